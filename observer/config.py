@@ -1,0 +1,152 @@
+"""`config.toml`. A wrong setting is refused with its file, its line and the likely intended spelling."""
+
+import dataclasses
+import difflib
+import math
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from observer.files import read_text, write_atomically
+from observer.home import Home
+from observer.records.problems import ObserverError
+
+PROVIDERS = ("none", "anthropic", "vertex", "bedrock", "claude-cli", "litellm")
+
+
+@dataclass(frozen=True, slots=True)
+class ModelConfig:
+    provider: str = field(default="none", metadata={"choices": PROVIDERS})
+    name: str = ""  # empty: the provider's small model
+    base_url: str = ""
+    api_key_env: str = ""
+    daily_budget_usd: float = 0.50
+    daily_calls: int = 200  # the cap where calls have no known price, as on a subscription
+    language: str = ""  # empty: the user's own
+
+
+@dataclass(frozen=True, slots=True)
+class CaptureConfig:
+    exclude: tuple[str, ...] = ()
+    local_only: tuple[str, ...] = ()
+    keep_events_days: int = 90
+
+
+@dataclass(frozen=True, slots=True)
+class SearchConfig:
+    embedding_model: str = "Xenova/all-MiniLM-L6-v2"  # "none" for keywords only
+    index: str = field(default="exact", metadata={"choices": ("exact", "chroma")})
+
+
+@dataclass(frozen=True, slots=True)
+class RecallConfig:
+    briefing: bool = True
+    prompts: bool = True
+    guard: bool = True
+    cross_project: bool = False  # whether an MCP call may name another project
+
+
+@dataclass(frozen=True, slots=True)
+class UpkeepConfig:
+    schedule: str = "0 3 * * *"  # empty: never on a schedule
+    idle_minutes: int = 15
+    hold_for_review: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ViewerConfig:
+    port: int = field(default=47600, metadata={"most": 65535})
+
+
+@dataclass(frozen=True, slots=True)
+class Config:
+    model: ModelConfig = ModelConfig()
+    capture: CaptureConfig = CaptureConfig()
+    search: SearchConfig = SearchConfig()
+    recall: RecallConfig = RecallConfig()
+    upkeep: UpkeepConfig = UpkeepConfig()
+    viewer: ViewerConfig = ViewerConfig()
+
+
+def load_config(home: Home) -> Config:
+    if not home.config.exists():
+        return Config()
+    return _parse(home.config, read_text(home.config))
+
+
+def save_settings(home: Home, section: str, values: Mapping[str, object]) -> Config:
+    """Changes these settings and keeps the user's comments. A value of None removes its setting."""
+    import tomlkit
+
+    load_config(home)  # a file that is already wrong is reported, not rewritten
+    document = tomlkit.parse(read_text(home.config) if home.config.exists() else "")
+    table = document.setdefault(section, tomlkit.table())
+    for key, value in values.items():
+        if value is None:
+            table.pop(key, None)
+        else:
+            table[key] = value
+    text = tomlkit.dumps(document)
+    config = _parse(home.config, text)
+    home.create()
+    write_atomically(home.config, text)
+    return config
+
+
+def _parse(path: Path, text: str) -> Config:
+    try:
+        document = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise ObserverError(
+            f"{path}: not valid TOML: {error}. Correct it; config.example.toml shows the form."
+        ) from None
+
+    def refuse(key: str, cause: str) -> ObserverError:
+        found = re.search(rf"^[ \t\[\"']*{re.escape(key)}\b", text, re.MULTILINE)
+        line = f", line {text.count(chr(10), 0, found.start()) + 1}" if found else ""
+        return ObserverError(f"{path}{line}: {cause}")
+
+    kinds: dict[str, Any] = {section.name: section.type for section in dataclasses.fields(Config)}
+    owners = {setting.name: name for name, kind in kinds.items() for setting in dataclasses.fields(kind)}
+    sections = {}
+    for name, table in document.items():
+        if name in owners and name not in kinds:
+            raise refuse(name, f"{name!r} belongs under [{owners[name]}]. Move it there.")
+        if name not in kinds or not isinstance(table, dict):
+            raise refuse(name, f"{name!r} is not a section. {_suggest(name, kinds, '[{}]')}")
+        settings = {setting.name: setting for setting in dataclasses.fields(kinds[name])}
+        for key, value in table.items():
+            if key not in settings:
+                remedy = f"Move it under [{owners[key]}]." if key in owners else _suggest(key, settings)
+                raise refuse(key, f"[{name}] has no setting {key!r}. {remedy}")
+            if cause := _wrong_with(value, settings[key]):
+                raise refuse(key, f"{name}.{key} {cause}")
+        sections[name] = kinds[name](**{key: tuple(v) if isinstance(v, list) else v for key, v in table.items()})
+    return Config(**sections)
+
+
+def _wrong_with(value: Any, setting: "dataclasses.Field[Any]") -> str:
+    if setting.type is bool:
+        return "" if isinstance(value, bool) else "must be true or false, without quotes."
+    if setting.type in (int, float):
+        most = setting.metadata.get("most", math.inf)
+        if type(value) in (int, setting.type) and 0 <= value <= most:
+            return ""
+        number = "a whole number" if setting.type is int else "a number"
+        return f"must be {number} from 0 {'up' if most == math.inf else f'to {most}'}, without quotes."
+    if setting.type is not str:
+        fits = isinstance(value, list) and all(isinstance(item, str) for item in value)
+        return "" if fits else 'must be a list of texts, such as ["~/work/client"].'
+    if not isinstance(value, str):
+        return "must be text in quotes."
+    choices = setting.metadata.get("choices")
+    return f"cannot be {value!r}. {_suggest(value, choices)}" if choices and value not in choices else ""
+
+
+def _suggest(typed: str, choices: Iterable[str], form: str = "{!r}") -> str:
+    if close := difflib.get_close_matches(typed.lower(), list(choices), n=1):
+        return f"Did you mean {form.format(close[0])}?"
+    return f"Use one of: {', '.join(map(form.format, choices))}."

@@ -1,0 +1,223 @@
+"""Typed lessons: what they say (`Draft`), where and when they hold (`Observation`), and how that changed."""
+
+from dataclasses import dataclass, fields, replace
+from enum import StrEnum
+from typing import Any, Self
+
+from observer.records.codec import Json
+from observer.records.events import Edit
+from observer.records.problems import UsageError
+from observer.records.times import to_iso
+
+MAX_TITLE = 100
+MAX_TEXT = 1200  # title, why, facts and tried together, for what the distillers write
+
+
+class ObservationType(StrEnum):
+    BUGFIX = "bugfix"
+    DECISION = "decision"
+    DEAD_END = "dead-end"
+    DISCOVERY = "discovery"
+    FEATURE = "feature"
+    REFACTOR = "refactor"
+    CHANGE = "change"
+    PREFERENCE = "preference"
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        try:
+            return cls(text.strip().lower().replace("_", "-").replace(" ", "-"))
+        except ValueError:
+            raise UsageError(f"There is no observation type {text!r}. Use one of: {', '.join(cls)}.") from None
+
+
+class Source(StrEnum):
+    """Who worded it, from the least authority to the most."""
+
+    RULES = "rules"
+    IMPORT = "import"
+    MODEL = "model"
+    AGENT = "agent"
+    USER = "user"
+
+    def outranks(self, other: "Source") -> bool:
+        order = list(Source)
+        return order.index(self) > order.index(other)
+
+
+class Status(StrEnum):
+    ACTIVE = "active"
+    STALE = "stale"
+    SUPERSEDED = "superseded"
+    INVALID = "invalid"
+
+
+class Ending(StrEnum):
+    """Why an observation was closed."""
+
+    SUPERSEDED = "superseded"  # it was true, and then the fact changed
+    INVALID = "invalid"  # someone says that it is wrong or no longer holds
+    MERGED = "merged"  # a duplicate, whose evidence its successor now has
+    WITHDRAWN = "withdrawn"  # a distiller took back a first version
+
+
+class Backing(StrEnum):
+    """What shows that an attempt was really dropped. The guard speaks only of backed dead ends."""
+
+    UNDO = "undo"
+    OBJECTION = "objection"
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    what: str
+    outcome: str
+
+
+@dataclass(frozen=True, slots=True)
+class Citation:
+    """What an observation depends on: lines of a file, a file or folder as a whole, or a dependency's version."""
+
+    path: str  # repo-relative; a folder ends in "/"; for a dependency, the manifest that names it
+    lines: str = ""  # as the transcript had them, so that they can be found again wherever they move
+    line: int | None = None
+    dependency: str = ""
+    version: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Draft:
+    """The wording of a lesson and its grounds, with no identity yet."""
+
+    type: ObservationType
+    title: str
+    why: str = ""
+    facts: tuple[str, ...] = ()
+    tried: tuple[Attempt, ...] = ()
+    files: tuple[str, ...] = ()  # repo-relative; a folder ends in "/"
+    evidence: tuple[str, ...] = ()  # event uids, in order
+    valid_from: float = 0.0  # event time: when it became true
+    symptom: str = ""  # how the problem showed: the error line, or the user's complaint
+    cues: tuple[str, ...] = ()  # indexed but not shown: symbols, the request behind it, questions it answers
+    signatures: tuple[str, ...] = ()  # of the errors that it explains
+    citations: tuple[Citation, ...] = ()
+    commit: str = ""
+    undone: tuple[Edit, ...] = ()  # the edits that were tried and dropped
+    backing: Backing | None = None
+
+    @property
+    def text(self) -> str:
+        attempts = (f"{attempt.what}: {attempt.outcome}" for attempt in self.tried)
+        return "\n".join(filter(None, (self.title, self.why, *self.facts, *attempts)))
+
+    def wording(self) -> dict[str, Any]:
+        """The fields of a `Draft`, to build or revise an observation with."""
+        return {field.name: getattr(self, field.name) for field in fields(Draft)}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Closure:
+    ending: Ending
+    valid_to: float  # event time: when it stopped being true
+    closed_at: float  # when observer learned that
+    source: Source
+    author: str = ""
+    reason: str = ""
+    commit: str = ""
+    successor: str = ""  # a uid
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Observation(Draft):
+    uid: str  # global
+    source: Source
+    recorded_at: float
+    project_id: int | None  # None if global
+    branch: str = ""
+    agent: str = ""
+    session: str = ""
+    author: str = ""
+    machine: str = ""
+    origin: str = ""  # empty if learned here; else "claude-mem", "repository", "hub", ... with an optional ":detail"
+    pinned: bool = False
+    held: bool = False  # waits for review, and is not recalled until then
+    closure: Closure | None = None
+
+    # Filled in when it is read, and local to this store.
+    id: int = 0
+    revision: str = ""  # the uid of its newest revision
+    project: str | None = None
+    superseded_by: int | None = None
+    uses: int = 0
+    stale: str = ""  # what changed in the caller's working tree; never stored
+
+    @property
+    def status(self) -> Status:
+        if self.closure is None:
+            return Status.STALE if self.stale else Status.ACTIVE
+        return Status.SUPERSEDED if self.closure.ending in (Ending.SUPERSEDED, Ending.MERGED) else Status.INVALID
+
+    def portable(self) -> Self:
+        """Without what only makes sense in this store: the form kept in revisions, exports and shares."""
+        return replace(self, id=0, revision="", project_id=None, project=None, superseded_by=None, uses=0, stale="")
+
+    def to_json(self) -> Json:
+        closure = self.closure
+        return {
+            "id": self.id,
+            "uid": self.uid,
+            "type": self.type.value,
+            "title": self.title,
+            "why": self.why,
+            "facts": list(self.facts),
+            "tried": [{"what": attempt.what, "outcome": attempt.outcome} for attempt in self.tried],
+            "symptom": self.symptom or None,
+            "files": list(self.files),
+            "project": self.project,
+            "branch": self.branch or None,
+            "commit": self.commit or None,
+            "agent": self.agent or None,
+            "session": self.session or None,
+            "source": self.source.value,
+            "author": self.author or None,
+            "origin": self.origin or None,
+            "status": self.status.value,
+            "stale": self.stale or None,
+            "pinned": self.pinned,
+            "valid_from": to_iso(self.valid_from),
+            "valid_to": to_iso(closure.valid_to) if closure else None,
+            "recorded_at": to_iso(self.recorded_at),
+            "superseded_by": self.superseded_by,
+            "closure": closure
+            and {
+                "ending": closure.ending.value,
+                "reason": closure.reason,
+                "source": closure.source.value,
+                "author": closure.author or None,
+                "at": to_iso(closure.closed_at),
+                "commit": closure.commit or None,
+            },
+            "revision": self.revision,
+            "evidence": list(self.evidence),
+        }
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Signer:
+    """Who makes a change."""
+
+    source: Source
+    author: str = ""
+    machine: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Revision:
+    """One state of an observation. Every change makes one, so history, undo, export and sync share a record."""
+
+    uid: str
+    parent: str = ""
+    at: float
+    signer: Signer
+    note: str = ""
+    state: Observation  # portable

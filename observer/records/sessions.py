@@ -1,0 +1,81 @@
+"""Projects, and the sessions and episodes that happen in them."""
+
+from dataclasses import dataclass
+
+from observer.records.codec import Json
+from observer.records.times import to_iso
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Project:
+    id: int
+    uid: str
+    path: str  # the real path of its main worktree
+    remote: str = ""  # normalised; only ever used to suggest a link
+    excluded: bool = False
+    local_only: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Summary:
+    """A session in the user's and the agent's own words."""
+
+    title: str = ""
+    asked: tuple[str, ...] = ()
+    done: tuple[str, ...] = ()
+    learned: tuple[str, ...] = ()
+    left_open: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Session:
+    """One conversation's part in one project: a session that changes repository has a record in each."""
+
+    id: str  # the agent's own
+    agent: str
+    project_id: int
+    machine: str = ""
+    branch: str = ""
+    cwd: str = ""  # where it began
+    started_at: float
+    last_at: float
+    resume: str = ""
+    prompts: int = 0
+    tool_calls: int = 0
+    failed_calls: int = 0
+    summary: Summary = Summary()
+
+    # Filled in when it is read, and local to this store.
+    row: int = 0
+    project: str = ""
+
+    def to_json(self) -> Json:
+        return {
+            "id": self.id,
+            "agent": self.agent,
+            "machine": self.machine,
+            "project": self.project,
+            "branch": self.branch or None,
+            "started_at": to_iso(self.started_at),
+            "last_at": to_iso(self.last_at),
+            "title": self.summary.title,
+            "resume": self.resume,
+            "prompts": self.prompts,
+            "tool_calls": self.tool_calls,
+            "failed_calls": self.failed_calls,
+            "asked": list(self.summary.asked),
+            "done": list(self.summary.done),
+            "learned": list(self.summary.learned),
+            "left_open": list(self.summary.left_open),
+        }
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Passage:
+    """A prompt or an answer, verbatim, so that a session is found even where no observation was made."""
+
+    id: int
+    session_row: int
+    project_id: int
+    at: float
+    text: str

@@ -1,0 +1,6 @@
+"""What tests share."""
+
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+RECORDINGS = CHECKOUT / "tests" / "recordings"
