@@ -1,0 +1,65 @@
+"""Cuts one thread's events into episodes.
+
+Each cut depends only on the events up to it, so a transcript gives the same episodes whether it was read whole or line
+by line. An episode that ends in a message ends in the agent's answer: a long turn is sliced after a call.
+"""
+
+from collections.abc import Sequence
+
+from observer.records.events import Event, Kind
+
+MAX_CALLS = 60
+MAX_CHARACTERS = 40_000
+MIN_PASSAGE = 12  # characters; nobody looks for a session by "yes please"
+
+
+def split(events: Sequence[Event], *, flush: bool) -> list[list[Event]]:
+    """The closed episodes, which together are a prefix of `events`. With `flush`, the rest is closed too."""
+    episodes: list[list[Event]] = []
+    start = calls = characters = 0
+    for end, event in enumerate(events, 1):
+        calls += event.kind is Kind.CALL
+        characters += _size(event)
+        following = events[end].kind if end < len(events) else None
+        if (
+            event.kind is Kind.TURN_END
+            or (following is Kind.PROMPT and event.kind is not Kind.PROMPT)
+            or (event.kind is Kind.CALL and (calls >= MAX_CALLS or characters >= MAX_CHARACTERS))
+            or (following not in (None, Kind.TURN_END) and characters >= 2 * MAX_CHARACTERS)
+        ):
+            episodes.append(list(events[start:end]))
+            start, calls, characters = end, 0, 0
+    if flush and start < len(events):
+        episodes.append(list(events[start:]))
+    return episodes
+
+
+def answers(events: Sequence[Event]) -> list[Event]:
+    """The messages with which the agent ended a turn, as against its remarks between calls."""
+    found: list[Event] = []
+    last: Event | None = None
+    for event in events:
+        if event.kind is Kind.MESSAGE:
+            last = event
+        elif event.kind is not Kind.THOUGHT:
+            if last and event.kind is not Kind.CALL:
+                found.append(last)
+            last = None
+    return [*found, last] if last else found
+
+
+def passages(events: Sequence[Event]) -> list[Event]:
+    """The prompts and final answers worth indexing. A subagent's words are left to its parent's answer."""
+    final = {event.uid for event in answers(events)}
+    return [
+        event
+        for event in events
+        if (event.kind is Kind.PROMPT or event.uid in final)
+        and not event.subagent
+        # In bytes, because a few characters of an unspaced script already say something.
+        and len(event.text.strip().encode(errors="replace")) >= MIN_PASSAGE
+    ]
+
+
+def _size(event: Event) -> int:
+    return len(event.text) + len(event.input) + sum(len(edit.removed) + len(edit.added) for edit in event.edits)
