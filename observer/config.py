@@ -3,10 +3,12 @@
 import dataclasses
 import difflib
 import math
+import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +35,16 @@ class CaptureConfig:
     exclude: tuple[str, ...] = ()
     local_only: tuple[str, ...] = ()
     keep_events_days: int = 90
+
+
+def covers(patterns: Iterable[str], path: str) -> bool:
+    """Whether `path` is at or beneath one of the folders of `exclude` or `local_only`, which may hold wildcards."""
+    for pattern in patterns:
+        written = os.path.expanduser(pattern).rstrip("/")
+        for folder in {written, os.path.realpath(written)}:
+            if f"{path}/".startswith(f"{folder}/") or fnmatchcase(f"{path}/", f"{folder}/*"):
+                return True
+    return False
 
 
 @dataclass(frozen=True, slots=True)

@@ -40,8 +40,9 @@ def dumps(value: Any) -> str:
     return json.dumps(to_plain(value), ensure_ascii=False, separators=(",", ":"))
 
 
-def loads(kind: type[T], text: str) -> T:
-    return from_plain(kind, json.loads(text))
+def loads(kind: type[T], text: str, /, **fields: Any) -> T:
+    """`fields` add plain values that were stored beside the text."""
+    return from_plain(kind, json.loads(text) | fields if fields else json.loads(text))
 
 
 def digest(*parts: object) -> str:

@@ -1,6 +1,7 @@
 """Projects, and the sessions and episodes that happen in them."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 from observer.records.codec import Json
 from observer.records.times import to_iso
@@ -12,8 +13,6 @@ class Project:
     uid: str
     path: str  # the real path of its main worktree
     remote: str = ""  # normalised; only ever used to suggest a link
-    excluded: bool = False
-    local_only: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -79,3 +78,29 @@ class Passage:
     project_id: int
     at: float
     text: str
+
+
+class ModelState(StrEnum):
+    """Where an episode stands with the model. Rules have always seen it already."""
+
+    UNASKED = "unasked"  # history, or captured with no model chosen: it is sent only with the user's consent
+    QUEUED = "queued"
+    STORED = "stored"
+    EMPTY = "empty"  # the model found nothing to keep, or there was nothing to ask about
+    PARKED = "parked"  # its replies were unusable several times; kept for replay
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Episode:
+    id: int
+    session_row: int
+    project_id: int
+    subagent: str
+    started_at: float
+    ended_at: float
+    closed_at: float  # by the clock, not event time
+    calls: int
+    note: str  # the thread's open problems and attempts as they stood before it
+    state: ModelState
+    live: bool
+    attempts: int = 0

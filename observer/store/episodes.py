@@ -1,0 +1,111 @@
+"""Threads, and the episodes that they are cut into."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from observer.records.events import Event, Kind
+from observer.records.sessions import Episode, ModelState
+from observer.store.sql import EACH, Sql, listed
+
+
+@dataclass(frozen=True, slots=True)
+class Thread:
+    id: int
+    session_row: int
+    subagent: str
+    note: str
+    live: bool
+    closes_at: float
+
+
+async def touch_thread(tx: Sql, session_row: int, subagent: str, *, live: bool, closes_at: float) -> int:
+    """Notes that the thread is getting events. Returns its id."""
+    thread_id: int = await tx.value(
+        """INSERT INTO threads (session_row, subagent, live, fresh, closes_at) VALUES (?, ?, ?, 1, ?)
+           ON CONFLICT DO UPDATE SET live = excluded.live, fresh = 1, closes_at = excluded.closes_at RETURNING id""",
+        (session_row, subagent, live, closes_at),
+    )
+    return thread_id
+
+
+async def close_turns_at(tx: Sql, session_id: str, subagent: str | None, at: float) -> None:
+    """Moves the time at which the open turn ends: that of one thread, or with None of all the session's."""
+    await tx.run(
+        """UPDATE threads SET closes_at = ?1 WHERE closes_at NOTNULL AND subagent = coalesce(?3, subagent)
+           AND session_row IN (SELECT row FROM sessions WHERE id = ?2)""",
+        (at, session_id, subagent),
+    )
+
+
+async def next_thread(sql: Sql, now: float, horizon: float) -> Thread | None:
+    """A thread with new events or an ended turn, live ones first.
+
+    No turn is ever set to close later than `horizon`, so one that is shows that the clock was set back.
+    """
+    row = await sql.one(
+        """SELECT id, session_row, subagent, note, live, iif(closes_at > ?2, 0, closes_at) FROM threads
+           WHERE closes_at NOTNULL AND (fresh OR closes_at NOT BETWEEN ?1 AND ?2) ORDER BY live DESC, id LIMIT 1""",
+        (now, horizon),
+    )
+    return Thread(*row) if row else None
+
+
+async def next_closing(sql: Sql) -> float | None:
+    at: float | None = await sql.value("SELECT min(closes_at) FROM threads WHERE closes_at NOTNULL")
+    return at
+
+
+async def open_turns(sql: Sql) -> int:
+    total: int = await sql.value("SELECT count(*) FROM threads WHERE closes_at NOTNULL")
+    return total
+
+
+async def settle_thread(tx: Sql, thread_id: int, note: str, *, fresh: bool, turn_is_open: bool) -> None:
+    await tx.run(
+        "UPDATE threads SET note = ?, fresh = ?, closes_at = iif(?, closes_at, NULL) WHERE id = ?",
+        (note, fresh, turn_is_open, thread_id),
+    )
+
+
+async def add(tx: Sql, thread: Thread, events: Sequence[Event], note: str, state: ModelState, now: float) -> int:
+    """Makes an episode of the thread's first unbatched events."""
+    calls = sum(event.kind is Kind.CALL for event in events)
+    episode_id: int = await tx.value(
+        """INSERT INTO episodes (thread_id, started_at, ended_at, closed_at, calls, note, live, state)
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING id""",
+        (thread.id, events[0].at, events[-1].at, now, calls, note, thread.live, state.value),
+    )
+    await tx.run(
+        f"UPDATE events SET episode_id = ? WHERE +thread_id = ? AND uid IN {EACH}",
+        (episode_id, thread.id, listed(event.uid for event in events)),
+    )
+    return episode_id
+
+
+async def select(sql: Sql, clauses: str, parameters: Sequence[Any] = ()) -> list[Episode]:
+    """For the store's own modules: `clauses` follow `FROM episodes e, threads t, sessions s`, from WHERE on."""
+    rows = await sql.all(
+        f"""SELECT e.id, t.session_row, s.project_id, t.subagent, e.started_at, e.ended_at, e.closed_at, e.calls,
+                   e.note, e.state, e.live, e.attempts
+            FROM episodes e JOIN threads t ON t.id = e.thread_id JOIN sessions s ON s.row = t.session_row {clauses}""",
+        parameters,
+    )
+    return [Episode(**{**dict(row), "state": ModelState(row["state"]), "live": bool(row["live"])}) for row in rows]
+
+
+async def unasked(sql: Sql, session_rows: Iterable[int]) -> list[int]:
+    clauses = f"WHERE e.state = 'unasked' AND s.row IN {EACH} ORDER BY e.id"
+    return [episode.id for episode in await select(sql, clauses, [listed(session_rows)])]
+
+
+async def set_state(tx: Sql, episode_ids: Iterable[int], state: ModelState) -> None:
+    await tx.run(
+        f"UPDATE episodes SET state = ?, attempts = 0, not_before = 0, error = '' WHERE id IN {EACH}",
+        (state.value, listed(episode_ids)),
+    )
+
+
+async def count(sql: Sql, state: ModelState) -> int:
+    total: int = await sql.value("SELECT count(*) FROM episodes WHERE state = ?", (state.value,))
+    return total

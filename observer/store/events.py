@@ -1,0 +1,72 @@
+"""Events, each stored once per project however often it is read."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from observer.records import codec
+from observer.records.events import Event, Outcome
+from observer.store.sql import EACH, Sql, listed
+
+_BESIDE_THE_BODY = ("uid", "at", "kind", "outcome", "agent", "session", "subagent")
+_SELECT = """
+    SELECT e.body, e.uid, e.at, e.kind, e.outcome, s.agent, s.id AS session, t.subagent
+    FROM events e JOIN threads t ON t.id = e.thread_id JOIN sessions s ON s.row = t.session_row
+    WHERE e.body IS NOT NULL AND"""
+
+
+async def sort_out(sql: Sql, project_id: int, events: Sequence[Event]) -> tuple[list[Event], list[Event]]:
+    """The events that are new, and those that bring the outcome of a stored call which had none."""
+    rows = await sql.all(
+        f"SELECT uid, outcome = 'unknown' AND body NOTNULL FROM events WHERE uid IN {EACH} AND project_id = ?",
+        (listed(event.uid for event in events), project_id),
+    )
+    awaits_outcome = {uid: bool(awaits) for uid, awaits in rows}
+    new: dict[str, Event] = {}
+    completed: dict[str, Event] = {}
+    for event in events:
+        if event.uid not in awaits_outcome:
+            if event.uid not in new or new[event.uid].outcome is Outcome.UNKNOWN:
+                new[event.uid] = event
+        elif awaits_outcome[event.uid] and event.outcome is not Outcome.UNKNOWN:
+            completed.setdefault(event.uid, event)
+    return list(new.values()), list(completed.values())
+
+
+async def put(tx: Sql, project_id: int, thread_id: int, events: Iterable[Event]) -> None:
+    """Takes what `sort_out` returned. A completed call moves to the end of its thread, where its result came."""
+    await tx.many(
+        "INSERT OR REPLACE INTO events VALUES (NULL, ?, ?, ?, NULL, ?, ?, ?, ?)",
+        [(e.uid, project_id, thread_id, e.at, e.kind.value, e.outcome and e.outcome.value, _body(e)) for e in events],
+    )
+
+
+async def unbatched(sql: Sql, thread_id: int, limit: int) -> list[Event]:
+    """The thread's events that are in no episode yet, in the order they were read."""
+    return await _select(sql, "e.thread_id = ? AND e.episode_id IS NULL ORDER BY e.id LIMIT ?", [thread_id, limit])
+
+
+async def of_episode(sql: Sql, episode_id: int) -> list[Event]:
+    condition = "e.thread_id = (SELECT thread_id FROM episodes WHERE id = ?1) AND e.episode_id = ?1 ORDER BY e.id"
+    return await _select(sql, condition, [episode_id])
+
+
+async def of_session(sql: Sql, session_row: int, limit: int, offset: int = 0) -> list[Event]:
+    return await _select(sql, "s.row = ? ORDER BY e.at, e.id LIMIT ? OFFSET ?", [session_row, limit, offset])
+
+
+async def by_uid(sql: Sql, project_id: int | None, uids: Iterable[str]) -> list[Event]:
+    """In order of time. A global observation (project None) has no events, since they belong to one project."""
+    return await _select(sql, f"e.uid IN {EACH} AND e.project_id = ? ORDER BY e.at, e.id", [listed(uids), project_id])
+
+
+async def _select(sql: Sql, condition: str, parameters: Sequence[Any]) -> list[Event]:
+    rows = await sql.all(f"{_SELECT} {condition}", parameters)
+    return [codec.loads(Event, row["body"], **{name: row[name] for name in _BESIDE_THE_BODY}) for row in rows]
+
+
+def _body(event: Event) -> str:
+    plain = codec.to_plain(event)
+    for name in _BESIDE_THE_BODY:
+        plain.pop(name, None)
+    return json.dumps(plain, ensure_ascii=False, separators=(",", ":"))

@@ -1,0 +1,143 @@
+"""Reads observations. Every query takes a scope, and applies it before anything else."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from observer.records import codec
+from observer.records.filters import Filters, Scope
+from observer.records.observations import Observation, Revision, Signer, Source
+from observer.store.sql import EACH, Row, Sql, listed
+
+GLOBAL = 0  # the project_id column of a global observation
+
+_SELECT = """
+    SELECT o.id, o.project_id, o.revision, o.uses, r.state, p.path AS project,
+           (SELECT id FROM observations WHERE uid = o.successor) AS superseded_by
+    FROM observations o JOIN revisions r ON r.uid = o.revision LEFT JOIN projects p ON p.id = o.project_id"""
+
+
+def in_scope(scope: Scope) -> tuple[str, list[Any]]:
+    """A condition on `observations o`, and its parameters."""
+    return ("1", []) if scope.all_projects else (f"o.project_id IN (?, {GLOBAL})", [scope.project_id or GLOBAL])
+
+
+def matching(scope: Scope, filters: Filters) -> tuple[str, list[Any]]:
+    """A condition on `observations o`, and its parameters."""
+    condition, parameters = in_scope(scope)
+    conditions = [condition, "NOT o.held"]
+
+    def require(text: str, *values: Any) -> None:
+        conditions.append(text)
+        parameters.extend(values)
+
+    if filters.as_of is not None:
+        ended_later = "o.ending IN ('superseded', 'invalid') AND o.valid_to > ?"
+        require(f"o.valid_from <= ? AND (o.ending IS NULL OR {ended_later})", filters.as_of, filters.as_of)
+    else:
+        require("o.ending IS NOT 'withdrawn'" if filters.history else "o.ending IS NULL")
+    if filters.types:
+        require(f"o.type IN ({', '.join('?' * len(filters.types))})", *(kind.value for kind in filters.types))
+    if filters.agent:
+        require("o.agent = ?", filters.agent)
+    if filters.session:
+        require("o.session >= ? AND o.session < ?", *starting_with(filters.session))
+    if filters.since is not None:
+        require("o.valid_from >= ?", filters.since)
+    if filters.until is not None:
+        require("o.valid_from < ?", filters.until)
+    if filters.file:
+        path = filters.file.rstrip("/")
+        require(
+            f"o.id IN (SELECT observation_id FROM observation_files WHERE path IN {EACH} OR (path >= ? AND path < ?))",
+            listed(with_folders(path)),
+            *starting_with(f"{path}/"),
+        )
+    return " AND ".join(conditions), parameters
+
+
+def starting_with(prefix: str) -> tuple[str, str]:
+    """The bounds of all texts with this prefix, as a range that an index can serve."""
+    return prefix, prefix + "\U0010ffff"
+
+
+def with_folders(path: str) -> list[str]:
+    """A path and the folders above it, since a lesson about a folder holds for everything beneath."""
+    return [path, *(path[: end + 1] for end, character in enumerate(path) if character == "/")]
+
+
+async def select(sql: Sql, clauses: str, parameters: Sequence[Any] = ()) -> list[Observation]:
+    """For the store's own modules: `clauses` follow `FROM observations o`, from WHERE on."""
+    return [_observation(row) for row in await sql.all(f"{_SELECT} {clauses}", parameters)]
+
+
+async def get(sql: Sql, scope: Scope, ids: Iterable[int]) -> list[Observation]:
+    """In the order asked for, closed ones included. An id outside the scope is simply absent."""
+    wanted = list(dict.fromkeys(ids))
+    found = {
+        o.id: o for o in await select(sql, f"WHERE o.id IN {EACH}", [listed(wanted)]) if scope.admits(o.project_id)
+    }
+    return [found[number] for number in wanted if number in found]
+
+
+async def by_uid(sql: Sql, uid: str) -> Observation | None:
+    return next(iter(await select(sql, "WHERE o.uid = ?", [uid])), None)
+
+
+async def by_time(
+    sql: Sql, scope: Scope, filters: Filters, limit: int, offset: int = 0, *, oldest_first: bool = False
+) -> list[Observation]:
+    condition, parameters = matching(scope, filters)
+    order = "o.valid_from, o.id" if oldest_first else "o.valid_from DESC, o.id DESC"
+    page = f"SELECT o.id FROM observations o WHERE {condition} ORDER BY {order} LIMIT ? OFFSET ?"
+    return await select(sql, f"WHERE o.id IN ({page}) ORDER BY {order}", [*parameters, limit, offset])
+
+
+async def of_episodes(sql: Sql, episode_ids: Iterable[int]) -> list[Observation]:
+    """What the distillers made of these episodes, closed or not."""
+    return await select(sql, f"WHERE o.episode_id IN {EACH} ORDER BY o.id", [listed(episode_ids)])
+
+
+async def of_session(sql: Sql, project_id: int, session: str) -> list[Observation]:
+    """Closed and held ones included."""
+    return await select(sql, "WHERE o.session = ? AND +o.project_id = ? ORDER BY o.id", [session, project_id])
+
+
+async def count(sql: Sql, scope: Scope, filters: Filters) -> int:
+    condition, parameters = matching(scope, filters)
+    total: int = await sql.value(f"SELECT count(*) FROM observations o WHERE {condition}", parameters)
+    return total
+
+
+async def history(sql: Sql, observation_id: int) -> list[Revision]:
+    """Oldest first."""
+    rows = await sql.all("SELECT * FROM revisions WHERE observation_id = ? ORDER BY id", (observation_id,))
+    return [_revision(row) for row in rows]
+
+
+async def revision(sql: Sql, uid: str) -> Revision | None:
+    row = await sql.one("SELECT * FROM revisions WHERE uid = ?", (uid,))
+    return _revision(row) if row else None
+
+
+def _observation(row: Row) -> Observation:
+    return codec.loads(
+        Observation,
+        row["state"],
+        id=row["id"],
+        project_id=row["project_id"] or None,
+        revision=row["revision"],
+        uses=row["uses"],
+        project=row["project"],
+        superseded_by=row["superseded_by"],
+    )
+
+
+def _revision(row: Row) -> Revision:
+    return Revision(
+        uid=row["uid"],
+        parent=row["parent"],
+        at=row["at"],
+        signer=Signer(source=Source(row["source"]), author=row["author"], machine=row["machine"]),
+        note=row["note"],
+        state=codec.loads(Observation, row["state"]),
+    )

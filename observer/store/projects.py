@@ -1,0 +1,71 @@
+"""Projects, and the paths that they are known by."""
+
+import uuid
+from collections.abc import Sequence
+from typing import Literal
+
+from observer.config import Config, covers
+from observer.records.sessions import Project
+from observer.store.sql import EACH, Row, Sql, listed
+
+AliasKind = Literal["repository", "worktree", "folder"]
+
+
+def _project(row: Row) -> Project:
+    return Project(id=row["id"], uid=row["uid"], path=row["path"], remote=row["remote"])
+
+
+async def get(sql: Sql, project_id: int) -> Project | None:
+    row = await sql.one("SELECT * FROM projects WHERE id = ?", (project_id,))
+    return _project(row) if row else None
+
+
+async def every(sql: Sql) -> list[Project]:
+    return [_project(row) for row in await sql.all("SELECT * FROM projects ORDER BY path")]
+
+
+async def at_nearest(sql: Sql, paths: Sequence[str], kinds: Sequence[AliasKind]) -> tuple[Project, str] | None:
+    """The project known by the longest of these paths, and that path."""
+    row = await sql.one(
+        f"""SELECT p.*, a.path AS alias FROM aliases a JOIN projects p ON p.id = a.project_id
+            WHERE a.path IN {EACH} AND a.kind IN {EACH} ORDER BY length(a.path) DESC LIMIT 1""",
+        (listed(paths), listed(kinds)),
+    )
+    return (_project(row), row["alias"]) if row else None
+
+
+async def create(tx: Sql, path: str, kind: AliasKind, remote: str = "") -> Project:
+    uid = uuid.uuid4().hex
+    project_id = await tx.value("INSERT INTO projects VALUES (NULL, ?, ?, ?) RETURNING id", (uid, path, remote))
+    await add_alias(tx, project_id, path, kind)
+    return Project(id=project_id, uid=uid, path=path, remote=remote)
+
+
+async def add_alias(tx: Sql, project_id: int, path: str, kind: AliasKind) -> None:
+    await tx.run("INSERT OR REPLACE INTO aliases VALUES (?, ?, ?)", (path, project_id, kind))
+
+
+async def aliases(sql: Sql, project_id: int) -> list[str]:
+    return await sql.column("SELECT path FROM aliases WHERE project_id = ? ORDER BY path", (project_id,))
+
+
+async def update(tx: Sql, project: Project) -> None:
+    await tx.run("UPDATE projects SET path = ?, remote = ? WHERE id = ?", (project.path, project.remote, project.id))
+
+
+async def is_local_only(sql: Sql, config: Config, project_id: int) -> bool:
+    """Whether its text must stay on this machine. What was captured before a project was excluded stays, too."""
+    patterns = config.capture.local_only + config.capture.exclude
+    return bool(patterns) and any(covers(patterns, path) for path in await aliases(sql, project_id))
+
+
+async def sizes(sql: Sql) -> dict[int, tuple[int, int, float | None]]:
+    """For each project: its open observations, its sessions, and when the last one was active."""
+    rows = await sql.all(
+        """SELECT p.id,
+                  (SELECT count(*) FROM observations WHERE project_id = p.id AND ending IS NULL),
+                  (SELECT count(*) FROM sessions WHERE project_id = p.id),
+                  (SELECT max(last_at) FROM sessions WHERE project_id = p.id)
+           FROM projects p"""
+    )
+    return {row[0]: (row[1], row[2], row[3]) for row in rows}

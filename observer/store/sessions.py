@@ -1,0 +1,88 @@
+"""Session records, and the passages that they are found by."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from observer.records import codec
+from observer.records.filters import Filters, Scope
+from observer.records.sessions import Passage, Session, Summary
+from observer.store import changes, index
+from observer.store.observations import starting_with
+from observer.store.sql import EACH, Row, Sql, listed
+
+_PLAIN = ("id", "agent", "project_id", "machine", "branch", "cwd", "started_at", "last_at", "resume")
+_COUNTS = ("prompts", "tool_calls", "failed_calls")
+
+
+def matching(scope: Scope, filters: Filters) -> tuple[str, list[Any]]:
+    """A condition on `sessions s`, and its parameters. A session matches a time range that it overlaps."""
+    conditions: dict[str, Sequence[Any]] = {"1": ()}
+    if not scope.all_projects:
+        conditions["s.project_id = ?"] = [scope.project_id]
+    if filters.agent:
+        conditions["s.agent = ?"] = [filters.agent]
+    if filters.session:
+        conditions["s.id >= ? AND s.id < ?"] = starting_with(filters.session)
+    if filters.since is not None:
+        conditions["s.last_at >= ?"] = [filters.since]
+    if filters.until is not None:
+        conditions["s.started_at < ?"] = [filters.until]
+    return " AND ".join(conditions), [value for values in conditions.values() for value in values]
+
+
+async def select(sql: Sql, clauses: str, parameters: Sequence[Any] = ()) -> list[Session]:
+    """For the store's own modules: `clauses` follow `FROM sessions s`, from WHERE on."""
+    joined = "SELECT s.*, p.path AS project FROM sessions s JOIN projects p ON p.id = s.project_id"
+    return [_session(row) for row in await sql.all(f"{joined} {clauses}", parameters)]
+
+
+async def get(sql: Sql, rows: Iterable[int]) -> list[Session]:
+    """In the order asked for."""
+    wanted = list(rows)
+    found = {session.row: session for session in await select(sql, f"WHERE s.row IN {EACH}", [listed(wanted)])}
+    return [found[row] for row in wanted if row in found]
+
+
+async def parts(sql: Sql, agent: str, session_id: str) -> list[Session]:
+    """The session's record in each project that it touched, starting with where it began."""
+    return await select(sql, "WHERE s.id = ? AND s.agent = ? ORDER BY s.row", [session_id, agent])
+
+
+async def newest(sql: Sql, scope: Scope, filters: Filters, limit: int, offset: int = 0) -> list[Session]:
+    condition, parameters = matching(scope, filters)
+    return await select(
+        sql, f"WHERE {condition} ORDER BY s.last_at DESC LIMIT ? OFFSET ?", [*parameters, limit, offset]
+    )
+
+
+async def save(tx: Sql, session: Session) -> int:
+    """Adds the record, or replaces the one of that session and project. Returns its row."""
+    names = (*_PLAIN, *_COUNTS)
+    columns, marks = ", ".join((*names, "summary")), ", ".join("?" * (len(names) + 1))
+    row: int = await tx.value(
+        f"""INSERT INTO sessions ({columns}) VALUES ({marks})
+            ON CONFLICT DO UPDATE SET ({columns}) = ({", ".join(f"excluded.{name}" for name in (*names, "summary"))})
+            RETURNING row""",
+        [*(getattr(session, name) for name in names), codec.dumps(session.summary)],
+    )
+    return row
+
+
+async def summarise(tx: Sql, session: Session, summary: Summary) -> None:
+    await tx.run("UPDATE sessions SET summary = ? WHERE row = ?", (codec.dumps(summary), session.row))
+    await changes.log(tx, "session", session.row, session.project_id, session.id)
+
+
+async def add_passage(tx: Sql, session: Session, event_uid: str, at: float, text: str) -> None:
+    number = await tx.value(
+        "INSERT OR IGNORE INTO passages VALUES (NULL, ?, ?, ?, ?, ?) RETURNING id",
+        (session.row, session.project_id, event_uid, at, text),
+    )
+    if number is not None:
+        passage = Passage(id=number, session_row=session.row, project_id=session.project_id, at=at, text=text)
+        await index.put_passage(tx, passage)
+
+
+def _session(row: Row) -> Session:
+    fields = {name: row[name] for name in (*_PLAIN, *_COUNTS, "row", "project")}
+    return Session(summary=codec.loads(Summary, row["summary"]), **fields)

@@ -1,0 +1,82 @@
+"""Runs statements on one connection, and turns SQLite's faults into errors that name a remedy."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import aiosqlite
+
+from observer.records.problems import ObserverError
+
+Parameters = Sequence[Any] | Mapping[str, Any]
+Row = sqlite3.Row
+
+# `x IN {EACH}` with `listed(values)` as its parameter: one statement for any number of values.
+EACH = "(SELECT value FROM json_each(?))"
+
+_RESTORE = "Run `observer restore` to go back to the last backup."
+_FAULTS = {
+    sqlite3.SQLITE_BUSY: "is locked by another program. Close that program; observer tries again by itself.",
+    sqlite3.SQLITE_FULL: "cannot grow, because the disk is full. Free some space; observer then catches up.",
+    sqlite3.SQLITE_IOERR: "cannot be read or written. Check the disk and its free space.",
+    sqlite3.SQLITE_CANTOPEN: "cannot be opened. Check its folder's permissions and the disk's free space.",
+    sqlite3.SQLITE_READONLY: "is read-only, or was moved. Check its permissions, then run `observer start`.",
+    sqlite3.SQLITE_CORRUPT: f"is damaged. {_RESTORE}",
+    sqlite3.SQLITE_NOTADB: f"is damaged or is not a database. {_RESTORE}",
+}
+
+
+class StoreError(ObserverError):
+    """The database cannot be used as it is."""
+
+
+def listed(values: Iterable[Any]) -> str:
+    return json.dumps(list(values))
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        fault = _FAULTS.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
+        if fault is None:
+            raise
+        raise StoreError(f"The database {path} {fault}") from error
+
+
+class Sql:
+    def __init__(self, connection: aiosqlite.Connection, path: Path) -> None:
+        self.connection = connection
+        self._path = path
+
+    async def all(self, statement: str, parameters: Parameters = ()) -> list[Row]:
+        with explained(self._path):
+            return list(await self.connection.execute_fetchall(statement, parameters))
+
+    async def one(self, statement: str, parameters: Parameters = ()) -> Row | None:
+        rows = await self.all(statement, parameters)
+        return rows[0] if rows else None
+
+    async def value(self, statement: str, parameters: Parameters = ()) -> Any:
+        """The first column of the first row, or None. With RETURNING, the way to get a new row's id."""
+        row = await self.one(statement, parameters)
+        return None if row is None else row[0]
+
+    async def column(self, statement: str, parameters: Parameters = ()) -> list[Any]:
+        return [row[0] for row in await self.all(statement, parameters)]
+
+    async def run(self, statement: str, parameters: Parameters = ()) -> None:
+        await self.all(statement, parameters)
+
+    async def many(self, statement: str, rows: Iterable[Parameters]) -> None:
+        if batch := list(rows):
+            with explained(self._path):
+                await self.connection.executemany(statement, batch)
+
+    async def script(self, statements: str) -> None:
+        with explained(self._path):
+            await self.connection.executescript(statements)

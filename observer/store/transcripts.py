@@ -1,0 +1,59 @@
+"""How far each watched transcript has been read."""
+
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass
+
+from observer.store.sql import EACH, Sql, listed
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    """The columns are explained in the first migration."""
+
+    path: str
+    agent: str
+    stamp: str = ""
+    position: str = "{}"
+    history_bytes: int = 0
+    reader_version: int = 0
+    barren_bytes: int = 0
+    skipped: int = 0
+    captured_at: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Activity:
+    transcripts: int = 0
+    skipped: int = 0
+    captured_at: float | None = None
+
+
+async def get(sql: Sql, path: str) -> Transcript | None:
+    row = await sql.one("SELECT * FROM transcripts WHERE path = ?", (path,))
+    return Transcript(*row) if row else None
+
+
+async def save(tx: Sql, transcripts: Iterable[Transcript]) -> None:
+    await tx.many("INSERT OR REPLACE INTO transcripts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", map(astuple, transcripts))
+
+
+async def remove(tx: Sql, paths: Iterable[str]) -> None:
+    await tx.run(f"DELETE FROM transcripts WHERE path IN {EACH}", (listed(paths),))
+
+
+async def stamps(sql: Sql) -> dict[str, str]:
+    return {path: stamp for path, stamp in await sql.all("SELECT path, stamp FROM transcripts")}
+
+
+async def rewind_barren(tx: Sql, agent: str, reader_version: int, barren_bytes: int) -> None:
+    """Has a newer reader try again the files that an older one made nothing of, or skipped records in."""
+    await tx.run(
+        """UPDATE transcripts SET stamp = '', position = '{}', barren_bytes = 0, skipped = 0
+           WHERE agent = ? AND reader_version < ? AND (barren_bytes >= ? OR skipped)""",
+        (agent, reader_version, barren_bytes),
+    )
+
+
+async def activity(sql: Sql) -> dict[str, Activity]:
+    rows = await sql.all("SELECT agent, count(*), sum(skipped), max(captured_at) FROM transcripts GROUP BY agent")
+    return {agent: Activity(*rest) for agent, *rest in rows}
