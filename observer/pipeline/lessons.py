@@ -1,0 +1,109 @@
+"""Turns a distiller's drafts into observations and revisions.
+
+User outranks agent, then model, then rules: a lower source can add grounds to a lesson, but not reword it.
+Pins and closures survive every revision.
+"""
+
+import time
+from dataclasses import replace
+from typing import TypeVar
+
+from observer import identity
+from observer.records.codec import digest
+from observer.records.observations import Closure, Draft, Ending, Observation, Source
+from observer.records.sessions import Session
+from observer.store import changes, observations, revisions
+from observer.store.sql import Sql
+
+T = TypeVar("T")
+
+
+def lesson_uid(session: Session, key: str) -> str:
+    return digest(session.project, session.agent, session.id, key)
+
+
+async def keep_lesson(
+    tx: Sql,
+    draft: Draft,
+    *,
+    source: Source,
+    session: Session,
+    episode_id: int,
+    key: str,
+    revises: Observation | None = None,
+    hold: bool = False,
+) -> Observation | None:
+    """Stores a redacted draft. `key` names it within its session, so the same key again is a revision.
+
+    `hold` keeps a new lesson back for review. Returns None if the lesson, or any of its evidence, was forgotten.
+    """
+    if await changes.buried(tx, "event", draft.evidence):
+        return None
+    uid = revises.uid if revises else lesson_uid(session, key)
+    current = await observations.by_uid(tx, uid)
+    if current is None and revises is None:
+        current = await _noted_by_the_agent(tx, session, draft)
+    if current is None:
+        lesson = Observation(
+            **draft.wording(),
+            uid=uid,
+            source=source,
+            recorded_at=time.time(),
+            project_id=session.project_id,
+            branch=session.branch,
+            agent=session.agent,
+            session=session.id,
+            author=identity.author(),
+            machine=session.machine,
+            held=hold,
+        )
+    elif current.source.outranks(source) or current.project_id is None:
+        lesson = _with_grounds(current, draft)
+    else:
+        closure = current.closure
+        if closure and closure.ending is Ending.WITHDRAWN and not closure.source.outranks(source):
+            closure = None
+        lesson = replace(current, **draft.wording(), source=source, closure=closure)
+        lesson = replace(lesson, evidence=_union(current.evidence, draft.evidence))
+    return await revisions.save(tx, lesson, identity.signer(source), episode_id=episode_id)
+
+
+async def withdraw_lesson(tx: Sql, uid: str, source: Source, reason: str) -> None:
+    """Takes back what a distiller wrote. What a person or an agent wrote, pinned or closed stays as it is."""
+    current = await observations.by_uid(tx, uid)
+    if current and not (current.closure or current.pinned or current.source.outranks(Source.MODEL)):
+        closure = Closure(
+            ending=Ending.WITHDRAWN, valid_to=current.valid_from, closed_at=time.time(), source=source, reason=reason
+        )
+        await revisions.save(tx, replace(current, closure=closure), identity.signer(source), reason)
+
+
+async def _noted_by_the_agent(tx: Sql, session: Session, draft: Draft) -> Observation | None:
+    """An agent that is asked to `remember` a fix does so mid-turn, before any distiller has seen that turn."""
+    if not draft.signatures:
+        return None
+    for note in await observations.of_session(tx, session.project_id, session.id):
+        if note.source is Source.AGENT and note.type is draft.type and set(note.signatures) & set(draft.signatures):
+            return note
+    return None
+
+
+def _with_grounds(current: Observation, draft: Draft) -> Observation:
+    if current.project_id is None:  # a global lesson carries no project's details
+        return current
+    return replace(
+        current,
+        evidence=_union(current.evidence, draft.evidence),
+        signatures=_union(current.signatures, draft.signatures),
+        files=_union(current.files, draft.files),
+        tried=current.tried or draft.tried,
+        symptom=current.symptom or draft.symptom,
+        citations=current.citations or draft.citations,
+        commit=current.commit or draft.commit,
+        undone=current.undone or draft.undone,
+        backing=current.backing or draft.backing,
+    )
+
+
+def _union(first: tuple[T, ...], second: tuple[T, ...]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys(first + second))
