@@ -1,0 +1,179 @@
+"""Makes an event safe and small enough to keep: redacted first, and only then cut.
+
+A cleaned event holds no file that was merely read, nothing of a file of secrets and nothing that observer itself said.
+Its output has the error signatures of the whole. Cleaning it again changes nothing.
+"""
+
+import re
+from dataclasses import replace
+
+from observer.capture.redact import redact
+from observer.records.command_line import steps
+from observer.records.events import Action, Edit, Event, Kind, Outcome
+from observer.records.failures import LINE_WIDTH, error_lines, signature_lines
+from observer.records.shell import files_read, only_looks, only_reads
+from observer.records.terminal import on_screen, plain
+
+# In characters.
+MAX_WORDS = 6000  # a prompt, a message, or a subagent's report
+MAX_THOUGHT = 1500
+MAX_FAILURE = 1500
+MAX_OUTPUT = 600
+MAX_GLANCE = 200  # a search, a listing, a fetched page
+MAX_INPUT = 1200
+MAX_INTENT = 200
+MAX_EDIT = 2000  # each side of one edit
+MAX_EDITS = 8000  # all edits of one call
+MAX_CONTEXT = 300
+MAX_FILES = 200
+
+GAP = "[...]"
+
+_MEMORY = re.compile(r"<observer-memory\b[^<>]{0,400}>(?:(?=\s*\n)|(?!`)).*?(?:</observer-memory>|\Z)", re.DOTALL)
+_SECRET_FILE = re.compile(
+    r"(?:^|[/\\])(?:\.env(?:[.-][\w.-]+)?|[^/\\]+\.(?:env|pem|key|p8|p12|pfx|ppk|jks|keystore|tfvars|tfstate)"
+    r"|\.(?:envrc|netrc|npmrc|pypirc|pgpass|htpasswd|git-credentials|dev\.vars)|id_(?:rsa|dsa|ecdsa|ed25519)"
+    r"|\.?(?:credentials|secrets?)(?:\.(?:json|ya?ml|toml|ini))?|kubeconfig|\.kube/config|\.docker/config\.json)$",
+    re.IGNORECASE,
+)
+_TEMPLATES = (".example", ".sample", ".template", ".dist")
+
+
+def clean(event: Event) -> Event:
+    if event.kind is not Kind.CALL:
+        limit = MAX_THOUGHT if event.kind is Kind.THOUGHT else MAX_WORDS
+        return replace(event, text=_cut(_safe(event.text), limit), cwd=plain(event.cwd), branch=plain(event.branch))
+    is_ours = event.action is Action.MEMORY
+    return replace(
+        event,
+        text="" if is_ours else _output(event),
+        input="" if is_ours else _input(event),
+        intent="" if is_ours else _cut(_safe(event.intent), MAX_INTENT),
+        cwd=plain(event.cwd),
+        branch=plain(event.branch),
+        tool=plain(event.tool),
+        files=tuple(map(redact, event.files[:MAX_FILES])),
+        edits=_edits(event.edits[:MAX_FILES]),
+    )
+
+
+def holds_secrets(path: str) -> bool:
+    """Whether a file of this name exists to hold secrets, so that none of its content is kept."""
+    return bool(_SECRET_FILE.search(path[-200:])) and not path.endswith(_TEMPLATES)
+
+
+def _safe(text: str) -> str:
+    text = plain(text)
+    while "<observer-memory" in text and (rest := _MEMORY.sub("", text)) != text:
+        text = rest.strip()
+    return redact(text)
+
+
+def _input(event: Event) -> str:
+    command = event.input
+    if event.action is Action.EDIT and any(map(holds_secrets, event.files)):
+        return redact(" ".join(event.files))[:MAX_INPUT]
+    if event.action is Action.SHELL and (">" in command or "tee " in command):
+        for step in steps(command):
+            target = step.words[-1] if step.program == "tee" else step.writes
+            if holds_secrets(target):
+                return _cut(redact(f"{GAP} > {target}"), MAX_INPUT)
+    return _cut(_safe(command), MAX_INPUT)
+
+
+def _output(event: Event) -> str:
+    if event.outcome is Outcome.REJECTED or event.action is Action.DELEGATE:
+        return _cut(_safe(event.text), MAX_WORDS)
+    failed = event.outcome is Outcome.FAILED
+    is_shell = event.action is Action.SHELL
+    if not failed and (event.action in (Action.READ, Action.EDIT) or (is_shell and only_reads(event.input))):
+        return ""
+    text = on_screen(event.text)
+    if _shows_secrets(event) or (is_shell and only_reads(event.input)):
+        return _cut_output(_safe("\n".join(error_lines(text))), MAX_FAILURE) if failed else ""
+    if failed:
+        return _cut_output(_safe(text), MAX_FAILURE)
+    is_glance = event.action in (Action.SEARCH, Action.FETCH) or (is_shell and only_looks(event.input))
+    return _cut(_safe(text), MAX_GLANCE if is_glance else MAX_OUTPUT)
+
+
+def _shows_secrets(event: Event) -> bool:
+    if event.action is not Action.SHELL:
+        return event.action is Action.SEARCH and any(map(holds_secrets, event.input.split()))
+    searched = (word for step in steps(event.input) if step.program in ("grep", "rg") for word in step.words[2:])
+    return any(map(holds_secrets, (*files_read(event.input), *searched)))
+
+
+def _edits(edits: tuple[Edit, ...]) -> tuple[Edit, ...]:
+    if not edits:
+        return edits
+    limit = max(MAX_GLANCE, min(MAX_EDIT, MAX_EDITS // (2 * len(edits))))
+    return tuple(_edit(edit, limit) for edit in edits)
+
+
+def _edit(edit: Edit, limit: int) -> Edit:
+    path = redact(edit.path)
+    if holds_secrets(path):
+        # The marks keep a new file apart from a deleted one.
+        return replace(edit, path=path, removed=edit.removed and GAP, added=edit.added and GAP, context="")
+    return replace(
+        edit,
+        path=path,
+        removed=_cut(_safe(edit.removed), limit),
+        added=_cut(_safe(edit.added), limit),
+        context=_cut(_safe(edit.context), MAX_CONTEXT),
+    )
+
+
+def _cut(text: str, limit: int) -> str:
+    """The head and the tail, in whole lines where there are lines."""
+    if len(text) <= limit:
+        return text
+    half = (limit - len(GAP) - 2) // 2
+    head, tail = text[:half], text[-half:]
+    if (end := head.rfind("\n")) > half // 2:
+        head = head[:end]
+    if 0 <= (start := tail.find("\n")) < half // 2:
+        tail = tail[start + 1 :]
+    # A cut can leave something that only now reads as a secret; a second cleaning must find nothing to do.
+    short = redact(f"{head}\n{GAP}\n{tail}")
+    return short if len(short) <= limit else _cut(short, limit - len(GAP))
+
+
+def _cut_output(text: str, limit: int) -> str:
+    """Whole lines, by need: those behind the signatures, the last and first few, other errors, then more of the tail."""
+    if len(text) <= limit:
+        return text
+    lines = [line[:LINE_WIDTH].rstrip() for line in text.split("\n")]
+    errors = error_lines(text)
+    if not errors:
+        return _cut(text, limit)
+    essential = _positions(lines, signature_lines(text))
+    last = range(len(lines) - 1, -1, -1)
+    first_error = lines.index(errors[0])
+    before_error = range(first_error - 1, max(-1, first_error - 5), -1)  # where it was raised
+    others = [lines.index(line) for line in errors[:8]]
+    kept = set(essential)
+    size = len(_join(lines, kept))
+    for at in (*last[:3], *range(min(2, len(lines))), *others, *before_error, *last[3:40]):
+        cost = len(lines[at]) + 1 + (0 if kept & {at - 1, at + 1} else len(GAP) + 1)
+        if at not in kept and size + cost <= limit:
+            kept.add(at)
+            size += cost
+    return redact(_join(lines, kept))
+
+
+def _positions(lines: list[str], wanted: list[str]) -> list[int]:
+    positions, at = [], -1
+    for line in wanted:
+        at = lines.index(line, at + 1)
+        positions.append(at)
+    return positions
+
+
+def _join(lines: list[str], kept: set[int]) -> str:
+    parts, expected = [], 0
+    for at in sorted(kept):
+        parts += [lines[at]] if at == expected else [GAP, lines[at]]
+        expected = at + 1
+    return "\n".join(parts if expected == len(lines) else [*parts, GAP])
