@@ -1,0 +1,98 @@
+"""The one tokenizer, for the index and for queries. Any text gives terms that are safe inside FTS5's quotes.
+
+An identifier gives its parts and itself, so `get_user_id`, `getUserId` and `user` all meet. Scripts without spaces
+give bigrams. Case, accents, English endings and filler words do not count. Time is linear in the text.
+"""
+
+import functools
+import re
+import unicodedata
+
+MAX_TERM = 64
+
+# Thai, Lao, Myanmar, Khmer, kana, Han and Hangul.
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
+)
+_LETTER = rf"(?:[^\W{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"  # with the vowel signs of Indic scripts
+_WORD = re.compile(rf"[{_UNSPACED}]+|\d++(?:\.\d+)+|\b[CcFf](?:\+\+|#)|{_LETTER}+(?:[-'’]{_LETTER}+)*")
+_ASCII_WORD = re.compile(r"\d++(?:\.\d+)+|\b[CcFf](?:\+\+|#)|\w+(?:[-']\w+)*", re.ASCII)
+_IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_JOINT = re.compile(r"[-_]+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_CONTRACTION = re.compile(r"n['’]t$|['’](?:s|d|m|re|ll|ve)$", re.IGNORECASE)
+
+_FILLER_WORDS = """
+    a about after again all also am an and any are as at be because been before being both but by ca can could did do
+    does doing done each for from had has have having he her here him his how i if in into is it its just let may me
+    might more most much must my no nor not now of on only or other our ours own please same shall she should so some
+    such than that the their them then there these they this those to too us very was we were what when where whether
+    which while who whom why will with wo would yet you your"""
+FILLER = frozenset(_FILLER_WORDS.split())
+
+# Tried in order, after the plural is gone. Each leaves a stem of at least the given length.
+_ENDINGS = (
+    *(("ization", "iz", 3), ("isation", "iz", 3), ("ification", "ifi", 2), ("ation", "at", 2), ("ssion", "ss", 3)),
+    *(("tion", "t", 3), ("ment", "", 5), ("ness", "", 4), ("ally", "al", 3), ("ly", "", 5), ("ure", "", 4)),
+    *(("ing", "", 3), ("eed", "eed", 1), ("ed", "", 3)),
+)
+
+
+def terms(text: str) -> list[str]:
+    """In order, with repeats."""
+    return [term for word in words(text) for term in terms_of(word)]
+
+
+def words(text: str) -> list[str]:
+    """Words, identifiers and version numbers as they were written, less their accents."""
+    if text.isascii():
+        return _ASCII_WORD.findall(text)
+    return _WORD.findall(unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))))
+
+
+@functools.lru_cache(maxsize=8192)
+def terms_of(word: str) -> tuple[str, ...]:
+    """The terms of one of `words`. For an identifier of several parts, the last is the whole."""
+    if _IS_UNSPACED.match(word):
+        return tuple(word[start : start + 2] for start in range(max(1, len(word) - 1)))
+    word = _CONTRACTION.sub("", word[: 4 * MAX_TERM]).replace("'", "").replace("’", "")
+    if not word.replace("-", "").isidentifier() and (spelled := _spell(word)) != word:
+        return (spelled[:MAX_TERM],)
+    parts = [part.casefold() for part in _JOINT.split(word) if part]
+    kept = [part for part in parts if part not in FILLER]
+    if len(parts) > 1:
+        kept.append("".join(parts))
+    return tuple(_stem(part[:MAX_TERM]) for part in kept)
+
+
+def is_identifier(word: str) -> bool:
+    """Whether one of `words` is a name from code rather than a word of prose."""
+    return "_" in word or (word.isascii() and "-" not in word and _JOINT.search(word) is not None)
+
+
+def is_unspaced(term: str) -> bool:
+    return _IS_UNSPACED.match(term) is not None
+
+
+def _spell(word: str) -> str:
+    """`3.11`, `C++` and `C#` in characters that the index keeps."""
+    if word.endswith(("++", "#")):
+        return word.lower().replace("++", "pp").replace("#", "sharp")
+    return word.replace(".", "_")
+
+
+def _stem(word: str) -> str:
+    if len(word) < 4 or not word.isascii() or not word.isalpha():
+        return word
+    if word.endswith("s") and not word.endswith(("ss", "us", "is")):
+        word = word[:-1]
+    for ending, replacement, least in _ENDINGS:
+        if word.endswith(ending) and len(word) - len(ending) >= least and not word[: -len(ending)].endswith("str"):
+            word = word[: -len(ending)] + replacement
+            break
+    if len(word) > 3:
+        if word[-1] == "e" or (word[-1] == word[-2] and word[-1] not in "sz"):
+            return word[:-1]
+        if word[-1] == "y":
+            return word[:-1] + "i"
+    return word

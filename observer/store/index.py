@@ -1,0 +1,84 @@
+"""Keeps the keyword index and the queue of vectors in step with observations and passages, in the same transaction.
+
+Deleting a row of either table unindexes it by itself, also through a cascade.
+"""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from observer.records import codec
+from observer.records.observations import Observation
+from observer.records.sessions import Passage
+from observer.records.terms import terms
+from observer.store.observations import GLOBAL
+from observer.store.sql import EACH, Sql, listed
+
+Kind = Literal["observation", "passage"]
+KINDS: tuple[Kind, ...] = ("observation", "passage")
+
+# No text gives a term with this sign, so no text can claim a scope.
+SCOPE = "§"
+CLOSED = f"{SCOPE}closed"
+
+
+async def put_observation(tx: Sql, observation: Observation) -> None:
+    title, _, rest = observation.text.partition("\n")
+    body = "\n".join((rest, observation.symptom, *observation.cues, *observation.files))
+    is_open = observation.closure is None and not observation.held
+    await _put(tx, "observation", observation.id, observation.project_id or GLOBAL, title, body, is_open=is_open)
+
+
+async def put_passage(tx: Sql, passage: Passage) -> None:
+    title, _, body = passage.text.partition("\n")
+    await _put(tx, "passage", passage.id, passage.project_id, title, body, is_open=True)
+
+
+async def drop_observation(tx: Sql, observation_id: int) -> None:
+    await _drop(tx, "observation", [observation_id])
+
+
+async def drop_passages(tx: Sql, ids: Iterable[int]) -> None:
+    await _drop(tx, "passage", ids)
+
+
+async def move_project(tx: Sql, from_id: int, to_id: int) -> None:
+    for kind in KINDS:
+        await tx.run(
+            f"""UPDATE {kind}_terms SET scope = replace(scope, ?1, ?2)
+                WHERE rowid IN (SELECT subject FROM vectors WHERE kind = ?3 AND project_id = ?4)""",
+            (f"{SCOPE}{from_id}", f"{SCOPE}{to_id}", kind, from_id),
+        )
+    await tx.run(
+        "INSERT OR REPLACE INTO vectors SELECT NULL, kind, subject, ?, open, digest, data FROM vectors "
+        "WHERE project_id = ?",
+        (to_id, from_id),
+    )
+
+
+async def scrub(tx: Sql) -> None:
+    """FTS5 only marks deleted terms. This rewrites the index without them."""
+    for kind in KINDS:
+        await tx.run(f"INSERT INTO {kind}_terms ({kind}_terms) VALUES ('optimize')")
+
+
+async def _put(tx: Sql, kind: Kind, subject: int, project_id: int, title: str, body: str, *, is_open: bool) -> None:
+    scope = f"{SCOPE}{project_id}" if is_open else f"{SCOPE}{project_id} {CLOSED}"
+    await tx.run(
+        f"INSERT OR REPLACE INTO {kind}_terms (rowid, title, body, scope) VALUES (?, ?, ?, ?)",
+        (subject, " ".join(terms(title)), " ".join(terms(body)), scope),
+    )
+    await tx.run(
+        """INSERT OR REPLACE INTO vectors VALUES (NULL, ?1, ?2, ?3, ?4, ?5,
+               (SELECT data FROM vectors WHERE kind = ?1 AND subject = ?2 AND digest = ?5))""",
+        (kind, subject, project_id, is_open, codec.digest(title, body)),
+    )
+
+
+async def _drop(tx: Sql, kind: Kind, subjects: Iterable[int]) -> None:
+    wanted = listed(subjects)
+    await tx.run(f"DELETE FROM {kind}_terms WHERE rowid IN {EACH}", (wanted,))
+    await tx.run(
+        f"""INSERT OR REPLACE INTO vectors SELECT NULL, kind, subject, project_id, 0, '', x'' FROM vectors
+            WHERE kind = ? AND subject IN {EACH}""",
+        (kind, wanted),
+    )
