@@ -1,0 +1,60 @@
+"""All that the rest of observer needs to know about one make of agent."""
+
+import re
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from observer.agents.reader import Reader
+from observer.agents.values import is_too_deep, mend
+from observer.records.codec import Json
+from observer.records.hooks import HookEvent
+
+Environ = Mapping[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Agent:
+    name: str
+    label: str
+    folder: Callable[[Environ], Path]  # where its settings are
+    transcript_roots: Callable[[Environ], list[Path]]  # folders to watch, with their subfolders; they may not exist
+    transcript_name: str  # a regular expression for the end of a transcript's path; "" if it keeps none of use
+    resume_command: str  # the session's id follows it
+    reader: type[Reader] | None
+    hook_reader: Callable[[str, Json], HookEvent | None]
+    hook_answer: Callable[[HookEvent, str, str], str]
+
+    @property
+    def reader_version(self) -> int:
+        """Files that an earlier version read may hold events that it missed."""
+        return self.reader.version if self.reader else 0
+
+    def is_transcript(self, path: Path) -> bool:
+        return bool(self.transcript_name and re.search(rf"(?:^|/)(?:{self.transcript_name})$", path.as_posix()))
+
+    def resume(self, session_id: str, cwd: str) -> str:
+        """The shell command that continues a session."""
+        command = f"{self.resume_command} {shlex.quote(session_id)}"
+        return f"cd {shlex.quote(cwd)} && {command}" if cwd else command
+
+    def read_hook(self, name: str, payload: Json) -> HookEvent | None:
+        """None for an event that is of no use, or a payload that names no session."""
+        if not isinstance(payload, dict) or is_too_deep(payload):
+            return None
+        hook = self.hook_reader(name, mend(payload))
+        return hook if hook and hook.session else None
+
+    def answer_hook(self, hook: HookEvent, context: str, notice: str) -> str:
+        """What the hook prints: `context` for the model and `notice` for the user. It never blocks or decides."""
+        return self.hook_answer(hook, context if hook.can_inject else "", notice)
+
+
+def user_folder(environ: Environ, override: str, default: str) -> Path:
+    """The folder that the variable `override` names, or else `default` in the user's home."""
+    home = Path(environ.get("HOME") or Path.home())
+    chosen = environ.get(override, "")
+    if chosen == "~" or chosen.startswith("~/"):
+        return home / chosen[2:]
+    return Path(chosen) if chosen else home / default

@@ -1,0 +1,167 @@
+"""What a tool call asked for and how it ended, judged the same way for every agent."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from observer.agents import edits
+from observer.agents.values import embedded, first, mappings, string, strings
+from observer.records.codec import Json
+from observer.records.events import Action, Edit, Event, Outcome
+from observer.records.failures import looks_failed
+from observer.records.shell import files_read
+
+_TOOLS = {
+    Action.SHELL: "bash powershell shell shell_command exec_command local_shell run_shell_command run_terminal_cmd",
+    Action.READ: "read read_file read_many_files view view_image notebookread",
+    Action.EDIT: "edit multiedit write notebookedit apply_patch patch replace write_file create str_replace delete",
+    Action.SEARCH: "grep glob rg ls list list_dir list_directory grep_files grep_search search_file_content codesearch",
+    Action.FETCH: "webfetch websearch web_fetch web_search google_web_search",
+    Action.DELEGATE: "task agent spawn_agent followup_task invoke_agent delegate_to_agent codebase_investigator",
+}
+_ACTIONS = {tool: action for action, tools in _TOOLS.items() for tool in tools.split()}
+_PATH = ("file_path", "filePath", "path", "absolute_path", "notebook_path")
+_OWN_TOOL = re.compile(
+    r"mcp__(?:plugin_[\w-]+_)?observer__"
+    r"|(?:mcp[_:])?observer[_.:-]+(?:search|timeline|get_observations|find_sessions|remember|invalidate)$",
+    re.IGNORECASE,
+)
+_OWN_COMMAND = re.compile(
+    r"(?:^|[;&|(])[ \t]*(?:\w+=\S{0,200} +){0,9}(?:uvx +|uv run +|python[\d.]* +-m +)?(?:[\w.~/-]{0,200}/)?observer +"
+    r"(?:search|timeline|show|sessions|context|why|remember|invalidate|forget|review|export|consolidate|status)\b",
+    re.MULTILINE,
+)
+_SHELL_PATCH = re.compile(r"(?:cd [^\n&]+&& *)?apply_?patch\b")
+_QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.|\d?>&\d""", re.DOTALL)
+# These answer "no" with exit code 1.
+_QUESTION = re.compile(
+    r"\s*(?:xargs +)?(?:[ef]?grep|rg|ag|ack|pgrep|diff|cmp|test|\[\[?|which|command -v|lsof"
+    r"|git (?:grep|diff|check-ignore))\s"
+)
+
+
+def asked(event: Event, tool: str, arguments: Any, action: Action | None = None) -> Event:
+    """`event` as a call of `tool` that has no result yet."""
+    fields = embedded(arguments)
+    action = Action.MEMORY if _OWN_TOOL.match(tool) else action or _ACTIONS.get(tool.lower(), Action.OTHER)
+    path = first(fields, *_PATH)
+    changes: list[Edit] = []
+    files: Iterable[str] = ()
+    if action is Action.SHELL:
+        request = command_line(fields.get("command") or fields.get("cmd") or arguments)
+        if "observer " in request and _OWN_COMMAND.search(request.partition("<<")[0]):
+            action = Action.MEMORY
+        elif "*** Begin Patch" in request and _SHELL_PATCH.match(request):
+            action, changes = Action.EDIT, edits.from_patch(request)
+        else:
+            files = files_read(request)
+    elif action is Action.EDIT:
+        changes = _changes(path, fields) if path else _patch(fields, arguments)
+        request, files = path, [path] if path else []
+    elif action is Action.READ and path:
+        request, files = path, [path]
+    else:
+        request = _request(action, fields) or string(arguments)
+    if action is Action.EDIT:
+        files = dict.fromkeys([*files, *(edit.path for edit in changes)])
+        request = " ".join(files)
+    private = action is Action.MEMORY
+    return replace(
+        event,
+        tool=tool,
+        action=action,
+        input="" if private else request,
+        intent="" if private else first(fields, "description", "instruction", "justification"),
+        outcome=Outcome.UNKNOWN,
+        files=tuple(files),
+        edits=tuple(changes),
+    )
+
+
+def answered(call: Event, output: str, *, failed: bool = False, exit_code: int | None = None) -> Event:
+    """The call with its result. `failed` is the agent's own flag; an exit code outranks it."""
+    if exit_code:
+        failed = not (exit_code == 1 and call.action is Action.SHELL and _only_says_no(call.input, output))
+    if not failed and call.action is Action.SHELL:
+        failed = looks_failed(call.input, output)
+    return replace(
+        call,
+        text="" if call.action is Action.MEMORY else output,
+        outcome=Outcome.FAILED if failed else Outcome.OK,
+        exit_code=exit_code,
+        edits=() if failed and call.action is Action.EDIT else call.edits,
+    )
+
+
+def started(call: Event, output: str) -> Event:
+    """The command goes on in the background, so its output so far is no verdict."""
+    return replace(call, text="" if call.action is Action.MEMORY else output, outcome=Outcome.UNKNOWN)
+
+
+def rejected(call: Event, words: str = "") -> Event:
+    return replace(call, text=words.strip(), outcome=Outcome.REJECTED, edits=())
+
+
+def cancelled(call: Event) -> Event:
+    """The agent dropped the call before it ran, which says nothing about the work."""
+    return replace(call, outcome=Outcome.UNKNOWN, edits=())
+
+
+def with_edits(call: Event, changes: list[Edit]) -> Event:
+    """The call with the more exact edits that its result states, if it states any."""
+    if not changes:
+        return call
+    return replace(call, edits=tuple(changes), files=tuple(dict.fromkeys(edit.path for edit in changes)))
+
+
+def command_line(command: Any) -> str:
+    """The command as one would type it, without the `bash -lc` around it."""
+    words = strings(command)
+    if len(words) >= 3 and words[-2].lower() in ("-c", "-lc", "-command", "/c"):
+        return words[-1]
+    if len(words) == 2 and words[0] == "apply_patch":
+        return "\n".join(words)
+    return shlex.join(words) or string(command)
+
+
+def _only_says_no(command: str, output: str) -> bool:
+    last_list = re.split(r"[;\n]", _QUOTED.sub("_", command).strip().rstrip(";"))[-1]
+    steps = [step for step in last_list.split("&&") if not step.lstrip().startswith(("cd ", "echo "))]
+    if not steps or not _QUESTION.match(steps[-1].rpartition("|")[2] + " "):
+        return False
+    # After `a && grep`, exit code 1 may as well be a's; only silence rules that out.
+    return not output.strip() or (len(steps) == 1 and "No such file or directory" not in output)
+
+
+def _changes(path: str, fields: Json) -> list[Edit]:
+    for name in ("content", "file_text"):
+        if isinstance(fields.get(name), str):
+            return [edits.written(path, fields[name])]
+    return [
+        edit
+        for change in mappings(fields.get("edits")) or [fields]
+        for edit in edits.between(
+            path,
+            first(change, "old_string", "oldString", "old_str"),
+            first(change, "new_string", "newString", "new_str", "new_source"),
+        )
+    ]
+
+
+def _patch(fields: Json, arguments: Any) -> list[Edit]:
+    return edits.from_patch(first(fields, "input", "patch", "patchText", "command") or string(arguments))
+
+
+def _request(action: Action, fields: Json) -> str:
+    if action is Action.SEARCH:
+        request = f"{first(fields, 'pattern', 'query')} {first(fields, *_PATH, 'dir_path')}".strip()
+    elif action is Action.FETCH:
+        request = first(fields, "url", "query", "prompt")
+    elif action is Action.DELEGATE:
+        request = first(fields, "prompt", "message", "objective")
+    else:
+        request = ""
+    return request or (json.dumps(fields, ensure_ascii=False) if fields else "")

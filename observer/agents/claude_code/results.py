@@ -1,0 +1,71 @@
+"""A Claude Code tool result, as its transcript and its hooks both state it."""
+
+import re
+
+from observer.agents import calls, edits
+from observer.agents.values import integer, mapping, mappings, prose, string, strings
+from observer.records.codec import Json
+from observer.records.events import Action, Edit, Event
+
+_EXIT = re.compile(r"(?:Error: )?Exit code (-?\d{1,10})\n?")
+_REJECTIONS = (
+    "The user doesn't want to",
+    "[Request interrupted by user",
+    "User rejected",
+    "Permission for this tool use",
+)
+_USER_WORDS = re.compile(r"the user said:\s*|reason for the rejection:\s*")
+_CANCELLATIONS = ("Sibling tool call errored", "Cancelled: parallel tool call", "Streaming fallback")
+
+
+def finish(call: Event, output: str, detail: Json, *, is_error: bool) -> Event:
+    """`output` is what the model was shown, and `detail` the tool's structured result."""
+    output = without_reminders(output)
+    if is_error:
+        output = output.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")
+        if output.startswith(_REJECTIONS):
+            words = "".join(_USER_WORDS.split(output, maxsplit=1)[1:])
+            return calls.rejected(call, words.partition("\n\nNote: The user's next message")[0])
+        if output.removeprefix("Error: ").startswith(_CANCELLATIONS):
+            return calls.cancelled(call)
+        if exited := _EXIT.match(output):
+            output = output[exited.end() :]
+            if output.startswith(_REJECTIONS):
+                return calls.rejected(call)
+        return calls.answered(call, output, failed=True, exit_code=int(exited[1]) if exited else None)
+    if call.action is Action.SHELL and (not output or output.startswith("<persisted-output>")):
+        output = "\n".join(filter(None, (string(detail.get("stdout")), string(detail.get("stderr"))))) or output
+    elif call.action is Action.DELEGATE:
+        output = prose(detail.get("content")) or output
+    elif call.action is Action.EDIT and call.files:
+        # The confirmation only quotes the file again.
+        call, output = calls.with_edits(call, _edits(call.files[0], detail)), ""
+    elif call.action is Action.READ:
+        output = output or string(mapping(detail.get("file")).get("content"))
+    if call.action is Action.SHELL and detail.get("backgroundTaskId"):
+        return calls.started(call, output)
+    return calls.answered(call, output)
+
+
+def without_reminders(text: str) -> str:
+    """Claude Code appends notes for the model to prompts and results."""
+    kept, *rest = text.split("<system-reminder>")
+    for part in rest:
+        _, closed, after = part.partition("</system-reminder>")
+        kept += after if closed else "<system-reminder>" + part
+    return kept.rstrip() if rest else text
+
+
+def _edits(path: str, detail: Json) -> list[Edit]:
+    # The patch shows tabs as spaces, so it is the last resort.
+    if original := string(detail.get("originalFile")):
+        if isinstance(detail.get("content"), str):
+            return edits.between(path, original, detail["content"], 1)
+        old, new = string(detail.get("oldString")), string(detail.get("newString"))
+        if exact := edits.replaced(path, original, old, new, everywhere=detail.get("replaceAll") is True):
+            return exact
+    return [
+        edit
+        for hunk in mappings(detail.get("structuredPatch"))
+        for edit in edits.from_hunk(path, strings(hunk.get("lines")), integer(hunk.get("newStart")))
+    ]

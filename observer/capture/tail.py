@@ -1,0 +1,224 @@
+"""Reads a transcript a batch at a time, from a position that can be stored with the batch's events.
+
+- However the bytes arrive, the events are the same. Half a line waits for its end.
+- A record that is broken, too long or too deeply nested is named in `skipped`, and reading goes on.
+- A file that was truncated or replaced is read again from its start; its events keep their uids.
+- Events are cleaned, and so is everything that a position holds.
+"""
+
+import math
+import os
+import re
+import stat
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from observer.agents import READERS
+from observer.agents.reader import Reader, State
+from observer.agents.values import parse
+from observer.capture.compact import clean
+from observer.capture.lines import DAMAGE, MAX_LINE_BYTES, Bookmark, Lines, open_lines
+from observer.records.events import Event
+from observer.records.problems import ObserverError
+
+BATCH_BYTES = 2**20
+MAX_DOCUMENT_BYTES = 128 * 2**20
+_MAX_SKIPPED = 1000  # a batch ends here, so that a file of rubbish cannot fill memory with complaints
+_DOCUMENT = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{[ \t]*\r?\n\s*"|\[\s*\{\s*")')
+_SUFFIXES = (".jsonl", ".ndjson", ".json")
+
+
+@dataclass(frozen=True, slots=True)
+class Position:
+    """How far a transcript has been read. `Position()` is its start."""
+
+    agent: str = ""
+    reader_version: int = 0
+    bookmark: Bookmark = field(default_factory=Bookmark)
+    state: State = field(default_factory=State)
+
+    @property
+    def offset(self) -> int:
+        return self.bookmark.offset
+
+    @property
+    def has_open_call(self) -> bool:
+        return bool(self.state.open_calls)
+
+    @property
+    def ignored(self) -> bool:
+        """Whether this is one of observer's own model requests, which rightly yield no events."""
+        return self.state.ignored
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    agent: str  # the format's name; "" until the file has shown it
+    events: list[Event]
+    position: Position
+    more: bool = False
+    skipped: list[str] = field(default_factory=list)
+    bytes_read: int = 0
+
+
+def read_batch(
+    path: Path, position: Position, *, agent: str | None = None, final: bool = False, stop_at: int | None = None
+) -> Batch:
+    """The next events. Raises ObserverError for a file that is unreadable, or no transcript.
+
+    `final` says that nothing more is coming: the last batch then adds an unended line and the open calls.
+    No line is read that starts at or past the offset `stop_at`.
+    """
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise ObserverError(f"{path}: not a regular file. Give a transcript, or a folder that holds some.")
+        lines = open_lines(path, position.bookmark)
+        try:
+            if not lines.offset:
+                position = Position(state=State(at=status.st_mtime))
+            batch = _Reading(path, position, agent, final).read(lines, math.inf if stop_at is None else stop_at)
+        except BaseException:
+            lines.close()
+            raise
+    except OSError as error:
+        raise ObserverError(
+            f"{path}: cannot be read ({error.strerror}). Check the path and its permissions."
+        ) from error
+    if batch.more:
+        lines.park()
+    else:
+        lines.close()
+    return batch
+
+
+def find_transcripts(path: Path) -> list[Path]:
+    """A file itself, or the transcripts in and below a folder. Other programs' JSON is passed over."""
+    if not path.is_dir():
+        return [path]
+    files = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)
+    return sorted(file for file in files if _may_be_transcript(file))
+
+
+class _Reading:
+    """One batch in the making."""
+
+    def __init__(self, path: Path, position: Position, agent: str | None, final: bool) -> None:
+        self.path, self.position, self.final = path, position, final
+        self.reader: Reader | None = None
+        self.skipped: list[str] = []
+        if kind := READERS.get(position.agent or agent or ""):
+            self._begin(kind)
+
+    def read(self, lines: Lines, stop_at: float) -> Batch:
+        start, more = lines.offset, False
+        try:
+            if not start and _DOCUMENT.match(lines.peek()):
+                self._read_document(lines)
+            else:
+                more = self._read_lines(lines, stop_at)
+        except DAMAGE as error:
+            if not self.reader:
+                raise ObserverError(f"{self.path}: damaged gzip data ({error}). Compress or copy it again.") from error
+            self._skip(lines.line + 1, f"damaged gzip data from here on ({error})")
+        if self.reader:
+            return self._batch(self.reader, lines.bookmark, more, lines.offset - start)
+        if lines.line or self.final:
+            self._refuse(lines)
+        return Batch("", [], Position())
+
+    def _read_lines(self, lines: Lines, stop_at: float) -> bool:
+        stop = min(lines.offset + BATCH_BYTES, stop_at)
+        while lines.offset < stop and len(self.skipped) < _MAX_SKIPPED:
+            line, number = lines.read_line(), lines.line + 1
+            ended = line.endswith(b"\n")
+            if not ended and len(line) == MAX_LINE_BYTES:
+                self._skip(number, f"longer than {MAX_LINE_BYTES // 2**20} MB")
+                while line and lines.line < number:
+                    lines.accept(line)
+                    line = lines.read_line() if lines.line < number else b""
+                continue
+            if not ended and not (line and self.final):
+                return False
+            records, fault = parse(line.decode(errors="replace"))
+            self._feed(records, number)
+            if fault:
+                self._skip(number, fault if ended else "cut off before its end")
+                if not ended:  # its writer may yet finish it
+                    return False
+            lines.accept(line)
+        return lines.offset < stop_at and bool(lines.peek())
+
+    def _read_document(self, lines: Lines) -> None:
+        """JSON laid out over many lines. Its writer replaces it whole, which the bookmark's seal notices."""
+        data = lines.read_rest(MAX_DOCUMENT_BYTES + 1)
+        if len(data) > MAX_DOCUMENT_BYTES:
+            raise ObserverError(
+                f"{self.path}: a JSON document of over {MAX_DOCUMENT_BYTES // 2**20} MB. Save it as JSON Lines."
+            )
+        values, fault = parse(data.decode(errors="replace"))
+        if fault and self.final and not values:
+            raise ObserverError(f"{self.path}: {fault}. Export or copy it again.")
+        if fault and not self.final:  # it is being written
+            return
+        self._feed([record for value in values for record in (value if isinstance(value, list) else [value])], 1)
+        if fault:
+            self.skipped.append(f"{self.path}: {fault}")
+        lines.accept(data)
+
+    def _feed(self, records: list[Any], number: int) -> None:
+        for record in records:
+            if not isinstance(record, dict):
+                self._skip(number, "not a JSON object")
+                continue
+            if not self.reader and (kind := _format_of(record)):
+                self._begin(kind)
+            if self.reader:
+                try:
+                    self.reader.read(record)
+                except ObserverError as error:
+                    self._skip(number, str(error))
+
+    def _begin(self, kind: type[Reader]) -> None:
+        state = self.position.state.copy()
+        state.cwd = state.cwd or kind.folder_of(self.path)
+        self.reader = kind(state, clean)
+
+    def _batch(self, reader: Reader, bookmark: Bookmark, more: bool, bytes_read: int) -> Batch:
+        events = reader.events + (reader.unfinished() if self.final and not more else [])
+        version = self.position.reader_version or reader.version
+        position = replace(self.position, agent=reader.agent, reader_version=version, bookmark=bookmark)
+        return Batch(reader.agent, events, replace(position, state=reader.suspend()), more, self.skipped, bytes_read)
+
+    def _skip(self, number: int, cause: str) -> None:
+        self.skipped.append(f"{self.path}, line {number}: {cause}")
+
+    def _refuse(self, lines: Lines) -> None:
+        if not lines.offset and not self.skipped:
+            raise ObserverError(f"{self.path}: the file is empty. Give a transcript that has records.")
+        cause = f" ({self.skipped[0].removeprefix(f'{self.path}, ')})" if self.skipped else ""
+        raise ObserverError(
+            f"{self.path}: not a transcript of a known agent{cause}. See docs/agents.md for the formats that are read."
+        )
+
+
+def _format_of(record: Any) -> type[Reader] | None:
+    return next((kind for kind in READERS.values() if isinstance(record, dict) and kind.recognises(record)), None)
+
+
+def _may_be_transcript(path: Path) -> bool:
+    name = path.name.lower().removesuffix(".gz")
+    if not name.endswith(_SUFFIXES) or not path.is_file():
+        return False
+    if name.endswith(".json"):
+        return name.startswith(("session-", "ses_"))
+    try:
+        lines = open_lines(path, Bookmark())
+        try:
+            records = [record for _ in range(20) for record in parse(lines.read_line().decode(errors="replace"))[0]]
+        finally:
+            lines.close()
+    except (OSError, *DAMAGE):
+        return True  # reading it will say what is wrong
+    return not records or any(map(_format_of, records))
