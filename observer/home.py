@@ -63,6 +63,16 @@ class Home:
         return self.path / "daemon.log"
 
     @property
+    def crash_log(self) -> Path:
+        """What the daemon last wrote to its standard error: why it could not start, or why it died."""
+        return self.path / "daemon.err"
+
+    @property
+    def stopped(self) -> Path:
+        """Exists after `observer stop`, and tells hooks not to start the daemon again."""
+        return self.path / "stopped"
+
+    @property
     def environment(self) -> Path:
         """A JSON object of the variables that the daemon needs however it is started: keys and folder overrides."""
         return self.path / "environment.json"

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from observer.records.codec import Json
+from observer.records.times import to_iso
+
 
 class Kind(StrEnum):
     PROMPT = "prompt"  # the user's own words: typed, or queued mid-turn; never a delegated task or injected text
@@ -67,3 +70,19 @@ class Event:
     exit_code: int | None = None
     files: tuple[str, ...] = ()  # read or changed, also through the shell
     edits: tuple[Edit, ...] = ()
+
+    def to_json(self) -> Json:
+        return {
+            "uid": self.uid,
+            "at": to_iso(self.at),
+            "kind": self.kind.value,
+            "agent": self.agent,
+            "session": self.session,
+            "text": self.text,
+            "tool": self.tool or None,
+            "input": self.input or None,
+            "outcome": self.outcome and self.outcome.value,
+            "exit_code": self.exit_code,
+            "files": list(self.files),
+            "edits": [{"path": edit.path, "removed": edit.removed, "added": edit.added} for edit in self.edits],
+        }

@@ -69,3 +69,23 @@ async def sizes(sql: Sql) -> dict[int, tuple[int, int, float | None]]:
            FROM projects p"""
     )
     return {row[0]: (row[1], row[2], row[3]) for row in rows}
+
+
+async def beginning(sql: Sql, agent: str, session: str) -> str | None:
+    """The folder that a session began in."""
+    folder: str | None = await sql.value(
+        "SELECT folder FROM beginnings WHERE agent = ? AND session = ?", (agent, session)
+    )
+    return folder
+
+
+async def begin(tx: Sql, agent: str, session: str, folder: str) -> None:
+    await tx.run("INSERT OR IGNORE INTO beginnings VALUES (?, ?, ?)", (agent, session, folder))
+
+
+async def repositories(sql: Sql) -> list[Project]:
+    """The projects that have been seen to be git repositories."""
+    rows = await sql.all(
+        "SELECT * FROM projects WHERE id IN (SELECT project_id FROM aliases WHERE kind = 'repository')"
+    )
+    return [_project(row) for row in rows]

@@ -191,3 +191,11 @@ CREATE TABLE tombstones (
     at REAL NOT NULL,    -- a session or project is forgotten up to this time
     PRIMARY KEY (kind, key)
 ) WITHOUT ROWID;
+
+-- The folder each session began in, which takes in whatever it does outside any repository.
+CREATE TABLE beginnings (
+    agent TEXT NOT NULL,
+    session TEXT NOT NULL,
+    folder TEXT NOT NULL,
+    PRIMARY KEY (agent, session)
+) WITHOUT ROWID;

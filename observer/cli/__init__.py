@@ -1,0 +1,1 @@
+"""The `observer` command. Results go to stdout; progress and messages to stderr."""

@@ -1,0 +1,75 @@
+"""What commands share: their usual options, opening the memory, asking and printing.
+
+Text that came from users is never read as markup, and cannot carry control sequences to the terminal.
+"""
+
+import json
+import re
+import sys
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from observer.records.problems import UsageError
+
+if TYPE_CHECKING:
+    from observer.memory import Memory
+
+T = TypeVar("T")
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Answer yes instead of asking.")]
+ProjectOption = Annotated[
+    str | None, typer.Option("--project", metavar="DIR", help="A folder of the project; by default the current one.")
+]
+AllProjectsOption = Annotated[bool, typer.Option("--all-projects", help="Cover every project.")]
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def with_memory(work: Callable[["Memory"], Awaitable[T]]) -> T:
+    import asyncio
+
+    from observer.memory import Memory
+
+    async def run() -> T:
+        async with Memory() as memory:
+            return await work(memory)
+
+    return asyncio.run(run())
+
+
+def styled(text: object, colour: str | None = None, *, bold: bool = False, dim: bool = False) -> str:
+    """Text made safe for the terminal. Its styles are dropped when the output is not one."""
+    plain = _CONTROL.sub("\ufffd", str(text))
+    return typer.style(plain, fg=colour, bold=bold or None, dim=dim or None) if colour or bold or dim else plain
+
+
+def show(*parts: str) -> None:
+    """Prints a line of the result. Pass users' text through `styled` first."""
+    typer.echo("".join(parts))
+
+
+def say(message: object) -> None:
+    """Prints a message that is not part of the result."""
+    typer.echo(styled(message), err=True)
+
+
+def print_json(value: Any) -> None:
+    typer.echo(json.dumps(value, ensure_ascii=False, indent=2))
+
+
+def can_ask() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
+def confirm(question: str, yes: bool) -> bool:
+    """With no terminal to ask on, only `--yes` will do."""
+    if not yes and not can_ask():
+        raise UsageError(f"{question} There is no terminal to ask on; pass --yes to go ahead.")
+    return yes or typer.confirm(question, err=True)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,41 @@
+"""Makes one project of two."""
+
+from observer.store import index
+from observer.store.sql import Sql
+
+
+async def merge(tx: Sql, from_id: int, to_id: int) -> None:
+    await index.move_project(tx, from_id, to_id)
+    await _merge_shared_sessions(tx, from_id, to_id)
+    # Found in the schema, so that a table added later cannot be left behind.
+    tables = await tx.column(
+        """SELECT t.name FROM sqlite_schema t JOIN pragma_table_info(t.name) c
+           WHERE t.type = 'table' AND t.sql NOT LIKE 'CREATE VIRTUAL%' AND c.name = 'project_id'"""
+    )
+    for table in tables:
+        await tx.run(f'UPDATE OR IGNORE "{table}" SET project_id = ? WHERE project_id = ?', (to_id, from_id))
+        await tx.run(f'DELETE FROM "{table}" WHERE project_id = ?', (from_id,))  # what both had
+    await tx.run("DELETE FROM projects WHERE id = ?", (from_id,))
+
+
+async def _merge_shared_sessions(tx: Sql, from_id: int, to_id: int) -> None:
+    """A session that worked in both projects has a record in each, and keeps one."""
+    pairs = await tx.all(
+        """SELECT a.row, b.row FROM sessions a JOIN sessions b USING (id, agent)
+           WHERE a.project_id = ? AND b.project_id = ?""",
+        (from_id, to_id),
+    )
+    for gone, kept in pairs:
+        await tx.run("UPDATE OR IGNORE passages SET session_row = ? WHERE session_row = ?", (kept, gone))
+        await index.drop_passages(tx, await tx.column("SELECT id FROM passages WHERE session_row = ?", (gone,)))
+        await tx.run(
+            "UPDATE threads SET session_row = ?1, subagent = subagent || '@' || ?2 WHERE session_row = ?2", (kept, gone)
+        )
+        await tx.run(
+            """UPDATE sessions AS b SET prompts = b.prompts + a.prompts, tool_calls = b.tool_calls + a.tool_calls,
+                   failed_calls = b.failed_calls + a.failed_calls,
+                   started_at = min(a.started_at, b.started_at), last_at = max(a.last_at, b.last_at)
+               FROM sessions AS a WHERE a.row = ? AND b.row = ?""",
+            (gone, kept),
+        )
+        await tx.run("DELETE FROM sessions WHERE row = ?", (gone,))
