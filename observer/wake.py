@@ -1,0 +1,112 @@
+"""What the hook and the relay do when the daemon is down. Only the standard library is used.
+
+A daemon started from here gets nothing of the agent that called: no keys, descriptors, folder or process group.
+Starts are rationed, so a daemon that cannot run costs little, and none follows `observer stop` or an uninstall.
+"""
+
+import fcntl
+import os
+import sys
+import time
+from collections.abc import Callable
+
+STOPPED = "stopped"  # in the data folder: the user wants no daemon
+STARTS = "daemon.starts"  # in the data folder: the times of recent starts
+START_TAKES_S = 4.0
+MOST_STARTS = 4
+MOST_STARTS_WITHIN_S = 120.0
+# Whose and where, but no secrets. Everything else that the daemon needs is in its environment file.
+KEPT_VARIABLES = ("HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "HF_HOME", "HF_HUB_OFFLINE")
+SPOOLED_AGENTS = ("cursor",)  # the others' transcripts hold all that a hook could tell
+MOST_SPOOLED = 10_000
+
+
+def wake(home: str) -> bool:
+    """Starts the daemon, if that is allowed. True if one is on its way, whoever started it."""
+    if os.path.exists(os.path.join(home, STOPPED)):
+        return False
+    try:
+        with open(os.path.join(home, STARTS), "a+b", buffering=0, opener=_private) as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            file.seek(0)
+            now = time.time()
+            times = [int(word) / 1000 for word in file.read().split() if word.isdigit()]
+            recent = [at for at in times if abs(now - at) < MOST_STARTS_WITHIN_S]
+            if any(abs(now - at) < START_TAKES_S for at in recent):
+                return True
+            if len(recent) >= MOST_STARTS:
+                return False
+            file.truncate(0)
+            file.write(" ".join(str(int(at * 1000)) for at in [*recent, now]).encode())
+        _spawn(home)
+    except OSError:  # no data folder, or no room in it: a daemon would fare no better
+        return False
+    return True
+
+
+def when_awake(home: str, request: Callable[[], tuple[int, bytes]], patience_s: float) -> tuple[int, bytes]:
+    """Makes the request, starting the daemon and waiting for it if need be. One that reached it is not repeated."""
+    deadline = time.monotonic() + patience_s
+    while True:
+        try:
+            return request()
+        except (FileNotFoundError, ConnectionRefusedError):
+            if time.monotonic() > deadline or not wake(home):
+                raise
+        time.sleep(0.02)
+
+
+def spool(home: str, agent: str, event: str, payload: bytes) -> None:
+    """Keeps an event that no transcript will hold, without its secrets, for the daemon's next start."""
+    if agent not in SPOOLED_AGENTS:
+        return
+    name = f"{time.time_ns()}-{os.getpid()}.{agent}.{event}.json"
+    import json
+
+    from observer.capture.redact import redact
+
+    def cleaned(value: object) -> object:
+        if isinstance(value, dict):
+            return {key: cleaned(item) for key, item in value.items() if key != "user_email"}
+        if isinstance(value, list):
+            return [cleaned(item) for item in value]
+        if not isinstance(value, str):
+            return value
+        try:  # tool output comes as JSON within JSON, where escapes would hide a secret's edges
+            return json.dumps(cleaned(json.loads(value))) if value.startswith("{") else redact(value)
+        except ValueError:
+            return redact(value)
+
+    folder = os.path.join(home, "spool")
+    try:
+        text = json.dumps(cleaned(json.loads(payload)))
+        if not os.path.isdir(folder):
+            os.mkdir(folder, 0o700)
+        if len(os.listdir(folder)) < MOST_SPOOLED:
+            partial = os.path.join(folder, f".{os.getpid()}.partial")
+            with open(partial, "w", encoding="ascii", opener=_private) as file:
+                file.write(text)
+            os.replace(partial, os.path.join(folder, name))
+    except (OSError, ValueError):
+        return  # there is nobody to tell: the agent must not be
+
+
+def _spawn(home: str) -> None:
+    import subprocess
+
+    environment = {name: os.environ[name] for name in KEPT_VARIABLES if name in os.environ}
+    with open(os.path.join(home, "daemon.log"), "ab", opener=_private) as log:
+        # Through a shell that exits at once, so that the daemon is no child of the agent's to wait for or to kill.
+        subprocess.run(
+            ["/bin/sh", "-c", '"$@" &', "sh", sys.executable, "-P", "-m", "observer", "daemon"],
+            env={**environment, "OBSERVER_HOME": home, "PATH": "/usr/local/bin:/usr/bin:/bin"},
+            cwd="/",
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
