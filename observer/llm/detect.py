@@ -1,0 +1,82 @@
+"""Which models the user could choose. It reads only the environment, opens no connection, and chooses nothing."""
+
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from observer.config import ModelConfig
+from observer.llm import catalog
+
+# A session of 100 tool calls, rounded up from scripts/benchmarks/spend.py.
+SESSION_INPUT_TOKENS = 25_000
+SESSION_OUTPUT_TOKENS = 4_000
+
+_NETWORK = ("HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
+_ANTHROPIC = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL", "ANTHROPIC_CUSTOM_HEADERS")
+_VERTEX = ("ANTHROPIC_VERTEX_PROJECT_ID", "ANTHROPIC_VERTEX_BASE_URL", "CLOUD_ML_REGION")
+_GOOGLE = ("GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_PROJECT")
+_BEDROCK = ("AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_BEDROCK_BASE_URL", "AWS_REGION", "AWS_DEFAULT_REGION")
+_AWS = ("AWS_PROFILE", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+_CLAUDE = ("PATH", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN")
+_VARIABLES = {"anthropic": _ANTHROPIC, "vertex": _VERTEX + _GOOGLE, "bedrock": _BEDROCK + _AWS, "claude-cli": _CLAUDE}
+_THROUGH_LITELLM = (
+    ("OpenAI", "OPENAI_API_KEY", "openai/gpt-6-luna"),
+    ("Gemini", "GEMINI_API_KEY", "gemini/gemini-3.1-flash-lite"),
+    ("OpenRouter", "OPENROUTER_API_KEY", "openrouter/anthropic/claude-haiku-5.5"),
+)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Offer:
+    provider: str
+    label: str
+    cost: str  # the likely cost, in words
+    settings: dict[str, str]  # for [model] in config.toml
+    variables: tuple[str, ...]  # names of the variables that are set here and that the daemon needs too
+
+
+def detect(environ: Mapping[str, str]) -> list[Offer]:
+    """Best first: what Claude Code is set to use, then a key, then a subscription."""
+
+    def has(*names: str) -> bool:
+        return any(environ.get(name, "").lower() not in ("", "0", "false") for name in names)
+
+    found: list[tuple[str, dict[str, str]]] = []
+    if has("CLAUDE_CODE_USE_VERTEX", "ANTHROPIC_VERTEX_PROJECT_ID"):
+        found.append(("Claude Haiku on Vertex AI", {"provider": "vertex"}))
+    if has("CLAUDE_CODE_USE_BEDROCK", "AWS_BEARER_TOKEN_BEDROCK"):
+        found.append(("Claude Haiku on Bedrock", {"provider": "bedrock"}))
+    if has("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
+        found.append(("Claude Haiku with your Anthropic key", {"provider": "anthropic"}))
+    if shutil.which("claude", path=environ.get("PATH", "")):
+        found.append(("Claude Haiku through your `claude` login", {"provider": "claude-cli"}))
+    for maker, key, name in _THROUGH_LITELLM:
+        if has(key):
+            label = f"{name.rpartition('/')[2]} with your {maker} key"
+            found.append((label, {"provider": "litellm", "name": name, "api_key_env": key}))
+    return [_offer(label, settings, environ) for label, settings in found]
+
+
+def needed_variables(model: ModelConfig, environ: Mapping[str, str]) -> tuple[str, ...]:
+    """The names in `environ` that a daemon started without it would miss."""
+    if model.provider == "none":
+        return ()
+    names = [model.api_key_env, *_VARIABLES.get(model.provider, ()), *_NETWORK]
+    if model.provider == "litellm":
+        maker = catalog.named(model).name.partition("/")[0].upper() if "/" in catalog.named(model).name else "OPENAI"
+        names += [f"{maker}_{ending}" for ending in ("API_KEY", "API_BASE", "BASE_URL", "API_VERSION")]
+    return tuple(name for name in dict.fromkeys(names) if environ.get(name))
+
+
+def likely_cost(model: ModelConfig) -> str:
+    if price := catalog.price(model):
+        session = price.of(SESSION_INPUT_TOKENS, SESSION_OUTPUT_TOKENS)
+        return f"about ${session:.3f} for a session of 100 tool calls, at most ${model.daily_budget_usd:.2f} a day"
+    basis = "counts against your subscription" if model.provider == "claude-cli" else "no known price"
+    return f"{basis}, at most {model.daily_calls} calls a day"
+
+
+def _offer(label: str, settings: dict[str, str], environ: Mapping[str, str]) -> Offer:
+    model = ModelConfig(settings["provider"], settings.get("name", ""), api_key_env=settings.get("api_key_env", ""))
+    variables = needed_variables(model, environ)
+    return Offer(provider=model.provider, label=label, cost=likely_cost(model), settings=settings, variables=variables)

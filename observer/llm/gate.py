@@ -1,0 +1,192 @@
+"""The one place that spends money.
+
+A call is booked at its greatest possible cost before it is made, so neither a kill nor a bad reply can overspend. After
+a fault no call is made for a growing while, and the next one that succeeds clears the problem.
+"""
+
+import asyncio
+import json
+import os
+import time
+from collections.abc import Callable
+
+from observer.capture.redact import redact
+from observer.config import Config
+from observer.home import Home
+from observer.llm import catalog, remedies
+from observer.llm.calls import BadReply, Call, Fault, Reply, Unavailable, count_tokens, fence
+from observer.llm.worker import Worker
+from observer.records.codec import Json
+from observer.records.problems import Problem
+from observer.records.times import DAY, HOUR, MINUTE, to_day
+from observer.store import meta, problems, projects, spend
+from observer.store.database import Database
+from observer.store.spend import Spend
+
+__all__ = ["BadReply", "Gate", "Unavailable"]
+
+MAX_OUTPUT_TOKENS = 6000
+MAX_REQUEST_TOKENS = 50_000
+DEADLINE_SECONDS = 180
+LOCAL_DEADLINE_SECONDS = 900  # a model on a laptop's processor is slow
+FIRST_WAIT = 2
+LONGEST_WAIT = 10 * MINUTE
+MAX_DETAIL = 200
+
+_PAUSED_UNTIL = "model_paused_until"
+_UNCHARGED = (Fault.LOGIN, Fault.SETUP, Fault.RATE, Fault.LIMIT, Fault.OUTAGE)
+
+
+class Gate:
+    def __init__(
+        self,
+        db: Database,
+        home: Home,
+        config: Config,
+        *,
+        clock: Callable[[], float] = time.time,
+        deadline: float | None = None,
+    ) -> None:
+        self.model = catalog.named(config.model)
+        self._db = db
+        self._config = config
+        self._clock = clock
+        self._deadline = deadline or (LOCAL_DEADLINE_SECONDS if catalog.is_local(self.model) else DEADLINE_SECONDS)
+        self._worker = Worker(home.path / "worker")
+        self._asking = asyncio.Lock()
+        self._failures = 0
+        # Not stored: whoever has corrected a key and restarted should not have to wait.
+        self._closed = (0.0, 0.0)
+        self._reason = ""
+
+    @property
+    def enabled(self) -> bool:
+        return self.model.provider != "none"
+
+    @property
+    def opens_at(self) -> float:
+        """When the wait after a fault or a spent budget ends; 0 if there is none."""
+        since, until = self._closed
+        return until if since <= self._clock() < until else 0.0
+
+    async def permits(self, project_id: int | None) -> bool:
+        """Whether this project's text may go to the chosen model. None stands for the global observations."""
+        if project_id is None or catalog.is_local(self.model):
+            return True
+        return not await projects.is_local_only(self._db.read, self._config, project_id)
+
+    async def ask(
+        self, system: str, user: str, schema: Json, *, project_id: int | None, purpose: str, validate: bool = True
+    ) -> Json:
+        """`user` is put inside <observer-request>. Without `validate`, the reply may be any JSON object."""
+        if not self.enabled:
+            raise Unavailable("No model is chosen. Set model.provider in config.toml, or run `observer install`.")
+        if not await self.permits(project_id):
+            raise Unavailable("This project is local_only. Set model.base_url to a model on this machine to use one.")
+        call = Call(
+            model=self.model,
+            system=system,
+            user=fence(user),
+            schema=schema,
+            max_tokens=MAX_OUTPUT_TOKENS,
+            seconds=self._deadline,
+        )
+        tokens = count_tokens(call.system + call.user + json.dumps(schema))
+        if tokens > MAX_REQUEST_TOKENS:
+            raise BadReply(f"A request of about {tokens} tokens is too large to send. Shorten the prompt.")
+        async with self._asking:
+            if self.opens_at:
+                raise Unavailable(self._reason)
+            reserved = await self._reserve(tokens, purpose)
+            reply = await self._worker.run(call)
+            await self._settle(reply, reserved, purpose)
+        if reply.fault is Fault.REPLY:
+            raise BadReply(f"The model's reply was unusable: {self._tidy(reply.detail)}.")
+        if reply.fault and not reply.text:
+            raise Unavailable(self._reason)
+        return _parse(reply.text, schema if validate else None)
+
+    async def spend_today(self) -> Spend:
+        return await spend.on(self._db.read, to_day(self._clock()))
+
+    async def close(self) -> None:
+        await self._worker.close()
+
+    async def _reserve(self, tokens: int, purpose: str) -> Spend:
+        now, price = self._clock(), catalog.price(self.model)
+        most = 2 * tokens  # hashes and dense code take far more tokens than the estimate
+        reserved = Spend(to_day(now), 1, most, MAX_OUTPUT_TOKENS, price.of(most, MAX_OUTPUT_TOKENS) if price else 0.0)
+        async with self._db.write() as tx:
+            today = await spend.on(tx, reserved.day)
+            paused_until = await meta.get(tx, self._pause_key) or 0.0
+            by_calls = price is None and today.calls >= self.model.daily_calls
+            if now < paused_until:
+                problem = self._close(remedies.for_fault(self.model, Fault.LIMIT, "", paused_until), paused_until)
+            elif by_calls or today.cost_usd + reserved.cost_usd >= self.model.daily_budget_usd:
+                problem = self._close(remedies.for_budget(self.model, by_calls=by_calls), now + LONGEST_WAIT)
+            else:
+                await spend.add(tx, self.model.name, purpose, reserved)
+                await problems.clear(tx, remedies.BUDGET)
+                return reserved
+            await problems.report(tx, problem)
+        raise Unavailable(str(problem))
+
+    async def _settle(self, reply: Reply, reserved: Spend, purpose: str) -> None:
+        async with self._db.write() as tx:
+            await spend.add(tx, self.model.name, purpose, self._charge(reply, reserved), instead_of=reserved)
+            if reply.fault in (None, Fault.REPLY):
+                self._failures = 0
+                await problems.clear(tx, remedies.PROVIDER)
+                return
+            assert reply.fault
+            if reply.fault is Fault.LIMIT:
+                until = self._clock() + min(reply.wait or HOUR, 7 * DAY)
+                await meta.put(tx, self._pause_key, until)
+            else:
+                backoff = min(FIRST_WAIT * 2**self._failures, LONGEST_WAIT)
+                until = self._clock() + max(backoff, min(reply.wait, HOUR))
+            self._failures += 1
+            problem = remedies.for_fault(self.model, reply.fault, self._tidy(reply.detail), until)
+            await problems.report(tx, self._close(problem, until))
+
+    def _charge(self, reply: Reply, reserved: Spend) -> Spend:
+        if reply.fault is Fault.SILENCE:
+            return reserved
+        if reply.fault in _UNCHARGED and not (reply.text or reply.input_tokens):
+            return Spend(reserved.day)
+        # Some servers report no usage.
+        tokens = (reply.input_tokens or reserved.input_tokens // 2, reply.output_tokens or count_tokens(reply.text))
+        price = catalog.price(self.model)
+        return Spend(reserved.day, 1, *tokens, price.of(*tokens) if price else reply.cost_usd)
+
+    def _close(self, problem: Problem, until: float) -> Problem:
+        self._closed, self._reason = (self._clock(), until), str(problem)
+        return problem
+
+    def _tidy(self, detail: str) -> str:
+        """Providers echo the key that they refuse."""
+        for name, value in os.environ.items():
+            if len(value) >= 8 and (name == self.model.api_key_env or name.endswith(("_KEY", "_TOKEN"))):
+                detail = detail.replace(value, "[redacted]")
+        return " ".join(redact(detail.encode(errors="replace").decode()).split())[:MAX_DETAIL].rstrip(".")
+
+    @property
+    def _pause_key(self) -> str:
+        return f"{_PAUSED_UNTIL}:{self.model.provider}"
+
+
+def _parse(text: str, schema: Json | None) -> Json:
+    """Local models put their thoughts, a code fence or a sentence around the object."""
+    text = text.rpartition("</think>")[2] if text.lstrip().startswith("<think>") else text
+    try:
+        value, _ = json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))
+        # Half a surrogate pair parses, and then cannot be stored.
+        reply: Json = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    except (ValueError, RecursionError):
+        raise BadReply("The model's reply was not complete JSON.") from None
+    if schema is not None:
+        import jsonschema
+
+        if error := next(jsonschema.Draft202012Validator(schema).iter_errors(reply), None):
+            raise BadReply(f"The model's reply does not fit its schema at {error.json_path}.")
+    return reply

@@ -1,0 +1,1 @@
+"""One module per way of reaching a model. They run only in the worker process."""
