@@ -10,9 +10,9 @@ from dataclasses import replace
 from observer.capture.redact import redact
 from observer.records.command_line import steps
 from observer.records.events import Action, Edit, Event, Kind, Outcome
-from observer.records.failures import LINE_WIDTH, error_lines, signature_lines
+from observer.records.failures import LINE_WIDTH, error_lines, readable, signature_lines
 from observer.records.shell import files_read, only_looks, only_reads
-from observer.records.terminal import on_screen, plain
+from observer.records.terminal import plain
 
 # In characters.
 MAX_WORDS = 6000  # a prompt, a message, or a subagent's report
@@ -29,7 +29,7 @@ MAX_FILES = 200
 
 GAP = "[...]"
 
-_MEMORY = re.compile(r"<observer-memory\b[^<>]{0,400}>(?:(?=\s*\n)|(?!`)).*?(?:</observer-memory>|\Z)", re.DOTALL)
+_MEMORY = re.compile(r"<observer-memory\b[^<>]{0,400}>(?P<block>\n)?.*?(?:(?P<end></observer-memory>)|\Z)", re.DOTALL)
 _SECRET_FILE = re.compile(
     r"(?:^|[/\\])(?:\.env(?:[.-][\w.-]+)?|[^/\\]+\.(?:env|pem|key|p8|p12|pfx|ppk|jks|keystore|tfvars|tfstate)"
     r"|\.(?:envrc|netrc|npmrc|pypirc|pgpass|htpasswd|git-credentials|dev\.vars)|id_(?:rsa|dsa|ecdsa|ed25519)"
@@ -64,8 +64,9 @@ def holds_secrets(path: str) -> bool:
 
 def _safe(text: str) -> str:
     text = plain(text)
-    while "<observer-memory" in text and (rest := _MEMORY.sub("", text)) != text:
-        text = rest.strip()
+    if "<observer-memory" in text:
+        # A block may have lost its end to truncation. A tag within a sentence, never closed, is only talk about us.
+        text = _MEMORY.sub(lambda match: "" if match["block"] or match["end"] else match[0], text).strip()
     return redact(text)
 
 
@@ -88,9 +89,9 @@ def _output(event: Event) -> str:
     is_shell = event.action is Action.SHELL
     if not failed and (event.action in (Action.READ, Action.EDIT) or (is_shell and only_reads(event.input))):
         return ""
-    text = on_screen(event.text)
+    text = readable(event.text)
     if _shows_secrets(event) or (is_shell and only_reads(event.input)):
-        return _cut_output(_safe("\n".join(error_lines(text))), MAX_FAILURE) if failed else ""
+        return _cut_output("\n".join(error_lines(_safe(text))), MAX_FAILURE) if failed else ""
     if failed:
         return _cut_output(_safe(text), MAX_FAILURE)
     is_glance = event.action in (Action.SEARCH, Action.FETCH) or (is_shell and only_looks(event.input))
@@ -141,9 +142,10 @@ def _cut(text: str, limit: int) -> str:
 
 
 def _cut_output(text: str, limit: int) -> str:
-    """Whole lines, by need: those behind the signatures, the last and first few, other errors, then more of the tail."""
+    """Whole lines, by need: those behind the signatures, the last and first, other errors, more of the tail."""
     if len(text) <= limit:
         return text
+    text = readable(text)
     lines = [line[:LINE_WIDTH].rstrip() for line in text.split("\n")]
     errors = error_lines(text)
     if not errors:

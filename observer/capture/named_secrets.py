@@ -8,9 +8,11 @@ from collections.abc import Iterator
 
 Span = tuple[int, int]
 
+MAX_JUDGED = 200  # an unquoted value is judged by this many characters, and then removed whole
+
 _VALUE = (
     r"""(?:[bru]?(?P<quote>\\?["'`])(?P<quoted>(?:(?!(?P=quote))(?:[^\n\\]|\\.)){0,4096}+)(?P=quote)"""
-    r"""|["']?(?P<bare>[^\s"'`\\]{1,4096}+))"""
+    rf"""|["']?(?P<bare>[^\s"'`\\]{{1,{MAX_JUDGED}}}+))"""
 )
 _ASSIGNED = (
     r"""(?:_?\d{1,2}|_(?:base|id|value|prod|dev|live|test|b64))?(?:\\?["'])?\]?"""
@@ -63,10 +65,15 @@ _SECRET_KEY = re.compile(
 )
 _SECRET_TOKEN = re.compile(r"(?:api|access|auth|refresh|bearer|bot|session|secret|private|admin)[_.-]?$")
 _PLACEHOLDER = re.compile(
-    r"\$[{(]|\$[A-Z_]+\d?$|\$[a-z_]+$|[{<\[(]|%[s(]|%\w+%$|\*+$|x{3,}|.*(?:\.\.\.|…|\[redacted)|your[_ -]|[~.]{0,2}/[a-z._/-]+$"
+    r"\$[{(]|\$[A-Z_]+\d?$|\$[a-z_]+$|[{<\[(].*[}>\])]$|\{\{|%[s(]|%\w+%$|\*+$|x{3,}|your[_ -]"
+    r"|.*(?:\.\.\.|…|\[redacted|\[private)|[~.]{0,2}/[a-z._/-]+$"
     r"|(?i:none|null|nil|true|false|undefined|yes|no|on|off|str|string|bytes|int|bool|boolean|number|any|text|optional"
     r"|required|unknown|await|new|not|lambda|include|omit|same-origin|inherit|write|read|self)$"
 )
+_NEVER_SECRET = ("PWD=", "OLDPWD=", "PASS: ")  # the shell's folders, and a test's verdict
+_REST_OF_WORD = re.compile(r"""[^\s"'`\\]*""")
+_MARGIN = re.compile(r"(?:\S*\d[:-]|\s*\d+[→\t])?[ \t+-]*")  # of a diff, a search hit or a numbered listing
+_LINE_END = re.compile(r"\n|\Z| {1,40}#")
 _CODE = re.compile(r"[&*!]?[A-Za-z_$][\w$]*+(?:(?:\??\.|::|->)[A-Za-z_$][\w$]*+)*+(?P<call>[(\[<{]|!\()?")
 _SPEAKS_OF_SECRETS = re.compile(r"pass|pwd|secret|token|key|auth|cred", re.IGNORECASE)
 _OPAQUE = re.compile(r"[\w+/=.~:|%-]+", re.ASCII)
@@ -87,11 +94,16 @@ def find(text: str, lowered: str) -> Iterator[Span]:
 
 
 def _assigned(text: str, lowered: str, word: str, pattern: re.Pattern[str]) -> Iterator[Span]:
-    for match in pattern.finditer(lowered):
+    at = 0
+    while match := pattern.search(lowered, at):
+        at = match.end()
         if match["sign"] == " " and "--" not in lowered[max(0, match.start() - 24) : match.start()]:
             continue  # prose, by far the commonest case
         if span := _secret(text, word, match):
-            yield span
+            start, at = span
+            if match["bare"] and at - start > MAX_JUDGED // 2 and (rest := _REST_OF_WORD.match(text, at)):
+                at = rest.end()
+            yield start, at
 
 
 def _secret(text: str, word: str, match: re.Match[str]) -> Span | None:
@@ -109,17 +121,17 @@ def _secret(text: str, word: str, match: re.Match[str]) -> Span | None:
     if not is_quoted:
         stops = "<" if sign == ">" else "&#" if lead.endswith(("?", "&")) else ";" if lead.endswith(";") else "\n"
         value = re.split(f"[{stops}]", value)[0].rstrip(",;)}]:.")
-    if not value or _PLACEHOLDER.match(value):
+    if not value or _PLACEHOLDER.match(value) or (not is_quoted and value[0] in "{<[("):
         return None
 
     if _names_a_secret(word, prefix, name):
         is_setting = is_option or sign == ">" or lead.endswith(("?", "&", ";")) or name.isupper()
-        ends_line = text[start + len(value) : start + len(value) + 1] in ("", "\n")
-        is_setting |= sign in ("=", ": ") and not lead.strip(" \t+-") and ends_line
+        if sign in ("=", ": ") and _MARGIN.fullmatch(lead) and _LINE_END.match(text, start + len(value)):
+            is_setting = True  # a line of its own, as in YAML or a properties file
         is_secret = _is_literal(value, name) if is_quoted else _is_bare_literal(value, is_setting, is_variable)
     else:
         is_loose = word == "key" and not (name.isupper() and prefix) and not lead.endswith(("?", "&"))
-        is_secret = not is_loose and name not in ("PWD", "OLDPWD") and _is_random(value)
+        is_secret = not is_loose and name + sign not in _NEVER_SECRET and _is_random(value)
     return (start, start + len(value)) if is_secret else None
 
 
@@ -129,7 +141,7 @@ def _names_a_secret(word: str, prefix: str, name: str) -> bool:
         case "key":
             return bool(_SECRET_KEY.search(prefix.lower())) and not name.lower().endswith("id")
         case "token":
-            return bool(_SECRET_TOKEN.search(prefix.lower())) or (name.isupper() and bool(prefix))
+            return bool(_SECRET_TOKEN.search(prefix.lower())) or (name.isupper())
         case "pass" | "pwd":
             is_whole_word = name[len(prefix) :].lower().startswith(("password", "passwd", "passphrase"))
             return is_whole_word or prefix.lower().endswith(
@@ -159,4 +171,6 @@ def _is_bare_literal(value: str, is_setting: bool, is_variable: bool) -> bool:
 
 
 def _is_random(value: str) -> bool:
-    return len(value) >= 16 and bool(_OPAQUE.fullmatch(value)) and len(_CHANGE_OF_CLASS.findall(value[:200])) >= 4
+    return (
+        len(value) >= 16 and bool(_OPAQUE.fullmatch(value)) and len(_CHANGE_OF_CLASS.findall(value[:MAX_JUDGED])) >= 4
+    )

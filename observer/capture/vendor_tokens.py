@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 MIN_LENGTH = 20
 
+# A shape may only fail after a bounded stretch, or once for each word. That keeps the search linear.
 _SHAPES = (
     r"sk-(?:ant|proj|svcacct|admin|or|lf)-[\w-]{20,}",  # Anthropic, OpenAI, OpenRouter, Langfuse
     r"sk[-_][A-Za-z0-9]{20,}",
@@ -16,7 +17,8 @@ _SHAPES = (
     r"AIza[\w-]{35}|ya29\.[\w.-]{20,}|GOCSPX-[\w-]{20,}",  # Google
     r"[\w.-]{3}\dQ~[\w~.-]{31,34}",  # Microsoft Entra
     r"(?:xox[a-z]|xapp)-\d[\w-]{10,}",  # Slack
-    r"eyJ[\w-]{8,}+\.[\w-]{8,}+(?:\.[\w-]*+){1,3}",  # JSON web tokens
+    r"eyJ(?<!-eyJ)(?<!_eyJ)[\w-]{8,}+\.[\w-]{8,}+(?:\.[\w-]*+){1,3}",  # JSON web tokens
+    r"eyJ[\w-]{16,200}+\.eyJ[\w.-]{16,}",  # the same, joined to a word or cut short
     r"[MNO][A-Za-z0-9]{23,25}\.[\w-]{6}\.[\w-]{27,38}\b",  # Discord
     r"AA[A-H][\w-]{32}(?<=\d:[\w-]{35})",  # Telegram
     r"SG\.[\w-]{16,32}\.[\w-]{30,}",  # SendGrid
@@ -34,8 +36,7 @@ _MASK = bytes(ord("x") if byte in _LETTERS else ord(" ") for byte in range(256))
 _RUN = b"x" * MIN_LENGTH
 # Random text has a digit, or capitals in a row. Most long names in code have neither.
 _RANDOM = re.compile(r"[0-9]|[A-Z][A-Z]|[A-Z].[A-Z]")
-_WINDOW = 4096  # no match is tried on more than this, which keeps hostile text linear
-_TAIL = re.compile(r"[\w.+/=-]*", re.ASCII)
+_TAIL = re.compile(r"[\w.~+/=-]*", re.ASCII)
 
 
 def find(text: str, ascii_text: bytes) -> Iterator[tuple[int, int]]:
@@ -46,14 +47,7 @@ def find(text: str, ascii_text: bytes) -> Iterator[tuple[int, int]]:
         end = mask.find(b" ", start)
         if not _RANDOM.search(text, start, end):
             continue
-        limit = min(end, start + _WINDOW)
-        for token in _TOKEN.finditer(text, start, limit):
-            stop = token.end()
-            if stop == limit and (tail := _TAIL.match(text, stop)) and (stop < end or text[stop : stop + 1] in "+/="):
-                stop = tail.end()  # it goes on beyond the window, or in base64
-            yield token.start(), stop
-            end = max(end, stop)
-        if limit == start + _WINDOW and end > limit and text.startswith("eyJ", start):
-            yield start, end  # a web token whose claims alone fill the window
-        elif limit == start + _WINDOW and end > limit + MIN_LENGTH:
-            end = limit - _WINDOW // 8  # windows overlap, so that no short token is split
+        if tail := _TAIL.match(text, end):  # base64 goes on past "+", "/" and "="
+            end = tail.end()
+        for token in _TOKEN.finditer(text, start, end):
+            yield token.span()
