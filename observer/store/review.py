@@ -1,0 +1,114 @@
+"""Questions about lessons. Each is filed once, so one that was answered is not asked again."""
+
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from observer.records.filters import Scope
+from observer.records.review import ReviewKind
+from observer.store.observations import in_scope
+from observer.store.sql import EACH, Sql, listed
+
+State = Literal["unlikely", "open", "accepted", "rejected"]
+
+_FROM = "FROM review r JOIN observations o ON o.id = r.subject LEFT JOIN observations n ON n.id = r.other"
+# A question lapses when its lessons are closed, held or approved by other means.
+_STANDS = """CASE r.kind
+    WHEN 'contradiction' THEN o.ending IS NULL AND NOT n.held AND coalesce(n.ending, 'superseded') = 'superseded'
+    WHEN 'conflict' THEN 1
+    WHEN 'closed' THEN o.ending IS NOT NULL
+    WHEN 'held' THEN o.ending IS NULL AND o.held
+    ELSE o.ending IS NULL END"""
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    id: int
+    kind: ReviewKind
+    subject: int
+    other: int | None
+    revision: str
+    state: State
+    filed_at: float
+
+
+async def file(
+    tx: Sql, kind: ReviewKind, subject: int, other: int | None = None, *, revision: str = "", state: State = "open"
+) -> bool:
+    """False if it was filed before."""
+    key = (subject, kind.value, other or 0, revision)
+    known = await tx.one(
+        "SELECT id, state, judged FROM review WHERE (subject, kind, coalesce(other, 0), revision) = (?, ?, ?, ?)", key
+    )
+    if known is None:
+        await tx.run(
+            "INSERT INTO review VALUES (NULL, ?, ?, ?, ?, ?, 0, ?)",
+            (kind.value, subject, other, revision, state, time.time()),
+        )
+    elif known["state"] == "unlikely" and not known["judged"]:
+        await tx.run("UPDATE review SET state = ? WHERE id = ?", (state, known["id"]))
+    return known is None
+
+
+async def file_conflict(tx: Sql, observation_id: int, losing_revision: str) -> None:
+    """For sync. The losing revision must be in the observation's history (`revisions.keep`)."""
+    await file(tx, ReviewKind.CONFLICT, observation_id, revision=losing_revision)
+
+
+async def settle(tx: Sql, question_id: int, state: State) -> None:
+    await tx.run("UPDATE review SET state = ?, judged = 1 WHERE id = ?", (state, question_id))
+
+
+async def standing(sql: Sql, scope: Scope, question_id: int | None = None) -> list[Question]:
+    """What waits for the user, oldest first; or only that question, if it does."""
+    condition, parameters = in_scope(scope)
+    return await _select(
+        sql,
+        f"r.state = 'open' AND {condition} AND {_STANDS} AND r.id = coalesce(?, r.id) ORDER BY r.id",
+        [*parameters, question_id],
+    )
+
+
+async def waiting(sql: Sql, scope: Scope) -> int:
+    """How many questions and held lessons wait. Stale lessons are left out, since that takes a working tree."""
+    condition, parameters = in_scope(scope)
+    total: int = await sql.value(
+        f"""SELECT (SELECT count(*) {_FROM}
+                    WHERE r.state = 'open' AND r.kind NOT IN ('held', 'stale') AND {condition} AND {_STANDS})
+                 + (SELECT count(*) FROM observations o WHERE o.held AND o.ending IS NULL AND {condition})""",
+        parameters * 2,
+    )
+    return total
+
+
+async def unjudged(sql: Sql, states: Iterable[State]) -> list[Question]:
+    """Pairs that the model has not seen, likely ones first, then in the order in which things changed."""
+    return await _select(
+        sql,
+        f"""r.state IN {EACH} AND NOT r.judged AND r.kind = 'contradiction' AND NOT (o.held OR n.held)
+            AND (o.ending IS NULL OR o.ending = 'superseded' AND o.valid_to > n.valid_from)
+            AND coalesce(n.ending, 'superseded') = 'superseded'
+            ORDER BY r.state, n.valid_from, r.id""",
+        [listed(states)],
+    )
+
+
+async def rivals(sql: Sql, ids: Iterable[int]) -> list[tuple[int, int]]:
+    """The undecided pairs (earlier id, later id) that these observations are in. Both lessons of a pair are open."""
+    wanted = listed(ids)
+    rows = await sql.all(
+        f"""SELECT r.subject, r.other {_FROM} WHERE (r.subject IN {EACH} OR r.other IN {EACH})
+            AND r.kind = 'contradiction' AND +r.state = 'open' AND o.ending IS NULL AND n.ending IS NULL
+            AND NOT (o.held OR n.held) ORDER BY n.valid_from""",
+        (wanted, wanted),
+    )
+    return [(earlier, later) for earlier, later in rows]
+
+
+async def _select(sql: Sql, condition: str, parameters: Sequence[Any]) -> list[Question]:
+    rows = await sql.all(
+        f"SELECT r.id, r.kind, r.subject, r.other, r.revision, r.state, r.filed_at {_FROM} WHERE {condition}",
+        parameters,
+    )
+    return [Question(row[0], ReviewKind(row[1]), *row[2:]) for row in rows]

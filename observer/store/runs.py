@@ -1,0 +1,61 @@
+"""The log of consolidation runs, and of the revisions that each made."""
+
+import json
+
+from observer.records.review import Run, RunOutcome
+from observer.store.sql import Row, Sql
+
+
+async def start(tx: Sql, now: float) -> int:
+    """Only one run is ever under way, so any other that seems to be was killed."""
+    await tx.run("UPDATE runs SET outcome = 'interrupted' WHERE outcome = 'running'")
+    run_id: int = await tx.value("INSERT INTO runs (started_at, outcome) VALUES (?, 'running') RETURNING id", (now,))
+    return run_id
+
+
+async def update(tx: Sql, run: Run) -> None:
+    await tx.run(
+        "UPDATE runs SET ended_at = ?, outcome = ?, counts = ?, undone_at = ? WHERE id = ?",
+        (run.ended_at, run.outcome.value, json.dumps(run.counts), run.undone_at, run.id),
+    )
+
+
+async def get(sql: Sql, run_id: int) -> Run | None:
+    row = await sql.one("SELECT * FROM runs WHERE id = ?", (run_id,))
+    return _run(row) if row else None
+
+
+async def newest(sql: Sql, limit: int) -> list[Run]:
+    return [_run(row) for row in await sql.all("SELECT * FROM runs ORDER BY id DESC LIMIT ?", (limit,))]
+
+
+async def last_undoable(sql: Sql) -> int | None:
+    run_id: int | None = await sql.value(
+        "SELECT max(run_id) FROM run_edits e JOIN runs r ON r.id = e.run_id WHERE r.undone_at IS NULL"
+    )
+    return run_id
+
+
+async def log_edit(tx: Sql, run_id: int, observation_id: int, before: str, after: str) -> None:
+    await tx.run("INSERT INTO run_edits VALUES (NULL, ?, ?, ?, ?)", (run_id, observation_id, before, after))
+
+
+async def edits(sql: Sql, run_id: int) -> list[tuple[int, str, str]]:
+    """The observation's id, and its revisions before and after; the last edit first."""
+    rows = await sql.all(
+        "SELECT observation_id, before, after FROM run_edits WHERE run_id = ? ORDER BY id DESC", (run_id,)
+    )
+    return [(number, before, after) for number, before, after in rows]
+
+
+async def undone_observations(sql: Sql) -> set[int]:
+    """Those whose edits the user took back, and which later runs therefore leave alone."""
+    return set(
+        await sql.column(
+            "SELECT observation_id FROM run_edits e JOIN runs r ON r.id = e.run_id WHERE undone_at NOTNULL"
+        )
+    )
+
+
+def _run(row: Row) -> Run:
+    return Run(**{**dict(row), "outcome": RunOutcome(row["outcome"]), "counts": json.loads(row["counts"])})

@@ -1,0 +1,120 @@
+"""Reads a working tree, and asks git about it. Never a path outside it, never a write, and never past the deadline."""
+
+import functools
+import os
+import stat
+import subprocess
+import time
+from pathlib import Path
+
+from observer.files import encoding_of
+
+MAX_FILE_BYTES = 2_000_000
+RENAME_COMMITS = 300  # how far back renames are followed
+
+
+class OutOfTime(Exception):
+    """The question could not be answered before the deadline."""
+
+
+class Worktree:
+    """Remembers what it read, so make one for each question."""
+
+    def __init__(self, folder: str, seconds: float) -> None:
+        self.root = Path(os.path.realpath(folder))
+        self._deadline = time.monotonic() + seconds
+        self._texts: dict[str, str | None] = {}
+
+    @functools.cached_property
+    def is_repository(self) -> bool:
+        return os.path.exists(self.root / ".git")
+
+    def resolve(self, path: str) -> Path | None:
+        """None for a path that leads out of the tree, also through a symlink."""
+        try:
+            real = Path(os.path.realpath(self.root / path))
+        except (OSError, ValueError):
+            return None
+        return real if real.is_relative_to(self.root) else None
+
+    def text(self, path: str) -> str | None:
+        """None unless it is an ordinary, readable file of a reasonable size."""
+        self._seconds_left()
+        if path not in self._texts:
+            real = self.resolve(path)
+            self._texts[path] = _read(real) if real else None
+        return self._texts[path]
+
+    def files_with(self, word: str) -> list[str]:
+        return self._git("grep", "-lzIF", "--untracked", "--no-color", "-e", word).split("\0")[:-1]
+
+    def has_known(self, path: str) -> bool:
+        """Whether git has this path in its index, or on any branch."""
+        return bool(self._git("ls-files", "--", path) or self._git("rev-list", "-1", "--all", "--", path))
+
+    def later_names(self, path: str) -> list[str]:
+        """What git saw a file, or the files of a folder, renamed to."""
+        names = [path]
+        for old, new in reversed(self._renames):
+            if old in names or (path.endswith("/") and old.startswith(path)):
+                names.append(new)
+        return names[1:]
+
+    def earlier_names(self, path: str) -> list[str]:
+        names = [path]
+        for old, new in self._renames:
+            if new in names and old not in names:
+                names.append(old)
+        return names[1:]
+
+    def untracked(self) -> list[str]:
+        return self._git("ls-files", "-z", "--others", "--exclude-standard").split("\0")[:-1]
+
+    def staged_text(self, path: str) -> str:
+        return self._git("cat-file", "blob", f":{path}")
+
+    @functools.cached_property
+    def _renames(self) -> list[tuple[str, str]]:
+        """Old and new name, newest first."""
+        listing = ("-z", "-M", "--name-status", "--diff-filter=R")
+        staged = self._git("diff", "--cached", *listing)
+        committed = self._git("log", f"-{RENAME_COMMITS}", "--format=", "--no-show-signature", *listing)
+        fields = (staged + committed).split("\0")
+        return list(zip(fields[1::3], fields[2::3], strict=False))
+
+    def _git(self, *arguments: str) -> str:
+        """Empty outside a repository, without git, or if git refuses."""
+        if not self.is_repository:
+            return ""
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+        try:
+            done = subprocess.run(
+                ["git", "--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false", *arguments],
+                cwd=self.root,
+                env=environment | {"GIT_NO_LAZY_FETCH": "1"},  # a partial clone would go to the network
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=self._seconds_left(),
+            )
+        except subprocess.TimeoutExpired:
+            raise OutOfTime from None
+        except (OSError, ValueError):
+            return ""
+        return done.stdout.decode(errors="replace")
+
+    def _seconds_left(self) -> float:
+        left = self._deadline - time.monotonic()
+        if left <= 0:
+            raise OutOfTime
+        return left
+
+
+def _read(path: Path) -> str | None:
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
+            return None
+        data = path.read_bytes()
+    except OSError:
+        return None
+    return data.decode(encoding_of(data), errors="replace").replace("\r\n", "\n")
