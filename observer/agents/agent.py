@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from observer.agents.reader import Reader
+from observer.agents.reader import OWN_REQUEST, Reader
 from observer.agents.values import is_too_deep, mend
 from observer.records.codec import Json
 from observer.records.hooks import HookEvent
@@ -40,11 +40,11 @@ class Agent:
         return f"cd {shlex.quote(cwd)} && {command}" if cwd else command
 
     def read_hook(self, name: str, payload: Json) -> HookEvent | None:
-        """None for an event that is of no use, or a payload that names no session."""
+        """None for an event that is of no use, a payload that names no session, or observer's own request."""
         if not isinstance(payload, dict) or is_too_deep(payload):
             return None
         hook = self.hook_reader(name, mend(payload))
-        return hook if hook and hook.session else None
+        return hook if hook and hook.session and not hook.prompt.lstrip().startswith(OWN_REQUEST) else None
 
     def answer_hook(self, hook: HookEvent, context: str, notice: str) -> str:
         """What the hook prints: `context` for the model and `notice` for the user. It never blocks or decides."""

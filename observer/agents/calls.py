@@ -6,9 +6,10 @@ import shlex
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
+from urllib.parse import unquote
 
 from observer.agents import edits
-from observer.agents.values import embedded, first, mappings, string, strings
+from observer.agents.values import embedded, first, integer, mappings, string, strings
 from observer.records.codec import Json
 from observer.records.events import Action, Edit, Event, Outcome
 from observer.records.failures import looks_failed
@@ -62,7 +63,7 @@ def asked(event: Event, tool: str, arguments: Any, action: Action | None = None)
         changes = _changes(path, fields) if path else _patch(fields, arguments)
         request, files = path, [path] if path else []
     elif action is Action.READ and path:
-        request, files = path, [path]
+        request, files = path + _line_range(fields), [path]
     else:
         request = _request(action, fields) or string(arguments)
     if action is Action.EDIT:
@@ -117,6 +118,16 @@ def with_edits(call: Event, changes: list[Edit]) -> Event:
     return replace(call, edits=tuple(changes), files=tuple(dict.fromkeys(edit.path for edit in changes)))
 
 
+def run_in(call: Event, folder: str) -> Event:
+    """The call in the folder that it names, which may be a file: URL or relative to the session's."""
+    if folder.startswith("file://"):
+        folder = re.sub(r"^/(?=[A-Za-z]:)", "", unquote(folder.removeprefix("file://")))
+    if folder in ("", ".", call.cwd):
+        return call
+    is_absolute = re.match(r"[/\\]|[A-Za-z]:", folder)
+    return replace(call, cwd=folder if is_absolute else call.cwd and f"{call.cwd}/{folder}")
+
+
 def command_line(command: Any) -> str:
     """The command as one would type it, without the `bash -lc` around it."""
     words = strings(command)
@@ -149,6 +160,16 @@ def _changes(path: str, fields: Json) -> list[Edit]:
             first(change, "new_string", "newString", "new_str", "new_source"),
         )
     ]
+
+
+def _line_range(fields: Json) -> str:
+    """`:FIRST-LAST` if only a part of the file was asked for."""
+    listed = fields.get("view_range")
+    start, end = map(integer, listed) if isinstance(listed, list) and len(listed) == 2 else (None, None)
+    start = start or integer(fields.get("start_line")) or integer(fields.get("offset")) or 1
+    count = integer(fields.get("limit"))
+    end = end or integer(fields.get("end_line")) or (count and start + count - 1)
+    return f":{start}-{end}" if end and end >= start > 0 else ""
 
 
 def _patch(fields: Json, arguments: Any) -> list[Edit]:

@@ -3,7 +3,7 @@
 - All that a reader remembers is in its `State`, so reading can stop after any record and go on in another process.
 - A call is held until its result arrives. One that never gets a result is let go, as unknown, when the turn ends.
 - A turn that had any event ends with exactly one TURN_END, if the transcript marks the end.
-- A transcript that opens with one of observer's own model requests yields nothing.
+- A session that opens with one of observer's own model requests yields nothing.
 """
 
 from abc import ABC, abstractmethod
@@ -14,11 +14,11 @@ from typing import Any, ClassVar
 
 from observer.agents.values import seconds
 from observer.records.codec import Json, digest
-from observer.records.events import Event, Kind
+from observer.records.events import Event, Kind, Outcome
 
 OWN_REQUEST = "<observer-request"
 MAX_OPEN_CALLS = 100
-_RECENT_UIDS = 64
+_REMEMBERED = 64
 
 
 @dataclass(slots=True)
@@ -29,14 +29,14 @@ class State:
     branch: str = ""
     at: float = 0.0
     begun: bool = False  # an event has been read
-    ignored: bool = False
-    in_turn: bool = False
+    ignored: tuple[str, ...] = ()  # sessions that are observer's own requests
+    in_turn: tuple[str, ...] = ()  # threads with events since their last TURN_END
     open_calls: dict[str, Event] = field(default_factory=dict)  # by the agent's call id
-    recent: list[str] = field(default_factory=list)  # uids, for formats that state things twice
+    recent: tuple[str, ...] = ()  # the latest events, for formats that state things twice
     marks: dict[str, str] = field(default_factory=dict)  # ids that one format needs to remember; never text
 
     def copy(self) -> "State":
-        return replace(self, open_calls=dict(self.open_calls), recent=list(self.recent), marks=dict(self.marks))
+        return replace(self, open_calls=dict(self.open_calls), marks=dict(self.marks))
 
 
 class Reader(ABC):
@@ -59,13 +59,16 @@ class Reader(ABC):
         """Adds the record's events to `events`. Raises ObserverError if it is of this format but unusable."""
 
     @staticmethod
-    def folder_of(path: Path) -> str:
-        """Where the session ran, for a format that says so beside the transcript and not in it."""
-        return ""
+    def sidecar(path: Path) -> dict[str, str]:
+        """Marks to start from, for a format that says things beside the transcript and not in it."""
+        return {}
 
     def unfinished(self) -> list[Event]:
         """The calls that still wait for a result."""
-        return [] if self.state.ignored else [self.clean(call) for call in self.state.open_calls.values()]
+        return [self.clean(call) for call in self.state.open_calls.values() if self.counts(call)]
+
+    def counts(self, event: Event) -> bool:
+        return bool(event.session) and event.session not in self.state.ignored
 
     def suspend(self) -> State:
         """The state, fit to be stored."""
@@ -92,13 +95,18 @@ class Reader(ABC):
 
     def emit(self, event: Event) -> None:
         state = self.state
-        if state.ignored or not event.session:
+        if not self.counts(event):
             return
-        if self.repeats:
-            if event.uid in state.recent:
+        if self.repeats and event.outcome is not Outcome.UNKNOWN:
+            statement = event.uid if event.kind is Kind.CALL else digest(event.uid, event.text)
+            if statement in state.recent:
                 return
-            state.recent = [*state.recent[1 - _RECENT_UIDS :], event.uid]
-        state.begun, state.in_turn = True, event.kind is not Kind.TURN_END
+            state.recent = _remember(state.recent, statement)
+        state.begun, thread = True, _thread(event)
+        if event.kind is Kind.TURN_END:
+            state.in_turn = tuple(each for each in state.in_turn if each != thread)
+        elif thread not in state.in_turn:
+            state.in_turn = _remember(state.in_turn, thread)
         self.events.append(self.clean(event))
 
     def say(self, kind: Kind, key: str, text: str) -> None:
@@ -106,14 +114,19 @@ class Reader(ABC):
             self.emit(self.event(kind, key, text))
 
     def prompt(self, key: str, text: str) -> None:
+        if text := text.strip():
+            self.emit(self.as_prompt(self.event(Kind.PROMPT, key, text)))
+
+    def as_prompt(self, event: Event) -> Event:
         """Words in the user's place. In a subagent's thread they are its task, which the user did not write."""
-        if not self.state.begun and OWN_REQUEST in text:
-            self.state.ignored = True
-        self.say(Kind.MESSAGE if self.state.subagent else Kind.PROMPT, key, text)
+        state = self.state
+        if event.text.lstrip().startswith(OWN_REQUEST) or (not state.begun and OWN_REQUEST in event.text):
+            state.ignored = _remember(state.ignored, state.session)
+        return replace(event, kind=Kind.MESSAGE) if event.subagent else event
 
     def hold(self, call_id: str, call: Event) -> None:
         open_calls = self.state.open_calls
-        if not self.state.ignored:
+        if call.session not in self.state.ignored:
             open_calls[call_id] = call
         if len(open_calls) > MAX_OPEN_CALLS:
             self.emit(open_calls.pop(next(iter(open_calls))))
@@ -122,15 +135,24 @@ class Reader(ABC):
         return self.state.open_calls.pop(call_id, None)
 
     def abandon_calls(self) -> None:
-        for call in self.unfinished():
-            self.emit(call)
-        self.state.open_calls = {}
+        """Lets go of this thread's open calls."""
+        thread, open_calls = _thread(self.state), self.state.open_calls
+        for call_id in [call_id for call_id, call in open_calls.items() if _thread(call) == thread]:
+            self.emit(open_calls.pop(call_id))
 
     def end_turn(self, key: str) -> None:
         self.abandon_calls()
-        if self.state.in_turn:
+        if _thread(self.state) in self.state.in_turn:
             self.emit(self.event(Kind.TURN_END, key))
 
 
 def uid(agent: str, kind: Kind, key: str) -> str:
     return digest(agent, kind.value, key)
+
+
+def _thread(place: Event | State) -> str:
+    return f"{place.session}/{place.subagent}"
+
+
+def _remember(known: tuple[str, ...], item: str) -> tuple[str, ...]:
+    return (*known[1 - _REMEMBERED :], item)

@@ -15,17 +15,22 @@ from pathlib import Path
 from typing import Any
 
 from observer.agents import READERS
+from observer.agents.generic import GenericReader
+from observer.agents.opencode import database
+from observer.agents.opencode.transcript import OpenCodeReader
 from observer.agents.reader import Reader, State
 from observer.agents.values import parse
 from observer.capture.compact import clean
 from observer.capture.lines import DAMAGE, MAX_LINE_BYTES, Bookmark, Lines, open_lines
+from observer.files import encoding_of
 from observer.records.events import Event
-from observer.records.problems import ObserverError
+from observer.records.problems import ObserverError, UsageError
 
 BATCH_BYTES = 2**20
 MAX_DOCUMENT_BYTES = 128 * 2**20
 _MAX_SKIPPED = 1000  # a batch ends here, so that a file of rubbish cannot fill memory with complaints
 _DOCUMENT = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{[ \t]*\r?\n\s*"|\[\s*\{\s*")')
+_UNDECIDED = re.compile(rb"(?:\xef\xbb\xbf)?\s*[\[{]\s*\{?\s*")  # too little to tell a document from lines
 _SUFFIXES = (".jsonl", ".ndjson", ".json")
 
 
@@ -35,6 +40,7 @@ class Position:
 
     agent: str = ""
     reader_version: int = 0
+    is_document: bool = False  # JSON laid out over many lines
     bookmark: Bookmark = field(default_factory=Bookmark)
     state: State = field(default_factory=State)
 
@@ -49,7 +55,7 @@ class Position:
     @property
     def ignored(self) -> bool:
         """Whether this is one of observer's own model requests, which rightly yield no events."""
-        return self.state.ignored
+        return self.state.session in self.state.ignored
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +80,8 @@ def read_batch(
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise ObserverError(f"{path}: not a regular file. Give a transcript, or a folder that holds some.")
+        if database.is_database(path):
+            return _Reading(path, position, None, final).read_database()
         lines = open_lines(path, position.bookmark)
         try:
             if not lines.offset:
@@ -90,6 +98,14 @@ def read_batch(
         lines.park()
     else:
         lines.close()
+    return batch
+
+
+def read_posted(body: bytes) -> Batch:
+    """Events in observer's own JSON Lines form, as sent over HTTP. Raises UsageError if none of them is usable."""
+    batch = _Reading(Path("request"), Position(), GenericReader.agent, final=True).read_body(body)
+    if batch.skipped and not batch.events:
+        raise UsageError(f"{batch.skipped[0].rstrip('.')}. See docs/agents.md for the form of an event.")
     return batch
 
 
@@ -114,9 +130,10 @@ class _Reading:
     def read(self, lines: Lines, stop_at: float) -> Batch:
         start, more = lines.offset, False
         try:
-            if not start and _DOCUMENT.match(lines.peek()):
+            head = b"" if start else lines.peek()
+            if self.position.is_document or _DOCUMENT.match(head):
                 self._read_document(lines)
-            else:
+            elif self.final or not _UNDECIDED.fullmatch(head):
                 more = self._read_lines(lines, stop_at)
         except DAMAGE as error:
             if not self.reader:
@@ -127,6 +144,25 @@ class _Reading:
         if lines.line or self.final:
             self._refuse(lines)
         return Batch("", [], Position())
+
+    def read_database(self) -> Batch:
+        reader = OpenCodeReader(self.position.state.copy(), clean)
+        page = database.read_page(self.path, reader.state.marks.get("cursor", ""), reader.waiting(), BATCH_BYTES)
+        for record in page.records:
+            reader.read(record)
+        reader.state.marks["cursor"] = page.cursor
+        self.skipped += page.skipped
+        return self._batch(reader, Bookmark(self.position.offset + page.size), page.more, page.size)
+
+    def read_body(self, body: bytes) -> Batch:
+        assert self.reader
+        text = body.decode(encoding_of(body), errors="replace")
+        for number, part in enumerate([text] if _DOCUMENT.match(body) else text.split("\n"), 1):
+            values, fault = parse(part)
+            self._feed(_flat(values), number)
+            if fault:
+                self._skip(number, fault)
+        return self._batch(self.reader, Bookmark(), False, len(body))
 
     def _read_lines(self, lines: Lines, stop_at: float) -> bool:
         stop = min(lines.offset + BATCH_BYTES, stop_at)
@@ -162,10 +198,11 @@ class _Reading:
             raise ObserverError(f"{self.path}: {fault}. Export or copy it again.")
         if fault and not self.final:  # it is being written
             return
-        self._feed([record for value in values for record in (value if isinstance(value, list) else [value])], 1)
+        self._feed(_flat(values), 1)
         if fault:
             self.skipped.append(f"{self.path}: {fault}")
         lines.accept(data)
+        self.position = replace(self.position, is_document=True)
 
     def _feed(self, records: list[Any], number: int) -> None:
         for record in records:
@@ -182,7 +219,8 @@ class _Reading:
 
     def _begin(self, kind: type[Reader]) -> None:
         state = self.position.state.copy()
-        state.cwd = state.cwd or kind.folder_of(self.path)
+        if not state.cwd:
+            state.marks |= kind.sidecar(self.path)
         self.reader = kind(state, clean)
 
     def _batch(self, reader: Reader, bookmark: Bookmark, more: bool, bytes_read: int) -> Batch:
@@ -203,12 +241,18 @@ class _Reading:
         )
 
 
+def _flat(values: list[Any]) -> list[Any]:
+    return [record for value in values for record in (value if isinstance(value, list) else [value])]
+
+
 def _format_of(record: Any) -> type[Reader] | None:
     return next((kind for kind in READERS.values() if isinstance(record, dict) and kind.recognises(record)), None)
 
 
 def _may_be_transcript(path: Path) -> bool:
     name = path.name.lower().removesuffix(".gz")
+    if name.endswith(".db"):
+        return name.startswith("opencode")
     if not name.endswith(_SUFFIXES) or not path.is_file():
         return False
     if name.endswith(".json"):

@@ -3,7 +3,7 @@
 import re
 
 from observer.agents import calls, edits
-from observer.agents.values import integer, mapping, mappings, prose, string, strings
+from observer.agents.values import integer, mapping, mappings, prose, string, strings, without_tag
 from observer.records.codec import Json
 from observer.records.events import Action, Edit, Event
 
@@ -20,7 +20,7 @@ _CANCELLATIONS = ("Sibling tool call errored", "Cancelled: parallel tool call", 
 
 def finish(call: Event, output: str, detail: Json, *, is_error: bool) -> Event:
     """`output` is what the model was shown, and `detail` the tool's structured result."""
-    output = without_reminders(output)
+    output = without_tag(output, "system-reminder")
     if is_error:
         output = output.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")
         if output.startswith(_REJECTIONS):
@@ -33,7 +33,9 @@ def finish(call: Event, output: str, detail: Json, *, is_error: bool) -> Event:
             if output.startswith(_REJECTIONS):
                 return calls.rejected(call)
         return calls.answered(call, output, failed=True, exit_code=int(exited[1]) if exited else None)
-    if call.action is Action.SHELL and (not output or output.startswith("<persisted-output>")):
+    if call.action is Action.SHELL and output == f"({call.tool} completed with no output)":
+        output = ""
+    elif call.action is Action.SHELL and (not output or output.startswith("<persisted-output>")):
         output = "\n".join(filter(None, (string(detail.get("stdout")), string(detail.get("stderr"))))) or output
     elif call.action is Action.DELEGATE:
         output = prose(detail.get("content")) or output
@@ -45,15 +47,6 @@ def finish(call: Event, output: str, detail: Json, *, is_error: bool) -> Event:
     if call.action is Action.SHELL and detail.get("backgroundTaskId"):
         return calls.started(call, output)
     return calls.answered(call, output)
-
-
-def without_reminders(text: str) -> str:
-    """Claude Code appends notes for the model to prompts and results."""
-    kept, *rest = text.split("<system-reminder>")
-    for part in rest:
-        _, closed, after = part.partition("</system-reminder>")
-        kept += after if closed else "<system-reminder>" + part
-    return kept.rstrip() if rest else text
 
 
 def _edits(path: str, detail: Json) -> list[Edit]:

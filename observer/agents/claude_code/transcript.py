@@ -4,9 +4,9 @@ import re
 from typing import Any
 
 from observer.agents import calls
-from observer.agents.claude_code.results import finish, without_reminders
+from observer.agents.claude_code.results import finish
 from observer.agents.reader import Reader
-from observer.agents.values import mapping, mappings, prose, string
+from observer.agents.values import mapping, mappings, prose, string, without_tag
 from observer.records.codec import Json
 from observer.records.events import Kind
 
@@ -39,7 +39,9 @@ class ClaudeCodeReader(Reader):
         if kind not in ("assistant", "user", "system", "attachment"):
             return
         state = self.state
-        state.session = string(record.get("sessionId")) or state.session
+        if (session := string(record.get("sessionId")) or state.session) != state.session:
+            self.abandon_calls()
+            state.session = session
         state.cwd = string(record.get("cwd")) or state.cwd
         state.branch = string(record.get("gitBranch"))
         state.subagent = (string(record.get("agentId")) or "sidechain") if record.get("isSidechain") is True else ""
@@ -96,7 +98,7 @@ class ClaudeCodeReader(Reader):
 
 def typed(text: str) -> str:
     """The part of a user message that the user typed. A slash command counts only if it has arguments."""
-    text = _EDITOR_NOTE.sub("", without_reminders(text)).strip()
+    text = _EDITOR_NOTE.sub("", without_tag(text, "system-reminder")).strip()
     if text.startswith(("<command-name>", "<command-message>")):
         arguments = _tagged(text, "command-args")
         return arguments and f"{_tagged(text, 'command-name')} {arguments}"

@@ -1,9 +1,8 @@
 """Codex's tool calls and results, in the several wordings that its releases have used."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
-from urllib.parse import unquote
 
 from observer.agents import calls, edits
 from observer.agents.values import embedded, first, integer, mapping, mappings, parse, prose, string
@@ -82,15 +81,6 @@ def read_changes(changes: Any) -> list[Edit]:
         else:
             found += edits.from_diff(first(change, "move_path") or path, string(change.get("unified_diff")))
     return found
-
-
-def run_in(call: Event, folder: str) -> Event:
-    """The call in the folder that it names, which may be a file: URL or relative to the session's."""
-    if folder.startswith("file://"):
-        folder = re.sub(r"^/(?=[A-Za-z]:)", "", unquote(folder.removeprefix("file://")))
-    if folder in ("", ".", call.cwd):
-        return call
-    return replace(call, cwd=folder if re.match(r"[/\\]|[A-Za-z]:", folder) else f"{call.cwd}/{folder}")
 
 
 def _literals(pattern: re.Pattern[str], script: str) -> list[str]:

@@ -13,11 +13,11 @@ import re
 from dataclasses import replace
 
 from observer.agents import calls
-from observer.agents.codex.results import Result, finish, read_changes, read_result, run_in, script_call
+from observer.agents.codex.results import Result, finish, read_changes, read_result, script_call
 from observer.agents.reader import Reader
 from observer.agents.values import embedded, first, integer, mapping, prose, string, strings
 from observer.records.codec import Json
-from observer.records.events import Action, Event, Kind
+from observer.records.events import Action, Event, Kind, Outcome
 
 _WORDS = {"user_message": Kind.PROMPT, "agent_message": Kind.MESSAGE, "agent_reasoning": Kind.THOUGHT}
 _CALLS = ("function_call", "custom_tool_call", "tool_search_call", "local_shell_call")
@@ -52,8 +52,9 @@ class CodexReader(Reader):
         elif kind == "session_meta":
             self._session(payload)
 
-    def unfinished(self) -> list[Event]:
-        return [call for call in super().unfinished() if not self._is_wrapper(call)]
+    def counts(self, event: Event) -> bool:
+        is_listed_script = event.tool in _SCRIPT_TOOLS and "items" in self.state.marks
+        return super().counts(event) and (not is_listed_script or event.outcome is Outcome.FAILED)
 
     def _session(self, payload: Json) -> None:
         state, thread = self.state, string(payload.get("id"))
@@ -128,7 +129,7 @@ class CodexReader(Reader):
         call = self.take(call_id)
         event = self.event(Kind.CALL, call_id)
         if item["type"] == "CommandExecution":
-            call = call or run_in(calls.asked(event, "exec_command", item), string(item.get("cwd")))
+            call = call or calls.run_in(calls.asked(event, "exec_command", item), string(item.get("cwd")))
             output = string(item.get("aggregated_output"))
         elif item["type"] == "FileChange":
             call = calls.with_edits(call or calls.asked(event, "apply_patch", {}), read_changes(item.get("changes")))
@@ -154,7 +155,7 @@ class CodexReader(Reader):
             return
         if tool in _POLL_TOOLS:
             self.state.marks[f"poll {call_id}"] = str(integer(fields.get("session_id")) or first(fields, "cell_id"))
-        self.hold(call_id, run_in(calls.asked(event, tool, fields or arguments), string(fields.get("workdir"))))
+        self.hold(call_id, calls.run_in(calls.asked(event, tool, fields or arguments), string(fields.get("workdir"))))
 
     def _output(self, call_id: str, result: Result) -> None:
         marks = self.state.marks
@@ -163,8 +164,7 @@ class CodexReader(Reader):
         if call is None:
             return
         if process and f"process {process}" in marks:
-            if not self._is_wrapper(call):
-                self.emit(calls.answered(call, ""))
+            self.emit(calls.answered(call, ""))
             call_id = marks[f"process {process}"]
             if not result.process:
                 del marks[f"process {process}"]
@@ -175,7 +175,9 @@ class CodexReader(Reader):
             marks[f"process {result.process}"] = call_id
             # Cleaned at once, so that the output held is bounded, and the same wherever reading pauses.
             self.hold(call_id, self.clean(calls.started(call, result.output)))
-        elif result.failed or not self._is_wrapper(call):
+        elif call.tool in _SCRIPT_TOOLS and "items" in marks and not result.failed:
+            return  # its commands' failures are theirs
+        else:
             self.emit(finish(call, result))
 
     def _patched(self, call_id: str, payload: Json) -> None:
@@ -186,9 +188,6 @@ class CodexReader(Reader):
         if call := open_calls.get(call_id):
             call = replace(call, action=Action.EDIT) if call.action is Action.OTHER else call
             open_calls[call_id] = calls.with_edits(call, read_changes(payload.get("changes")))
-
-    def _is_wrapper(self, call: Event) -> bool:
-        return call.tool in _SCRIPT_TOOLS and "items" in self.state.marks
 
 
 def typed(text: str) -> str:

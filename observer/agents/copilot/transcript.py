@@ -1,0 +1,77 @@
+"""Copilot CLI's event logs. Subagents write into the same file, and a failed command is reported as a success."""
+
+import re
+
+from observer.agents import calls, edits
+from observer.agents.reader import Reader
+from observer.agents.values import first, integer, mapping, string
+from observer.records.codec import Json
+from observer.records.events import Action, Event, Kind
+
+_TRAILER = re.compile(r"<(?:shellId: \S+ completed|exited) with exit code (-?\d{1,10})>")
+_RUNNING = re.compile(r"<command (?:with \w+: \S+ is still running|started in (?:detached )?background)")
+_HOOK_TEXT = re.compile(r'\n\nTool "[^"\n]*" \w+\. Additional guidance from ')
+_USER_WORDS = re.compile(r"feedback: ", re.IGNORECASE)
+_ENDINGS = ("abort", "session.shutdown", "session.error", "subagent.completed", "subagent.failed")
+
+
+class CopilotReader(Reader):
+    agent = "copilot"
+
+    @staticmethod
+    def recognises(record: Json) -> bool:
+        return record.get("type") == "session.start" and "sessionId" in mapping(record.get("data"))
+
+    def read(self, record: Json) -> None:
+        kind, key, data = record.get("type"), string(record.get("id")), mapping(record.get("data"))
+        state = self.state
+        state.subagent = first(record, "agentId") or first(data, "parentToolCallId")
+        self.set_time(record.get("timestamp"))
+        if kind in ("session.start", "session.resume", "session.context_changed"):
+            context = mapping(data.get("context")) or data
+            state.session = first(data, "sessionId") or state.session
+            state.cwd = first(context, "cwd") or state.cwd
+            state.branch = first(context, "branch")
+        elif kind == "user.message" and (state.subagent or data.get("source") in (None, "", "user")):
+            self.prompt(key, string(data.get("content")))
+        elif kind == "assistant.message":
+            self.say(Kind.THOUGHT, key, string(data.get("reasoningText")))
+            self.say(Kind.MESSAGE, key, string(data.get("content")))
+            if not state.subagent:
+                state.marks["answered"] = "" if data.get("toolRequests") else "yes"
+        elif kind == "session.task_complete":
+            self.say(Kind.MESSAGE, key, string(data.get("summary")))
+            state.marks["answered"] = "yes"
+        elif kind == "tool.execution_start":
+            call_id = string(data.get("toolCallId"))
+            call = self.event(Kind.CALL, call_id)
+            self.hold(call_id, calls.asked(call, string(data.get("toolName")), data.get("arguments")))
+        elif kind == "tool.execution_complete":
+            self._result(data)
+        # Copilot's own "turn" is one request to the model.
+        elif kind in _ENDINGS or (kind == "assistant.turn_end" and not state.subagent and state.marks.get("answered")):
+            self.end_turn(key)
+
+    def _result(self, data: Json) -> None:
+        call = self.take(string(data.get("toolCallId")))
+        if call is None:
+            return
+        result, error = mapping(data.get("result")), mapping(data.get("error"))
+        if call.action is Action.EDIT and len(call.files) == 1 and not any(edit.whole_file for edit in call.edits):
+            call = calls.with_edits(call, edits.from_diff(call.files[0], string(result.get("detailedContent"))))
+        output = first(error, "message") or string(result.get("content"))
+        exit_code = integer(mapping(data.get("shellExecution")).get("exitCode"))
+        self.emit(finish(call, output, failed=data.get("success") is False, exit_code=exit_code))
+
+
+def finish(call: Event, output: str, *, failed: bool, exit_code: int | None = None) -> Event:
+    output = _HOOK_TEXT.split(output, maxsplit=1)[0]
+    if failed and output.startswith("The user rejected"):
+        return calls.rejected(call, "".join(_USER_WORDS.split(output, maxsplit=1)[1:]))
+    if call.action is Action.SHELL:
+        rest, _, last = output.rstrip().rpartition("\n")
+        if trailer := _TRAILER.fullmatch(last):
+            output, exit_code = rest, int(trailer[1])
+        elif _RUNNING.match(last):
+            return calls.started(call, rest)
+    return calls.answered(call, output, failed=failed, exit_code=exit_code)

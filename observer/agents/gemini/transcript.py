@@ -1,0 +1,107 @@
+"""Gemini CLI's sessions: JSON Lines in which a message is written again as it grows, or (older) one JSON document.
+
+A message that comes again yields only what is new in it. Nothing in the file marks the end of a turn or names the
+project's folder: the first comes from a hook or the next prompt, the second from files beside the transcript.
+"""
+
+import hashlib
+from pathlib import Path
+
+from observer.agents import calls
+from observer.agents.gemini.results import finish
+from observer.agents.reader import Reader
+from observer.agents.values import embedded, first, mapping, mappings, prose, string, without_tag
+from observer.files import read_text
+from observer.records.codec import Json
+from observer.records.events import Kind
+from observer.records.problems import ObserverError
+
+_NOT_TYPED = ("System: Please continue", "<session_context>", "<state_snapshot>")
+_ATTACHED = "--- Content from referenced files ---"
+
+
+class GeminiReader(Reader):
+    agent = "gemini"
+    repeats = True
+
+    @staticmethod
+    def recognises(record: Json) -> bool:
+        return "sessionId" in record and "projectHash" in record
+
+    @staticmethod
+    def sidecar(path: Path) -> dict[str, str]:
+        chats = next((folder for folder in path.absolute().parents[:2] if folder.name == "chats"), None)
+        if chats is None:
+            return {}
+        # A subagent's file lies in a folder named after its parent's session.
+        return {"cwd": _project_root(chats.parent), "parent": "" if path.parent.name == "chats" else path.parent.name}
+
+    def read(self, record: Json) -> None:
+        state = self.state
+        state.cwd = state.marks.get("cwd", "")
+        if session := string(record.get("sessionId")):
+            is_subagent = record.get("kind") == "subagent"
+            state.session = (state.marks.get("parent") if is_subagent else "") or session
+            state.subagent = session if is_subagent else ""
+            self.set_time(record.get("startTime"))
+        for message in mappings(record.get("messages") or mapping(record.get("$set")).get("messages")) or [record]:
+            self._message(message)
+
+    def _message(self, message: Json) -> None:
+        kind, key = message.get("type"), string(message.get("id"))
+        if kind not in ("user", "gemini"):
+            return
+        self.set_time(message.get("timestamp"))
+        content = message.get("content")
+        if kind == "user":
+            if words := typed(prose(message.get("displayContent") or content)):
+                self.abandon_calls()
+                self.prompt(key, words)
+            return
+        for index, thought in enumerate(mappings(message.get("thoughts"))):
+            text = ": ".join(filter(None, (string(thought.get("subject")), string(thought.get("description")))))
+            self.say(Kind.THOUGHT, key and f"{key}:{index}", text)
+        spoken = string(content) or prose([part for part in mappings(content) if not part.get("thought")])
+        self.say(Kind.MESSAGE, key, spoken)
+        for entry in mappings(message.get("toolCalls")):
+            self._call(f"{key}:{string(entry.get('id'))}", entry)
+
+    def _call(self, call_id: str, entry: Json) -> None:
+        call = calls.asked(self.event(Kind.CALL, call_id), string(entry.get("name")), entry.get("args"))
+        status = entry.get("status")
+        if status not in ("success", "error", "cancelled"):
+            self.hold(call_id, call)
+            return
+        self.take(call_id)
+        if status == "cancelled":
+            self.emit(calls.rejected(call))
+            return
+        responses = (
+            mapping(mapping(part.get("functionResponse")).get("response")) for part in mappings(entry.get("result"))
+        )
+        output = "\n".join(first(response, "output", "error") for response in responses)
+        display = entry.get("resultDisplay")
+        self.emit(finish(call, output or string(display), display, failed=status == "error"))
+
+
+def typed(text: str) -> str:
+    """The part of a user message that the user typed."""
+    text = without_tag(text, "hook_context").partition(_ATTACHED)[0].strip()
+    return "" if text.startswith(_NOT_TYPED) else text
+
+
+def _project_root(folder: Path) -> str:
+    """Gemini names a project's folder by a short name, or in older releases by the hash of its path."""
+    if root := _text(folder / ".project_root"):
+        return root
+    for root, name in mapping(embedded(_text(folder.parent.parent / "projects.json")).get("projects")).items():
+        if folder.name in (name, hashlib.sha256(root.encode()).hexdigest()):
+            return root
+    return ""
+
+
+def _text(path: Path) -> str:
+    try:
+        return read_text(path).strip()
+    except ObserverError:
+        return ""
