@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from observer.records import codec
-from observer.records.observations import Observation
+from observer.records.observations import Draft, Observation
 from observer.records.sessions import Passage
 from observer.records.terms import terms
 from observer.store.observations import GLOBAL
@@ -21,9 +21,13 @@ SCOPE = "§"
 CLOSED = f"{SCOPE}closed"
 
 
+def meaning(lesson: Draft) -> str:
+    """All that it can be found by: the title on the first line, and then the rest."""
+    return "\n".join(filter(None, (lesson.text, lesson.symptom, *lesson.cues, *lesson.files)))
+
+
 async def put_observation(tx: Sql, observation: Observation) -> None:
-    title, _, rest = observation.text.partition("\n")
-    body = "\n".join((rest, observation.symptom, *observation.cues, *observation.files))
+    title, _, body = meaning(observation).partition("\n")
     is_open = observation.closure is None and not observation.held
     await _put(tx, "observation", observation.id, observation.project_id or GLOBAL, title, body, is_open=is_open)
 

@@ -2,10 +2,12 @@
 
 -- The text is already cut into terms (records/terms.py), so FTS5 only splits it at spaces. The rowid is the subject's
 -- id. `scope` holds '§' and the project's id, and '§closed' for what is not recalled by default.
-CREATE VIRTUAL TABLE observation_terms USING fts5 (title, body, scope, tokenize = "ascii tokenchars '_'");
-CREATE VIRTUAL TABLE passage_terms USING fts5 (title, body, scope, tokenize = "ascii tokenchars '_'");
-CREATE VIRTUAL TABLE observation_vocabulary USING fts5vocab (observation_terms, row);
-CREATE VIRTUAL TABLE passage_vocabulary USING fts5vocab (passage_terms, row);
+CREATE VIRTUAL TABLE observation_terms USING fts5 (
+    title, body, scope, detail = none, columnsize = 0, tokenize = "ascii tokenchars '_'"
+);
+CREATE VIRTUAL TABLE passage_terms USING fts5 (
+    title, body, scope, detail = none, columnsize = 0, tokenize = "ascii tokenchars '_'"
+);
 
 -- The store of vectors, the queue of what is still to embed, and the log that copies in memory follow: every change
 -- replaces the subject's row with one that has a higher `seq`.

@@ -1,0 +1,52 @@
+"""One score from keywords and meaning, and what moves it. Age alone never does."""
+
+import math
+
+from observer.recall.matching import Match
+from observer.recall.query import Query
+from observer.records.terms import terms_of, words
+
+# Below UNRELATED a cosine says nothing. From CLOSE on, or with half of the query's weight in common, a match is close.
+UNRELATED = 0.25
+CLOSE = 0.45
+CLOSE_COVERAGE = 0.5
+
+STALE = 0.7
+PINNED = 1.2
+PER_DOUBLING_OF_USES = 0.03
+MOST_FOR_USES = 0.15
+IN_PERIOD = 1.5
+
+
+def fuse(match: Match, query: Query) -> float:
+    """Names from code are matched by their letters, and prose by its meaning."""
+    by_keywords = 0.7 if query.names else 0.5
+    similarity = match.keywords if match.similarity is None else max(0, match.similarity)
+    return by_keywords * match.keywords + (1 - by_keywords) * similarity
+
+
+def is_related(match: Match) -> bool:
+    return bool(match.shared) or (match.similarity or 0) >= UNRELATED
+
+
+def is_weak(match: Match) -> bool:
+    return match.coverage < CLOSE_COVERAGE and (match.similarity or 0) < CLOSE
+
+
+def standing(uses: int, pinned: bool) -> float:
+    """A factor that decides between near equals, and cannot lift a poor match over a good one."""
+    return (PINNED if pinned else 1) + min(MOST_FOR_USES, PER_DOUBLING_OF_USES * math.log2(1 + uses))
+
+
+def spellings(query: Query) -> dict[str, str]:
+    """A word of the query for each of its terms."""
+    return {term: word for word in reversed(words(query.text)) for term in terms_of(word)}
+
+
+def reason(match: Match, spelled: dict[str, str]) -> str:
+    shared = dict.fromkeys(spelled.get(term, term) for term in sorted(match.shared, key=lambda t: -match.shared[t]))
+    parts = (
+        f"shares {', '.join(list(shared)[:4])}" if shared else "",
+        "" if match.similarity is None else f"similarity {match.similarity:.2f}",
+    )
+    return "; ".join(filter(None, parts))

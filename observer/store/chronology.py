@@ -1,0 +1,36 @@
+"""Questions about time: what lies beside an observation, and which stretch the store covers."""
+
+from dataclasses import dataclass
+
+from observer.records.filters import Filters, Scope
+from observer.records.observations import Observation
+from observer.store import observations, sessions
+from observer.store.sql import Sql
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    sessions: int
+    first: float | None
+    last: float | None
+
+
+async def beside(
+    sql: Sql, scope: Scope, filters: Filters, anchor: Observation, limit: int, *, later: bool
+) -> list[Observation]:
+    """Nearest to the anchor first."""
+    condition, parameters = observations.matching(scope, filters)
+    side, order = (">", "o.valid_from, o.id") if later else ("<", "o.valid_from DESC, o.id DESC")
+    page = f"""SELECT o.id FROM observations o WHERE {condition} AND (o.valid_from, o.id) {side} (?, ?)
+               ORDER BY {order} LIMIT ?"""
+    return await observations.select(
+        sql, f"WHERE o.id IN ({page}) ORDER BY {order}", [*parameters, anchor.valid_from, anchor.id, limit]
+    )
+
+
+async def span(sql: Sql, scope: Scope, filters: Filters) -> Span:
+    condition, parameters = sessions.matching(scope, filters)
+    (row,) = await sql.all(
+        f"SELECT count(*), min(s.started_at), max(s.last_at) FROM sessions s WHERE {condition}", parameters
+    )
+    return Span(*row)

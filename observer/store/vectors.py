@@ -1,0 +1,90 @@
+"""The vectors' only truth. A vector is stored only if its text is still the one that was embedded."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from observer.records.filters import EVERYWHERE
+from observer.store import meta, observations
+from observer.store.index import Kind, meaning
+from observer.store.sql import EACH, Row, Sql, listed
+
+MODEL = "embedding_model"
+
+
+class Entry(NamedTuple):
+    seq: int
+    kind: Kind
+    subject: int
+    project_id: int
+    open: bool
+    vector: bytes | None  # of the text as a whole; none or empty if the subject has none now
+
+
+class Head(NamedTuple):
+    seq: int
+    model: str  # the one that made the stored vectors
+
+
+async def head(sql: Sql) -> Head:
+    (row,) = await sql.all(
+        "SELECT (SELECT max(seq) FROM vectors), (SELECT json_extract(value, '$') FROM meta WHERE key = ?)", (MODEL,)
+    )
+    return Head(row[0] or 0, row[1] or "")
+
+
+async def start_over(tx: Sql, model: str) -> None:
+    """Queues everything for another model."""
+    await meta.put(tx, MODEL, model)
+    await tx.run(
+        """INSERT OR REPLACE INTO vectors
+           SELECT NULL, kind, subject, project_id, open, digest, NULL FROM vectors WHERE length(data)"""
+    )
+
+
+async def count_pending(sql: Sql, model: str) -> int:
+    condition = "data IS NULL" if (await head(sql)).model == model else "data IS NOT x''"
+    total: int = await sql.value(f"SELECT count(*) FROM vectors WHERE {condition}")
+    return total
+
+
+async def pending(sql: Sql, limit: int) -> dict[int, str]:
+    """The texts to embed, by `seq`: observations before passages, and the newest first, so live work never waits."""
+    queue = "SELECT subject, seq FROM vectors INDEXED BY vectors_pending WHERE data IS NULL AND kind = ? "
+    queue += "ORDER BY seq DESC LIMIT ?"
+    seqs = {subject: seq for subject, seq in await sql.all(queue, ("observation", limit))}
+    texts = {seqs[o.id]: meaning(o) for o in await observations.get(sql, EVERYWHERE, seqs)}
+    passages = f"SELECT q.seq, p.text FROM ({queue}) q JOIN passages p ON p.id = q.subject"
+    return texts | {seq: text for seq, text in await sql.all(passages, ("passage", limit - len(texts)))}
+
+
+async def put(tx: Sql, embedded: Iterable[tuple[int, bytes]]) -> None:
+    """Takes each `seq` from `pending` with its vectors."""
+    await tx.many(
+        """INSERT OR REPLACE INTO vectors
+           SELECT NULL, kind, subject, project_id, open, digest, ?2 FROM vectors WHERE seq = ?1""",
+        embedded,
+    )
+
+
+async def of(sql: Sql, kind: Kind, subjects: Iterable[int]) -> dict[int, bytes]:
+    statement = f"SELECT subject, data FROM vectors WHERE kind = ? AND subject IN {EACH} AND length(data)"
+    return {subject: data for subject, data in await sql.all(statement, (kind, listed(subjects)))}
+
+
+async def after(sql: Sql, seq: int, width: int, limit: int) -> list[Entry]:
+    """What changed, in order. `width` is the size of one vector."""
+    statement = "SELECT seq, kind, subject, project_id, open, substr(data, 1, ?) FROM vectors WHERE seq > ? "
+    return [Entry(*row) for row in await sql.all(f"{statement} ORDER BY seq LIMIT ?", (width, seq, limit))]
+
+
+async def projects(sql: Sql, kind: Kind) -> list[int]:
+    return await sql.column("SELECT DISTINCT project_id FROM vectors WHERE kind = ?", (kind,))
+
+
+async def of_project(sql: Sql, kind: Kind, project_id: int, seq: int, width: int, limit: int) -> list[Row]:
+    """`seq`, `subject`, `open` and the first vector of a project's embedded subjects, in order from `seq` on."""
+    return await sql.all(
+        """SELECT seq, subject, open, substr(data, 1, ?) FROM vectors INDEXED BY vectors_by_project
+           WHERE kind = ? AND project_id = ? AND seq > ? AND length(data) ORDER BY seq LIMIT ?""",
+        (width, kind, project_id, seq, limit),
+    )

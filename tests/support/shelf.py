@@ -1,0 +1,43 @@
+"""Fills a store with observations and sessions directly, for tests of what reads them."""
+
+import uuid
+
+from observer.records.observations import Observation, ObservationType, Signer, Source
+from observer.records.sessions import Session, Summary
+from observer.store import projects, revisions, sessions
+
+SIGNER = Signer(source=Source.USER)
+A_DAY_IN_2025 = 1_750_000_000.0
+
+
+async def add_project(db, path):
+    async with db.write() as tx:
+        return (await projects.create(tx, path, "folder")).id
+
+
+def lesson(project_id, title, **fields):
+    usual = {"type": ObservationType.DISCOVERY, "source": Source.RULES, "valid_from": A_DAY_IN_2025}
+    return Observation(
+        uid=uuid.uuid4().hex, project_id=project_id, title=title, recorded_at=A_DAY_IN_2025, **usual | fields
+    )
+
+
+async def save(db, *observations):
+    """Returns the last one as it was stored."""
+    async with db.write() as tx:
+        return [await revisions.save(tx, observation, SIGNER) for observation in observations][-1]
+
+
+async def add_session(db, project_id, name, *passages, at=A_DAY_IN_2025, agent="codex"):
+    summary = Summary(title=passages[0][:80])
+    session = Session(id=name, agent=agent, project_id=project_id, started_at=at, last_at=at + 60, summary=summary)
+    async with db.write() as tx:
+        (session,) = await sessions.get(tx, [await sessions.save(tx, session)])
+        for number, text in enumerate(passages):
+            await sessions.add_passage(tx, session, f"{name}-{number}", at + number, text)
+    return session
+
+
+async def embed_all(finder):
+    while await finder.embed_pending(100):
+        pass
