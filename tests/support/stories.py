@@ -118,6 +118,7 @@ class Story:
         fields = {"action": Action.EDIT, "input": path, "files": (path,), "edits": tuple(edits)}
         if refused is None:
             return self._call(tool, arguments, f"The file {self._full(path)} has been updated.", detail, **fields)
+        del fields["edits"]
         said = f" To tell you how to proceed, the user said:\n{refused}" if refused else ""
         return self._call(tool, arguments, REFUSAL + said, detail, outcome=Outcome.REJECTED, text=refused, **fields)
 

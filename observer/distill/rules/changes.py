@@ -1,0 +1,142 @@
+"""Follows edits line by line, to know whether a change still stands, was replaced by another or was undone."""
+
+import re
+import zlib
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from observer.distill.citations import is_inside
+from observer.distill.note import Change, Fate, Trial
+from observer.records.events import Edit
+
+MAX_LINES = 60
+MAX_EDITS = 3
+MAX_EDIT = 500
+MAX_CHANGES = 12
+MOSTLY = 0.7
+
+_SCRATCH = re.compile(r"(?:^|[/_.-])(?:tmp|temp|scratch|repro\w*|debug|verify|demo|probe|try)(?:[/_.\d-]|$)", re.I)
+_TEST = re.compile(r"(?:^|/)(?:tests?|testing|spec|__tests__)/|(?:^|/)test_[^/]*$|[._](?:test|spec)\.\w+$")
+_COMMENT = re.compile(r"#(?!\w)|//\s|/\*|\*\s")
+_PRINTS = re.compile(r"\b(?:print(?:ln|f)?!?|console\.\w+|dbg!|breakpoint|set_trace|debugger|puts|Print\w*|debug)\b")
+_DEFINES = re.compile(
+    r"^\s*(?:export |pub |async |default )*(?:def|class|function|func(?: \([^)]*\))?|fn|interface|struct|type|const)\s+(\w{3,})|"
+    r"^([A-Z][A-Z_\d]{2,})\s*[:=]",
+    re.M,
+)
+
+
+def record(trial: Trial, edit: Edit, what: str) -> None:
+    change = next((change for change in trial.changes if change.path == edit.path), None)
+    if change is None:
+        if len(trial.changes) == MAX_CHANGES:
+            return
+        change = Change(edit.path, what, created=edit.whole_file and bool(edit.added) and not edit.removed)
+        trial.changes.append(change)
+    added, removed = _difference(edit)
+    change.removed = [*change.removed, *(line for line in removed if line not in change.added)][:MAX_LINES]
+    change.added = [*(line for line in change.added if line not in removed), *added][:MAX_LINES]
+    change.standing, change.fate = list(change.added), Fate.STANDS
+    if len(change.edits) < MAX_EDITS:
+        change.edits.append(shortened(edit))
+
+
+def follow(change: Change, edits: list[Edit]) -> bool:
+    """Applies one call's edits of the same file. True if all that they did was to take it back or to restore it."""
+    if any(edit.whole_file and not edit.added for edit in edits):
+        change.fate, change.standing = Fate.UNDONE if change.created else Fate.REPLACED, []
+        return change.created
+    differences = [_difference(edit) for edit in edits]
+    added = {line for lines, _ in differences for line in lines}
+    removed = {line for _, lines in differences for line in lines}
+    if change.fate is Fate.UNDONE:
+        if restored := _mostly(change.added, added) if change.added else _mostly(change.removed, removed):
+            change.fate, change.standing = Fate.STANDS, list(change.added)
+        return restored
+    if any(edit.whole_file and not edit.removed for edit in edits):
+        removed = set(change.standing) - added
+    hit = removed.intersection(change.standing) or added.intersection(change.removed)
+    change.standing = [line for line in change.standing if line not in removed]
+    nothing_new = not added or _mostly(list(added), set(change.removed))
+    gone = len(change.standing) <= (1 - MOSTLY) * len(change.added) if change.added else _mostly(change.removed, added)
+    if hit and gone:
+        change.fate = Fate.UNDONE if nothing_new else Fate.REPLACED
+    return bool(hit) and nothing_new
+
+
+def shortened(edit: Edit) -> Edit:
+    return replace(edit, removed=_head(edit.removed), added=_head(edit.added), context=_head(edit.context))
+
+
+def is_scratch(change: Change) -> bool:
+    """A file made to try something out, or lines that only print."""
+    if change.created:
+        if change.run and (change.fate is Fate.UNDONE or "/" not in change.path):
+            return True
+        return not is_inside(change.path) or bool(_SCRATCH.search(change.path)) or _is_loose_test(change.path)
+    lines = [line for edit in change.edits for line in edit.added.splitlines() if line.strip()]
+    return not change.removed and bool(lines) and sum(bool(_PRINTS.search(line)) for line in lines) * 2 >= len(lines)
+
+
+def lasting(trials: Iterable[Trial]) -> list[Change]:
+    """The changes that were meant to stay, and were not taken back."""
+    made = (change for trial in trials for change in trial.changes)
+    return [change for change in made if change.fate is not Fate.UNDONE and not is_scratch(change)]
+
+
+def is_test(path: str) -> bool:
+    return bool(_TEST.search(path))
+
+
+def is_named(path: str, named: Iterable[str], *, folders: bool = True) -> bool:
+    """Whether a command's arguments, which may be absolute or start from a subfolder, take in this file."""
+    for name in (name.removeprefix("./").rstrip("/") for name in named):
+        if name == path or path.endswith(f"/{name}") or name.endswith(f"/{path}"):
+            return True
+        if folders and path.startswith(f"{name}/"):
+            return True
+    return False
+
+
+def symbols(edits: Iterable[Edit]) -> list[str]:
+    texts = (text for edit in edits for text in (edit.added, edit.removed, edit.context))
+    return list(dict.fromkeys(match[1] or match[2] for text in texts for match in _DEFINES.finditer(text)))
+
+
+def describe(changes: list[Change]) -> str:
+    """For a trial that the agent did not put into words."""
+    change = changes[0]
+    name = PurePosixPath(change.path).name
+    if change.created or not change.edits:
+        return f"{'adding' if change.created else 'changing'} {name}"
+    edit = change.edits[0]
+    if defined := symbols([Edit(edit.path, added=edit.added)] if "\n" in edit.added else []):
+        return f"`{defined[0]}` in {name}"
+    line = next((line.strip() for line in (edit.added or edit.removed).splitlines() if line.strip()), "")
+    line = line if len(line) <= 50 else line[:49] + "…"
+    return f"{'' if edit.added else 'removing '}`{line}` in {name}"
+
+
+def _is_loose_test(path: str) -> bool:
+    return "/" not in path and path.startswith(("test_", "check_"))
+
+
+def _difference(edit: Edit) -> tuple[list[int], list[int]]:
+    added, removed = _checksums(edit.added), _checksums(edit.removed)
+    return [line for line in added if line not in removed], [line for line in removed if line not in added]
+
+
+def _checksums(text: str) -> dict[int, None]:
+    """Lone brackets and comments come and go without meaning much, so they count only where there is nothing else."""
+    lines = [stripped for line in text.splitlines() if len(stripped := line.strip()) > 2]
+    code = [line for line in lines if not _COMMENT.match(line)]
+    return dict.fromkeys(zlib.crc32(line.encode(errors="replace")) for line in code or lines)
+
+
+def _mostly(lines: list[int], among: set[int]) -> bool:
+    return bool(lines) and sum(line in among for line in lines) >= MOSTLY * len(lines)
+
+
+def _head(text: str) -> str:
+    return text if len(text) <= MAX_EDIT else text[:MAX_EDIT].rpartition("\n")[0] or text[: MAX_EDIT - 1] + "…"

@@ -1,0 +1,137 @@
+"""How agents say things in English: a cause, a change, a verdict on an attempt, or nothing much.
+
+These only choose among sentences. In another language none matches, and the rules go by edits, checks and undos alone.
+"""
+
+import re
+
+
+def pattern(source: str) -> re.Pattern[str]:
+    """Ignores case and line breaks, so that long alternations can be laid out. An apostrophe matches both kinds."""
+    return re.compile(re.sub(r"\s*\n\s*", "", source).replace("'", "['’]"), re.I)
+
+
+# Verbs of change, as they are written after "to".
+_VERBS = re.findall(
+    r"\w+",
+    """add adjust allow apply avoid build bump cache call cast change clear convert create delete disable downgrade drop
+    enable ensure expose extend extract filter fix force give guard handle implement increase inline introduce keep
+    lower make mark merge migrate modify mount move override pass patch pin point prevent put raise reduce refactor
+    register relax remove rename reorder replace restore restructure retry return reuse rewrite set simplify skip split
+    store strip swap switch turn update upgrade use wire wrap write""",
+)
+_DOUBLED = {"drop", "pin", "put", "set", "skip", "split", "strip", "swap", "wrap"}
+_IRREGULAR = {"build": "built", "give": "gave", "keep": "kept", "make": "made", "rewrite": "rewrote", "write": "wrote"}
+
+
+def _stem(verb: str) -> str:
+    return verb + verb[-1] if verb in _DOUBLED else verb.removesuffix("e")
+
+
+def _past(verb: str) -> str:
+    return _IRREGULAR.get(verb) or re.sub("y$", "i", _stem(verb)) + "ed"
+
+
+GERUNDS = {form: _stem(verb) + "ing" for verb in _VERBS for form in (verb, _past(verb), _stem(verb) + "ing")}
+_DO = "|".join(_VERBS)
+_DID = "|".join(map(_past, _VERBS))
+_DOING = "|".join(sorted(set(GERUNDS.values())))
+_NOT = r"(?:n't| not| never)"
+
+INTERJECTION = pattern(r"""
+    ^(?:(?:perfect|great|excellent|good(?: news| catch(?:es)?| call| point| idea)?|nice|done|all done|fixed|ok(?:ay)?|
+    ah+a?|oh|hmm+|wait|yes|yep|yeah|right|sure|agreed|correct|confirmed|interesting|actually|got it|i see|understood|
+    found (?:it|the \w+)|you're (?:absolutely )?right|that's (?:it|the \w+)|all green|so|also|however|but|
+    (?:now )?i (?:can )?(?:see|understand|found) the (?:\w+ )?(?:issue|problem|bug|cause)(?: now)?)
+    (?:\s*[,.!:]+\s*|\s+[—–-]\s+|$))+
+""")
+NARRATION = pattern(r"""
+    ^(?:(?:now|next|first|then|finally),? )?(?:let me|let's|i'll|i will|i'm going to|i (?:also )?need to|i should|
+    i want to|i'm (?:now |also )?(?:re-?)?(?:check|look|read|runn|verify|inspect|search|test|formatt|trac|confirm)ing)\b|
+    ^now (?!\w+s\b)|^(?:checking|looking|running|reading)\b
+""")
+CHATTER = pattern(r"""
+    \?$|^here(?:'s| is| are)\b|\bsummary\b.*:$|\b(?:let me know|want me to|if you(?:'d)? (?:want|like)|feel free)\b|
+    \b(?:tests?|suites?|checks?|lint(?:ing)?|build|cases|ci)\b[^.]{0,50}\b(?:pass(?:e[sd]|ing)?|green|clean|succeed(?:s|ed))\b|
+    ^(?:re-?)?(?:verif|test(?:ed|ing)|ran\b|committed|pushed|amended|please\b|try\b|you(?:'ll| can| may| should))|
+    ^i(?:'ve| have)? (?:also )?(?:verified|ran|tested|committed|pushed|confirmed|checked)\b|
+    \b(?:been|is|was|are) (?:successfully )?(?:saved|committed|pushed|verified|tested|cleaned up)\b|
+    \bsaved (?:to|in|as|the)\b|^the (?:\w+ )?(?:fix|patch|change|solution) (?:is|looks|works)(?: now)? (?:\w+ )?
+    (?:complete|ready|correct|working|minimal|good|in place)|^the fix works|^(?:fixed|done) and \w+\W*$|
+    ^(?:this|that|it) (?:is|looks) (?:exactly|correct|good|right|expected)|\bbackwards?[ -]compatib
+""")
+NAMES_CAUSE = pattern(r"""
+    \b(?:root cause|(?:the|real|actual) (?:cause|culprit|reason)|caused by|
+    the (?:\w+ )?(?:issue|problem|bug|failure|error) (?:is|was|occur(?:s|red)|comes?|came|happen(?:s|ed))\b|
+    (?:fail(?:s|ed|ing|ures?)|broke|breaks|crash(?:es|ed)|happen(?:s|ed))\b[^.]{0,60}\b(?:because|due to)|turn(?:s|ed) out)
+""")
+EXPLAINS = pattern(
+    r"\b(?:because|due to|caus(?:es|ed|ing)|which (?:means|meant|is why)|that's why|led to|leads to)\b|, so\b"
+)
+FAULT = pattern(rf"""
+    \b(?:(?:does|did|was|is|were|are|could|ca|wo){_NOT}|never|incorrectly|wrong(?:ly)?|missing|stale|
+    without|instead of|only|always|too \w+|twice|fail(?:s|ed)|ignor(?:es|ed)|leak\w*|race|shar(?:es|ed))\b
+""")
+HEDGE = pattern(
+    r"\b(?:maybe|perhaps|might|may|could be|probably|possibly|i (?:suspect|think|guess|wonder)|seems?|whether)\b"
+)
+CHANGED = pattern(rf"""
+    ^(?:i(?:'ve| have)? )?(?:also |successfully |now )?(?:{_DID})\b|\b(?:now|no longer) (?!i\b|let\b|that\b)\w+|
+    ^the (?:\w+ )?(?:fix|solution|change)\b|^i'm (?:now |also )?(?:{_DOING})\b|^(?:{_DOING})\b
+""")
+CHOICE = pattern(
+    r"\b(?:instead|rather than|in favou?r of|by default|trade-?off|on purpose|deliberately|chose|decided)\b"
+)
+CLAIMS_FIX = pattern(r"\b(?:fix(?:ed|es)|the fix|resolved|root cause)\b")
+LEFT_OPEN = pattern(r"""
+    \b(?:still (?:needs?|fail(?:s|ing)|to do|open|broken)|not yet|remains? (?:to|open|unfixed)|todo|left (?:to do|for later)|
+    i (?:have|did|could)(?:n't| not) (?:yet )?(?:run|test|push|fix|verif|find|finish|implement|reproduc|get)\w*|
+    (?:was|am) (?:not |un)able to)\b
+""")
+
+# What the agent is about to do: the group is the thing itself.
+INTENT = pattern(rf"""
+    \b(?:try(?:ing)?|attempt(?:ing)?) (?:to |with )?(?!again\b|it\b|that\b|this\b)(.+)|
+    \b(?:let me|let's|i'll|i will|going to|need to|should|fix is to|fix:) (?:now |also |just |first )?((?:{_DO})\b.+)|
+    \bi'm (?:now |also )?((?:{_DOING})\b.+)|
+    ^(?:now,? |next,? |i(?:'ve| have)? )?(?:also )?((?:{_DO}|{_DOING}|{_DID})\b.+)
+""")
+VAGUE = pattern(r"""
+    ^\w+(?: (?:a|an|the|this|that|it|these|those|both|all|my|our|some|up|now|again|more|different|another|new|simpler|
+    better|other|proper(?:ly)?|correct(?:ly)?|fix(?:es)?|changes?|issues?|bugs?|problems?|approach|way|code|file|
+    solution|something|else|tests?|implementation|logic))*\W*$
+""")
+
+# An attempt is no good.
+VERDICT = pattern(rf"""
+    \b(?:(?:does|did|do|is|was|wo|would|will){_NOT} (?:\w+ly |seem to |going to )?
+    (?:help|work|fix|solve|resolve|catch|chang(?:e|ing) anything|make (?:a|any) difference|tak(?:e|ing) effect)(?:ing)?|
+    (?:no|any) (?:effect|difference|improvement|luck)|do(?:es)? nothing|(?:made|makes) (?:it|things) (?:worse|slower)|
+    still (?:fail|time|hang|crash|break|broken|flak|happen|get|see|the same|not|is{_NOT}|does{_NOT})\w*|
+    (?:same|identical) (?:error|failure|result|way|problem)|keeps? (?:getting|failing|being)|
+    (?:was|is) (?:the |a )?(?:wrong|bad|mistake|dead end|red herring)|(?:is|was){_NOT} (?:a |the )?
+    (?:good|right|reliable|enough|sufficient|viable|cause|problem|culprit|\w+able)|
+    too (?:broad|aggressive|strict|slow|simplistic|naive|invasive|restrictive|permissive|generous|complex)|
+    (?:my|this|that|the) (?:\w+ )?(?:change|fix|approach|edit|patch) (?:\w+ )?(?:broke|breaks|introduce[sd]|caus(?:es|ed|ing))|
+    (?:that|this|it) (?:broke|breaks))\b
+""")
+UNWANTED = pattern(r"""
+    (?:\b(?:do|does|wo)(?:n't| not) (?:\w+ly )?(?:need|want)|\bno (?:need|use|point)|(?:\bnot|n't) (?:\w+ly )?
+    (?:needed|necessary|required|wanted|useful)|\b(?:unnecessary|overkill|pointless|useless|already (?:have|built)))\b
+""")
+GIVES_UP = pattern(r"""
+    \b(?:revert(?:ing|ed)?|undo(?:ing)?|undid|roll(?:ing|ed)? (?:\w+ )?back|back(?:ing|ed)? (?:\w+ )?out|abandon\w*|
+    (?:different|another|better|simpler|alternative) (?:approach|way|strategy|solution|fix)|reconsider|rethink|
+    (?:remov|dropp)ing (?:it|that|this)|i'm (?:switching|moving|replacing))\b
+""")
+TURNS_TO = pattern(r"\binstead\b|\bso i(?:'m|'ll| will)\b|\bfall(?:ing)? back\b|\bwork(?:ing)? ?around\b")
+EXCUSE = pattern(r"""
+    \b(?:typo|misspel\w+|syntax error|indentation|temporar(?:il)?y|debug(?:ging)? (?:output|print|log|code|statement|line)\w*|
+    (?:add|some|the|remove) debug\w*|by (?:accident|mistake)|accidentally|wrong (?:file|place|directory)|clean(?:ing)? ?up|
+    (?:fails?|failed|failing|passes) (?:without|before) (?:the|my|this|our)|pre-?existing|fault.inject\w*|mutation|
+    (?:verify|confirm|prove|check|make sure|show|see)\b[^.]{0,60}\b(?:fails?|catch(?:es)?|goes red|original))\b
+""")
+
+
+def without_interjection(sentence: str) -> str:
+    return INTERJECTION.sub("", sentence)

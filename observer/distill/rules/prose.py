@@ -1,0 +1,132 @@
+"""Markdown to plain sentences, and sentences to a given length. Words are left out, never changed or added."""
+
+import re
+from collections.abc import Iterator
+
+from observer.distill.note import Quote, Topic
+
+MAX_SENTENCE = 320
+MAX_MESSAGE = 8_000
+
+_FENCE = re.compile(r"^[ \t]*(```+|~~~+)[^\n]*\n(.*?)(?:^[ \t]*\1[ \t]*$|\Z)", re.M | re.S)
+_CODE = re.compile(r"`[^`\n]+`")
+_LINK = re.compile(r"!?\[([^\]\n]{1,200})\]\([^\s]{1,400}\)(?<!\)\))")
+_BULLET = re.compile(r"^\s*(?:[-*+•]|\d{1,2}[.)])\s+")
+_HEADING = re.compile(r"^#{1,6}\s+(.*)|^\*\*([^*]{1,60})\*\*:?$|^([A-Z][\w' ]{2,24}):$")
+_LABEL = re.compile(r"^\*\*([^*]{1,40}?)(?::\*\*|\*\*\s*[:—–-])\s*|^([A-Z][\w' ]{2,20}):\s+")
+_EMOJI = re.compile("[\u2600-\u27bf\u2b50\ufe0f\U0001f000-\U0001faff]")
+_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)(?<!\.\.)[.!?]+[\"”')]?\s+|[。！？]")
+_CLAUSE = re.compile(
+    r"\s[—–-]\s|[;:]\s|,\s(?=(?:so|which|but|and|because|since|while|where|even|then|instead|rather|not|\w+ing)\b)|"
+    r"\s(?=(?:because|so that|since|even though|which)\b)|[，；]"
+)
+_TOPICS = [
+    (Topic.CAUSE, r"cause|what (?:was|went|is) wrong|what broke|why\b|diagnosis|reason"),
+    (Topic.CHECKS, r"\btest(?:s|ing|ed)?\b|verif|validat|results?\b|output|files? (?:modified|changed|created)|patch"),
+    (Topic.OPEN, r"next steps?|remaining|to-?do|follow-?ups?|left to|not done|open (?:items|questions)"),
+    (Topic.OPTIONS, r"options?\b|alternatives?"),
+    (Topic.FIX, r"\bfix\b|solution|changes?\b|changed|implementation|what i did"),
+    (Topic.PROBLEM, r"problem|issue|\bbug\b|symptom"),
+]
+_NAME = re.compile(
+    r"`([^`\n]{2,60})`|(?<![\w-])(--[a-z][\w-]+)|"
+    r"\b([A-Za-z_]\w*(?:[._]\w{2,})+|[a-z]+[A-Z]\w+|[A-Z][a-z]+[A-Z]\w+|[A-Z]{2,}\d+)"
+)
+_WORD = re.compile(r"[^\W\d_]{3,}")
+_COMMON = frozenset(
+    re.findall(
+        r"\w+",
+        """the and for that this with from was were are has have had not but you your can will would should could now
+        then than when which what why how its they them there here into also just only all any one use let did does
+        been being our out about after before because please fix fixed issue bug problem code file need make""",
+    )
+)
+
+
+def sentences(markdown: str, event: str = "", *, final: bool = False) -> list[Quote]:
+    """Without code blocks, tables, quotations and headings; a heading gives the sentences below it their topic."""
+    found: list[Quote] = []
+    section, opens = Topic.NONE, True
+    for line in _FENCE.sub(_inline, markdown[:MAX_MESSAGE]).replace(":\n\n\0", ": ").replace(":\n\0", ": ").split("\n"):
+        line = _EMOJI.sub("", line).strip()
+        if not line or line.startswith(("|", ">", "\0", "---", "<")):
+            continue
+        if (heading := _HEADING.match(line)) and heading.lastindex:
+            section, opens = _topic(heading[heading.lastindex]), True
+            continue
+        listed = _BULLET.match(line)
+        line, topic = _BULLET.sub("", line), section
+        if (label := _LABEL.match(line)) and label.lastindex:
+            name = label[label.lastindex]
+            if "`" not in name and len(name.split()) <= 3 and (named := _topic(name)):
+                line, topic, opens = line[label.end() :], named, True
+                section = section if listed or label.lastindex == 2 else named
+        for text in split(plain(line)):
+            found.append(Quote(shorten(text, MAX_SENTENCE), event, topic, final, opens))
+            opens = False
+    return found
+
+
+def split(line: str) -> list[str]:
+    ends = [match.end() for match in _END.finditer(_masked(line))]
+    parts = (line[start:end].strip() for start, end in zip([0, *ends], [*ends, len(line)], strict=True))
+    return [part for part in parts if part]
+
+
+def plain(line: str) -> str:
+    """Without links and emphasis. Backticks stay, as they tell code from words."""
+    line = _LINK.sub(r"\1", line)
+    marks = re.finditer(r"\*\*|(?<![\w*])\*(?=\w)|(?<=\w)\*(?![\w*])", _masked(line))
+    for mark in reversed(list(marks)):
+        line = line[: mark.start()] + line[mark.end() :]
+    return " ".join(line.split())
+
+
+def beginnings(text: str) -> Iterator[str]:
+    """The text, then ever shorter starts of it that end with a clause."""
+    yield text
+    for match in reversed(list(_CLAUSE.finditer(_masked(text, brackets=True)))):
+        yield text[: match.start()]
+
+
+def shorten(text: str, limit: int) -> str:
+    """Cut after a clause if that keeps most of it, and otherwise after a word, with an ellipsis."""
+    if len(text) <= limit:
+        return text
+    if clause := next((start for start in beginnings(text) if limit * 0.6 <= len(start) <= limit), ""):
+        return clause
+    cut = text[: limit - 1]
+    if " " in cut[limit // 2 :]:
+        cut = cut.rpartition(" ")[0]
+    return re.sub(r"(?:\s+(?:a|an|the|to|of|in|on|for|with|and|or|that|by))*[\s,;:(`]*$", "", cut) + "…"
+
+
+def capitalised(text: str) -> str:
+    """Only an ordinary word gets the capital: the case of a name matters."""
+    return text[0].upper() + text[1:] if re.match(r"[a-z]+(?:'[a-z]+)?(?:[\s,]|$)", text) else text
+
+
+def names(text: str) -> list[str]:
+    """What looks like code: identifiers, flags and file names, in order and once each."""
+    return list(dict.fromkeys(match[match.lastindex or 0] for match in _NAME.finditer(text)))
+
+
+def terms(text: str) -> set[str]:
+    """Rough stems of the words that carry meaning, to tell whether two texts speak of the same thing."""
+    return {word[:5] for word in _WORD.findall(text.lower()) if word not in _COMMON}
+
+
+def _topic(heading: str) -> Topic:
+    return next((topic for topic, pattern in _TOPICS if re.search(pattern, heading, re.I)), Topic.NONE)
+
+
+def _inline(fence: re.Match[str]) -> str:
+    """A one-line block often completes the sentence above it."""
+    code = fence[2].strip()
+    return f"\0`{code}`" if code and len(code) <= 100 and not {"\n", "`"} & set(code) else ""
+
+
+def _masked(text: str, *, brackets: bool = False) -> str:
+    """The same length, with nothing inside code that could be taken for punctuation."""
+    text = _CODE.sub(lambda match: "x" * len(match[0]), text)
+    return re.sub(r'\([^()]*\)|"[^"]*"', lambda match: "x" * len(match[0]), text) if brackets else text

@@ -1,0 +1,151 @@
+"""Chooses the few sentences that say the most: the cause, the change, and whatever else names something new."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+from observer.distill.note import Quote, Topic
+from observer.distill.rules import phrases, prose
+
+MAX_QUOTES = 36
+MAX_FACTS = 6
+
+_DANGLING = re.compile(
+    r"\b(?:from|to|is|was|are|were|with|by|of|like|example|following|follows|this|these|\w+ing|lines?)\W*:$", re.I
+)
+
+
+def worth_keeping(said: Iterable[Quote]) -> list[Quote]:
+    """Of an answer, all that has substance. Of a remark between calls, only findings and plans to change something."""
+    kept = []
+    for quote in said:
+        text = phrases.without_interjection(quote.text)
+        if len(text.encode(errors="replace")) < 20 or _DANGLING.search(text) or quote.topic is Topic.CHECKS:
+            continue
+        if phrases.CHATTER.search(text) and not phrases.NAMES_CAUSE.search(text):
+            continue
+        if phrases.NARRATION.match(text) and not intent(text):
+            continue
+        text = prose.capitalised(text)
+        quote = replace(quote, text=text[:-1] + "." if text.endswith(":") else text)
+        if quote.final or cause_weight(quote) > 1 or change_weight(quote) > 0:
+            kept.append(quote)
+    return kept
+
+
+def strongest(quotes: list[Quote]) -> list[Quote]:
+    """At most `MAX_QUOTES`, in order. Of equals, the later stays."""
+    if len(quotes) <= MAX_QUOTES:
+        return quotes
+    ranked = sorted(enumerate(quotes), key=lambda pair: (_weight(pair[1]), pair[0]))
+    return [quote for _, quote in sorted(ranked[-MAX_QUOTES:], key=lambda pair: pair[0])]
+
+
+def cause_weight(quote: Quote) -> float:
+    """Above 2 the sentence is offered as a cause; above 1 it reads like one."""
+    text = quote.text
+    if phrases.NARRATION.match(text) or quote.topic in (Topic.OPTIONS, Topic.OPEN):
+        return 0
+    return (
+        {Topic.CAUSE: 2.1, Topic.PROBLEM: 1.3, Topic.FIX: -1}.get(quote.topic, 0)
+        + 2.1 * bool(phrases.NAMES_CAUSE.search(text))
+        + 1.1 * bool(phrases.EXPLAINS.search(text))
+        + 1.1 * bool(phrases.FAULT.search(text))
+        - 1.5 * bool(phrases.HEDGE.search(text))
+        - 1.5 * bool(phrases.CHANGED.search(text))
+        - 2.1 * only_locates(text)
+    )
+
+
+def change_weight(quote: Quote) -> float:
+    if quote.topic in (Topic.OPTIONS, Topic.OPEN):
+        return 0
+    return (
+        1.5 * (quote.topic is Topic.FIX)
+        + 0.5 * (quote.topic is Topic.FIX and quote.opens)
+        + (1.5 if phrases.CHANGED.search(quote.text) else 0.5 * bool(intent(quote.text)))
+        + 0.8 * bool(phrases.CHOICE.search(quote.text))
+    )
+
+
+def only_locates(text: str) -> bool:
+    """As in "The issue was in `parse` at line 12", which says where and not why."""
+    where = re.match(
+        r"The (?:\w+ )?(?:issue|problem|bug|cause) (?:is|was|occurred|occurs) (?:\w+ed )?(?:in|at|on)\b", text
+    )
+    return bool(where) and not re.search(r"\b(?:where|which|because|when)\b|[:—] | - ", text)
+
+
+def intent(sentence: str) -> str:
+    """What a sentence says is being tried, as a noun phrase: "a retry wrapper", "pinning the version"."""
+    match = phrases.INTENT.search(phrases.without_interjection(sentence))
+    if not match or not match.lastindex:
+        return ""
+    what = re.split(r",? (?:and )?then\b|, and i\b| and see\b| to see\b", match[match.lastindex], flags=re.I)[0].rstrip(
+        ".:! "
+    )
+    if not what or (phrases.VAGUE.match(what) and (" " in what or not what.endswith("ing"))):
+        return ""
+    verb, space, rest = what.partition(" ")
+    return phrases.GERUNDS.get(verb.lower(), verb) + space + rest
+
+
+def cause(quotes: list[Quote], subject: set[str]) -> Quote | None:
+    """The answer outranks a remark and a later remark an earlier one, since first guesses are often wrong."""
+    scored = [
+        (
+            weight
+            + 1.5 * quote.final
+            + index / len(quotes) * (-0.5 if quote.final else 1)
+            + _relevance(quote, subject),
+            quote,
+        )
+        for index, quote in enumerate(quotes)
+        if (weight := cause_weight(quote)) > 1
+    ]
+    return max(scored, key=lambda pair: pair[0])[1] if scored else None
+
+
+def change(quotes: list[Quote], subject: set[str]) -> Quote | None:
+    scored = [
+        (weight + 1.5 * quote.final + 0.5 * quote.opens + _relevance(quote, subject), quote)
+        for quote in quotes
+        if (weight := change_weight(quote)) >= 1.5
+    ]
+    return max(scored, key=lambda pair: pair[0])[1] if scored else None
+
+
+def select(quotes: list[Quote], subject: set[str], said: str, room: int, first: Quote | None = None) -> list[Quote]:
+    """Sentences that add the most to what is `said` already, within `room` characters, in their own order."""
+    known = prose.terms(said)
+    left = {quote: (prose.terms(quote.text), _weight(quote) + _relevance(quote, subject)) for quote in quotes}
+    chosen: list[Quote] = []
+    while len(chosen) < MAX_FACTS:
+        gains = {
+            quote: weight * new / len(terms) * min(new, 8) ** 0.5
+            for quote, (terms, weight) in left.items()
+            if len(quote.text) <= room and (new := len(terms - known)) >= max(2, 0.35 * len(terms))
+        }
+        if not gains:
+            break
+        pick = first if first and first in gains else max(gains, key=lambda quote: gains[quote])
+        chosen.append(pick)
+        known |= left.pop(pick)[0]
+        room -= len(pick.text) + 1
+    return sorted(chosen, key=quotes.index)
+
+
+def _weight(quote: Quote) -> float:
+    return (
+        1
+        + min(max(cause_weight(quote), change_weight(quote)), 3) * 0.6
+        + 1.2 * quote.final
+        + 0.5 * quote.opens
+        + 0.3 * min(len(prose.names(quote.text)), 3)
+        - 1.0 * bool(phrases.NARRATION.match(quote.text))
+        - 1.5 * (quote.topic is Topic.OPTIONS)
+    )
+
+
+def _relevance(quote: Quote, subject: set[str]) -> float:
+    return 0.25 * min(len(prose.terms(quote.text) & subject), 5)
