@@ -1,0 +1,28 @@
+"""`observer context`: exactly what an agent would be given, or was last given."""
+
+from typing import Annotated
+
+import typer
+
+from observer.cli.common import JsonOption, ProjectOption, print_json, say, show, styled, with_memory
+from observer.records.problems import UsageError
+
+
+def context(
+    prompt: Annotated[
+        str | None, typer.Option("--prompt", metavar="TEXT", help="What this prompt would bring, not the briefing.")
+    ] = None,
+    last: Annotated[bool, typer.Option("--last", help="What an agent was last given in this project.")] = False,
+    project: ProjectOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show exactly what an agent would be given at session start or for a prompt, or was last given."""
+    if last and prompt is not None:
+        raise UsageError("--last shows what was given, and --prompt what would be. Use one of them.")
+    given = with_memory(lambda memory: memory.context(prompt=prompt, last=last, project=project))
+    if as_json:
+        print_json(given.to_json())
+    elif given.text:
+        show(styled(given.text))
+    else:
+        say("Nothing has been given to an agent in this project yet." if last else "An agent would be given nothing.")

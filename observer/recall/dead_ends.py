@@ -1,0 +1,67 @@
+"""Keeps a dead end from being told twice, or after it was closed.
+
+A dead end is a lesson of its own and also a `tried` entry of the fix that came after it, in words that may differ.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from observer.records.observations import Attempt, Ending, Observation, ObservationType, Source
+
+SAME_WORDS = 0.6
+
+_WORD = re.compile(r"[^\W_]{3,}")
+_EMPTY = frozenset(
+    """the and for with that this did does doesn didn not was were try trying tried help helps helped work works worked
+    let reverted reverting either dead end still fails failed""".split()  # noqa: SIM905
+)
+
+
+def is_dead_end(observation: Observation) -> bool:
+    return observation.type is ObservationType.DEAD_END
+
+
+def is_backed(observation: Observation) -> bool:
+    return observation.backing is not None or observation.source is Source.USER
+
+
+def is_listed_in(dead_end: Observation, lesson: Observation) -> bool:
+    """Whether telling the lesson, with its attempts, tells the dead end."""
+    if not is_dead_end(dead_end) or dead_end.id == lesson.id:
+        return False
+    return any(_is_attempt(dead_end, attempt) for attempt in lesson.tried)
+
+
+def vetted(lesson: Observation, dead_ends: Sequence[Observation]) -> Observation:
+    """With only the attempts that were really dropped and have not been found to work since."""
+    if is_dead_end(lesson):
+        return lesson
+    related = [dead_end for dead_end in dead_ends if not set(dead_end.evidence).isdisjoint(lesson.evidence)]
+    closed = [o for o in related if o.closure and o.closure.ending in (Ending.INVALID, Ending.SUPERSEDED)]
+    backed = [o for o in related if is_backed(o)]
+    tried = tuple(
+        attempt
+        for attempt in lesson.tried
+        if (is_backed(lesson) or any(_is_attempt(o, attempt) for o in backed))
+        and not any(_is_attempt(o, attempt) for o in closed)
+    )
+    undone = tuple(edit for edit in lesson.undone if not any(edit in o.undone for o in closed))
+    return replace(lesson, tried=tried, undone=undone)
+
+
+def _is_attempt(dead_end: Observation, attempt: Attempt) -> bool:
+    if any(own.what == attempt.what for own in dead_end.tried):
+        return True
+    words = _words(attempt.what)
+    for name in (dead_end.title, *(own.what for own in dead_end.tried)):
+        fewer = min(len(words), len(named := _words(name)))
+        if fewer and len(words & named) >= max(min(2, len(words)), SAME_WORDS * fewer):
+            return True
+    return False
+
+
+def _words(text: str) -> set[str]:
+    # Paths are left out: two attempts in one file are still two.
+    prose = " ".join(word for word in text.lower().split() if "/" not in word)
+    return {word[:5] for word in _WORD.findall(prose) if word not in _EMPTY}

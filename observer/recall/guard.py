@@ -1,0 +1,144 @@
+"""Warns of what went wrong before, from one finished tool call and indexed lookups alone.
+
+It speaks only of dead ends that an undo or the user's objection backs. It chooses first and leaves out what was told
+already afterwards, so repeating a call never brings the next-best lessons.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+
+from observer.recall.dead_ends import is_dead_end, is_listed_in, vetted
+from observer.recall.items import Item, Page, announce, fit
+from observer.recall.ledger import Listener
+from observer.recall.likeness import is_like
+from observer.recall.working_tree import is_undone
+from observer.records.events import Action, Event, Outcome
+from observer.records.failures import signatures
+from observer.records.filters import Scope
+from observer.records.observations import Observation, ObservationType
+from observer.records.shell import undoes
+from observer.store import events, guard
+from observer.store.injections import Form, Occasion
+from observer.store.observations import with_folders
+from observer.store.sql import Sql
+
+FAILURE_TOKENS = 500
+FILE_TOKENS = 300
+MAX_ITEMS = 3
+CANDIDATES = 12  # for each signature, file or folder
+MAX_PATHS = 8  # of one call
+
+Check = Callable[[Sequence[Observation]], Awaitable[list[Observation]]]
+
+_FIX_UNDONE = "That fix has since been undone in this working tree."
+_FIX_CHANGED = "The code of that fix has changed since, so it may have been undone."
+
+
+class Guard:
+    def __init__(self, sql: Sql, scope: Scope, listener: Listener, check: Check) -> None:
+        self._sql, self._scope, self._listener, self._check = sql, scope, listener, check
+
+    async def after(self, call: Event) -> Page | None:
+        if call.outcome is Outcome.FAILED and call.action in (Action.SHELL, Action.OTHER):
+            return await self._failure(signatures(call.text))
+        if call.outcome is not Outcome.OK or not call.files:
+            return None
+        paths = call.files[:MAX_PATHS]
+        found = self._news(await guard.guarding(self._sql, self._scope, paths, CANDIDATES))
+        if not found:
+            return None
+        found, _ = await self._vet(found)
+        if call.action is Action.EDIT:
+            return await self._repeated(call, found) or await self._about(Occasion.EDIT, _in_folders(paths, found))
+        if call.action is Action.SHELL and undoes(call.input) is not None:
+            return None
+        return await self._about(Occasion.READ, [*_in_files(paths, found), *_in_folders(paths, found)])
+
+    async def _failure(self, seen: Sequence[str]) -> Page | None:
+        found = seen and self._news(await guard.with_signatures(self._sql, self._scope, seen, CANDIDATES))
+        if not found:
+            return None
+        # Signatures come most specific first. A lesson that shares only a vaguer one is about something else.
+        signature = next(name for name in seen if any(name in o.signatures for o in found))
+        found = [o for o in found if signature in o.signatures]
+        found, beside = await self._vet(found)
+        reason = f"same error: {signature}"
+        causes = sorted((o for o in found if not is_dead_end(o)), key=lambda o: o.type is not ObservationType.BUGFIX)
+        chosen = causes[:1]
+        for dead_end in filter(is_dead_end, found):
+            if len(chosen) < MAX_ITEMS and not any(is_listed_in(dead_end, o) for o in chosen):
+                chosen.append(dead_end)
+        untold = await self._check([o for o in chosen if not self._listener.was_told(o)])
+        items = [Item(o, reason, remark=await self._state_of_fix(o)) for o in untold]
+        page = fit(Occasion.FAILURE, "This error was seen before in this project:", items, FAILURE_TOKENS)
+        return announce(page, "seen this error before", covering=[*found, *beside])
+
+    async def _repeated(self, call: Event, found: Sequence[Observation]) -> Page | None:
+        alike = [o for o in found if is_like(call.edits, o.undone)]
+        if not alike:
+            return None
+        lesson = min(alike, key=lambda o: not is_dead_end(o))
+        if self._listener.has(lesson, Form.POINTER):
+            return None
+        # Agents read a file before they edit it, so most have been told by now. They get one line that points back.
+        was_told = self._listener.was_told(lesson)
+        (lesson,) = await self._check([lesson])
+        item = Item(lesson, "an edit like one that was undone", Form.POINTER if was_told else Form.WHOLE)
+        heading = "This edit is like one that was tried and undone before. Check that the reason no longer holds:"
+        page = fit(Occasion.EDIT, heading, [item], FILE_TOKENS)
+        if page.items and not was_told:
+            page = replace(page, items=[item, replace(item, form=Form.POINTER)])
+        return announce(page, "a similar edit was undone before")
+
+    async def _about(self, occasion: Occasion, candidates: Sequence[Item]) -> Page | None:
+        reasons = {item.observation.id: item.reason for item in reversed(candidates)}
+        lessons = list({item.observation.id: item.observation for item in candidates}.values())
+        if all(map(self._listener.was_told, lessons)):
+            return None
+        chosen = sorted(await self._check(lessons[: 2 * MAX_ITEMS]), key=lambda o: bool(o.stale))[:MAX_ITEMS]
+        items = [Item(o, reasons[o.id]) for o in chosen if not self._listener.was_told(o)]
+        only_dead_ends = all(is_dead_end(item.observation) for item in items)
+        heading = "Tried here before, and dropped:" if only_dead_ends else "Known about this part of the project:"
+        return announce(fit(occasion, heading, items, FILE_TOKENS), "about this code")
+
+    def _news(self, found: Sequence[Observation]) -> list[Observation]:
+        return [o for o in found if not self._listener.knows_anyway(o)]
+
+    async def _vet(self, found: Sequence[Observation]) -> tuple[list[Observation], list[Observation]]:
+        """The lessons with only their sound attempts, and the dead ends that stand for those attempts."""
+        with_attempts = [o for o in found if (o.tried or o.undone) and not is_dead_end(o)]
+        beside = await guard.dead_ends_beside(self._sql, with_attempts) if with_attempts else []
+        return [vetted(o, beside) for o in found], beside
+
+    async def _state_of_fix(self, lesson: Observation) -> str:
+        if lesson.type is not ObservationType.BUGFIX:
+            return ""
+        # A fix that only removed lines leaves nothing to cite, so its own edits are asked too.
+        evidence = await events.by_uid(self._sql, lesson.project_id, lesson.evidence)
+        fix = [edit for event in evidence for edit in event.edits if edit not in lesson.undone]
+        cited = {citation.path for citation in lesson.citations}
+        fix = [edit for edit in fix if edit.path in cited or not cited]
+        if fix and await asyncio.to_thread(is_undone, fix, self._scope.worktree):
+            return _FIX_UNDONE
+        return _FIX_CHANGED if lesson.stale else ""
+
+
+def _in_files(paths: Sequence[str], found: Sequence[Observation]) -> list[Item]:
+    """The dead ends that were tried in these files, and fixes whose attempts here have no record of their own."""
+    items = []
+    recorded = {edit for o in found if is_dead_end(o) for edit in o.undone}
+    for o in found:
+        if is_dead_end(o):
+            tried_in = {edit.path for edit in o.undone} or set(o.files)
+        else:
+            tried_in = {edit.path for edit in o.undone if o.tried and edit not in recorded}
+        if path := next((path for path in paths if path in tried_in), None):
+            items.append(Item(o, f"a dead end in {path}"))
+    return items
+
+
+def _in_folders(paths: Sequence[str], found: Sequence[Observation]) -> list[Item]:
+    """The lessons of the nearest folder come first."""
+    folders = sorted({folder for path in paths for folder in with_folders(path)[1:]}, key=lambda f: (-len(f), f))
+    return [Item(o, f"attached to {folder}") for folder in folders for o in found if folder in o.files]

@@ -1,0 +1,145 @@
+"""Words what is injected. Every item carries its id, date, agent and source, and no text in it can start another item."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from observer.recall.dead_ends import is_listed_in
+from observer.recall.render import quote, tokens
+from observer.records.observations import Observation, ObservationType
+from observer.records.sessions import Session
+from observer.records.times import to_day
+from observer.store.injections import Form, Nudge, Occasion
+
+
+class Detail(NamedTuple):
+    """How much of a lesson is told: lengths in characters, and counts."""
+
+    why: int
+    attempt: int
+    attempts: int
+    facts: int
+
+
+DETAILS = (Detail(700, 320, 5, 3), Detail(420, 200, 4, 1), Detail(260, 130, 3, 0))
+BRIEFEST = Detail(140, 70, 2, 0)  # only where not even one lesson fits otherwise
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    observation: Observation
+    reason: str  # why it was chosen; it holds nothing of the prompt or call that the observation does not
+    form: Form = Form.WHOLE
+    remark: str = ""  # what observer adds about it
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    """What is about to be injected, before it is quoted."""
+
+    occasion: Occasion
+    lines: Sequence[str] = ()
+    items: Sequence[Item] = ()
+    sessions: Sequence[Session] = ()
+    notice: str = ""
+    nudge: Nudge | None = None
+
+
+def size(lines: Sequence[str]) -> int:
+    """In tokens, as it will be delivered."""
+    return tokens(quote("\n".join(lines)))
+
+
+def fit(occasion: Occasion, heading: str, items: Sequence[Item], budget: int) -> Page:
+    """As many of the items as fit, best first, in as much detail as they then allow."""
+    for count in range(len(items), 0, -1):
+        for detail in DETAILS if count > 1 else (*DETAILS, BRIEFEST):
+            lines = [heading, *(tell(item, detail) for item in items[:count])]
+            if size(lines) <= budget:
+                return Page(occasion, lines, items[:count])
+    return Page(occasion)
+
+
+def announce(page: Page, news: str, *, covering: Sequence[Observation] = ()) -> Page:
+    """Adds the line for the user, and notes which of these dead ends the page tells as attempts of its lessons."""
+    if not page.items:
+        return page
+    told = {item.observation.id: item.observation for item in page.items}
+    covered = {
+        o.id: Item(o, f"told as an attempt of #{lesson.id}", Form.COVERED)
+        for o in covering
+        for lesson in told.values()
+        if o.id not in told and is_listed_in(o, lesson)
+    }
+    first, more = page.items[0].observation, f" and {len(told) - 1} more" if len(told) > 1 else ""
+    notice = f"observer: {news}: #{first.id} {clip(first.title, 70)}{more}"
+    return replace(page, items=[*page.items, *covered.values()], notice=notice)
+
+
+def tell(item: Item, detail: Detail) -> str:
+    o = item.observation
+    if item.form is not Form.WHOLE:
+        return headline(o)
+    is_dead_end = o.type is ObservationType.DEAD_END
+    lines = [headline(o)]
+    said = o.title
+
+    def add(label: str, text: str, limit: int) -> None:
+        nonlocal said
+        if text and _plain(text) not in _plain(said):
+            lines.append(f"  {label}{clip(text, limit)}")
+            said += f" {clip(text, limit)}"
+
+    add("Cause: " if o.type is ObservationType.BUGFIX else "Why: ", o.why, detail.why)
+    for attempt in o.tried[: detail.attempts]:
+        parts = [
+            part for part in (attempt.what, attempt.outcome) if not is_dead_end or _plain(part) not in _plain(said)
+        ]
+        told = " -> ".join(clip(part, detail.attempt // 2) for part in parts if part)
+        if told:
+            lines.append(f"  {'Tried' if is_dead_end else 'Did not work'}: {told}")
+    if len(o.tried) > detail.attempts:
+        lines.append(f"  ({len(o.tried) - detail.attempts} more attempts in the whole record)")
+    for fact in o.facts[: max(detail.facts, 0 if o.why else 1)]:
+        add("", fact, detail.attempt)
+    add("Files: ", ", ".join(o.files[:3]), detail.attempt)
+    if item.remark:
+        lines.append(f"  {item.remark}")
+    return "\n".join(lines)
+
+
+def headline(o: Observation) -> str:
+    origin = o.origin and f"from {o.origin.partition(':')[0]}"
+    who = o.author if o.origin else ""
+    marks = (to_day(o.valid_from), clip(o.agent, 20) or "no agent", o.source.value, clip(origin, 30), clip(who, 30))
+    stale = f" [stale: {clip(o.stale, 120)}]" if o.stale else ""
+    return f"#{o.id} {o.type.value} ({', '.join(filter(None, marks))}): {clip(o.title, 160)}{stale}"
+
+
+def tell_session(session: Session, room: int) -> str:
+    """`room` is in characters, and is shared by what was done and what was left open."""
+    summary = session.summary
+    marks = ", ".join(filter(None, (clip(session.agent, 20), clip(session.branch, 40), clip(session.id[:8], 8))))
+    lines = [f"{to_day(session.last_at)} session ({marks}): {clip(summary.title or summary.asked[0], 100)}"]
+    count = max(1, room // 150)
+    parts = [*(("Done", text) for text in summary.done[-count:]), *(("Open", text) for text in summary.left_open[-1:])]
+    if room:
+        lines += [f"  {label}: {clip(text, room // len(parts))}" for label, text in parts]
+    return "\n".join(lines)
+
+
+def is_worth_telling(session: Session) -> bool:
+    return bool(session.summary.title or session.summary.asked)
+
+
+def clip(text: str, limit: int) -> str:
+    """One line, cut at a word."""
+    line = " ".join(text[: 4 * limit + 200].split())
+    if len(line) <= limit:
+        return line
+    head = line[: limit - 1]
+    return f"{head.rpartition(' ')[0] if ' ' in head[limit // 2 :] else head}…"
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.lower().replace("`", "").split()).rstrip(".…")

@@ -1,0 +1,103 @@
+"""Asks the caller's working tree what is being worked on, and whether a fix is still there.
+
+Git gets a hard deadline, takes no lock, and runs no program that the repository's configuration names. Whatever
+cannot be found out in time counts as nothing.
+"""
+
+import asyncio
+import os
+import subprocess
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from observer.records.events import Edit
+
+GIT_SECONDS = 0.25
+MAX_COMMITS = 30
+MAX_FILES = 60
+MAX_FILE_BYTES = 1_000_000
+MIN_LINE = 8  # a shorter line could be anywhere
+TRUNKS = ("main", "master", "trunk", "develop")
+
+_SETTINGS = {"core.fsmonitor": "false", "core.hooksPath": os.devnull}
+_FILTER_OFF = {"clean": "", "smudge": "", "process": "", "required": "false"}
+
+
+async def changed_files(worktree: str) -> list[str]:
+    """Tracked files with uncommitted changes, then those of the commits that the trunk does not have."""
+    if not worktree or not os.path.exists(os.path.join(worktree, ".git")):
+        return []
+    deadline = time.monotonic() + GIT_SECONDS
+    asked = [asyncio.create_task(asyncio.to_thread(ask, worktree, deadline)) for ask in (_uncommitted, _on_branch)]
+    done, _ = await asyncio.wait(asked, timeout=GIT_SECONDS)
+    return list(dict.fromkeys(path for task in asked if task in done for path in task.result()))[:MAX_FILES]
+
+
+def _uncommitted(worktree: str, deadline: float) -> list[str]:
+    # To compare a file, git would run its clean filter, and no option turns them all off.
+    keys = _names(_git(worktree, deadline, "config", "-z", "--name-only", "--get-regexp", r"^filter\."))
+    off = {f"{key.rpartition('.')[0]}.{name}": value for key in keys for name, value in _FILTER_OFF.items()}
+    options = ("--porcelain", "-z", "--untracked-files=no", "--ignore-submodules=all", "--no-renames")
+    return [entry[3:] for entry in _names(_git(worktree, deadline, "status", *options, settings=off))]
+
+
+def _on_branch(worktree: str, deadline: float) -> list[str]:
+    trunks = ("refs/remotes/origin/HEAD", *(f"refs/heads/{name}" for name in TRUNKS))
+    options = ("--ignore-missing", "--no-merges", f"--max-count={MAX_COMMITS}")
+    commits = _git(worktree, deadline, "rev-list", *options, "HEAD", "--not", *trunks, "--")
+    options = ("--stdin", "-rz", "--name-only")
+    return _names(commits and _git(worktree, deadline, "diff-tree", "--no-commit-id", *options, stdin=commits))
+
+
+def _git(
+    worktree: str, deadline: float, *arguments: str, settings: Mapping[str, str] | None = None, stdin: bytes = b""
+) -> bytes:
+    overrides = {**_SETTINGS, **(settings or {})}
+    environment = {name: os.environ[name] for name in ("PATH", "HOME", "XDG_CONFIG_HOME") if name in os.environ}
+    # With no protocol allowed, a partial clone cannot go and fetch what it lacks.
+    environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_ALLOW_PROTOCOL": "none", "GIT_CONFIG_COUNT": str(len(overrides))}
+    for number, (key, value) in enumerate(overrides.items()):
+        environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    seconds = deadline - time.monotonic()
+    if seconds <= 0:
+        return b""
+    command = ["git", "-C", worktree, "-c", "core.fsmonitor=false", *arguments]
+    try:
+        return subprocess.run(command, input=stdin, env=environment, capture_output=True, timeout=seconds).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return b""
+
+
+def _names(output: bytes) -> list[str]:
+    return [name.decode(errors="replace") for name in output.split(b"\0") if name]
+
+
+def is_undone(fix: Iterable[Edit], worktree: str) -> bool:
+    """Whether, in some file, the lines that the fix wrote are all gone and those that it removed are all back."""
+    changes: dict[str, tuple[set[str], set[str]]] = {}
+    for edit in fix:
+        written, removed = changes.setdefault(edit.path, (set(), set()))
+        before, after = _lines(edit.removed), _lines(edit.added)
+        # Later edits of the same fix may take back earlier ones.
+        new, gone = after - before, before - after
+        changes[edit.path] = (written - gone) | (new - removed), (removed - new) | (gone - written)
+    for path, (written, removed) in changes.items():
+        now = _read_lines(worktree, path) if written or removed else None
+        if now is not None and removed <= now and written.isdisjoint(now):
+            return True
+    return False
+
+
+def _lines(text: str) -> set[str]:
+    return {squeezed for line in text.splitlines() if len(squeezed := "".join(line.split())) >= MIN_LINE}
+
+
+def _read_lines(worktree: str, path: str) -> set[str] | None:
+    try:
+        file = Path(worktree, path).resolve()
+        if worktree and file.is_relative_to(worktree) and file.is_file() and file.stat().st_size <= MAX_FILE_BYTES:
+            return _lines(file.read_text(encoding="utf-8", errors="replace"))
+    except (OSError, ValueError, RuntimeError):
+        pass
+    return None

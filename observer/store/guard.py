@@ -1,0 +1,83 @@
+"""Finds the lessons to inject unasked: by error, file, branch or pin.
+
+Each query follows an index, and returns few, newest first. None returns a closed or held observation.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from observer.records.filters import Scope
+from observer.records.observations import Observation
+from observer.store import observations
+from observer.store.observations import GLOBAL
+from observer.store.sql import EACH, Sql, listed
+
+_OPEN = "o.ending IS NULL AND NOT o.held"
+# A dead end that the user wrote down is their objection to it.
+_BACKED = "(o.backing IS NOT NULL OR o.source = 'user')"
+_NO_UNBACKED_DEAD_END = f"(o.type != 'dead-end' OR {_BACKED})"
+
+
+async def with_signatures(sql: Sql, scope: Scope, signatures: Iterable[str], limit: int) -> list[Observation]:
+    """Up to `limit` for each signature."""
+    return await _keyed(sql, scope, "signatures", "signature", signatures, _NO_UNBACKED_DEAD_END, limit)
+
+
+async def guarding(sql: Sql, scope: Scope, paths: Iterable[str], limit: int) -> list[Observation]:
+    """For each file, those with a backed dead end; for each folder above them, any that is attached to it."""
+    keys = {key for path in paths for key in observations.with_folders(path)}
+    in_file = "o.backing IS NOT NULL OR (o.type = 'dead-end' AND o.source = 'user')"
+    condition = f"CASE WHEN wanted.value LIKE '%/' THEN {_NO_UNBACKED_DEAD_END} ELSE {in_file} END"
+    return await _keyed(sql, scope, "observation_files", "path", keys, condition, limit)
+
+
+async def about_files(sql: Sql, scope: Scope, paths: Iterable[str], each: int, limit: int) -> list[Observation]:
+    """Up to `each` for every file and every folder above them."""
+    keys = {key for path in paths for key in observations.with_folders(path)}
+    return await _keyed(sql, scope, "observation_files", "path", keys, "o.type != 'preference'", each, limit)
+
+
+async def on_branches(sql: Sql, scope: Scope, branches: Iterable[str], each: int) -> list[Observation]:
+    """The project's own, without preferences."""
+    page = f"""SELECT o.id FROM observations o INDEXED BY observations_by_branch
+               WHERE o.project_id = ? AND o.branch = wanted.value AND {_OPEN} AND o.type != 'preference'
+               ORDER BY o.valid_from DESC LIMIT ?"""
+    return await _pages(sql, branches, page, [scope.project_id, each])
+
+
+async def standing(sql: Sql, scope: Scope, each: int) -> list[Observation]:
+    """Preferences and pinned lessons, of the project and global."""
+    newest = f"o.project_id = wanted.value AND {_OPEN} ORDER BY o.valid_from DESC LIMIT ?"
+    page = f"""SELECT * FROM (SELECT o.id FROM observations o WHERE o.type = 'preference' AND {newest}) UNION ALL
+               SELECT * FROM (SELECT o.id FROM observations o INDEXED BY observations_pinned WHERE pinned AND {newest})"""
+    return await _pages(sql, {scope.project_id or GLOBAL, GLOBAL}, page, [each, each])
+
+
+async def dead_ends_beside(sql: Sql, lessons: Sequence[Observation]) -> list[Observation]:
+    """The dead ends, also the closed ones, that share evidence with these lessons."""
+    return await observations.select(
+        sql,
+        f"""WHERE o.id IN (SELECT observation_id FROM evidence WHERE event_uid IN {EACH})
+            AND +o.type = 'dead-end' AND +o.project_id IN {EACH} ORDER BY o.id""",
+        [listed(uid for o in lessons for uid in o.evidence), listed(o.project_id for o in lessons)],
+    )
+
+
+async def _keyed(
+    sql: Sql, scope: Scope, table: str, column: str, keys: Iterable[str], condition: str, each: int, limit: int = -1
+) -> list[Observation]:
+    # CROSS JOIN fixes the order, so that the key's index is walked from its newest entry and left early.
+    page = f"""SELECT k.observation_id FROM {table} k CROSS JOIN observations o ON o.id = k.observation_id
+               WHERE k.{column} = wanted.value AND +o.project_id IN (?, {GLOBAL}) AND {_OPEN} AND ({condition})
+               ORDER BY k.observation_id DESC LIMIT ?"""
+    return await _pages(sql, keys, page, [scope.project_id, each], limit)
+
+
+async def _pages(
+    sql: Sql, keys: Iterable[str | int], page: str, parameters: Sequence[Any], limit: int = -1
+) -> list[Observation]:
+    """The observations whose ids `page` selects for any of the keys, which it knows as `wanted.value`."""
+    ids = f"""SELECT DISTINCT found.id FROM json_each(?) wanted CROSS JOIN observations found
+              WHERE found.id IN ({page}) ORDER BY found.valid_from DESC LIMIT ?"""
+    clauses = f"WHERE o.id IN ({ids}) ORDER BY o.valid_from DESC, o.id DESC"
+    return await observations.select(sql, clauses, [listed(keys), *parameters, limit])
