@@ -29,6 +29,9 @@ class HookEvent:
     transcript: str = ""
     can_inject: bool = False  # whether an answer to this event reaches the model
     context_lost: bool = False  # compaction or a clear has discarded what was injected before
+    resumed: bool = False  # a session start that continues a context (resume, fork), which may hold a briefing already
+    can_notify: bool = False  # whether the agent shows the user a notice in the answer to this event
+    planning: bool = False  # the agent is in a read-only mode, where `remember` would raise a permission prompt
     prompt: str = ""
     call: Event | None = None  # with the uid that the transcript will give it, where the agent allows
     events: tuple[Event, ...] = ()  # to capture, for an agent with no usable transcript

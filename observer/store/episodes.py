@@ -29,12 +29,15 @@ async def touch_thread(tx: Sql, session_row: int, subagent: str, *, live: bool, 
     return thread_id
 
 
-async def close_turns_at(tx: Sql, session_id: str, subagent: str | None, at: float) -> None:
-    """Moves the time at which the open turn ends: that of one thread, or with None of all the session's."""
+async def close_turns_at(tx: Sql, session_id: str, subagent: str | None, at: float, *, live: bool = True) -> None:
+    """Moves the time at which the open turn ends: that of one thread, or with None of all the session's.
+
+    Only live threads or only the others are touched, so that an ingest cannot cut a turn that is still going on.
+    """
     await tx.run(
-        """UPDATE threads SET closes_at = ?1 WHERE closes_at NOTNULL AND subagent = coalesce(?3, subagent)
-           AND session_row IN (SELECT row FROM sessions WHERE id = ?2)""",
-        (at, session_id, subagent),
+        """UPDATE threads SET closes_at = ? WHERE closes_at NOTNULL AND subagent = coalesce(?, subagent) AND live = ?
+           AND session_row IN (SELECT row FROM sessions WHERE id = ?)""",
+        (at, subagent, live, session_id),
     )
 
 

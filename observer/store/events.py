@@ -15,22 +15,22 @@ _SELECT = """
     WHERE e.body IS NOT NULL AND"""
 
 
-async def sort_out(sql: Sql, project_id: int, events: Sequence[Event]) -> tuple[list[Event], list[Event]]:
-    """The events that are new, and those that bring the outcome of a stored call which had none."""
+async def sort_out(sql: Sql, project_id: int, events: Sequence[Event]) -> tuple[list[Event], set[str]]:
+    """The events to store, and the uids of those among them that only bring the outcome of a stored call."""
     rows = await sql.all(
         f"SELECT uid, outcome = 'unknown' AND body NOTNULL FROM events WHERE uid IN {EACH} AND project_id = ?",
         (listed(event.uid for event in events), project_id),
     )
-    awaits_outcome = {uid: bool(awaits) for uid, awaits in rows}
-    new: dict[str, Event] = {}
-    completed: dict[str, Event] = {}
+    stored = {uid: bool(awaits) for uid, awaits in rows}
+    awaits_outcome = dict(stored)
+    wanted: dict[str, Event] = {}
     for event in events:
-        if event.uid not in awaits_outcome:
-            if event.uid not in new or new[event.uid].outcome is Outcome.UNKNOWN:
-                new[event.uid] = event
-        elif awaits_outcome[event.uid] and event.outcome is not Outcome.UNKNOWN:
-            completed.setdefault(event.uid, event)
-    return list(new.values()), list(completed.values())
+        is_unknown = event.outcome is Outcome.UNKNOWN
+        if event.uid not in awaits_outcome or (awaits_outcome[event.uid] and not is_unknown):
+            wanted.pop(event.uid, None)
+            wanted[event.uid] = event
+            awaits_outcome[event.uid] = is_unknown
+    return list(wanted.values()), wanted.keys() & stored.keys()
 
 
 async def put(tx: Sql, project_id: int, thread_id: int, events: Iterable[Event]) -> None:

@@ -1,4 +1,4 @@
-"""Makes one project of two."""
+"""Changes to a project as a whole."""
 
 from observer.store import index
 from observer.store.sql import Sql
@@ -7,15 +7,31 @@ from observer.store.sql import Sql
 async def merge(tx: Sql, from_id: int, to_id: int) -> None:
     await index.move_project(tx, from_id, to_id)
     await _merge_shared_sessions(tx, from_id, to_id)
-    # Found in the schema, so that a table added later cannot be left behind.
-    tables = await tx.column(
-        """SELECT t.name FROM sqlite_schema t JOIN pragma_table_info(t.name) c
-           WHERE t.type = 'table' AND t.sql NOT LIKE 'CREATE VIRTUAL%' AND c.name = 'project_id'"""
-    )
-    for table in tables:
+    for table in await _tables_by_project(tx):
         await tx.run(f'UPDATE OR IGNORE "{table}" SET project_id = ? WHERE project_id = ?', (to_id, from_id))
         await tx.run(f'DELETE FROM "{table}" WHERE project_id = ?', (from_id,))  # what both had
     await tx.run("DELETE FROM projects WHERE id = ?", (from_id,))
+
+
+async def remove(tx: Sql, project_id: int) -> None:
+    """Leaves no trace, not even a tombstone: for projects that observer made up itself. Users' are forgotten instead."""
+    await tx.run(
+        "DELETE FROM beginnings WHERE (agent, session) IN (SELECT agent, id FROM sessions WHERE project_id = ?)",
+        (project_id,),
+    )
+    for table in await _tables_by_project(tx):
+        # The vector caches of running processes learn of a deletion from the row that it leaves there.
+        if table != "vectors":
+            await tx.run(f'DELETE FROM "{table}" WHERE project_id = ?', (project_id,))
+    await tx.run("DELETE FROM projects WHERE id = ?", (project_id,))
+
+
+async def _tables_by_project(sql: Sql) -> list[str]:
+    """Found in the schema, so that a table added later cannot be left behind."""
+    return await sql.column(
+        """SELECT t.name FROM sqlite_schema t JOIN pragma_table_info(t.name) c
+           WHERE t.type = 'table' AND t.sql NOT LIKE 'CREATE VIRTUAL%' AND c.name = 'project_id'"""
+    )
 
 
 async def _merge_shared_sessions(tx: Sql, from_id: int, to_id: int) -> None:

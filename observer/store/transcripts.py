@@ -16,7 +16,7 @@ class Transcript:
     position: str = "{}"
     history_bytes: int = 0
     reader_version: int = 0
-    barren_bytes: int = 0
+    barren_lines: int = 0
     skipped: int = 0
     captured_at: float | None = None
 
@@ -45,12 +45,12 @@ async def stamps(sql: Sql) -> dict[str, str]:
     return {path: stamp for path, stamp in await sql.all("SELECT path, stamp FROM transcripts")}
 
 
-async def rewind_barren(tx: Sql, agent: str, reader_version: int, barren_bytes: int) -> None:
+async def rewind_barren(tx: Sql, agent: str, reader_version: int, barren_lines: int) -> None:
     """Has a newer reader try again the files that an older one made nothing of, or skipped records in."""
     await tx.run(
-        """UPDATE transcripts SET stamp = '', position = '{}', barren_bytes = 0, skipped = 0
-           WHERE agent = ? AND reader_version < ? AND (barren_bytes >= ? OR skipped)""",
-        (agent, reader_version, barren_bytes),
+        """UPDATE transcripts SET stamp = '', position = '{}', barren_lines = 0, skipped = 0
+           WHERE agent = ? AND reader_version < ? AND (barren_lines >= ? OR skipped)""",
+        (agent, reader_version, barren_lines),
     )
 
 

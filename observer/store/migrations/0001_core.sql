@@ -29,7 +29,7 @@ CREATE TABLE transcripts (
     position TEXT NOT NULL DEFAULT '{}',
     history_bytes INTEGER NOT NULL DEFAULT 0, -- its size when observer first started; that part is for `backfill`
     reader_version INTEGER NOT NULL DEFAULT 0,
-    barren_bytes INTEGER NOT NULL DEFAULT 0,  -- read since it last gave an event; many mean that the format drifted
+    barren_lines INTEGER NOT NULL DEFAULT 0,  -- read since it last gave an event; many mean that the format drifted
     skipped INTEGER NOT NULL DEFAULT 0,
     captured_at REAL
 ) WITHOUT ROWID;
