@@ -15,6 +15,10 @@ _TOO_LONG = re.compile(r"too (?:long|large)|context.(?:length|window|size)|maxim
 class Unavailable(ObserverError):
     """No model can be asked now. Nothing is wrong with the request, so keep it."""
 
+    def __init__(self, message: str, *, attempted: bool = False) -> None:
+        super().__init__(message)
+        self.attempted = attempted  # it was this call that failed, not the gate that refused it
+
 
 class BadReply(ObserverError):
     """The model was asked, and charged for, but what came back cannot be used."""

@@ -22,7 +22,6 @@ _VARIABLES = {"anthropic": _ANTHROPIC, "vertex": _VERTEX + _GOOGLE, "bedrock": _
 _THROUGH_LITELLM = (
     ("OpenAI", "OPENAI_API_KEY", "openai/gpt-6-luna"),
     ("Gemini", "GEMINI_API_KEY", "gemini/gemini-3.1-flash-lite"),
-    ("OpenRouter", "OPENROUTER_API_KEY", "openrouter/anthropic/claude-haiku-5.5"),
 )
 
 

@@ -103,7 +103,7 @@ class Gate:
         if reply.fault is Fault.REPLY:
             raise BadReply(f"The model's reply was unusable: {self._tidy(reply.detail)}.")
         if reply.fault and not reply.text:
-            raise Unavailable(self._reason)
+            raise Unavailable(self._reason, attempted=True)
         return _parse(reply.text, schema if validate else None)
 
     async def spend_today(self) -> Spend:

@@ -1,0 +1,110 @@
+"""The shape of the model's reply. What does not have that shape is refused, never filled in."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from observer.records.codec import Json
+from observer.records.observations import Attempt, ObservationType
+
+MAX_LESSONS = 12
+
+
+def _object(**properties: Json) -> Json:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def _list(item: Json) -> Json:
+    return {"type": "array", "items": item}
+
+
+_TEXT = {"type": "string"}
+# Evidence comes first, so that the model has chosen its events before it words the claim.
+SCHEMA = _object(
+    lessons=_list(
+        _object(
+            evidence=_list({"type": "integer"}),
+            type={"type": "string", "enum": [kind.value for kind in ObservationType]},
+            title=_TEXT,
+            why=_TEXT,
+            facts=_list(_TEXT),
+            tried=_list(_object(what=_TEXT, outcome=_TEXT)),
+            quote=_TEXT,
+            questions=_list(_TEXT),
+        )
+    )
+)
+
+
+class Malformed(ValueError):
+    """Its text says how, and quotes nothing of the reply."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Claim:
+    """A lesson as the model states it, not yet checked against the events."""
+
+    evidence: tuple[int, ...]  # positions in the excerpt's events, from 0, in order
+    type: ObservationType
+    title: str
+    why: str
+    facts: tuple[str, ...]
+    tried: tuple[Attempt, ...]
+    quote: str
+    questions: tuple[str, ...]
+
+
+def read_claims(reply: Json, events: int) -> tuple[list[Claim], bool]:
+    """The well-formed claims, and whether that is all of them. Raises Malformed if there are only others."""
+    lessons = reply.get("lessons")
+    if not isinstance(lessons, list):
+        raise Malformed("it has no list of lessons")
+    claims, faults = [], []
+    for lesson in lessons[:MAX_LESSONS]:
+        try:
+            claims.append(_claim(lesson, events))
+        except Malformed as fault:
+            faults.append(fault)
+    if faults and not claims:
+        raise faults[0]
+    return claims, len(claims) == len(lessons)
+
+
+def _claim(lesson: Any, events: int) -> Claim:
+    if not isinstance(lesson, dict) or not _text(lesson.get("title")):
+        raise Malformed("a lesson has no title")
+    if lesson.get("type") not in list(ObservationType):
+        raise Malformed("a lesson has a type that does not exist")
+    cited = _items(lesson.get("evidence"), int)
+    if not cited or not all(1 <= number <= events for number in cited):
+        raise Malformed("a lesson cites no event, or one that does not exist")
+    attempts = (
+        Attempt(_text(item.get("what")), _text(item.get("outcome"))) for item in _items(lesson.get("tried"), dict)
+    )
+    return Claim(
+        evidence=tuple(sorted({number - 1 for number in cited})),
+        type=ObservationType(lesson["type"]),
+        title=_text(lesson["title"]),
+        why=_text(lesson.get("why")),
+        facts=_texts(lesson.get("facts")),
+        tried=tuple(attempt for attempt in attempts if attempt.what),
+        quote=_text(lesson.get("quote")),
+        questions=_texts(lesson.get("questions")),
+    )
+
+
+def _items(value: Any, kind: type) -> list[Any]:
+    if value is None:
+        return []
+    if not isinstance(value, list) or any(type(item) is not kind for item in value):
+        raise Malformed("a lesson has a field of the wrong kind")
+    return value
+
+
+def _texts(value: Any) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, map(_text, _items(value, str)))))
+
+
+def _text(value: Any) -> str:
+    if value is not None and not isinstance(value, str):
+        raise Malformed("a lesson has a field of the wrong kind")
+    return " ".join("".join(c if c.isprintable() or c in "\u200c\u200d" else " " for c in value or "").split())

@@ -1,0 +1,221 @@
+"""Sends queued episodes to the model, a few at a time, and stores what it makes of them.
+
+A batch is consecutive episodes of one thread. Its lessons and its done mark commit together. It ends stored or empty,
+or stays queued for a retry, or after several unusable replies is parked; neither of the last two holds up other threads.
+"""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from observer.capture.redact import redact_draft
+from observer.config import Config
+from observer.distill.model.grounding import fit
+from observer.distill.model.matching import inherit, judge
+from observer.distill.model.reply import SCHEMA, Malformed
+from observer.distill.model.request import BATCH_WEIGHT, Excerpt, is_worth_asking, weight, write_excerpt
+from observer.distill.note import Note
+from observer.home import Home
+from observer.llm import catalog, remedies
+from observer.llm.calls import count_tokens, fence
+from observer.llm.gate import BadReply, Gate, Unavailable
+from observer.pipeline.lessons import keep_lesson, withdraw_lesson
+from observer.prompts import load_prompt
+from observer.records import codec
+from observer.records.codec import Json
+from observer.records.events import Event
+from observer.records.observations import Source
+from observer.records.sessions import Episode, ModelState
+from observer.records.times import MINUTE
+from observer.store import episodes, events, meta, observations, problems, queue, sessions
+from observer.store.database import Database
+from observer.store.sql import Sql
+
+ENOUGH_CALLS = 10
+QUIET_SECONDS = 5 * MINUTE
+HISTORY_QUIET_SECONDS = 10  # history comes as fast as it can be read
+MAX_EPISODES = 40
+RETRY_SECONDS = (5, 30)  # a batch is parked when these are used up
+LIKELY_OUTPUT_TOKENS = 700
+
+_ASKED_WITH = "model_asked_with"
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    episodes: int
+    calls: int
+    input_tokens: int
+    cost_usd: float | None  # None where the model has no known price
+
+    def to_json(self) -> Json:
+        return {name: getattr(self, name) for name in ("episodes", "calls", "input_tokens", "cost_usd")}
+
+
+@dataclass(slots=True)
+class _Batch:
+    episodes: list[Episode] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    full: bool = False
+
+    @property
+    def ids(self) -> list[int]:
+        return [episode.id for episode in self.episodes]
+
+
+class ModelStage:
+    def __init__(self, db: Database, gate: Gate, home: Home, config: Config) -> None:
+        self._db = db
+        self._gate = gate
+        self._home = home
+        self._config = config
+        self._started = False
+
+    async def step(self, now: float, *, flush: bool = False) -> bool:
+        """Handles one batch. False if none is due or the model is unavailable. `flush` waits for no more episodes."""
+        if not self._started:
+            await self._start()
+        if not self._gate.enabled or self._gate.opens_at:
+            return False
+        for thread in await queue.waiting(self._db.read):
+            if flush or _is_due(thread, now):
+                batch = await self._gather(await queue.next_run(self._db.read, thread.thread_id, MAX_EPISODES))
+                # While history is still being read, only a full batch is the same whenever it is taken.
+                if batch.episodes and (flush or thread.live or batch.full or _is_quiet(thread, now)):
+                    return await self._handle(batch, now)
+        return False
+
+    async def estimate(self, episode_ids: Iterable[int]) -> Estimate:
+        """What asking about these episodes would take. Nothing is sent."""
+        wanted = await queue.by_id(self._db.read, episode_ids)
+        overhead = self._system() + json.dumps(SCHEMA, separators=(",", ":"))
+        calls = tokens = 0
+        for _, thread in groupby(wanted, lambda episode: (episode.session_row, episode.subagent)):
+            rest = list(thread)
+            while rest and await self._gate.permits(rest[0].project_id):
+                batch = await self._gather(rest[:MAX_EPISODES])
+                del rest[: len(batch.episodes)]
+                if is_worth_asking(batch.events):
+                    calls += 1
+                    tokens += count_tokens(overhead + fence((await self._excerpt(batch)).text))
+        price = catalog.price(self._gate.model)
+        return Estimate(len(wanted), calls, tokens, price.of(tokens, calls * LIKELY_OUTPUT_TOKENS) if price else None)
+
+    async def _start(self) -> None:
+        """Another model or prompt makes the last one's problems void, and gets a try at what that left parked."""
+        model = self._gate.model
+        asking_with = codec.digest(
+            model.provider, model.name, model.base_url, self._system() if self._gate.enabled else ""
+        )
+        if await meta.get(self._db.read, _ASKED_WITH) != asking_with:
+            async with self._db.write() as tx:
+                await meta.put(tx, _ASKED_WITH, asking_with)
+                await problems.clear(tx, "model")
+                await queue.replay(tx)
+        self._started = True
+
+    async def _gather(self, run: Sequence[Episode]) -> _Batch:
+        batch, total = _Batch(full=len(run) == MAX_EPISODES), 0
+        for episode in run:
+            more = await events.of_episode(self._db.read, episode.id)
+            total += weight(more)
+            # What has already failed is not merged with newer episodes, which would be parked along with it.
+            if batch.episodes and (total > BATCH_WEIGHT or episode.attempts != batch.episodes[0].attempts):
+                batch.full = True
+                break
+            batch.episodes.append(episode)
+            batch.events += more
+        return batch
+
+    async def _handle(self, batch: _Batch, now: float) -> bool:
+        project_id = batch.episodes[0].project_id
+        permitted = await self._gate.permits(project_id)
+        if not (permitted and is_worth_asking(batch.events)):
+            async with self._db.write() as tx:
+                await episodes.set_state(tx, batch.ids, ModelState.EMPTY if permitted else ModelState.UNASKED)
+            return True
+        excerpt = await self._excerpt(batch)
+        try:
+            reply = await self._gate.ask(
+                self._system(), excerpt.text, SCHEMA, project_id=project_id, purpose="observe", validate=False
+            )
+            async with self._db.write() as tx:
+                await self._store(tx, batch, excerpt, reply)
+        except Unavailable as error:
+            if error.attempted:
+                async with self._db.write() as tx:
+                    await queue.postpone(tx, batch.ids, now, str(error), attempts=batch.episodes[0].attempts)
+            return False
+        except BadReply as error:
+            await self._retry_or_park(batch, now, str(error))
+        except Malformed as error:
+            await self._retry_or_park(batch, now, f"The model's reply was unusable: {error}.")
+        return True
+
+    async def _store(self, tx: Sql, batch: _Batch, excerpt: Excerpt, reply: Json) -> None:
+        queued = [episode for episode in await queue.by_id(tx, batch.ids) if episode.state is ModelState.QUEUED]
+        episode_of = {e.uid: episode.id for episode in queued for e in await events.of_episode(tx, episode.id)}
+        if len(queued) < len(batch.episodes) or any(event.uid not in episode_of for event in batch.events):
+            return  # part of it was forgotten meanwhile, and the reply may repeat that part; the rest is asked again
+        (session,) = await sessions.get(tx, [queued[0].session_row])
+        verdict = judge(reply, excerpt, await observations.of_session(tx, session.project_id, session.id))
+        worded_here = {known.uid for known in await observations.of_episodes(tx, batch.ids)}
+        for known in verdict.passed_over:
+            if known.uid in worded_here:  # the others are judged with the later episode that last worded them
+                await withdraw_lesson(tx, known.uid, Source.MODEL, "The model found no lesson in it.")
+        stored = False
+        for lesson in verdict.lessons:
+            draft = fit(redact_draft(lesson.draft))
+            kept = await keep_lesson(
+                tx,
+                inherit(draft, lesson.revises) if lesson.revises else draft,
+                source=Source.MODEL,
+                session=session,
+                episode_id=episode_of[draft.evidence[-1]],
+                key=f"model:{codec.digest(draft.type, draft.title, *draft.evidence)}",
+                revises=lesson.revises,
+                hold=self._config.upkeep.hold_for_review,
+            )
+            stored = stored or kept is not None
+        await episodes.set_state(tx, batch.ids, ModelState.STORED if stored else ModelState.EMPTY)
+
+    async def _retry_or_park(self, batch: _Batch, now: float, error: str) -> None:
+        attempts = batch.episodes[0].attempts
+        async with self._db.write() as tx:
+            if attempts < len(RETRY_SECONDS):
+                await queue.postpone(tx, batch.ids, now + RETRY_SECONDS[attempts], error, attempts=attempts + 1)
+            else:
+                await queue.park(tx, batch.ids, error)
+                await problems.report(tx, remedies.for_parked(await episodes.count(tx, ModelState.PARKED), error))
+
+    async def _excerpt(self, batch: _Batch) -> Excerpt:
+        first = batch.episodes[0]
+        previous = await queue.before(self._db.read, first.id)
+        if previous is None:
+            return write_excerpt(batch.events)
+        note = codec.loads(Note, first.note).render()
+        return write_excerpt(batch.events, note, await events.of_episode(self._db.read, previous))
+
+    def _system(self) -> str:
+        language = self._config.model.language or "the language of the USER lines"
+        return f"{load_prompt('observe.md', self._home)}\n\nWrite in {language}."
+
+
+async def replay_parked(db: Database) -> int:
+    """Queues the parked episodes again. Returns how many there were."""
+    async with db.write() as tx:
+        await problems.clear(tx, remedies.PARKED)
+        return await queue.replay(tx)
+
+
+def _is_due(thread: queue.Waiting, now: float) -> bool:
+    if thread.not_before:
+        # Further ahead than any retry only if the clock was set back.
+        return not now < thread.not_before <= now + max(RETRY_SECONDS)
+    return thread.calls >= ENOUGH_CALLS or _is_quiet(thread, now)
+
+
+def _is_quiet(thread: queue.Waiting, now: float) -> bool:
+    wait = QUIET_SECONDS if thread.live else HISTORY_QUIET_SECONDS
+    return bool(thread.not_before) or (not thread.turn_is_open and abs(now - thread.last_closed_at) >= wait)
