@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 Span = tuple[int, int]
 
+MIN_LENGTH = 4
 MAX_JUDGED = 200  # an unquoted value is judged by this many characters, and then removed whole
 
 _VALUE = (
@@ -31,11 +32,19 @@ _NAMES = {
         "credential": "s?",
     }.items()
 }
+_NOT_A_WORD = r"(?=[a-z_-]{0,64}+[\d!@#$%^&*])"
+# A default or a value that follows its quoted name. Lists of field names look alike, so it must not be a mere word.
+_PAIRED = (
+    r"""(?:["'], ?(?:"value": ?)?|" value=| \|\| | \?\? )["'](?!\w{0,20}pass)"""
+    + _NOT_A_WORD
+    + r"""(?P<secret>[^\s"']{6,256})"""
+)
 _PLACES = tuple(
     (word, re.compile(pattern))
     for word, pattern in (
-        ("://", r"://[^\s:/@\"'<>]{0,100}+:(?!\d+[/?])(?P<secret>[^\s/\"'<>]{1,256})@[\w\[$]"),
+        ("://", r"://[^\s:/@\"'<>]{0,100}+:(?!\d*[/?])(?P<secret>[^\s\"'<>@]{0,256}+(?:@[^\s/\"'<>]{0,256})?)@[\w\[$]"),
         ("://", r"://(?P<secret>[\w-]{24,256}+)@"),
+        ("@tcp(", r":(?P<secret>[^\s:/\"']{1,256})@tcp\("),
         ("hooks.slack.com", r"hooks\.slack\.com/\w+/(?P<secret>[\w/]{20,})"),
         ("/api/webhooks/", r"/api/webhooks/\d+/(?P<secret>[\w-]{30,})"),
         ("sig", r"sig(?<=[?&-]sig)(?:nature)?=(?P<secret>[\w%+/=-]{20,})"),
@@ -55,6 +64,14 @@ _PLACES = tuple(
         ("identified by", r"identified by '(?P<secret>[^'\n]{1,256})'"),
         ("password", r"password(?: is:? | ')(?=[a-z]{0,64}+[\d!@#$%^&*])(?P<secret>[^\s'\"]{5,256}[^\s'\".,])"),
         ("password", r"password(?:(?<=with password)|(?<=login password)) '(?P<secret>[^'\n]{1,256})'"),
+        ("password", r"password(?::\*\*|\*\*:| \|| for \w{1,40}:) `?" + _NOT_A_WORD + r"(?P<secret>[^\s`]{6,256})"),
+        ("password", "password" + _PAIRED),
+        ("secret", "secret(?:_key)?" + _PAIRED),
+        ("api key", r"api key(?: is|:) [`\"']?(?=[a-z_-]{0,64}+\d)(?P<secret>[\w-]{16,})"),
+        ("auth=(", r"auth=\([\"'][^\n\"']{1,100}[\"'], ?[\"'](?P<secret>[^\n\"']{1,256})"),
+        (" pass:", r" pass:(?<=[nt] pass:)(?P<secret>[^\s\"']+)"),
+        ("sudo -s", r"echo [\"']?(?P<secret>[^\s\"']{1,256}+)[\"']? ?\| ?sudo -s "),
+        ("secret set ", r"secret set \w{1,100} (?:--body|-b)[ =][\"']?(?P<secret>[^\s\"']+)"),
         ("value: ", r"(?:password|secret|token|_key)\"?\n[ +-]{1,40}value: [\"']?(?P<secret>[^\s\"']+)"),
     )
 )
@@ -63,6 +80,7 @@ _SECRET_KEY = re.compile(
     r"(?:api|access|secret|private|signing|encryption|master|license|account|app|auth|client|service|role|admin"
     r"|subscription|session|hmac|jwt)[_.-]?$"
 )
+_ACCOUNTS = ("db_", "mysql_", "pg", "redis_", "smtp_", "mail_", "admin_", "user_", "root_", "auth_", "default_", "ssh")
 _SECRET_TOKEN = re.compile(r"(?:api|access|auth|refresh|bearer|bot|session|secret|private|admin)[_.-]?$")
 _PLACEHOLDER = re.compile(
     r"\$[{(]|\$[A-Z_]+\d?$|\$[a-z_]+$|[{<\[(].*[}>\])]$|\{\{|%[s(]|%\w+%$|\*+$|x{3,}|your[_ -]"
@@ -126,8 +144,11 @@ def _secret(text: str, word: str, match: re.Match[str]) -> Span | None:
 
     if _names_a_secret(word, prefix, name):
         is_setting = is_option or sign == ">" or lead.endswith(("?", "&", ";")) or name.isupper()
-        if sign in ("=", ": ") and _MARGIN.fullmatch(lead) and _LINE_END.match(text, start + len(value)):
-            is_setting = True  # a line of its own, as in YAML or a properties file
+        if _LINE_END.match(text, start + len(value)):
+            if is_variable and not is_quoted and lead in ("", "+", "-", "export ") and len(value) >= MIN_LENGTH:
+                return start, start + len(value)  # a line of an .env file, however much it looks like code
+            # A line of its own, as in YAML or an INI file.
+            is_setting |= bool(sign in ("=", ": ") and _MARGIN.fullmatch(lead)) or (sign == " = " and not lead)
         is_secret = _is_literal(value, name) if is_quoted else _is_bare_literal(value, is_setting, is_variable)
     else:
         is_loose = word == "key" and not (name.isupper() and prefix) and not lead.endswith(("?", "&"))
@@ -144,9 +165,7 @@ def _names_a_secret(word: str, prefix: str, name: str) -> bool:
             return bool(_SECRET_TOKEN.search(prefix.lower())) or (name.isupper())
         case "pass" | "pwd":
             is_whole_word = name[len(prefix) :].lower().startswith(("password", "passwd", "passphrase"))
-            return is_whole_word or prefix.lower().endswith(
-                ("db_", "mysql_", "smtp_", "mail_", "admin_", "user_", "ssh")
-            )
+            return is_whole_word or prefix.lower().endswith(_ACCOUNTS)
         case _:
             return word == "secret"
 
@@ -154,7 +173,7 @@ def _names_a_secret(word: str, prefix: str, name: str) -> bool:
 def _is_literal(value: str, name: str) -> bool:
     is_label = _SPEAKS_OF_SECRETS.search(value) and re.fullmatch(r"[A-Z_]+|[A-Za-z][a-z]*(?:[A-Z][a-z]+)*:?", value)
     is_sentence = " " in value and ("pass" not in name.lower() or _SPEAKS_OF_SECRETS.search(value))
-    return len(value) >= 4 and not is_label and not is_sentence
+    return len(value) >= MIN_LENGTH and not is_label and not is_sentence
 
 
 def _is_bare_literal(value: str, is_setting: bool, is_variable: bool) -> bool:
@@ -166,7 +185,8 @@ def _is_bare_literal(value: str, is_setting: bool, is_variable: bool) -> bool:
             return False
         if value[-1].isdigit() and "_" not in value:
             return len(value) >= 6
-        return is_variable or (is_setting and len(value) >= 4 and not _SPEAKS_OF_SECRETS.search(value))
+        is_setting |= len(value) >= 20 and "_" not in value  # too long for a name that says nothing of secrets
+        return is_variable or (is_setting and len(value) >= MIN_LENGTH and not _SPEAKS_OF_SECRETS.search(value))
     return (is_variable or len(value) >= 6) and not (value.isdigit() and not is_setting)
 
 

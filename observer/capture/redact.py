@@ -68,7 +68,8 @@ def _redact_once(text: str) -> str:
     if "private" in lowered:
         spans += [(*span, PRIVATE) for span in _private_spans(text)]
         spans += [(*span, REDACTED) for span in _key_blocks(text)]
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     for start, end, marker in sorted(spans):
         if start >= done:
             parts += (text[done:start], marker)

@@ -1,4 +1,4 @@
-"""Finds secrets that are known by their own shape, wherever they stand."""
+"""Finds secrets that are known by their own shape: a vendor's format, or noise soon after a word such as "key"."""
 
 import re
 import string
@@ -36,6 +36,13 @@ _MASK = bytes(ord("x") if byte in _LETTERS else ord(" ") for byte in range(256))
 _RUN = b"x" * MIN_LENGTH
 # Random text has a digit, or capitals in a row. Most long names in code have neither.
 _RANDOM = re.compile(r"[0-9]|[A-Z][A-Z]|[A-Z].[A-Z]")
+_NOISE = re.compile(r"(?<![\w+/-])(?!sha\d+-|toolu_|call_|msg_|req_)[\w+/-]{20,}+=*+(?!\.\w|\()", re.ASCII)
+_ANNOUNCED = re.compile(
+    r"(?:pass(?:word|wd|phrase)|secret|token|credential|(?<!public.)(?<!pub)key)(?!word|board|ize)"
+    r".{0,24}(?:[|>]-?\n *)?\Z",
+    re.IGNORECASE,
+)
+_SAME_CLASS = re.compile(r"[a-z]+|[A-Z]+|[0-9]+")
 _TAIL = re.compile(r"[\w.~+/=-]*", re.ASCII)
 
 
@@ -51,3 +58,12 @@ def find(text: str, ascii_text: bytes) -> Iterator[tuple[int, int]]:
             end = tail.end()
         for token in _TOKEN.finditer(text, start, end):
             yield token.span()
+        for word in _NOISE.finditer(text, start, end + 1):
+            if _ANNOUNCED.search(text, max(0, word.start() - 60), word.start()) and _is_noise(word[0][:200]):
+                yield word.span()
+
+
+def _is_noise(word: str) -> bool:
+    """Letters of both cases and digits, changing far more often than in a name. Hashes and UUIDs have one case."""
+    is_mixed = word != word.lower() and word != word.upper() and any(map(str.isdigit, word))
+    return is_mixed and len(_SAME_CLASS.findall(word)) > 0.4 * len(word)

@@ -21,6 +21,7 @@ _GENERIC = re.compile(
     r"|nil|undefined|is|not|to|be|equals?|strictly|deep|deeply|expected|expect|received|got|want|but|was|actual|values?"
     r"|left|right|tobe|toequal|tostrictequal|object|equality|lists|tuples|differ|tests?|build|the|an|in|of|for|see"
     r"|above|did|raised?|unexpectedly|script|task|there|are|compilation|syntaxerror|invalid|syntax"
+    r"|should|unexpected|subprocess"
 )
 
 

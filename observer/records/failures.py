@@ -60,7 +60,8 @@ _ERROR = _any(
     r"((?:fatal )?error(?: TS\d+|\[\w+\]| [A-Z]+\d+)?: .+)",
     r"((?:panic|fatal|FATAL): .+)",
     r"\S+\.go:\d+:\d+: (.+)",
-    r"thread '.*' (?:\(\d+\) )?(panicked at '.*)",
+    r"thread '.*' (?:\(\d+\) )?panicked at (?:\S+:\d+: (.+)|'(.+)', \S+$)",
+    r"[\w.-]+: (error: .+)",
     r"(assertion .*failed.*|called `\w+::unwrap\(\)` on .*)",
     r"\[ERROR\] \S+:\[\d+,\d+\] (.+)",
     r"(?:(?:\S*/)?(?:ba|z|da)?sh|\(eval\)):(?:\d+:)? ?(?:line \d+: |\d+: )?command not found: (?P<missing>\S+)",
@@ -78,7 +79,8 @@ _DETAIL = _any(
     r"\s+(expect\(.+\)\.\w.*\)|Cannot find module .+|error: .+)",
     r"\s+\d+:\d+ +error +(.+)",
     r"\S+\.pyi?:\d+:\d+: ([A-Z]+\d+:? .+)",
-    r"(?:npm (?:ERR!|error) |ERROR: |\[ERROR\] )(?!code |path |command |A complete log|errno |Failed to exec|Tests run"
+    r"(?:npm (?:ERR!|error) |(?:\w+ )?ERROR:? (?!task failed|Run with|\S+::)|\[ERROR\] )"
+    r"(?!code |path |command |A complete log|errno |Failed to exec|Tests run"
     r"|Lifecycle|workspace |location |To see the|Re-run |For more |\w+ \([\w.]+\))(\w.+)",
     r"level=error msg=\"(.+)",
     r"(\S+:\d+:\d+ (?:lint|assist)/\S+)",
@@ -113,11 +115,19 @@ _LABEL = re.compile(r"\n(?:\[[a-z][\w:.-]*+\] |[\w@/-]++:(?:test|build|lint|type
 _STARTUP_NOISE = re.compile(
     r"Error processing line \d+ of .{1,300}:\n(?:(?:  .*+)?\n){1,40}+Remainder of file ignored\n?"
 )
+# Rust and javac put the telling part of these errors on a later line.
+_RUST_PANIC = re.compile(r"( panicked at \S{1,300}:\d+:)\n(?=\S)")
+_JAVA_SYMBOL = re.compile(r"(cannot find symbol)\n(?:.{0,300}\n){0,2}?(?:\[ERROR\])? {1,9}symbol: +")
 
 
 def readable(output: str) -> str:
-    """The output without terminal codes, runners' labels and Python's start-up complaints."""
-    return _LABEL.sub("\n", "\n" + _STARTUP_NOISE.sub("", on_screen(output)))[1:]
+    """The output with each error on one line, and no terminal codes, runners' labels or start-up complaints."""
+    text = _LABEL.sub("\n", "\n" + on_screen(output))[1:]
+    if "Remainder of file" in text:
+        text = _STARTUP_NOISE.sub("", text)
+    if " panicked at " in text:
+        text = _RUST_PANIC.sub(r"\1 ", text)
+    return _JAVA_SYMBOL.sub(r"\1: ", text) if "cannot find symbol" in text else text
 
 
 def looks_failed(command: str, output: str) -> bool:

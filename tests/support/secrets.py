@@ -106,6 +106,12 @@ def made_up_secrets(seed=0):
         placed("netrc", "machine example.com login dev password §\n"),
         placed("npmrc", "//example.com/:_authToken=§"),
         placed("prose", "the password is § for now", "7" + noise(11)),
+        placed("prose-key", "use the key § for staging", "aB3" * 2 + noise(4) + "x9Yz" * 3),
+        placed("default", 'os.getenv("DB_PASSWORD", "§")', "7" + noise(11)),
+        placed("go-dsn", "app:§@tcp(db:3306)/shop"),
+        placed("url-with-slash", "postgres://app:§@db/shop", f"a{noise(9)}/{noise(9)}"),
+        placed("auth-pair", 'get(url, auth=("dev", "§"))'),
+        placed("sudo", "echo § | sudo -S reboot"),
         placed("private", "<private>my address is §</private>"),
     ]
 
