@@ -93,7 +93,7 @@ _REST_OF_WORD = re.compile(r"""[^\s"'`\\]*""")
 _MARGIN = re.compile(r"(?:\S*\d[:-]|\s*\d+[→\t])?[ \t+-]*")  # of a diff, a search hit or a numbered listing
 _LINE_END = re.compile(r"\n|\Z| {1,40}#")
 _CODE = re.compile(r"[&*!]?[A-Za-z_$][\w$]*+(?:(?:\??\.|::|->)[A-Za-z_$][\w$]*+)*+(?P<call>[(\[<{]|!\()?")
-_SPEAKS_OF_SECRETS = re.compile(r"pass|pwd|secret|token|key|auth|cred", re.IGNORECASE)
+_SPEAKS_OF_SECRETS = re.compile(r"(?:(?<![a-z])|(?=[A-Z]))(?i:pass|pwd|secret|token|(?:api)?key|auth|cred)")
 _OPAQUE = re.compile(r"[\w+/=.~:|%-]+", re.ASCII)
 _CHANGE_OF_CLASS = re.compile(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])|[a-z](?=[A-Z].?[A-Z])")
 

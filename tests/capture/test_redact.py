@@ -69,6 +69,7 @@ def test_ordinary_text_survives(text):
         ("PGPASSWORD=made-up psql -h db", "PGPASSWORD=[redacted] psql -h db"),
         ("redis://app:p@ss@cache/0", "redis://app:[redacted]@cache/0"),
         ("PASSWORD=my.made(up\npassword = swordfish", "PASSWORD=[redacted]\npassword = [redacted]"),
+        ("password: monkey", "password: [redacted]"),
         ("password = '(made up 1'", "password = '[redacted]'"),
         ("app.yml:3:  password: swordfish  # old", "app.yml:3:  password: [redacted]  # old"),
         ("API_KEY=" + "a1" * 5000 + " run", "API_KEY=[redacted] run"),
