@@ -1,0 +1,171 @@
+"""Removes rows and text for good. Indexes, review items and undo logs follow by trigger and cascade."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from observer.records import codec
+from observer.records.observations import Observation
+from observer.store import changes, observations
+from observer.store.sql import EACH, Sql, listed
+
+# `project_id` is a project, or None for any.
+_WITHIN = "coalesce(?, {0}.project_id) = {0}.project_id"
+
+
+class StoredEvent(NamedTuple):
+    id: int
+    uid: str
+    session_row: int
+    kind: str
+    body: str
+
+
+async def project_ids(sql: Sql, uids: Iterable[str]) -> list[int]:
+    return await sql.column(f"SELECT id FROM projects WHERE uid IN {EACH}", (listed(uids),))
+
+
+async def session_rows(sql: Sql, session_ids: Iterable[str], project_id: int | None) -> list[int]:
+    return await sql.column(
+        f"SELECT row FROM sessions s WHERE id IN {EACH} AND {_WITHIN.format('s')}", (listed(session_ids), project_id)
+    )
+
+
+async def sessions_starting(sql: Sql, prefix: str, project_id: int | None) -> list[str]:
+    """Also those known only from their lessons, as imported ones are."""
+    return await sql.column(
+        """SELECT id FROM sessions WHERE id >= ?1 AND id < ?2 AND coalesce(?3, project_id) = project_id
+           UNION SELECT session FROM observations
+           WHERE session >= ?1 AND session < ?2 AND coalesce(?3, project_id) = project_id""",
+        (*observations.starting_with(prefix), project_id),
+    )
+
+
+async def sessions_of_projects(sql: Sql, ids: Iterable[int]) -> list[int]:
+    return await sql.column(f"SELECT row FROM sessions WHERE project_id IN {EACH}", (listed(ids),))
+
+
+async def lessons(
+    sql: Sql,
+    *,
+    uids: Iterable[str] = (),
+    sessions: Iterable[str] = (),
+    within: int | None = None,
+    of: Iterable[int] = (),
+) -> list[Observation]:
+    """Those with these uids, those of these sessions `within` a project, and all `of` these projects."""
+    return await observations.select(
+        sql,
+        f"WHERE o.uid IN {EACH} OR (o.session IN {EACH} AND {_WITHIN.format('o')}) OR o.project_id IN {EACH}",
+        [listed(uids), listed(sessions), within, listed(of)],
+    )
+
+
+async def withdrawn_versions(sql: Sql, ids: Iterable[int]) -> list[Observation]:
+    """First versions that were taken back, made from the same events as these observations."""
+    return await observations.select(
+        sql,
+        f"""WHERE o.ending = 'withdrawn' AND o.id IN (
+                SELECT b.observation_id FROM evidence a JOIN evidence b USING (event_uid)
+                JOIN observations k ON k.id = a.observation_id WHERE k.id IN {EACH} AND k.project_id = o.project_id)""",
+        [listed(ids)],
+    )
+
+
+async def events_by_uid(sql: Sql, uids: Iterable[str], project_id: int | None) -> list[StoredEvent]:
+    return await _events(sql, f"e.uid IN {EACH} AND {_WITHIN.format('e')}", listed(uids), project_id)
+
+
+async def events_of_session(sql: Sql, session_row: int) -> list[StoredEvent]:
+    return await _events(sql, "t.session_row = ?", session_row)
+
+
+async def uncited_events_with(sql: Sql, fragments: Iterable[str], project_id: int | None) -> list[StoredEvent]:
+    """Reads every event of the project."""
+    return await _events(
+        sql,
+        f"""{_WITHIN.format("e")} AND EXISTS (SELECT 1 FROM json_each(?) WHERE instr(e.body, value))
+            AND NOT EXISTS (SELECT 1 FROM evidence WHERE event_uid = e.uid)""",
+        project_id,
+        listed(fragments),
+    )
+
+
+async def event_uids(sql: Sql, rows: Iterable[int]) -> list[str]:
+    return await sql.column(
+        f"SELECT uid FROM events WHERE thread_id IN (SELECT id FROM threads WHERE session_row IN {EACH})",
+        (listed(rows),),
+    )
+
+
+async def passages_of(sql: Sql, rows: Iterable[int]) -> list[tuple[int, str, str]]:
+    """The id, the event's uid and the text."""
+    found = await sql.all(f"SELECT id, event_uid, text FROM passages WHERE session_row IN {EACH}", (listed(rows),))
+    return [(number, uid, text) for number, uid, text in found]
+
+
+async def positions(sql: Sql) -> list[tuple[str, str]]:
+    return [(path, position) for path, position in await sql.all("SELECT path, position FROM transcripts")]
+
+
+async def drop_observations(tx: Sql, doomed: Iterable[Observation]) -> None:
+    for observation in doomed:
+        await tx.run("DELETE FROM observations WHERE id = ?", (observation.id,))
+        await changes.log(tx, "forgotten", observation.id, observation.project_id, observation.uid)
+
+
+async def drop_sessions(tx: Sql, rows: Iterable[int]) -> None:
+    await tx.run(f"DELETE FROM sessions WHERE row IN {EACH}", (listed(rows),))
+
+
+async def drop_passages(tx: Sql, ids: Iterable[int]) -> None:
+    await tx.run(f"DELETE FROM passages WHERE id IN {EACH}", (listed(ids),))
+
+
+async def blank_events(tx: Sql, ids: Iterable[int]) -> None:
+    await tx.run(f"UPDATE events SET body = NULL WHERE id IN {EACH}", (listed(ids),))
+
+
+async def blank_notes(tx: Sql, rows: Iterable[int]) -> None:
+    """Notes quote their sessions in fragments too small to recognise, so they go whole."""
+    threads = await tx.column(
+        f"UPDATE threads SET note = '{{}}' WHERE session_row IN {EACH} RETURNING id", (listed(rows),)
+    )
+    await tx.run(f"UPDATE episodes SET note = '', error = '' WHERE thread_id IN {EACH}", (listed(threads),))
+
+
+async def rewind(tx: Sql, paths: Iterable[str]) -> None:
+    """The files are read again from their start, which adds nothing that is known or forgotten."""
+    await tx.run(f"UPDATE transcripts SET position = '{{}}', stamp = '' WHERE path IN {EACH}", (listed(paths),))
+
+
+async def rewrite_revision(tx: Sql, uid: str, state: Observation) -> None:
+    """The one exception to revisions never changing."""
+    await tx.run("UPDATE revisions SET state = ? WHERE uid = ?", (codec.dumps(state), uid))
+
+
+async def prune_events(tx: Sql, before: float, after_id: int, limit: int, *, dry_run: bool) -> list[int]:
+    """Blanks old events that no lesson cites and no distiller still needs. Returns their ids, in order."""
+    ids = await tx.column(
+        """SELECT e.id FROM events e JOIN episodes p ON p.id = e.episode_id
+           WHERE e.id > ? AND e.at < ? AND e.body NOTNULL AND p.state NOT IN ('queued', 'parked')
+           AND NOT EXISTS (SELECT 1 FROM evidence WHERE event_uid = e.uid) ORDER BY e.id LIMIT ?""",
+        (after_id, before, limit),
+    )
+    if not dry_run:
+        await blank_events(tx, ids)
+    return ids
+
+
+async def compact(sql: Sql) -> bool:
+    """Rewrites the file and empties the WAL. False if a reader kept the WAL from being emptied."""
+    await sql.run("VACUUM")
+    return not await sql.value("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+async def _events(sql: Sql, condition: str, *parameters: object) -> list[StoredEvent]:
+    rows = await sql.all(
+        f"""SELECT e.id, e.uid, t.session_row, e.kind, coalesce(e.body, '') FROM events e
+            JOIN threads t ON t.id = e.thread_id WHERE {condition}""",
+        parameters,
+    )
+    return [StoredEvent(*row) for row in rows]

@@ -1,0 +1,131 @@
+"""Tells when two lessons are one, and what the one then holds. In doubt they stay two.
+
+A merge rewords nothing. The lesson that stays gains the others' evidence and attempts, and is found by their words.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from observer.records.codec import digest
+from observer.records.observations import Ending, Observation, ObservationType, Revision, Source
+from observer.records.terms import terms
+from observer.store import lineage
+from observer.upkeep import lines
+from observer.upkeep.quotes import plain
+from observer.upkeep.validity import Editor
+
+SAME_FIX_WORDS = 0.2  # the share of words in common, where the error and the lines of the fix are the same
+SAME_ERROR_WORDS = 0.8  # where only the error and the files are
+MAX_CUES = 60
+MAX_ATTEMPTS = 8
+
+_ABSORBED = "absorbed a duplicate"
+_GATHERED = ("evidence", "signatures", "files", "tried", "undone", "cues", "citations")
+
+
+def keys(lesson: Observation) -> list[str]:
+    """Duplicates have at least one of these in common, so only lessons that do are compared."""
+    files = sorted(lesson.files)
+    found = [digest(lesson.type, plain(lesson.title))]
+    if lesson.type is ObservationType.BUGFIX:
+        found += [digest(signature, files) for signature in lesson.signatures]
+    return found
+
+
+def are_same(one: Observation, other: Observation) -> bool:
+    if not may_merge(one, other) or set(one.files) != set(other.files):
+        return False
+    if one.signatures and other.signatures and set(one.signatures).isdisjoint(other.signatures):
+        return False
+    if _statement(one) == _statement(other):
+        # A bare title such as "Updated the config" can be true of quite different changes.
+        return bool(one.why or one.facts) or _code(one) == _code(other)
+    if one.type is not ObservationType.BUGFIX or not (one.signatures and other.signatures):
+        return False
+    is_same_fix = bool(_code(one)) and _code(one) == _code(other)
+    return overlap(one, other) >= (SAME_FIX_WORDS if is_same_fix else SAME_ERROR_WORDS)
+
+
+def may_merge(one: Observation, other: Observation) -> bool:
+    """Lessons from elsewhere have owners there, so they are left alone."""
+    return (
+        (one.project_id, one.type) == (other.project_id, other.type)
+        and not any(lesson.closure or lesson.held or lesson.origin for lesson in (one, other))
+        and not (one.pinned and other.pinned)
+    )
+
+
+def overlap(one: Observation, other: Observation) -> float:
+    first, second = (set(terms("\n".join((o.title, o.why, *o.facts)))) for o in (one, other))
+    return len(first & second) / max(len(first | second), 1)
+
+
+def is_merged(lesson: Observation) -> bool:
+    return lesson.closure is not None and lesson.closure.ending is Ending.MERGED
+
+
+def keeper(group: Iterable[Observation]) -> Observation:
+    """The one that stays: pinned, then by authority, then one that gives a reason, then the first."""
+    return min(group, key=lambda o: (not o.pinned, -list(Source).index(o.source), not o.why, o.valid_from, o.id))
+
+
+async def merge(editor: Editor, group: Sequence[Observation]) -> Observation:
+    kept = keeper(group)
+    others = sorted((lesson for lesson in group if lesson is not kept), key=lambda lesson: lesson.valid_from)
+    for earlier in filter(is_merged, await lineage.predecessors(editor.tx, (lesson.uid for lesson in others))):
+        await editor.close(earlier, Ending.MERGED, earlier.valid_from, "A duplicate.", successor=kept.uid)
+    for lesson in others:
+        await editor.close(lesson, Ending.MERGED, lesson.valid_from, "A duplicate.", successor=kept.uid)
+    return await absorb(editor, kept, others)
+
+
+async def absorb(editor: Editor, kept: Observation, others: Sequence[Observation]) -> Observation:
+    group = [kept, *others]
+    latest = max((lesson for lesson in group if lesson.citations), key=lambda lesson: lesson.valid_from, default=kept)
+    gathered: dict[str, Any] = {
+        name: tuple(dict.fromkeys(item for lesson in group for item in getattr(lesson, name))) for name in _GATHERED
+    }
+    attempts = {plain(attempt.what): attempt for attempt in reversed(gathered["tried"])}
+    tried = [attempt for attempt in gathered["tried"] if attempt in kept.tried or attempt in attempts.values()]
+    words = [text for lesson in others for text in _words(lesson) if text and text not in _words(kept)]
+    gathered |= {
+        "tried": tuple(tried[: max(MAX_ATTEMPTS, len(kept.tried))]),
+        "cues": tuple(dict.fromkeys((*kept.cues, *words)))[: max(MAX_CUES, len(kept.cues))],
+        "citations": latest.citations,
+        "valid_from": min(lesson.valid_from for lesson in group),
+        "backing": next((lesson.backing for lesson in group if lesson.backing), None),
+    }
+    return await editor.save(replace(kept, **gathered), _ABSORBED)
+
+
+def contributed(merged: Sequence[Observation], history: Sequence[Revision], rest: Sequence[Observation]) -> set[object]:
+    """What a lesson with this history has from the `merged` ones only, and not of its own or from the `rest`."""
+    first_merge = next((n for n, revision in enumerate(history) if revision.note == _ABSORBED), len(history))
+    own = [*(revision.state for revision in history[:first_merge]), *rest]
+    return _items(merged) - _items(own)
+
+
+def without(lesson: Observation, items: set[object]) -> Observation:
+    kept: dict[str, Any] = {name: tuple(i for i in getattr(lesson, name) if i not in items) for name in _GATHERED}
+    return replace(lesson, **kept)
+
+
+def _items(lessons: Iterable[Observation]) -> set[object]:
+    return {item for o in lessons for items in (_words(o), *(getattr(o, name) for name in _GATHERED)) for item in items}
+
+
+def _words(lesson: Observation) -> tuple[str, ...]:
+    return (lesson.title, lesson.why, lesson.symptom, *lesson.facts, *lesson.cues)
+
+
+def _statement(lesson: Observation) -> list[list[str]]:
+    """Word for word, signs included: "A over B" is not "B over A", nor "> 5" "< 5"."""
+    return [lines.tokens(text.casefold().rstrip(".! ")) for text in (lesson.title, lesson.why, *lesson.facts)]
+
+
+def _code(lesson: Observation) -> set[tuple[str, ...]]:
+    cited = {
+        (c.path, c.dependency, c.version, *lines.tokens(c.lines)) for c in lesson.citations if c.lines or c.version
+    }
+    return cited | {(edit.path, *lines.tokens(edit.added)) for edit in lesson.undone}

@@ -1,0 +1,120 @@
+"""Forgets for good: from the database, its WAL and indexes, and observer's own backups.
+
+The graves are recorded before anything is erased, and a forget that was cut short is finished by the next
+consolidation. The agent's own transcript is not observer's to change.
+"""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from observer.records.codec import Json
+from observer.records.filters import Filters, Scope
+from observer.records.observations import Observation
+from observer.records.problems import NotFoundError, ObserverError, UsageError
+from observer.store import erase as stored
+from observer.store import lineage, meta, observations, projects, sessions
+from observer.store.database import Database
+from observer.store.sql import Sql
+from observer.upkeep import backups, duplicates, erasure, graves
+from observer.upkeep.graves import Graves
+
+__all__ = ["Forgotten", "Graves", "choose", "erase", "finish"]
+
+MAX_IDS = 1000
+WHAT_REMAINS = "The agents' own transcripts still have the text, as do exports and backups kept elsewhere."
+
+_UNFINISHED = "forget_unfinished"
+
+
+@dataclass(frozen=True, slots=True)
+class Forgotten:
+    observations: list[int]  # ids, of merged duplicates too
+    sessions: int
+    events: int
+    echoes: list[int]  # other lessons whose titles say the same
+
+    def to_json(self) -> Json:
+        return {
+            "observations": self.observations,
+            "sessions": self.sessions,
+            "events": self.events,
+            "echoes": self.echoes,
+            "note": WHAT_REMAINS,
+        }
+
+
+async def choose(sql: Sql, scope: Scope, ids: Sequence[int], session: str, whole_project: bool) -> Graves:
+    """What a request covers. Refuses it whole if any part is not in the scope."""
+    if sum(map(bool, (ids, session, whole_project))) != 1:
+        raise UsageError("Say what to forget: observations by id, one session, or a whole project.")
+    if len(ids) > MAX_IDS:
+        raise UsageError(f"That is {len(ids):,} ids, and the limit is {MAX_IDS:,}. Forget their session or project.")
+    if ids:
+        found = await observations.get(sql, scope, ids)
+        if missing := sorted(set(ids) - {lesson.id for lesson in found}):
+            raise NotFoundError(f"There is no observation {missing[0]} in this project, so nothing was forgotten.")
+        family = await _with_duplicates(sql, found)
+        homes = {lesson.project_id for lesson in family if lesson.project_id}
+        project = await projects.get(sql, homes.pop()) if len(homes) == 1 else None
+        return Graves(observations=tuple(lesson.uid for lesson in family), within=project.uid if project else "")
+
+    project = await projects.get(sql, scope.project_id) if scope.project_id and not scope.all_projects else None
+    if project is None and (whole_project or not scope.all_projects):
+        raise NotFoundError("Nothing is remembered of such a project. `observer projects` lists them; name one.")
+    name = await _session_named(sql, session, project.id if project else None) if session else ""
+    # A transcript from a machine whose clock is ahead must not come back either.
+    latest = await sessions.newest(sql, scope, Filters(session=name), 1)
+    at = max([time.time(), *(record.last_at for record in latest)])
+    within = project.uid if project else ""
+    return Graves(sessions=(name,), within=within, at=at) if name else Graves(projects=(within,), within=within, at=at)
+
+
+async def erase(db: Database, covered: Graves) -> Forgotten:
+    """Sync calls this too, with the uids of what was forgotten elsewhere."""
+    async with db.write() as tx:
+        erased = await erasure.apply(tx, covered)
+        await meta.put(tx, _UNFINISHED, covered.uid)
+        graves.record(db.home, erased.graves)
+    await finish(db)
+    return Forgotten(erased.observations, erased.sessions, erased.events, erased.echoes)
+
+
+async def finish(db: Database) -> None:
+    """Removes the last copies: in free pages, the WAL and backups. Costs nothing if there are none."""
+    if not (unfinished := await meta.get(db.read, _UNFINISHED)):
+        return
+    await backups.scrub(db.home)
+    async with db.maintain() as sql:
+        is_clean = await stored.compact(sql)
+    if not is_clean:
+        raise ObserverError(
+            "It is forgotten, but another program is reading the database, so a copy remains in its WAL. "
+            "Close that program, then run `observer consolidate`."
+        )
+    async with db.write() as tx:
+        if await meta.get(tx, _UNFINISHED) == unfinished:
+            await meta.put(tx, _UNFINISHED, None)
+
+
+async def _session_named(sql: Sql, prefix: str, project_id: int | None) -> str:
+    names = await stored.sessions_starting(sql, prefix, project_id)
+    if not names:
+        raise NotFoundError(f"There is no session {prefix!r} in this project. `observer sessions` lists them.")
+    if prefix not in names and len(names) > 1:
+        raise UsageError(f"{len(names)} sessions start with {prefix!r}. Give more of the id.")
+    return prefix if prefix in names else names[0]
+
+
+async def _with_duplicates(sql: Sql, lessons: Sequence[Observation]) -> list[Observation]:
+    """Lessons that were merged say the same, as do first versions that were withdrawn."""
+    family: dict[str, Observation] = {}
+    while new := [lesson for lesson in lessons if lesson.uid not in family]:
+        family.update((lesson.uid, lesson) for lesson in new)
+        keepers = [lesson.closure.successor for lesson in new if lesson.closure and duplicates.is_merged(lesson)]
+        lessons = [
+            *await stored.lessons(sql, uids=keepers),
+            *filter(duplicates.is_merged, await lineage.predecessors(sql, (lesson.uid for lesson in new))),
+        ]
+    first_versions = await stored.withdrawn_versions(sql, (lesson.id for lesson in family.values()))
+    return list((family | {lesson.uid: lesson for lesson in first_versions}).values())
