@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from observer.recall.dead_ends import is_backed, is_dead_end, is_listed_in
-from observer.recall.guard import Check
-from observer.recall.items import DETAILS, Item, Page, headline, is_worth_telling, size, tell, tell_session
+from observer.recall.items import DETAILS, Item, MarkStale, Page, headline, is_worth_telling, size, tell, tell_session
 from observer.recall.ledger import Listener
 from observer.recall.working_tree import TRUNKS, changed_files
 from observer.records.filters import Filters, Scope
@@ -53,7 +52,14 @@ class _Sheet:
 
 
 async def brief(
-    sql: Sql, scope: Scope, listener: Listener, check: Check, *, branch: str, closing: Sequence[str], only_news: bool
+    sql: Sql,
+    scope: Scope,
+    listener: Listener,
+    check: MarkStale,
+    *,
+    branch: str,
+    closing: Sequence[str],
+    only_news: bool,
 ) -> Page:
     """Room is kept for the `closing` lines, which the caller adds. `only_news` leaves out rows that it was given."""
     standing, last, index = await asyncio.gather(
@@ -131,7 +137,7 @@ async def _index(sql: Sql, scope: Scope, branch: str) -> list[Item]:
 
 def _by_worth(lessons: Sequence[Observation]) -> list[Observation]:
     """They come newest first, and stay so among equals."""
-    sound = [o for o in lessons if not is_dead_end(o) or is_backed(o)]
+    sound = [o for o in lessons if not is_dead_end(o) or is_backed(o) or o.source is not Source.RULES]
     return sorted(sound, key=lambda o: (o.type not in _LASTING, -min(o.uses, 3)))
 
 

@@ -214,7 +214,7 @@ class Recall:
     async def _for_prompt(self, scope: Scope, listener: Listener, prompt: str) -> Page:
         if not self.config.recall.prompts or not prompt.strip():
             return Page(Occasion.PROMPT)
-        return await for_prompt(self._db.read, self._finder, scope, listener, prompt, time.time())
+        return await for_prompt(self._db.read, self._finder, scope, listener, partial(self._checked, scope), prompt)
 
     async def _trouble(self) -> str:
         told = [p for p in await problems.standing(self._db.read) if p.key.partition(":")[0] in _TOLD_AREAS]

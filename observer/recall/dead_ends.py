@@ -37,7 +37,7 @@ def vetted(lesson: Observation, dead_ends: Sequence[Observation]) -> Observation
     """With only the attempts that were really dropped and have not been found to work since."""
     if is_dead_end(lesson):
         return lesson
-    related = [dead_end for dead_end in dead_ends if not set(dead_end.evidence).isdisjoint(lesson.evidence)]
+    related = [o for o in dead_ends if o.session == lesson.session or not set(o.evidence).isdisjoint(lesson.evidence)]
     closed = [o for o in related if o.closure and o.closure.ending in (Ending.INVALID, Ending.SUPERSEDED)]
     backed = [o for o in related if is_backed(o)]
     tried = tuple(

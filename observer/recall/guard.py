@@ -5,11 +5,11 @@ already afterwards, so repeating a call never brings the next-best lessons.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from observer.recall.dead_ends import is_dead_end, is_listed_in, vetted
-from observer.recall.items import Item, Page, announce, fit
+from observer.recall.items import Item, MarkStale, Page, announce, fit
 from observer.recall.ledger import Listener
 from observer.recall.likeness import is_like
 from observer.recall.working_tree import is_undone
@@ -29,14 +29,12 @@ MAX_ITEMS = 3
 CANDIDATES = 12  # for each signature, file or folder
 MAX_PATHS = 8  # of one call
 
-Check = Callable[[Sequence[Observation]], Awaitable[list[Observation]]]
-
 _FIX_UNDONE = "That fix has since been undone in this working tree."
 _FIX_CHANGED = "The code of that fix has changed since, so it may have been undone."
 
 
 class Guard:
-    def __init__(self, sql: Sql, scope: Scope, listener: Listener, check: Check) -> None:
+    def __init__(self, sql: Sql, scope: Scope, listener: Listener, check: MarkStale) -> None:
         self._sql, self._scope, self._listener, self._check = sql, scope, listener, check
 
     async def after(self, call: Event) -> Page | None:
@@ -70,7 +68,7 @@ class Guard:
             if len(chosen) < MAX_ITEMS and not any(is_listed_in(dead_end, o) for o in chosen):
                 chosen.append(dead_end)
         untold = await self._check([o for o in chosen if not self._listener.was_told(o)])
-        items = [Item(o, reason, remark=await self._state_of_fix(o)) for o in untold]
+        items = [Item(o, reason, remark=await self._state_of_fix(o, beside)) for o in untold]
         page = fit(Occasion.FAILURE, "This error was seen before in this project:", items, FAILURE_TOKENS)
         return announce(page, "seen this error before", covering=[*found, *beside])
 
@@ -111,14 +109,16 @@ class Guard:
         beside = await guard.dead_ends_beside(self._sql, with_attempts) if with_attempts else []
         return [vetted(o, beside) for o in found], beside
 
-    async def _state_of_fix(self, lesson: Observation) -> str:
+    async def _state_of_fix(self, lesson: Observation, dead_ends: Sequence[Observation]) -> str:
         if lesson.type is not ObservationType.BUGFIX:
             return ""
-        # A fix that only removed lines leaves nothing to cite, so its own edits are asked too.
+        dropped = {edit for o in (lesson, *dead_ends) for edit in o.undone}
         evidence = await events.by_uid(self._sql, lesson.project_id, lesson.evidence)
-        fix = [edit for event in evidence for edit in event.edits if edit not in lesson.undone]
-        cited = {citation.path for citation in lesson.citations}
-        fix = [edit for edit in fix if edit.path in cited or not cited]
+        fix = [edit for event in evidence for edit in event.edits if edit.path in lesson.files and edit not in dropped]
+        if not lesson.stale:
+            # What it wrote is still there. But lines that it only removed cannot be cited, and may be back.
+            writing = {edit.path for edit in fix if edit.added.strip()}
+            fix = [edit for edit in fix if edit.path not in writing]
         if fix and await asyncio.to_thread(is_undone, fix, self._scope.worktree):
             return _FIX_UNDONE
         return _FIX_CHANGED if lesson.stale else ""

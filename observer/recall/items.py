@@ -1,15 +1,17 @@
-"""Words what is injected. Every item carries its id, date, agent and source, and no text in it can start another item."""
+"""Words what is injected. Every item carries its id, date, agent and source, and its text cannot start another."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from observer.recall.dead_ends import is_listed_in
-from observer.recall.render import quote, tokens
+from observer.recall.dead_ends import is_dead_end, is_listed_in
+from observer.recall.render import one_line, quote, tokens
 from observer.records.observations import Observation, ObservationType
 from observer.records.sessions import Session
 from observer.records.times import to_day
 from observer.store.injections import Form, Nudge, Occasion
+
+MarkStale = Callable[[Sequence[Observation]], Awaitable[list[Observation]]]
 
 
 class Detail(NamedTuple):
@@ -54,7 +56,9 @@ def fit(occasion: Occasion, heading: str, items: Sequence[Item], budget: int) ->
     """As many of the items as fit, best first, in as much detail as they then allow."""
     for count in range(len(items), 0, -1):
         for detail in DETAILS if count > 1 else (*DETAILS, BRIEFEST):
-            lines = [heading, *(tell(item, detail) for item in items[:count])]
+            lines = [heading]
+            for item in items[:count]:
+                lines.append(tell(item, detail, above=" ".join(lines)))
             if size(lines) <= budget:
                 return Page(occasion, lines, items[:count])
     return Page(occasion)
@@ -76,33 +80,30 @@ def announce(page: Page, news: str, *, covering: Sequence[Observation] = ()) -> 
     return replace(page, items=[*page.items, *covered.values()], notice=notice)
 
 
-def tell(item: Item, detail: Detail) -> str:
+def tell(item: Item, detail: Detail, *, above: str = "") -> str:
+    """Leaves out what its own earlier lines have said, and the facts that stand `above` it."""
     o = item.observation
-    if item.form is not Form.WHOLE:
-        return headline(o)
-    is_dead_end = o.type is ObservationType.DEAD_END
     lines = [headline(o)]
-    said = o.title
+    if item.form is not Form.WHOLE:
+        return lines[0]
 
-    def add(label: str, text: str, limit: int) -> None:
-        nonlocal said
-        if text and _plain(text) not in _plain(said):
-            lines.append(f"  {label}{clip(text, limit)}")
-            said += f" {clip(text, limit)}"
+    def is_new(text: str, besides: str = "") -> bool:
+        return _plain(clip(text, 100)) not in _plain(" ".join([besides, *lines]))
 
-    add("Cause: " if o.type is ObservationType.BUGFIX else "Why: ", o.why, detail.why)
+    if o.why and _plain(o.why) not in _plain(lines[0]):
+        lines.append(f"  {'Cause' if o.type is ObservationType.BUGFIX else 'Why'}: {clip(o.why, detail.why)}")
     for attempt in o.tried[: detail.attempts]:
-        parts = [
-            part for part in (attempt.what, attempt.outcome) if not is_dead_end or _plain(part) not in _plain(said)
-        ]
-        told = " -> ".join(clip(part, detail.attempt // 2) for part in parts if part)
-        if told:
-            lines.append(f"  {'Tried' if is_dead_end else 'Did not work'}: {told}")
+        # A dead end's title and reason often are its attempt.
+        parts = [part for part in (attempt.what, attempt.outcome) if part and (is_new(part) or not is_dead_end(o))]
+        if parts:
+            told = " -> ".join(clip(part, detail.attempt // 2) for part in parts)
+            lines.append(f"  {'Tried' if is_dead_end(o) else 'Did not work'}: {told}")
     if len(o.tried) > detail.attempts:
         lines.append(f"  ({len(o.tried) - detail.attempts} more attempts in the whole record)")
-    for fact in o.facts[: max(detail.facts, 0 if o.why else 1)]:
-        add("", fact, detail.attempt)
-    add("Files: ", ", ".join(o.files[:3]), detail.attempt)
+    facts = [fact for fact in o.facts if is_new(fact, above)]
+    lines += [f"  {clip(fact, detail.attempt)}" for fact in facts[: max(detail.facts, 0 if o.why else 1)]]
+    if any(map(is_new, o.files[:3])):
+        lines.append(f"  Files: {clip(', '.join(o.files[:3]), detail.attempt)}")
     if item.remark:
         lines.append(f"  {item.remark}")
     return "\n".join(lines)
@@ -133,12 +134,7 @@ def is_worth_telling(session: Session) -> bool:
 
 
 def clip(text: str, limit: int) -> str:
-    """One line, cut at a word."""
-    line = " ".join(text[: 4 * limit + 200].split())
-    if len(line) <= limit:
-        return line
-    head = line[: limit - 1]
-    return f"{head.rpartition(' ')[0] if ' ' in head[limit // 2 :] else head}…"
+    return one_line(text[: 4 * limit + 200], limit)
 
 
 def _plain(text: str) -> str:

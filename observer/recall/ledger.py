@@ -30,9 +30,9 @@ log = logging.getLogger(__name__)
 
 @dataclass(slots=True)
 class Listener:
-    """A context, and what it holds. The default is a new one of no particular agent."""
+    """A context, and what it holds. A preview has one with no session."""
 
-    recipient: Recipient = Recipient("", "")
+    recipient: Recipient
     began_at: float = 0.0  # it has not seen what its session did before this
     observations: set[tuple[int, Form]] = field(default_factory=set)
     session_rows: set[int] = field(default_factory=set)

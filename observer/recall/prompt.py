@@ -1,16 +1,18 @@
 """What a prompt brings: at most three lessons, or the sessions of the period that it asks about. Usually nothing."""
 
 import re
+import time
+from dataclasses import replace
 
-from observer.recall.dates import parse_when
+from observer.recall.dates import Period, find_period
 from observer.recall.dead_ends import is_dead_end, is_listed_in
 from observer.recall.finder import Finder
-from observer.recall.items import Item, Page, announce, fit, is_worth_telling, size, tell_session
+from observer.recall.hits import Hit
+from observer.recall.items import Item, MarkStale, Page, announce, fit, is_worth_telling, size, tell_session
 from observer.recall.ledger import Listener
 from observer.records.filters import Filters, Scope
-from observer.records.problems import UsageError
 from observer.records.times import to_day
-from observer.store import sessions
+from observer.store import observations, sessions
 from observer.store.injections import Occasion
 from observer.store.sql import Sql
 
@@ -19,23 +21,22 @@ MAX_LESSONS = 3
 MAX_SESSIONS = 6
 MAX_QUESTION = 200  # characters
 
-# A question about work in general, with nothing but a time after it. One that names a topic is a search like any other.
+# A question about work in general, once its time is taken out. One that names a topic is a search like any other.
 _ACTIVITY = re.compile(
     r"""\b(?:what(?:'s|\ (?:did|have|had|has|was|were))?\ (?:(?:we|i|you)\ )?(?:been\ |get\ |got\ )?
-           (?:do|did|done|doing|work(?:ed|ing)?\ on|change|changed|happened|finish(?:ed)?|ship(?:ped)?|accomplish(?:ed)?)
+           (?:do|did|done|doing|work(?:ed|ing)?(?:\ on)?|change|changed|happened|finish(?:ed)?|ship(?:ped)?)
         |where\ (?:did|had|have|were)\ (?:we|i|you)(?:\ (?:leave\ off|left\ off|stop(?:ped)?|get\ to))?
         |(?:recap|summari[sz]e)(?:\ (?:our|my|the))?(?:\ (?:work|sessions?)(?:\ (?:of|from))?)?)
-        (?:\ here|\ (?:in|on)\ this\ (?:project|repo|repository))?\ (?P<when>[\w\ -]+?)
         (?:\ here|\ (?:in|on)\ this\ (?:project|repo|repository))?\W*$""",
     re.VERBOSE,
 )
 
 
-async def for_prompt(sql: Sql, finder: Finder, scope: Scope, listener: Listener, prompt: str, now: float) -> Page:
-    if period := _period_asked_about(prompt, now):
-        return await _sessions(sql, scope, listener, *period)
+async def for_prompt(sql: Sql, finder: Finder, scope: Scope, listener: Listener, check: MarkStale, prompt: str) -> Page:
+    if period := _period_asked_about(prompt, time.time()):
+        return await _sessions(sql, scope, listener, period)
     hits = await finder.relevant(scope, prompt, limit=2 * MAX_LESSONS)
-    hits = [hit for hit in hits if not listener.knows_anyway(hit.observation)]
+    hits = await _with_their_fix(sql, scope, [hit for hit in hits if not listener.knows_anyway(hit.observation)], check)
     fixes = [hit.observation for hit in hits[:MAX_LESSONS] if not is_dead_end(hit.observation)]
     listed = [hit for hit in hits if any(is_listed_in(hit.observation, fix) for fix in fixes)]
     chosen = [hit for hit in hits if hit not in listed][:MAX_LESSONS]
@@ -44,22 +45,34 @@ async def for_prompt(sql: Sql, finder: Finder, scope: Scope, listener: Listener,
     return announce(page, "recalled", covering=[hit.observation for hit in listed])
 
 
-def _period_asked_about(prompt: str, now: float) -> tuple[float, float] | None:
-    asked = len(prompt) <= MAX_QUESTION and _ACTIVITY.search(" ".join(prompt.lower().replace("’", "'").split()))
-    if not asked:
-        return None
-    when = re.sub(r"^(?:on|in|during|over|since) (?:the )?", "", asked["when"])
-    try:
-        return parse_when(when, now), now if asked["when"].startswith("since ") else parse_when(when, now, end=True)
-    except UsageError:
-        return None
+async def _with_their_fix(sql: Sql, scope: Scope, hits: list[Hit], check: MarkStale) -> list[Hit]:
+    """Several dead ends of one problem are better told by the lesson that solved it, which lists them."""
+    dead_ends = [hit for hit in hits if is_dead_end(hit.observation) and hit.observation.session]
+    if len(dead_ends) < 2 or scope.project_id is None:
+        return hits
+    first = dead_ends[0]
+    for fix in await observations.of_session(sql, scope.project_id, first.observation.session):
+        listed = [hit for hit in dead_ends if is_listed_in(hit.observation, fix)]
+        if first in listed and len(listed) > 1 and not (fix.closure or fix.held or is_dead_end(fix)):
+            (fix,) = await check([fix])
+            others = [hit for hit in hits if hit.observation.id != fix.id]
+            others.insert(others.index(first), replace(first, observation=fix))
+            return others
+    return hits
 
 
-async def _sessions(sql: Sql, scope: Scope, listener: Listener, since: float, until: float) -> Page:
+def _period_asked_about(prompt: str, now: float) -> Period | None:
+    if len(prompt) > MAX_QUESTION:
+        return None
+    period, rest = find_period(prompt, now)
+    return period if _ACTIVITY.search(" ".join(rest.lower().replace("’", "'").split())) else None
+
+
+async def _sessions(sql: Sql, scope: Scope, listener: Listener, period: Period) -> Page:
     """Nothing if the period has none: a session from another time would pass for an answer."""
-    found = await sessions.newest(sql, scope, Filters(since=since, until=until), 4 * MAX_SESSIONS)
+    found = await sessions.newest(sql, scope, Filters(since=period.start, until=period.end), 4 * MAX_SESSIONS)
     found = [s for s in found if is_worth_telling(s) and (s.id != listener.recipient.session or listener.began_at)]
-    first, last = to_day(since), to_day(until - 1)
+    first, last = to_day(period.start), to_day(period.end - 1)
     heading = f"Sessions on {first}:" if first == last else f"Sessions from {first} to {last}:"
     for count in range(min(len(found), MAX_SESSIONS), 0, -1):
         more = ["There were more; find_sessions lists them."] if count < len(found) else []

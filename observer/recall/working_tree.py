@@ -46,7 +46,7 @@ def _on_branch(worktree: str, deadline: float) -> list[str]:
     trunks = ("refs/remotes/origin/HEAD", *(f"refs/heads/{name}" for name in TRUNKS))
     options = ("--ignore-missing", "--no-merges", f"--max-count={MAX_COMMITS}")
     commits = _git(worktree, deadline, "rev-list", *options, "HEAD", "--not", *trunks, "--")
-    options = ("--stdin", "-rz", "--name-only")
+    options = ("--stdin", "-r", "-z", "--name-only")
     return _names(commits and _git(worktree, deadline, "diff-tree", "--no-commit-id", *options, stdin=commits))
 
 

@@ -48,18 +48,24 @@ async def on_branches(sql: Sql, scope: Scope, branches: Iterable[str], each: int
 async def standing(sql: Sql, scope: Scope, each: int) -> list[Observation]:
     """Preferences and pinned lessons, of the project and global."""
     newest = f"o.project_id = wanted.value AND {_OPEN} ORDER BY o.valid_from DESC LIMIT ?"
-    page = f"""SELECT * FROM (SELECT o.id FROM observations o WHERE o.type = 'preference' AND {newest}) UNION ALL
-               SELECT * FROM (SELECT o.id FROM observations o INDEXED BY observations_pinned WHERE pinned AND {newest})"""
+    preferred = f"SELECT o.id FROM observations o WHERE o.type = 'preference' AND {newest}"
+    pinned = f"SELECT o.id FROM observations o INDEXED BY observations_pinned WHERE o.pinned AND {newest}"
+    page = f"SELECT * FROM ({preferred}) UNION ALL SELECT * FROM ({pinned})"
     return await _pages(sql, {scope.project_id or GLOBAL, GLOBAL}, page, [each, each])
 
 
 async def dead_ends_beside(sql: Sql, lessons: Sequence[Observation]) -> list[Observation]:
-    """The dead ends, also the closed ones, that share evidence with these lessons."""
+    """The dead ends, also the closed ones, that share a session or evidence with these lessons."""
     return await observations.select(
         sql,
-        f"""WHERE o.id IN (SELECT observation_id FROM evidence WHERE event_uid IN {EACH})
-            AND +o.type = 'dead-end' AND +o.project_id IN {EACH} ORDER BY o.id""",
-        [listed(uid for o in lessons for uid in o.evidence), listed(o.project_id for o in lessons)],
+        f"""WHERE o.id IN (SELECT observation_id FROM evidence WHERE event_uid IN {EACH}
+                           UNION SELECT id FROM observations WHERE session IN {EACH})
+            AND +o.type = 'dead-end' AND +o.project_id IN {EACH} AND NOT o.held ORDER BY o.id""",
+        [
+            listed(uid for o in lessons for uid in o.evidence),
+            listed(o.session for o in lessons if o.session),
+            listed(o.project_id for o in lessons),
+        ],
     )
 
 

@@ -183,8 +183,8 @@ async def erase(
         (project_id, names, listed(observation_ids), names),
     )
     await tx.run(
-        f"DELETE FROM injections WHERE project_id = {UNKNOWN} AND worktree IN (SELECT path FROM aliases WHERE project_id = ?)",
-        (project_id,),
+        "DELETE FROM injections WHERE project_id = ? AND worktree IN (SELECT path FROM aliases WHERE project_id = ?)",
+        (UNKNOWN, project_id),
     )
     await tx.run(f"DELETE FROM lost_contexts WHERE session IN {EACH}", (names,))
 

@@ -1,0 +1,246 @@
+import asyncio
+import json
+from dataclasses import replace
+
+import pytest
+
+from observer.capture.scope import locate
+from observer.records.events import Edit
+from observer.records.failures import signatures
+from observer.records.filters import EVERYWHERE, Filters
+from observer.records.hooks import Moment
+from observer.records.observations import Attempt, Backing, Closure, Ending, ObservationType, Source
+from observer.store import observations
+from tests.support.hooked import RECORDINGS, Visitor, learn, recalling, recorded_hooks, scope_of, titles
+from tests.support.repos import commit, make_repo
+from tests.support.shelf import add_project, lesson, save
+from tests.support.stories import ROUNDING_FAILURE, Story, invoice_rounding
+
+SHOP = "/home/dev/work/shop"
+CHECK = "pytest tests/test_invoice.py"
+LOCKED = "sqlite3.OperationalError: database table is locked: outbox"
+CLOSED = Closure(ending=Ending.INVALID, valid_to=1, closed_at=1, source=Source.USER)
+
+
+@pytest.fixture
+async def recall(db):
+    async with recalling(db) as recall:
+        yield recall
+
+
+@pytest.fixture
+async def visitor(db, recall):
+    await add_project(db, SHOP)
+    return Visitor(recall, await scope_of(db, SHOP))
+
+
+def dead_end(visitor, title, **fields):
+    usual = {"type": ObservationType.DEAD_END, "backing": Backing.UNDO, "agent": "claude-code", "session": "monday"}
+    return lesson(visitor.scope.project_id, title, **usual | fields)
+
+
+def first_failure(agent):
+    return next(hook for hook in recorded_hooks(agent, "flaky_webhook") if hook.call and hook.call.outcome == "failed")
+
+
+def monday(agent):
+    return next(path for path in (RECORDINGS / agent / "flaky_webhook").rglob("*.jsonl") if path.name != "hooks.jsonl")
+
+
+@pytest.mark.parametrize(("teacher", "pupil"), [("claude-code", "codex"), ("codex", "claude-code")])
+async def test_a_failure_brings_the_cause_and_both_dead_ends_as_one_item(db, recall, teacher, pupil):
+    await learn(db, monday(teacher))
+    scope = await scope_of(db, SHOP)
+
+    told = await recall.answer(first_failure(pupil), scope)
+
+    (fix,) = told.observations
+    assert f"#{fix.id} bugfix (2026-12-25, {teacher}, rules)" in told.text
+    assert "shared one SQLite connection" in told.text
+    attempts = [line.lower() for line in told.text.splitlines() if "Did not work" in line]
+    assert ["retry wrapper" in attempts[0], "longer timeout" in attempts[1], len(attempts)] == [True, True, 2]
+    assert told.notice.startswith("observer: seen this error before") and "\n" not in told.notice
+
+
+async def test_the_rest_of_that_session_only_gets_a_pointer_for_each_repeated_edit(db, recall):
+    await learn(db, monday("claude-code"))
+    scope = await scope_of(db, SHOP)
+
+    calls = [hook for hook in recorded_hooks("codex", "flaky_webhook") if hook.moment is Moment.TOOL]
+    told = [context for hook in calls if (context := await recall.answer(hook, scope)).text]
+
+    assert [context.given.occasion for context in told] == ["failure", "edit", "edit"]
+    assert [len(context.text.splitlines()) for context in told[1:]] == [4, 4]
+
+
+async def test_a_repository_with_the_same_folder_name_gets_nothing(db, recall):
+    await learn(db, monday("claude-code"))
+    await add_project(db, "/home/dev/other/shop")
+
+    for folder in ("/home/dev/other/shop", "/never/seen/shop"):
+        assert not (await recall.answer(first_failure("codex"), await scope_of(db, folder))).text
+
+
+async def test_a_fix_that_only_removed_lines_is_seen_to_be_undone(db, recall, tmp_path):
+    body = '    db.execute("create table outbox (event text, url text, sent int)")\n'
+    buggy = f"import functools\nimport sqlite3\n\n\n@functools.cache\ndef database():\n{body}"
+    fixed = buggy.replace("import functools\n", "").replace("@functools.cache\n", "")
+    repo = make_repo(tmp_path / "shop", {"tests/fixtures.py": fixed})
+    await learn(db, monday("claude-code"), into=locate(str(repo)))
+    scope, failure = await scope_of(db, repo), first_failure("codex")
+
+    assert "undone" not in (await recall.answer(failure, scope)).text
+    commit(repo, {"tests/fixtures.py": buggy})
+    assert "That fix has since been undone" in (await recall.answer(replace(failure, session="later"), scope)).text
+
+
+async def test_a_fix_whose_lines_are_gone_still_fires_and_says_what_changed(db, recall, tmp_path):
+    repo = make_repo(tmp_path / "shop", {"shop/prices.py": "def parse_price(text):\n    return Decimal(text)\n"})
+    await learn(db, invoice_rounding(Story(repo)))
+    commit(repo, {"shop/prices.py": "def parse_price(text):\n    return float(text)\n"})
+
+    told = await Visitor(recall, await scope_of(db, repo)).run(CHECK, ROUNDING_FAILURE, code=1)
+
+    assert "[stale: the cited lines of shop/prices.py have changed]" in told.text
+    assert "That fix has since been undone" in told.text
+
+
+async def test_parallel_calls_and_reruns_are_told_once(db, visitor):
+    for day in range(5):
+        await learn(db, invoice_rounding(Story(SHOP, session=f"day-{day}", at=1_750_000_000 + day * 86400)))
+
+    told = await asyncio.gather(*(visitor.run(CHECK, ROUNDING_FAILURE, code=1) for _ in range(4)))
+
+    assert [[o.session for o in context.observations] for context in told if context.text] == [["day-4"]]
+
+
+async def test_another_test_with_an_everyday_error_is_not_the_same_failure(db, visitor):
+    failure = "FAILED tests/test_{0}.py::test_{0} - AssertionError\nE   AssertionError\n1 failed in 0.1s"
+    await save(db, dead_end(visitor, "Sorting the cart", signatures=signatures(failure.format("cart"))))
+
+    assert not (await visitor.run("pytest", failure.format("login"), code=1)).text
+    assert titles(await visitor.run("pytest", failure.format("cart"), code=1)) == ["Sorting the cart"]
+
+
+async def test_an_error_that_a_successful_call_merely_prints_is_no_failure(db, visitor):
+    await save(db, dead_end(visitor, "A second connection", signatures=signatures(LOCKED)))
+
+    assert not (await visitor.run("grep -r locked logs", LOCKED)).text
+
+
+@pytest.mark.parametrize("fields", [{"backing": None}, {"closure": CLOSED}, {"held": True}, {"session": "thursday"}])
+async def test_it_is_silent_on_dead_ends_that_are_unbacked_closed_held_or_its_own(db, visitor, fields):
+    undone = (Edit("shop/db.py", "POOL = 1", "POOL = 9"),)
+    about = {"signatures": signatures(LOCKED), "files": ("shop/db.py",), "undone": undone}
+    await save(db, dead_end(visitor, "A bigger pool", **about, **fields))
+
+    assert not (await visitor.run("pytest", LOCKED, code=1)).text
+    assert not (await visitor.read("shop/db.py")).text
+    assert not (await visitor.edit("shop/db.py", "POOL = 1", "POOL = 9")).text
+
+
+async def test_a_fix_is_told_without_attempts_that_nothing_backs(db, visitor):
+    tried = (Attempt("A bigger pool", "guessed"),)
+    fix = {"type": ObservationType.BUGFIX, "backing": None, "signatures": signatures(LOCKED), "tried": tried}
+    await save(db, dead_end(visitor, "Close the cursor", **fix))
+
+    told = await visitor.run("pytest", LOCKED, code=1)
+
+    assert titles(told) == ["Close the cursor"] and "pool" not in told.text
+
+
+async def test_a_dead_end_that_was_closed_leaves_the_attempts_of_its_fix(db, visitor):
+    await learn(db, invoice_rounding(Story(SHOP)))
+    found = await observations.by_time(db.read, EVERYWHERE, Filters(types=(ObservationType.DEAD_END,)), 9)
+    await save(db, replace(next(o for o in found if "olerance" in o.title), closure=CLOSED))
+
+    told = await visitor.run(CHECK, ROUNDING_FAILURE, code=1)
+
+    attempts = [line for line in told.text.splitlines() if "Did not work" in line]
+    assert len(attempts) == 1 and "ounding up" in attempts[0]
+
+
+async def test_reading_a_file_brings_the_dead_ends_tried_in_it_also_through_the_shell(db, recall, visitor):
+    await learn(db, invoice_rounding(Story(SHOP)))
+
+    assert not (await visitor.read("shop/prices.py")).text
+    (told,) = titles(await visitor.read("shop/invoice.py"))
+    assert "invoice.py" in told or "ounding up" in told
+    assert not (await visitor.read("shop/invoice.py")).text
+    other = Visitor(recall, visitor.scope, session="friday")
+    assert titles(await other.run("cat shop/invoice.py", files=("shop/invoice.py",))) == [told]
+
+
+async def test_rereading_a_file_does_not_bring_the_next_best_dead_ends(db, visitor):
+    await save(db, *(dead_end(visitor, f"Idea {n}", files=("a.py",), valid_from=1e9 + n) for n in range(7)))
+
+    assert titles(await visitor.read("a.py")) == ["Idea 6", "Idea 5", "Idea 4"]
+    assert not (await visitor.read("a.py")).text
+
+
+async def test_a_folder_lesson_surfaces_for_any_work_beneath_it(db, recall, visitor):
+    await save(db, lesson(visitor.scope.project_id, "Amounts are in cents", source=Source.USER, files=("shop/pay/",)))
+
+    assert not (await visitor.read("shop/payouts.py")).text
+    assert titles(await visitor.read("shop/pay/cards/visa.py")) == ["Amounts are in cents"]
+    writer = Visitor(recall, visitor.scope, session="friday")
+    assert titles(await writer.edit("shop/pay/new.py", "", "x = 1")) == ["Amounts are in cents"]
+
+
+WAIT = '        self.assertTrue(wait_for(queue, "job"))'
+RETRY = """\
+        def with_retry(attempts):
+            try:
+                return wait_for(queue, "job")
+            except TimeoutError:
+                return with_retry(attempts - 1)
+        self.assertTrue(with_retry(3))"""
+LOOP = """\
+        for attempt in range(5):
+            try:
+                self.assertTrue(wait_for(queue, "job"))
+            except TimeoutError:
+                continue"""
+
+
+@pytest.mark.parametrize(
+    ("undone", "made", "alike"),
+    [
+        (("LIMIT_S = 0.1", "LIMIT_S = 1.0"), ("LIMIT_S = 0.1", "LIMIT_S = 30  # generous"), True),
+        (("LIMIT_S = 0.1", "LIMIT_S = 1.0"), ("LIMIT_S = 1.0", "LIMIT_S = 0.1"), False),
+        (("LIMIT_S = 0.1", "LIMIT_S = 1.0"), ("WORKERS = 2", "WORKERS = 4"), False),
+        (("lib==1.9.0", "lib==1.10.0"), ("lib==1.9.0", "lib==2.0.1"), True),
+        ((WAIT, RETRY), (WAIT, RETRY.replace("with_retry", "again")), True),
+        ((WAIT, RETRY), (WAIT, LOOP), True),
+        ((WAIT, RETRY), (RETRY, WAIT), False),
+        ((WAIT, RETRY), (WAIT, WAIT.replace("job", "task")), False),
+        (("", "time.sleep(1)"), ("", "time.sleep(5)"), True),
+        (("", "import time"), ("", "import time"), False),
+        (("@cache_result", ""), ("@cache_result", ""), True),
+        (("strict = True", "strict = False"), ("strict = True", "strict = False"), True),
+        (("strict = True", "strict = False"), ("verbose = True", "verbose = False"), False),
+    ],
+)
+async def test_an_edit_like_one_that_was_undone(db, visitor, undone, made, alike):
+    await save(db, dead_end(visitor, "It did not help", files=("a.py",), undone=(Edit("a.py", *undone),)))
+
+    assert not (await visitor.edit("b.py", *made)).text
+    assert ("tried and undone before" in (await visitor.edit("a.py", *made)).text) == alike
+    assert not (await visitor.edit("a.py", *made)).text
+
+
+async def test_a_file_written_whole_with_the_undone_lines_in_it(db, visitor):
+    await save(db, dead_end(visitor, "Retrying", files=("a.py",), undone=(Edit("a.py", WAIT, RETRY),)))
+    call = visitor.story.write("a.py", f"class Test:\n    def test_job(self):\n{RETRY}\n").events[-1]
+
+    assert titles(await visitor.hook(Moment.TOOL, call=call)) == ["Retrying"]
+
+
+async def test_why_it_fired_is_kept_for_the_viewer(db, recall, visitor):
+    await save(db, dead_end(visitor, "A bigger pool", signatures=signatures(LOCKED)))
+    await visitor.run("pytest", LOCKED, code=1)
+
+    last = json.loads(json.dumps((await recall.last(visitor.scope)).to_json()))
+
+    assert last["observations"][0]["reason"] == f"same error: {signatures(LOCKED)[0]}"
+    assert (last["given"]["occasion"], last["given"]["agent"]) == ("failure", "codex")
