@@ -21,7 +21,7 @@ from observer.hook import exchange
 
 ANSWER_WITHIN_S = 25.0  # clients give up on a server after 30 s
 LAST_ANSWERS_WITHIN_S = 8.0  # once the input has ended
-IDLE = "--idle"  # in place of HOME: offer no tools, because the client has them from another relay
+IDLE = "--idle"  # in place of AGENT: offer no tools, because the client has them from another relay
 VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INTERNAL_ERROR = -32700, -32600, -32601, -32603
 
@@ -31,6 +31,7 @@ Message = dict[str, object]
 class Relay:
     def __init__(self, home: str, agent: str = "") -> None:
         self._home = home
+        self._is_idle = agent == IDLE
         folder = "".join(f"%{byte:02X}" for byte in os.getcwdb())
         self._headers = f"Accept: application/json, text/event-stream\r\nX-Observer-Cwd: {folder}\r\n"
         self._headers += f"X-Observer-Agent: {agent}\r\n" if agent else ""
@@ -45,7 +46,7 @@ class Relay:
             return _error(None, INVALID_REQUEST, "A message must be one JSON object.")
         if "id" not in message or "method" not in message:
             return None  # a stateless server has no use for notifications, and asks nothing
-        if self._home == IDLE:
+        if self._is_idle:
             return _answer_idly(message)
         if message["method"] == "subscriptions/listen":
             return _error(message["id"], METHOD_NOT_FOUND, "observer's tools never change.")

@@ -8,9 +8,10 @@ import fcntl
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 STOPPED = "stopped"  # in the data folder: the user wants no daemon
+CRASH_LOG = "daemon.err"
 STARTS = "daemon.starts"  # in the data folder: the times of recent starts
 START_TAKES_S = 4.0
 MOST_STARTS = 4
@@ -65,9 +66,14 @@ def spool(home: str, agent: str, event: str, payload: bytes) -> None:
 
     from observer.capture.redact import redact
 
+    def named(key: str, value: object) -> object:
+        """Some secrets are known only by their name."""
+        pair = f'"{key}": "{value}"'
+        return "[redacted]" if isinstance(value, str) and "\n" not in value and redact(pair) != pair else value
+
     def cleaned(value: object) -> object:
         if isinstance(value, dict):
-            return {key: cleaned(item) for key, item in value.items() if key != "user_email"}
+            return {key: named(key, cleaned(item)) for key, item in value.items() if key != "user_email"}
         if isinstance(value, list):
             return [cleaned(item) for item in value]
         if not isinstance(value, str):
@@ -91,19 +97,23 @@ def spool(home: str, agent: str, event: str, payload: bytes) -> None:
         return  # there is nobody to tell: the agent must not be
 
 
+def clean_environment(home: str, environ: Mapping[str, str]) -> dict[str, str]:
+    kept = {name: environ[name] for name in KEPT_VARIABLES if name in environ}
+    return {**kept, "OBSERVER_HOME": home, "PATH": "/usr/local/bin:/usr/bin:/bin"}
+
+
 def _spawn(home: str) -> None:
     import subprocess
 
-    environment = {name: os.environ[name] for name in KEPT_VARIABLES if name in os.environ}
-    with open(os.path.join(home, "daemon.log"), "ab", opener=_private) as log:
+    with open(os.path.join(home, CRASH_LOG), "wb", opener=_private) as errors:
         # Through a shell that exits at once, so that the daemon is no child of the agent's to wait for or to kill.
         subprocess.run(
             ["/bin/sh", "-c", '"$@" &', "sh", sys.executable, "-P", "-m", "observer", "daemon"],
-            env={**environment, "OBSERVER_HOME": home, "PATH": "/usr/local/bin:/usr/bin:/bin"},
+            env=clean_environment(home, os.environ),
             cwd="/",
             stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
+            stdout=subprocess.DEVNULL,
+            stderr=errors,
             start_new_session=True,
         )
 

@@ -1,0 +1,20 @@
+"""Copilot CLI's hooks, MCP server and skill. It has no user-wide setting that permits a tool."""
+
+from observer.agents.wiring import TIMEOUT_S, Entry, Part, Site, mcp_server, skill
+
+EVENTS = ("sessionStart", "userPromptSubmitted", "postToolUse", "postToolUseFailure", "agentStop", "sessionEnd")
+
+
+def entries(site: Site) -> list[Entry]:
+    hooks = [
+        Entry(
+            Part.HOOKS,
+            str(site.folder / "hooks" / "observer.json"),
+            ("hooks", event),
+            {"type": "command", "bash": site.hook(event), "timeoutSec": TIMEOUT_S},
+            in_list=True,
+            blank='{\n  "version": 1\n}\n',
+        )
+        for event in EVENTS
+    ]
+    return [*hooks, mcp_server(site, site.folder / "mcp-config.json", type="local", tools=["*"]), skill(site)]

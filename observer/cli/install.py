@@ -1,0 +1,191 @@
+"""`observer install`, `upgrade`, `uninstall` and `doctor`."""
+
+import os
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from observer import __version__
+from observer.cli.common import (
+    JsonOption,
+    YesOption,
+    can_ask,
+    confirm,
+    counted,
+    print_json,
+    say,
+    show,
+    styled,
+    with_memory,
+)
+from observer.config import PROVIDERS, load_config
+from observer.home import Home
+from observer.records.codec import Json
+from observer.records.problems import ObserverError, UsageError
+
+if TYPE_CHECKING:
+    from observer.install.doctor import Check
+    from observer.install.installer import Report
+    from observer.llm.detect import Offer
+
+BACKFILL_DAYS = 7
+RULES_ONLY = "No model: rules write the observations, at no cost"
+
+
+def install(
+    yes: YesOption = False,
+    agents: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Wire these, or none; by default all that are present.")
+    ] = None,
+    provider: Annotated[
+        str | None, typer.Option(metavar="P", help=f"The model's provider: {', '.join(PROVIDERS)}.")
+    ] = None,
+    service: Annotated[
+        bool | None,
+        typer.Option(
+            "--service/--no-service", help="Run the daemon from login, or start it on demand.", show_default=False
+        ),
+    ] = None,
+    no_backfill: Annotated[bool, typer.Option("--no-backfill", help="Do not read the last 7 days.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Connect observer to the agents on this machine and start observing."""
+    from observer.install import clients, environment, installer
+    from observer.install.record import load_record
+    from observer.llm.detect import detect
+
+    home = Home.locate()
+    chosen = None if agents is None else clients.named(agents.split(","))
+    is_first = load_record(home) is None
+    offers = detect(environment.with_saved(home, os.environ))
+    may_ask = can_ask() and not yes
+    settings = None
+    if provider is not None:
+        settings = _settings_for(provider, offers, home)
+    elif may_ask and offers and load_config(home).model.provider == "none":
+        settings = _ask_for_model(offers, was_declined=not is_first)
+    report = installer.install(home, os.environ, agents=chosen, model_settings=settings, with_service=service)
+    if report.provider == "none":
+        best = f"{offers[0].provider}` ({offers[0].label}: {offers[0].cost})" if offers else "anthropic` with a key set"
+        report.notes.append(f"To have a model write the observations, run `observer install --provider {best}.")
+    backfill = _backfill(report) if is_first and not no_backfill else None
+    _finish(report, as_json, backfill)
+
+
+def upgrade(as_json: JsonOption = False) -> None:
+    """After installing a new version: refresh what was wired, and replace the running daemon."""
+    from observer.install import installer
+
+    _finish(installer.upgrade(Home.locate(), os.environ), as_json)
+
+
+def uninstall(
+    purge: Annotated[bool, typer.Option("--purge", help="Also delete all memories and settings.")] = False,
+    yes: YesOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Stop the daemon and remove observer's entries from every agent."""
+    from observer.install import installer
+
+    home = Home.locate()
+    if purge and not confirm(f"Delete all of observer's memories and settings in {home.path}?", yes):
+        raise typer.Exit(1)
+    report = installer.uninstall(home, os.environ, purge=purge)
+    if as_json:
+        print_json({key: value for key, value in asdict(report).items() if key != "provider"})
+    else:
+        for file in dict.fromkeys(report.changed_files):
+            show("Removed observer from ", styled(file))
+        if report.service:
+            show("Removed ", styled(report.service))
+        if not (purge and not report.failures) and home.database.exists():
+            show("Your memories are still in ", styled(home.path), ". `observer uninstall --purge` deletes them.")
+        show("Some entries are still in place." if report.failures else "observer is uninstalled.")
+    _end(report)
+
+
+def doctor(as_json: JsonOption = False) -> None:
+    """Check that capture, hooks, MCP and the model really work."""
+    import asyncio
+
+    from observer.install.doctor import examine
+
+    async def run() -> "list[Check]":
+        checks = []
+        async for check in examine(Home.locate()):
+            checks.append(check)
+            if not as_json:
+                mark = styled("ok  ", "green") if check.ok else styled("FAIL", "red", bold=True)
+                show(mark, "  ", styled(f"{check.name:<22} {check.detail} {check.remedy}".rstrip()))
+        return checks
+
+    checks = asyncio.run(run())
+    is_well = all(check.ok for check in checks)
+    if as_json:
+        print_json({"ok": is_well, "checks": [asdict(check) for check in checks]})
+    raise typer.Exit(0 if is_well else 1)
+
+
+def _settings_for(provider: str, offers: "list[Offer]", home: Home) -> dict[str, str]:
+    if provider not in PROVIDERS:
+        raise UsageError(f"There is no provider {provider!r}. Use one of: {', '.join(PROVIDERS)}.")
+    model = load_config(home).model
+    if model.provider == provider or (model.provider == "none" and model.name):  # the user has set it up by hand
+        return {"provider": provider}
+    offer = next((offer for offer in offers if offer.provider == provider), None)
+    if offer is None and provider == "litellm":
+        raise UsageError(f"litellm needs a model. Set `name` under [model] in {home.config}, then run this again.")
+    return offer.settings if offer else {"provider": provider}
+
+
+def _ask_for_model(offers: "list[Offer]", *, was_declined: bool) -> dict[str, str] | None:
+    say("Which model should write the observations? It is sent redacted excerpts of your sessions.")
+    choices = [f"{offer.label}: {offer.cost}" for offer in offers] + [RULES_ONLY]
+    for number, choice in enumerate(choices, 1):
+        say(f"  {number}. {choice}")
+    preselected = len(choices) if was_declined else 1
+    while not 1 <= (number := typer.prompt("Your choice", default=preselected, type=int, err=True)) <= len(choices):
+        say(f"Type a number from 1 to {len(choices)}.")
+    return offers[number - 1].settings if number <= len(offers) else None
+
+
+def _backfill(report: "Report") -> Json | None:
+    say(f"Reading the last {BACKFILL_DAYS} days…")
+    try:
+        result = with_memory(lambda memory: memory.backfill(f"{BACKFILL_DAYS}d"))
+    except ObserverError as error:
+        report.notes.append(f"{error} `observer backfill --since {BACKFILL_DAYS}d` reads the history later.")
+        return None
+    report.notes += result["failed"]
+    return {"files": result["files"], "events": result["events"]}
+
+
+def _finish(report: "Report", as_json: bool, backfill: Json | None = None) -> None:
+    if as_json:
+        print_json({**asdict(report), "backfill": backfill})
+    else:
+        rows = {name: ", ".join(parts) or "nothing" for name, parts in report.agents.items()}
+        rows = rows or {"agents": "none wired; `observer install --agents A,B` wires them by name"}
+        rows["daemon"] = (
+            f"running; starts at login ({report.service})" if report.service else "running; starts on demand"
+        )
+        rows["model"] = "none (rules only)" if report.provider == "none" else report.provider
+        if backfill:
+            rows["history"] = f"{counted(backfill['files'], 'transcript')} of the last {BACKFILL_DAYS} days, by rules"
+        show(styled(f"observer {__version__} is observing.", bold=True), " Its data is in ", styled(Home.locate().path))
+        for name, text in rows.items():
+            show("  ", styled(f"{name:<15}{text}"))
+        if report.changed_files:
+            show(f"Changed these files; the earlier versions are in {styled(Home.locate().backups / 'settings')}:")
+        for file in report.changed_files:
+            show("  ", styled(file))
+        show("Agents pick this up at their next start. `observer doctor` checks that it works.")
+    _end(report)
+
+
+def _end(report: "Report") -> None:
+    for line in (*report.notes, *report.failures):
+        say(line)
+    if report.failures:
+        raise typer.Exit(1)

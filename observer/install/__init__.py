@@ -1,0 +1,1 @@
+"""Connects observer to the agents on this machine, checks the connection, and takes it out again."""

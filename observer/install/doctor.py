@@ -1,0 +1,161 @@
+"""Checks results rather than processes, and names a remedy for each failure. It changes no settings."""
+
+import contextlib
+import os
+from collections.abc import AsyncIterator, Iterator, Mapping
+from dataclasses import dataclass
+
+from observer import __version__, client
+from observer.agents import AGENTS
+from observer.agents.wiring import Part, Site
+from observer.home import Home
+from observer.install import environment
+from observer.install.canary import Canary
+from observer.install.clients import CLIENTS, TRUST_CODEX_HOOKS, Client
+from observer.install.codex_trust import untrusted_events
+from observer.install.record import Record, load_record
+from observer.install.settings import SettingsFile
+from observer.install.wire import missing
+from observer.memory import Memory
+from observer.prompts import load_prompt
+from observer.records.problems import ObserverError
+from observer.store import meta
+
+DAEMON_ANSWERS_WITHIN_S = 10
+REINSTALL = "Run `observer install`."
+SEE_LOGS = "Run `observer upgrade`; if that does not help, `observer logs` shows why."
+NO_MODEL = "None is chosen, so rules write the observations. `observer install --provider P` adds one."
+# Settings that turn off all of an agent's hooks.
+_HOOKS_OFF = {"claude-code": (("disableAllHooks",), True), "gemini": (("hooksConfig", "enabled"), False)}
+_SCHEMA = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    name: str
+    ok: bool
+    detail: str = ""
+    remedy: str = ""
+
+
+async def examine(home: Home) -> AsyncIterator[Check]:
+    """For a process of its own: while the model is called, the environment is the daemon's."""
+    environ = environment.with_saved(home, os.environ)
+    record = load_record(home)
+    if record is None:
+        yield Check("installed", False, f"observer is not installed for {home.path}.", REINSTALL)
+        return
+    try:
+        async with Memory(home) as memory:
+            yield (daemon := _daemon(home))
+            is_paused = await meta.paused_since(memory.db.read) is not None
+            if is_paused:
+                yield Check("capture", False, "Capture is paused.", "Run `observer resume`.")
+            for each in CLIENTS.values():
+                if each.name in record.entries:
+                    site = each.site(home, environ)
+                    yield await _settings(each, site)
+                    if daemon.ok:
+                        yield await _round_trip(memory, each, site, may_capture=not is_paused)
+            yield _coverage(record, environ)
+            yield (model := await _model(memory))
+            for problem in (await memory.status())["problems"] if daemon.ok else ():
+                if problem["message"] not in model.detail:
+                    yield Check(problem["key"].partition(":")[0], False, problem["message"], problem["remedy"])
+    except ObserverError as error:
+        yield Check("store and settings", False, str(error))
+
+
+def _daemon(home: Home) -> Check:
+    if not client.is_running(home) and home.stopped.exists():
+        return Check("daemon", False, "It was stopped.", "Run `observer start`.")
+    try:
+        if not client.is_running(home):
+            client.start_daemon(home, environment.of_daemon(home, os.environ))
+        ready = client.request(home, "GET", "/api/ready", timeout=DAEMON_ANSWERS_WITHIN_S)
+    except ObserverError as error:
+        return Check("daemon", False, str(error))
+    if ready["version"] != __version__:
+        return Check(
+            "daemon", False, f"It runs version {ready['version']}, not {__version__}.", "Run `observer upgrade`."
+        )
+    return Check("daemon", True, f"Version {__version__}, pid {ready['pid']}.")
+
+
+async def _settings(each: Client, site: Site) -> Check:
+    name = f"{each.name} settings"
+    try:
+        if absent := missing(each.entries(site)):
+            parts = ", ".join(dict.fromkeys(entry.part for entry in absent))
+            return Check(name, False, f"Missing from {absent[0].file}: {parts}.", REINSTALL)
+        if each.name in _HOOKS_OFF:
+            (path, off), file = _HOOKS_OFF[each.name], site.folder / "settings.json"
+            if SettingsFile(file).document.get(path) is off:
+                return Check(name, False, f"{'.'.join(path)} in {file} turns hooks off.", "Remove that setting.")
+        if each.name == "codex" and (events := await untrusted_events(site, each.find_program(site.environ))):
+            return Check(name, False, f"Codex does not trust these hooks: {', '.join(events)}.", TRUST_CODEX_HOOKS)
+    except ObserverError as error:
+        return Check(name, False, str(error))
+    return Check(name, True, "Through the plugin." if site.has_plugin else "All entries are in place.")
+
+
+async def _round_trip(memory: Memory, each: Client, site: Site, *, may_capture: bool) -> Check:
+    name, passed = f"{each.name} canary", []
+    try:
+        async with Canary(memory, site) as canary:
+            if canary.has_transcript and may_capture:
+                if not await canary.is_captured():
+                    folder = AGENTS[each.name].transcript_roots(site.environ)[0]
+                    return Check(name, False, f"A transcript in {folder} gave no observation.", SEE_LOGS)
+                passed.append("transcript")
+            else:
+                await canary.plant()
+            passed.append("observation")
+            if each.name in AGENTS and memory.config.recall.briefing:
+                if not await canary.is_in_briefing():
+                    return Check(name, False, "The session-start hook brought no briefing.", SEE_LOGS)
+                passed.append("hook")
+            if not await canary.is_found_over_mcp():
+                return Check(name, False, f"The {Part.MCP} did not find the observation.", SEE_LOGS)
+    except ObserverError as error:
+        return Check(name, False, str(error), SEE_LOGS)
+    return Check(name, True, " → ".join([*passed, "MCP"]))
+
+
+def _coverage(record: Record, environ: Mapping[str, str]) -> Check:
+    others = [each.name for each in CLIENTS.values() if each.name not in record.entries and each.is_present(environ)]
+    if others:
+        how = f"observer install --agents {','.join(others)}"
+        return Check(
+            "agents", record.only_named_agents, f"Present but not wired: {', '.join(others)}.", f"Run `{how}`."
+        )
+    if not record.entries:
+        return Check(
+            "agents", record.only_named_agents, "No agent was found.", "Install one, then run `observer install`."
+        )
+    return Check("agents", True, "All that are present are wired.")
+
+
+async def _model(memory: Memory) -> Check:
+    if not memory.gate.enabled:
+        return Check("model", True, NO_MODEL)
+    schema = {**_SCHEMA, "additionalProperties": False}
+    try:
+        with _environment(environment.of_daemon(memory.home, os.environ)):
+            await memory.gate.ask(load_prompt("doctor.md"), "Are you there?", schema, project_id=None, purpose="doctor")
+    except ObserverError as error:
+        return Check("model", False, str(error))
+    return Check("model", True, f"{memory.gate.model.name} answered, through {memory.config.model.provider}.")
+
+
+@contextlib.contextmanager
+def _environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """A key that only this shell has would hide that the daemon lacks it."""
+    before = dict(os.environ)
+    os.environ.clear()
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)

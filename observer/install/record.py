@@ -1,0 +1,40 @@
+"""`installed.json`: what the installer did, so that it can be checked, repeated and undone exactly."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from observer.agents.wiring import Entry
+from observer.files import read_text, write_atomically
+from observer.home import Home
+from observer.records import codec
+
+
+@dataclass(slots=True, kw_only=True)
+class Record:
+    version: str = ""
+    entries: dict[str, list[Entry]] = field(default_factory=dict)  # by client: those that are ours to remove
+    may_remember: list[str] = field(default_factory=list)  # clients where `remember` raises no prompt
+    # Files, folders, and [file, key, ...] for containers in files, that were not there before.
+    created: list[tuple[str, ...]] = field(default_factory=list)
+    only_named_agents: bool = False
+    wants_service: bool = True
+    service_file: str = ""
+
+
+def record_path(home: Home) -> Path:
+    return home.path / "installed.json"
+
+
+def load_record(home: Home) -> Record | None:
+    """None if observer is not installed. A damaged record counts as an empty one: entries are also known by sight."""
+    if not record_path(home).exists():
+        return None
+    try:
+        return codec.loads(Record, read_text(record_path(home)))
+    except (ValueError, TypeError, AttributeError):
+        return Record()
+
+
+def save_record(home: Home, record: Record) -> None:
+    write_atomically(record_path(home), json.dumps(codec.to_plain(record), indent=1) + "\n")

@@ -1,0 +1,1 @@
+"""Drives the real agent clients against a scripted model on loopback."""

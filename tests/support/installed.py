@@ -1,0 +1,34 @@
+"""Runs the `observer` command as a user does, for the tests of installing."""
+
+import json
+import subprocess
+import sys
+import time
+
+from observer.lock import holder
+
+
+def observer(*arguments, code=0, **options):
+    command = [sys.executable, "-m", "observer", *map(str, arguments)]
+    result = subprocess.run(command, input="", capture_output=True, text=True, timeout=200, **options)
+    assert result.returncode == code, result.stdout + result.stderr
+    assert "Traceback" not in result.stderr
+    return result
+
+
+def observer_json(*arguments, **options):
+    return json.loads(observer(*arguments, "--json", **options).stdout)
+
+
+def eventually(look, seconds=60):
+    """What `look` returns, once that is true."""
+    deadline = time.monotonic() + seconds
+    while not (found := look()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.1)
+    return found
+
+
+def daemon_pid(home):
+    current = holder(home)
+    return current.pid if current and current.role == "daemon" else None
