@@ -11,13 +11,14 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 from urllib.parse import urlencode
 
 from observer.home import Home
 from observer.lock import holder
 from observer.records import problems
+from observer.records.codec import Json
 from observer.records.problems import ObserverError
 
 START_SECONDS = 60
@@ -31,6 +32,29 @@ class DaemonDownError(ObserverError):
 def is_running(home: Home) -> bool:
     current = holder(home)
     return current is not None and current.role == "daemon"
+
+
+def is_ready(home: Home) -> bool:
+    """False while no daemon listens. One that listens and never answers is an error."""
+    try:
+        return bool(request(home, "GET", "/api/ready", timeout=START_SECONDS))
+    except DaemonDownError as error:
+        if isinstance(error.__cause__, TimeoutError):
+            raise
+        return False
+
+
+async def run_job(home: Home, job: str, arguments: Json, progress: Callable[[str, int, int], None]) -> Json:
+    """Has the daemon run a job, and relays its progress."""
+    import asyncio
+
+    lines = stream(home, "POST", f"/api/jobs/{job}", body=arguments)
+    while line := await asyncio.to_thread(next, lines, None):
+        if "result" in line:
+            return dict(line["result"])
+        if line["progress"]:
+            progress(*line["progress"])
+    raise ObserverError("The daemon stopped before it had finished. Run the command again; nothing will be doubled.")
 
 
 def request(

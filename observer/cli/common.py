@@ -4,6 +4,7 @@ Text that came from users is never read as markup, and cannot carry control sequ
 """
 
 import json
+import os
 import re
 import sys
 from collections.abc import Awaitable, Callable
@@ -25,6 +26,7 @@ ProjectOption = Annotated[
 ]
 AllProjectsOption = Annotated[bool, typer.Option("--all-projects", help="Cover every project.")]
 
+_LONGEST_URL_QUERY = 4000
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -38,6 +40,28 @@ def with_memory(work: Callable[["Memory"], Awaitable[T]]) -> T:
             return await work(memory)
 
     return asyncio.run(run())
+
+
+def ask_daemon(path: str, project: str | None, all_projects: bool, **parameters: Any) -> Any:
+    """A running daemon's answer, which comes sooner than the embedding model would load here. None without one."""
+    from observer import client
+    from observer.home import Home
+
+    home = Home.locate()
+    if not client.is_running(home) or len(parameters.get("q", "")) > _LONGEST_URL_QUERY:
+        return None
+    try:
+        folder = os.path.expanduser(project or ".")
+        # Another system's path, or a project that is no folder, is named as it is listed.
+        query = {"project": folder if ":" in folder and not os.path.exists(folder) else os.path.abspath(folder)}
+        return client.request(home, "GET", path, query=query | parameters | {"all_projects": all_projects}, timeout=5)
+    except client.DaemonDownError:
+        return None
+
+
+def from_here(path: str, project: str | None) -> str:
+    """A path that exists from the current folder is meant from there; any other from the repository's root."""
+    return os.path.realpath(path) if project is None and os.path.exists(path) else path
 
 
 def styled(text: object, colour: str | None = None, *, bold: bool = False, dim: bool = False) -> str:

@@ -9,7 +9,7 @@ from observer.cli.common import counted, show, styled
 from observer.records.codec import Json
 
 _COLOURS = {"bugfix": "green", "dead-end": "red", "decision": "blue", "discovery": "cyan", "preference": "magenta"}
-_LABEL_WIDTH = 11
+_LABEL_WIDTH = 12
 
 
 def local_time(iso: str, form: str = "%Y-%m-%d %H:%M") -> str:
@@ -56,7 +56,7 @@ def print_session(session: Json, *, with_project: bool = False) -> None:
         styled(session["title"] or "(no title yet)", bold=True),
     )
     calls = f"{counted(session['tool_calls'], 'tool call')} ({session['failed_calls']} failed)"
-    where = (session["agent"], session["machine"], with_project and session["project"], session["branch"])
+    where = (session["agent"], session["machine"], session["project"] if with_project else "", session["branch"])
     print_field("Where", f"{', '.join(filter(None, where))}; {counted(session['prompts'], 'prompt')}, {calls}")
     print_field("Done", *session["done"])
     print_field("Learned", *session["learned"])

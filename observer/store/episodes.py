@@ -112,3 +112,11 @@ async def set_state(tx: Sql, episode_ids: Iterable[int], state: ModelState) -> N
 async def count(sql: Sql, state: ModelState) -> int:
     total: int = await sql.value("SELECT count(*) FROM episodes WHERE state = ?", (state.value,))
     return total
+
+
+async def observations_made(sql: Sql) -> int:
+    """How many observations the distillers have written and not taken back."""
+    total: int = await sql.value(
+        "SELECT count(*) FROM observations WHERE episode_id NOTNULL AND ending IS NOT 'withdrawn'"
+    )
+    return total

@@ -1,11 +1,12 @@
 """Changes to a project as a whole."""
 
-from observer.store import index
+from observer.store import index, injections
 from observer.store.sql import Sql
 
 
 async def merge(tx: Sql, from_id: int, to_id: int) -> None:
     await index.move_project(tx, from_id, to_id)
+    await injections.move_project(tx, from_id, to_id)
     await _merge_shared_sessions(tx, from_id, to_id)
     for table in await _tables_by_project(tx):
         await tx.run(f'UPDATE OR IGNORE "{table}" SET project_id = ? WHERE project_id = ?', (to_id, from_id))
@@ -14,7 +15,7 @@ async def merge(tx: Sql, from_id: int, to_id: int) -> None:
 
 
 async def remove(tx: Sql, project_id: int) -> None:
-    """Leaves no trace, not even a tombstone: for projects that observer made up itself. Users' are forgotten instead."""
+    """Leaves no trace, not even a tombstone: for projects that observer made up. Users' are forgotten instead."""
     await tx.run(
         "DELETE FROM beginnings WHERE (agent, session) IN (SELECT agent, id FROM sessions WHERE project_id = ?)",
         (project_id,),

@@ -1,0 +1,104 @@
+"""The table of commands. A command's module is imported only when it is run, so that `--help` stays quick."""
+
+import difflib
+import importlib
+import inspect
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from observer import __version__
+
+# Section, then name: where it is (module:function or module:Typer), and what it does.
+COMMANDS = {
+    "Recall": {
+        "search": ("search:search", "List the observations that match, or the newest."),
+        "timeline": ("search:timeline", "Show what happened around an observation."),
+        "show": ("search:show_records", "Print whole records, and the evidence behind them."),
+        "sessions": ("search:sessions", "Find past sessions, and how to resume them."),
+        "why": ("upkeep:why", "Give the reasons behind a file, a line or this branch."),
+        "context": ("context:context", "Print exactly what an agent would be given."),
+    },
+    "Correct": {
+        "remember": ("corrections:remember", "Keep a lesson in your own words."),
+        "edit": ("corrections:edit", "Reword an observation."),
+        "pin": ("corrections:pin", "Keep an observation in every briefing."),
+        "invalidate": ("corrections:invalidate", "Close an observation that is wrong."),
+        "forget": ("corrections:forget", "Erase observations, a session or a project for good."),
+        "review": ("upkeep:review", "Decide on conflicts, stale lessons and proposals."),
+    },
+    "Capture": {
+        "start": ("daemon:start", "Start the daemon in the background."),
+        "stop": ("daemon:stop", "Stop the daemon until the next start."),
+        "status": ("status:status", "Show what is watched, what waits and what is wrong."),
+        "logs": ("daemon:logs", "Print the daemon's log."),
+        "pause": ("daemon:pause", "Stop capturing; what is said meanwhile stays out."),
+        "resume": ("daemon:resume", "Capture again after a pause."),
+        "ingest": ("ingest:ingest", "Read transcript files or folders."),
+        "backfill": ("ingest:backfill", "Read what your agents did before observer watched."),
+        "replay": ("ingest:replay", "Ask the model again about the work that was parked."),
+        "projects": ("projects:app", "List, link, exclude or restrict projects."),
+        "daemon": ("daemon:daemon", "Run the daemon in the foreground."),
+        "mcp": ("daemon:mcp", "Serve MCP on standard input and output."),
+    },
+    "Keep": {
+        "consolidate": ("upkeep:consolidate", "Merge duplicates, write digests, prune and back up."),
+        "backup": ("upkeep:backup", "Copy the store to a file."),
+        "restore": ("upkeep:restore", "Go back to a backup."),
+    },
+    "Set up": {
+        "install": ("install:install", "Connect observer to your agents, and start it."),
+        "doctor": ("install:doctor", "Check that everything works, end to end."),
+        "upgrade": ("install:upgrade", "Put a newly installed version to work."),
+        "uninstall": ("install:uninstall", "Take observer out of your agents' settings."),
+        "demo": ("demo:demo", "Run the real pipeline on a sample session, in a temporary folder."),
+    },
+}
+_BY_NAME = {name: entry for section in COMMANDS.values() for name, entry in section.items()}
+_PLAIN: dict[str, Any] = {"add_completion": False, "rich_markup_mode": None, "pretty_exceptions_enable": False}
+
+
+class _LazyGroup(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(_BY_NAME)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in _BY_NAME:
+            close = difflib.get_close_matches(cmd_name, _BY_NAME, n=1)
+            ctx.fail(f"No such command {cmd_name!r}." + (f" Did you mean {close[0]!r}?" if close else ""))
+        place, summary = _BY_NAME[cmd_name]
+        module, _, attribute = place.partition(":")
+        target = getattr(importlib.import_module(f"observer.cli.{module}"), attribute)
+        holder = typer.Typer(**_PLAIN)
+        if isinstance(target, typer.Typer):
+            holder.add_typer(target, name=cmd_name, help=target.info.help or summary)
+        else:
+            holder.command(cmd_name, help=inspect.getdoc(target) or summary)(target)
+        return typer.main.get_group(holder).commands[cmd_name]
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, _BY_NAME))
+        for title, section in COMMANDS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), summary) for name, (_, summary) in section.items()])
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"observer {__version__}")
+        raise typer.Exit
+
+
+app = typer.Typer(
+    cls=_LazyGroup, no_args_is_help=True, context_settings={"help_option_names": ["--help", "-h"]}, **_PLAIN
+)
+
+
+@app.callback()
+def _main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """A memory of why for coding agents: causes, decisions and dead ends."""

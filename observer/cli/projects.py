@@ -1,0 +1,103 @@
+"""`observer projects` and its subcommands."""
+
+import shlex
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from observer.cli.common import JsonOption, counted, print_json, say, show, styled, with_memory
+from observer.cli.printing import local_time, print_field
+from observer.records.codec import Json
+
+if TYPE_CHECKING:
+    from observer.projects import Restriction
+
+app = typer.Typer(help="List projects; or link, exclude or restrict one.")
+
+FolderArgument = Annotated[str, typer.Argument(metavar="[DIR]", help="A folder of the project.")]
+UndoOption = Annotated[bool, typer.Option("--undo", help="Lift it again.")]
+
+
+@app.callback(invoke_without_command=True)
+def _default(context: typer.Context, as_json: JsonOption = False) -> None:
+    if context.invoked_subcommand is None:
+        list_projects(as_json)
+
+
+@app.command("list")
+def list_projects(as_json: JsonOption = False) -> None:
+    """List the projects, with links that may be due."""
+    report = with_memory(lambda memory: memory.projects.report())
+    if as_json:
+        print_json(report)
+    elif not report:
+        say("No projects yet. One appears when an agent works in it; `observer backfill` reads earlier work.")
+    for project in [] if as_json else report:
+        _print_project(project)
+
+
+@app.command()
+def relink(
+    old: Annotated[str, typer.Argument(help="The path that the project had, as listed.")],
+    new: Annotated[str, typer.Argument(help="Where it is now.")] = ".",
+    as_json: JsonOption = False,
+) -> None:
+    """Bring a moved repository's memory to its new place."""
+    _join(old, new, as_json)
+
+
+@app.command()
+def link(
+    clone: Annotated[str, typer.Argument(help="A second clone.")],
+    main: Annotated[str, typer.Argument(help="The clone whose path names the project.")] = ".",
+    as_json: JsonOption = False,
+) -> None:
+    """Give two clones one memory, for good."""
+    _join(clone, main, as_json)
+
+
+@app.command()
+def exclude(folder: FolderArgument = ".", undo: UndoOption = False, as_json: JsonOption = False) -> None:
+    """Capture and inject nothing in a project. `observer forget` erases what is already stored."""
+    _restrict(folder, "exclude", not undo, as_json, "is observed again" if undo else "is no longer observed")
+
+
+@app.command("local-only")
+def local_only(folder: FolderArgument = ".", undo: UndoOption = False, as_json: JsonOption = False) -> None:
+    """Keep a project's text on this machine: no remote model, no sharing."""
+    _restrict(folder, "local_only", not undo, as_json, "is no longer local only" if undo else "stays on this machine")
+
+
+def _join(source: str, target: str, as_json: bool) -> None:
+    project = with_memory(lambda memory: memory.projects.link(source, target))
+    if as_json:
+        print_json({"id": project.id, "path": project.path})
+    else:
+        say(f"{source} and {project.path} now have one memory.")
+
+
+def _restrict(folder: str, restriction: "Restriction", on: bool, as_json: bool, message: str) -> None:
+    path = with_memory(lambda memory: memory.projects.restrict(folder, restriction, on=on))
+    if as_json:
+        print_json({"path": path, restriction: on})
+    else:
+        say(f"{path} {message}.")
+
+
+def _print_project(project: Json) -> None:
+    marks = {
+        "folder is gone": not project["exists"],
+        "excluded": project["excluded"],
+        "local only": project["local_only"],
+    }
+    show(
+        styled(project["path"], bold=True), *(styled(f"  [{mark}]", "yellow") for mark, holds in marks.items() if holds)
+    )
+    last = f", last on {local_time(project['last_at'], '%Y-%m-%d')}" if project["last_at"] else ""
+    print_field(
+        "Memory", f"{counted(project['observations'], 'observation')}, {counted(project['sessions'], 'session')}{last}"
+    )
+    print_field("Also at", ", ".join(project["aliases"]))
+    if suggestion := project["suggestion"]:
+        command = shlex.join(["observer", "projects", suggestion["action"], suggestion["source"], suggestion["target"]])
+        print_field("Moved here?" if suggestion["action"] == "relink" else "A clone?", command)

@@ -1,0 +1,172 @@
+"""search, timeline, show and sessions: from the index down to the evidence."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from observer.cli.common import (
+    AllProjectsOption,
+    JsonOption,
+    ProjectOption,
+    ask_daemon,
+    from_here,
+    print_json,
+    say,
+    show,
+    styled,
+    with_memory,
+)
+from observer.cli.printing import print_event, print_record, print_row, print_session
+from observer.records.codec import Json
+
+if TYPE_CHECKING:
+    from observer.memory import Memory
+
+_WHEN = "yesterday, 7d, 2026-12-01, ..."
+QueryArgument = Annotated[list[str] | None, typer.Argument(metavar="[QUERY]", help="Words, a question or an error.")]
+AgentOption = Annotated[str | None, typer.Option(help="Only this agent's.")]
+SinceOption = Annotated[str | None, typer.Option(metavar="WHEN", help=f"From then on: {_WHEN}")]
+UntilOption = Annotated[str | None, typer.Option(metavar="WHEN", help="Up to and including then.")]
+LimitOption = Annotated[int, typer.Option(help="At most this many.")]
+
+
+def search(
+    query: QueryArgument = None,
+    type: Annotated[list[str] | None, typer.Option(help="bugfix, decision, dead-end, ...; repeatable.")] = None,
+    file: Annotated[str | None, typer.Option(help="Only about this file, or beneath this folder.")] = None,
+    agent: AgentOption = None,
+    session: Annotated[str | None, typer.Option(help="Only from the session whose id starts so.")] = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
+    as_of: Annotated[str | None, typer.Option(metavar="WHEN", help="What was true then.")] = None,
+    history: Annotated[bool, typer.Option("--history", help="Include superseded and invalid ones.")] = False,
+    limit: LimitOption = 20,
+    project: ProjectOption = None,
+    all_projects: AllProjectsOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    words = " ".join(query or ())
+    criteria: dict[str, Any] = {
+        "type": type,
+        "file": file and from_here(file, project),
+        "agent": agent,
+        "session": session,
+    }
+    criteria |= {"since": since, "until": until, "as_of": as_of, "history": history}
+
+    async def rows(memory: "Memory") -> list[Json]:
+        from observer.memory import hits_to_json
+
+        scope = await memory.scope(project, all_projects=all_projects)
+        return hits_to_json(await memory.search(words, project=scope, limit=limit, **criteria))
+
+    found = ask_daemon("/api/search", project, all_projects, q=words, limit=limit, **criteria)
+    if found is None:
+        found = with_memory(rows)
+    if as_json:
+        print_json(found)
+    else:
+        for place, row in enumerate(found):
+            if row["weak"] and (place == 0 or not found[place - 1]["weak"]):
+                show(styled("Weaker, only the nearest:" if place else "No close match. Only the nearest:", dim=True))
+            print_row(row, with_project=all_projects)
+    if not found:
+        _say_nothing_found(project, all_projects, criteria)
+
+
+def timeline(
+    anchor: Annotated[
+        list[str], typer.Argument(metavar="ID|QUERY", help="An observation's id, or words to find one by.")
+    ],
+    before: Annotated[int, typer.Option(help="How many earlier ones.")] = 5,
+    after: Annotated[int, typer.Option(help="How many later ones.")] = 5,
+    project: ProjectOption = None,
+    all_projects: AllProjectsOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    async def around(memory: "Memory") -> list[Json]:
+        scope = await memory.scope(project, all_projects=all_projects)
+        found = await memory.timeline(" ".join(anchor), project=scope, before=before, after=after)
+        if found.anchor and found.anchor.weak:
+            say("No close match. Only the nearest:")
+        return found.to_json()
+
+    rows = with_memory(around)
+    if as_json:
+        print_json(rows)
+    else:
+        for row in rows:
+            print_row(row, mark="→ " if row["anchor"] else "  ")
+    if not rows:
+        _say_nothing_found(project, all_projects, {})
+
+
+def show_records(
+    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="Ids from a search.")],
+    evidence: Annotated[bool, typer.Option("--evidence", help="Add the events behind each.")] = False,
+    project: ProjectOption = None,
+    all_projects: AllProjectsOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    from observer.criteria import to_id
+
+    wanted = [to_id(typed) for typed in ",".join(ids).split(",") if typed]
+
+    async def records(memory: "Memory") -> list[Json]:
+        scope = await memory.scope(project, all_projects=all_projects)
+        return [await memory.record(o, evidence=evidence) for o in await memory.observations(wanted, project=scope)]
+
+    found = with_memory(records)
+    if as_json:
+        print_json(found)
+    for place, record in enumerate([] if as_json else found):
+        if place:
+            show()
+        print_record(record)
+        if evidence:
+            show("\n  ", styled("Evidence" if record["events"] else "No events are kept for it here.", dim=True))
+        for event in record.get("events", ()):
+            print_event(event)
+    if missing := sorted(set(wanted) - {record["id"] for record in found}):
+        listed = ", ".join(f"#{number}" for number in missing)
+        say(f"Not in this project's memory: {listed}. Check the id{'' if all_projects else ', or add --all-projects'}.")
+
+
+def sessions(
+    query: QueryArgument = None,
+    agent: AgentOption = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
+    limit: LimitOption = 20,
+    project: ProjectOption = None,
+    all_projects: AllProjectsOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    words = " ".join(query or ())
+    criteria: dict[str, Any] = {"agent": agent, "since": since, "until": until}
+
+    async def records(memory: "Memory") -> list[Json]:
+        scope = await memory.scope(project, all_projects=all_projects)
+        return [session.to_json() for session in await memory.sessions(words, project=scope, limit=limit, **criteria)]
+
+    found = ask_daemon("/api/sessions", project, all_projects, q=words, limit=limit, **criteria)
+    if found is None:
+        found = with_memory(records)
+    if as_json:
+        print_json(found)
+    for place, session in enumerate([] if as_json else found):
+        if place:
+            show()
+        print_session(session, with_project=all_projects)
+    if not found:
+        _say_nothing_found(project, all_projects, criteria)
+
+
+def _say_nothing_found(project: str | None, all_projects: bool, criteria: dict[str, Any]) -> None:
+    async def covered(memory: "Memory") -> Json:
+        return {
+            "text": await memory.coverage(project=await memory.scope(project, all_projects=all_projects), **criteria)
+        }
+
+    answer = ask_daemon("/api/coverage", project, all_projects, **criteria) or with_memory(covered)
+    say(f"Nothing found. {answer['text']}")

@@ -1,0 +1,72 @@
+"""`observer status`, which answers even when the daemon, the settings or the store are what is wrong."""
+
+from dataclasses import asdict
+
+from observer import client
+from observer.cli.common import JsonOption, counted, print_json, show, styled, with_memory
+from observer.cli.printing import local_time, print_field
+from observer.home import Home
+from observer.lock import holder
+from observer.records.codec import Json
+from observer.records.problems import ObserverError, Problem
+
+PATIENCE_SECONDS = 5
+
+
+def status(as_json: JsonOption = False) -> None:
+    report = _report(Home.locate())
+    if as_json:
+        print_json(report)
+        return
+    if report["running"]:
+        show(styled("observer is running", "green", bold=True), f" (pid {report['pid']}, version {report['version']})")
+    else:
+        show(styled("observer is not running", "yellow", bold=True), "; `observer start` starts it")
+    if "agents" in report:
+        _print_details(report)
+    for problem in report["problems"]:
+        show(styled("! ", "red", bold=True), styled(problem["message"]), " ", styled(problem["remedy"], bold=True))
+
+
+def _report(home: Home) -> Json:
+    daemon = holder(home) if client.is_running(home) else None
+    try:
+        if daemon:
+            return dict(client.request(home, "GET", "/api/status", timeout=PATIENCE_SECONDS))
+        return with_memory(lambda memory: memory.status())
+    except ObserverError as error:
+        from observer import health
+
+        report = health.stopped([]) | {"problems": [asdict(Problem("status", str(error), ""))]}
+        return report | {"running": True, "pid": daemon.pid} if daemon else report
+
+
+def _print_details(report: Json) -> None:
+    watched = [
+        f"{agent['agent']} in {', '.join(agent['folders'])}: {counted(agent['transcripts'], 'transcript')}, "
+        + (f"last capture {local_time(agent['last_capture'])}" if agent["last_capture"] else "nothing captured yet")
+        + (f", {counted(agent['skipped_records'], 'unreadable record')}" if agent["skipped_records"] else "")
+        for agent in report["agents"]
+        if agent["folders"]
+    ]
+    print_field("Watching", *watched or ["no agent has a transcript folder yet; one that appears is picked up"])
+    if report["paused_since"]:
+        print_field("Paused", f"since {local_time(report['paused_since'])}; `observer resume` continues")
+    since = f"; watching since {local_time(report['watching_since'])}" if report["watching_since"] else ""
+    print_field("Memory", f"{counted(report['observations'], 'observation')} in {report['home']}{since}")
+    queue = report["queue"]
+    waiting = (
+        queue["transcripts"] and f"{counted(queue['transcripts'], 'transcript')} to read",
+        queue["turns"] and f"{counted(queue['turns'], 'turn')} under way",
+        queue["vectors"] and f"{queue['vectors']:,} to embed",
+        queue["model"] and f"{counted(queue['model'], 'episode')} for the model",
+        queue["parked"] and f"{queue['parked']:,} parked (`observer replay`)",
+    )
+    print_field("Queue", ", ".join(filter(None, waiting)) or "empty")
+    model, spend = report["model"], report["spend"]
+    if model["provider"] == "none":
+        print_field("Model", "none, so the rules write the lessons and nothing is spent; `observer install` adds one")
+    else:
+        today = f"{counted(spend['calls'], 'call')}, ${spend['cost_usd']:.4f} of ${spend['budget_usd']:.2f}"
+        print_field("Model", f"{' '.join(filter(None, (model['provider'], model['name'])))}; today {today}")
+    print_field("Viewer", report["url"] and f"{report['url']} (`observer view` signs you in)")

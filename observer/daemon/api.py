@@ -1,0 +1,147 @@
+"""The HTTP API. It answers with the same JSON as the commands, and names its parameters like their flags."""
+
+import asyncio
+import json
+import os
+from collections.abc import AsyncIterator
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.routing import Route
+
+from observer import __version__, health
+from observer.daemon.hooks import Hooks
+from observer.daemon.loops import Loops
+from observer.daemon.parameters import TooLargeError, body_of, criteria_of, flag, ids_of, json_of, number, scope_of
+from observer.memory import hits_to_json
+from observer.records.codec import Json
+from observer.records.problems import ConflictError, NotFoundError, ObserverError, Problem, UsageError
+from observer.store.sql import StoreError
+
+PROGRESS_SECONDS = 0.2
+
+
+class Api:
+    def __init__(self, loops: Loops, hooks: Hooks, socket: str, url: str | None) -> None:
+        self._loops, self._hooks, self._memory = loops, hooks, loops.memory
+        self._whereabouts = {"running": True, "pid": os.getpid(), "socket": socket, "url": url}
+
+    def routes(self) -> list[Route]:
+        return [
+            Route("/hook/{agent}/{name}", self.hook, methods=["POST"]),
+            Route("/api/search", self.search),
+            Route("/api/timeline", self.timeline),
+            Route("/api/observations", self.observations),
+            Route("/api/sessions", self.sessions),
+            Route("/api/context", self.context),
+            Route("/api/coverage", self.coverage),
+            Route("/api/status", self.status),
+            Route("/api/ready", self.ready),
+            Route("/api/pause", self.set_paused, methods=["POST"]),
+            Route("/api/resume", self.set_paused, methods=["POST"]),
+            Route("/api/jobs/{job}", self.job, methods=["POST"]),
+        ]
+
+    async def hook(self, request: Request) -> Response:
+        agent, name = request.path_params["agent"], request.path_params["name"]
+        return Response(await self._hooks.answer(agent, name, await body_of(request)))
+
+    async def search(self, request: Request) -> Response:
+        hits = await self._memory.search(
+            request.query_params.get("q", ""),
+            project=await scope_of(request, self._memory),
+            limit=number(request, "limit", 20),
+            offset=number(request, "offset", 0),
+            **criteria_of(request),
+        )
+        return JSONResponse(hits_to_json(hits))
+
+    async def timeline(self, request: Request) -> Response:
+        typed = next((request.query_params[name] for name in ("id", "anchor", "q") if name in request.query_params), "")
+        if not typed:
+            raise UsageError("Say where the timeline is centred, with `id` or `q`.")
+        found = await self._memory.timeline(
+            typed,
+            project=await scope_of(request, self._memory),
+            before=number(request, "before", 5),
+            after=number(request, "after", 5),
+        )
+        return JSONResponse(found.to_json())
+
+    async def observations(self, request: Request) -> Response:
+        found = await self._memory.observations(ids_of(request), project=await scope_of(request, self._memory))
+        return JSONResponse([await self._memory.record(o, evidence=flag(request, "evidence")) for o in found])
+
+    async def sessions(self, request: Request) -> Response:
+        found = await self._memory.sessions(
+            request.query_params.get("q", ""),
+            project=await scope_of(request, self._memory),
+            limit=number(request, "limit", 20),
+            **criteria_of(request),
+        )
+        return JSONResponse([session.to_json() for session in found])
+
+    async def context(self, request: Request) -> Response:
+        prompt = request.query_params.get("prompt", request.query_params.get("q"))
+        scope = await scope_of(request, self._memory)
+        return JSONResponse((await self._memory.context(prompt, project=scope, last=flag(request, "last"))).to_json())
+
+    async def coverage(self, request: Request) -> Response:
+        scope = await scope_of(request, self._memory)
+        return JSONResponse({"text": await self._memory.coverage(project=scope, **criteria_of(request))})
+
+    async def status(self, _: Request) -> Response:
+        return JSONResponse(await self.report())
+
+    async def report(self) -> Json:
+        await self._loops.apply_settings()
+        memory, faults = self._memory, self._loops.problems
+        try:
+            report = await health.report(
+                memory.db, memory.config, memory.finder, memory.gate, backlog=self._loops.tailer.backlog, faults=faults
+            )
+        except StoreError as error:
+            report = health.stopped([*faults, Problem("store", str(error), "")])
+        return report | self._whereabouts
+
+    async def ready(self, _: Request) -> Response:
+        await self._loops.ready.wait()
+        return JSONResponse(self._whereabouts | {"version": __version__})
+
+    async def set_paused(self, request: Request) -> Response:
+        await self._loops.set_paused(request.url.path.endswith("pause"))
+        return JSONResponse(await self.report())
+
+    async def job(self, request: Request) -> Response:
+        """Streams lines of progress, then the result. The job ends if its caller goes away."""
+        arguments = await json_of(request)
+        await self._loops.apply_settings()
+        return StreamingResponse(self._run(request.path_params["job"], arguments), media_type="application/jsonl")
+
+    async def _run(self, job: str, arguments: Json) -> AsyncIterator[str]:
+        latest: list[Any] = []
+
+        def progress(*state: Any) -> None:
+            latest[:] = state
+
+        task = asyncio.create_task(self._memory.run_job(job, progress, **arguments))
+        try:
+            while not (await asyncio.wait([task], timeout=PROGRESS_SECONDS))[0]:
+                yield json.dumps({"progress": latest}) + "\n"
+            yield json.dumps({"result": task.result()}) + "\n"
+        except ObserverError as error:
+            yield json.dumps(describe(error)) + "\n"
+        finally:
+            task.cancel()
+            self._loops.wake()
+
+
+def describe(error: ObserverError) -> Json:
+    return {"error": str(error), "kind": type(error).__name__}
+
+
+async def refuse(_: Request, error: Exception) -> Response:
+    assert isinstance(error, ObserverError)
+    codes = ((TooLargeError, 413), (UsageError, 400), (NotFoundError, 404), (ConflictError, 409))
+    return JSONResponse(describe(error), next((code for kind, code in codes if isinstance(error, kind)), 503))

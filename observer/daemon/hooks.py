@@ -1,0 +1,128 @@
+"""Answers the agents' hooks. An answer only ever adds context, and does not wait for anything to be written."""
+
+import asyncio
+import contextlib
+import json
+import logging
+import shlex
+import time
+from collections.abc import Coroutine
+from dataclasses import replace
+from typing import Any
+
+from observer.agents import AGENTS, Agent
+from observer.capture.compact import clean
+from observer.capture.scope import Place, relativise
+from observer.daemon.loops import Loops
+from observer.pipeline.intake import is_excluded, take_in
+from observer.pipeline.rules import SILENCE_SECONDS
+from observer.pipeline.scoping import find_project, moved_from, place_in_session
+from observer.records.events import Event, Kind
+from observer.records.filters import Scope
+from observer.records.hooks import HookEvent, Moment
+from observer.records.problems import ObserverError
+from observer.store import episodes, meta, projects
+
+# An agent may write its last words to the transcript just after telling its hook that the turn is over.
+LAST_WORDS_SECONDS = 1.5
+
+log = logging.getLogger(__name__)
+
+
+class Hooks:
+    def __init__(self, loops: Loops) -> None:
+        self._loops, self._memory = loops, loops.memory
+        self._writes: set[asyncio.Task[None]] = set()
+
+    async def answer(self, agent_name: str, name: str, body: bytes) -> str:
+        """What the hook prints."""
+        agent = AGENTS.get(agent_name)
+        hook = _parsed(agent, name, body) if agent else None
+        if agent is None or hook is None:
+            return ""
+        self._loops.last_activity = time.time()
+        await self._loops.apply_settings()
+        if hook.events:
+            self._in_background(self._capture(hook))
+        elif hook.moment in (Moment.TURN_END, Moment.SESSION_END):
+            self._in_background(self._end_turn(hook))
+        try:
+            context, notice = await self._recall(hook)
+        except ObserverError as error:
+            context, notice = "", f"observer: {error}" if hook.moment is Moment.SESSION_START else ""
+        return agent.answer_hook(hook, context, notice)
+
+    async def drain_spool(self) -> None:
+        """Captures the events that hooks kept while no daemon was running."""
+        for path in sorted(self._memory.home.spool.glob("*.json")):
+            when, _, rest = path.stem.partition(".")
+            agent_name, _, name = rest.partition(".")
+            seconds = when.partition("-")[0][:-9]
+            agent = AGENTS.get(agent_name)
+            if agent and seconds.isdigit() and (hook := _parsed(agent, name, path.read_bytes())):
+                await self._capture(replace(hook, events=tuple(replace(e, at=float(seconds)) for e in hook.events)))
+            path.unlink()
+
+    async def close(self) -> None:
+        await asyncio.gather(*self._writes, return_exceptions=True)
+
+    async def _recall(self, hook: HookEvent) -> tuple[str, str]:
+        db = self._memory.db
+        place = await place_in_session(db.read, hook.agent, hook.session, hook.cwd)
+        if not place.project or await is_excluded(db.read, self._memory.config, place):
+            return "", ""
+        project = await find_project(db.read, place)
+        typed = Event(uid="", agent=hook.agent, session=hook.session, at=0, kind=Kind.PROMPT, text=hook.prompt)
+        hook = replace(
+            hook,
+            prompt=hook.prompt and clean(typed).text,
+            call=hook.call and relativise(clean(hook.call), place.worktree),
+        )
+        scope = Scope(project_id=project.id if project else None, worktree=place.worktree)
+        context = await self._memory.recall.answer(hook, scope)
+        notices = [context.notice]
+        if hook.moment is Moment.SESSION_START:
+            notices += await self._standing_notices(place, is_new=project is None)
+        return context.text, "\n".join(filter(None, notices))
+
+    async def _standing_notices(self, place: Place, *, is_new: bool) -> list[str]:
+        sql = self._memory.db.read
+        notices = [f"observer: {problem}" for problem in self._loops.problems[:1]]
+        if await meta.paused_since(sql) is not None:
+            notices.append("observer: capture is paused. `observer resume` continues it.")
+        if is_new and (moved := moved_from(place, await projects.repositories(sql))):
+            command = shlex.join(["observer", "projects", "relink", moved.path, place.project])
+            notices.append(f"observer: if this repository has moved here, `{command}` brings its memory along.")
+        return notices
+
+    async def _capture(self, hook: HookEvent) -> None:
+        events = [clean(event) for event in hook.events]
+        async with self._memory.db.write() as tx:
+            await take_in(tx, self._memory.config, events, live=True, closes_at=time.time() + SILENCE_SECONDS)
+        self._loops.wake("capture")
+
+    async def _end_turn(self, hook: HookEvent) -> None:
+        await self._loops.ready.wait()
+        while await self._loops.tailer.step(self._memory.config):
+            pass
+        thread = None if hook.moment is Moment.SESSION_END else hook.subagent
+        async with self._memory.db.write() as tx:
+            await episodes.close_turns_at(tx, hook.session, thread, time.time() + LAST_WORDS_SECONDS)
+        self._loops.wake("capture")
+
+    def _in_background(self, work: Coroutine[Any, Any, None]) -> None:
+        async def logged() -> None:
+            try:
+                await work
+            except ObserverError as error:
+                log.error("A hook's event was not stored. %s", error)
+
+        task = asyncio.create_task(logged())
+        self._writes.add(task)
+        task.add_done_callback(self._writes.discard)
+
+
+def _parsed(agent: Agent, name: str, body: bytes) -> HookEvent | None:
+    with contextlib.suppress(ValueError, RecursionError, ObserverError):
+        return agent.read_hook(name, json.loads(body.decode("utf-8-sig", errors="replace")))
+    return None

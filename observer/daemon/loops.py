@@ -1,0 +1,215 @@
+"""Keeps the pipeline's stages running. A stage that fails is shown as a problem, and tried again."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import time
+from collections.abc import Awaitable, Callable
+
+from observer.agents import Agent
+from observer.config import load_config
+from observer.daemon.watcher import Watcher
+from observer.memory import Memory
+from observer.pipeline import rules
+from observer.pipeline.tailer import Tailer, last_written
+from observer.records.problems import ObserverError, Problem
+from observer.store import episodes
+
+TICK_SECONDS = 1
+RESCAN_SECONDS = 60
+UNWATCHED_RESCAN_SECONDS = 3
+RESCAN_SHARE = 1000  # a rescan takes no more than this fraction of the time, however many files there are
+IDLE_SECONDS = 15  # how often the stages look for work that nothing woke them for: a retry, or a command's write
+LONGEST_RETRY_SECONDS = 60
+
+log = logging.getLogger(__name__)
+
+
+class Loops:
+    def __init__(self, memory: Memory) -> None:
+        self.memory = memory
+        self.tailer = Tailer(memory.db, os.environ)
+        self.last_activity = time.time()
+        self.ready = asyncio.Event()
+        self._faults: dict[str, Problem] = {}
+        self._wakers: dict[str, asyncio.Event] = {}
+        self._spending: list[asyncio.Task[None]] = []
+        self._no_live_work = asyncio.Event()
+        self._rescan_at = 0.0
+        self._settings_stamp = last_written(str(memory.home.config))
+        self._reconfiguring = asyncio.Lock()
+        call = asyncio.get_running_loop().call_soon_threadsafe
+        self._watcher = Watcher(os.environ, lambda *change: call(self.notice, *change), lambda: call(self._rescan_soon))
+
+    @property
+    def problems(self) -> list[Problem]:
+        """Those that may not be writable to the store, since the store may be the cause."""
+        return [*self._faults.values(), *self._watcher.problems]
+
+    def notice(self, path: str, agent: Agent) -> None:
+        self.tailer.notice(path, agent)
+        self.last_activity = time.time()
+        self._no_live_work.clear()
+        self.wake("capture")
+
+    def wake(self, *stages: str) -> None:
+        """Those stages, or all of them."""
+        for name in stages or self._wakers:
+            self._wakers.setdefault(name, asyncio.Event()).set()
+
+    async def set_paused(self, paused: bool) -> None:
+        """First reads what the agents have written so far, so that it falls on the right side of this moment."""
+        await self.ready.wait()
+        await self.apply_settings()
+        await self.tailer.rescan()
+        while await self.tailer.step(self.memory.config):
+            pass
+        await self.memory.set_paused(paused)
+        self.wake("capture")
+
+    async def run(self, is_in_place: Callable[[], bool]) -> None:
+        """Returns if the data folder is deleted."""
+        await self.tailer.begin()
+        await self._watch()
+        self.ready.set()
+        stages = [
+            self._spawn("capture", self._capture, self._until_a_turn_closes),
+            self._spawn("watch", self._watch, _tick),
+        ]
+        self._start_spending()
+        try:
+            while is_in_place():
+                await asyncio.sleep(TICK_SECONDS)
+                await self.apply_settings()
+            log.warning("The data folder was deleted")
+        finally:
+            await _cancel([*stages, *self._spending])
+            await asyncio.to_thread(self._watcher.close)
+
+    async def apply_settings(self) -> None:
+        """Takes up a changed config.toml. A wrong one leaves the settings as they were."""
+        async with self._reconfiguring:
+            stamp = last_written(str(self.memory.home.config))
+            if stamp == self._settings_stamp:
+                return
+            self._settings_stamp = stamp
+            try:
+                config = load_config(self.memory.home)
+            except ObserverError as error:
+                self._faults["config"] = Problem("config", str(error), "Until then the earlier settings hold.")
+                return
+            self._faults.pop("config", None)
+            if config != self.memory.config:
+                log.info("Applying changed settings")
+                await _cancel(self._spending)
+                await self.memory.reconfigure(config)
+                self._start_spending()
+
+    def _start_spending(self) -> None:
+        """Starts the stages that hold on to the settings."""
+        worker = self.memory.worker
+        worker.after_live_work = self._after_live_work
+
+        async def ask_model() -> bool:
+            if asked := await worker.model_step():
+                self.wake("index")
+            return asked
+
+        async def consolidate() -> bool:
+            from observer.daemon import schedule
+
+            await schedule.run(self.memory, lambda: self.last_activity)
+            return False
+
+        self._spending = [
+            self._spawn("index", worker.index_step, _idle),
+            self._spawn("model", ask_model, _idle),
+            self._spawn("consolidation", consolidate, _idle),
+        ]
+
+    async def _capture(self) -> bool:
+        await self.apply_settings()  # an exclusion holds from the moment it is saved
+        read = await self.tailer.step(self.memory.config)
+        distilled = await rules.step(self.memory.db, self.memory.config, time.time())
+        if distilled:
+            self.wake("index", "model")
+        if not self.tailer.backlog:
+            self._no_live_work.set()
+        return read or distilled
+
+    async def _watch(self) -> bool:
+        is_due = time.monotonic() >= self._rescan_at
+        if self._watcher.renew(retry=is_due) or is_due:
+            started = time.process_time()
+            await self.tailer.rescan()
+            cost = time.process_time() - started
+            wait = (
+                max(UNWATCHED_RESCAN_SECONDS, 20 * cost)
+                if self._watcher.problems
+                else max(RESCAN_SECONDS, RESCAN_SHARE * cost)
+            )
+            self._rescan_at = time.monotonic() + min(wait, 10 * RESCAN_SECONDS)
+            self.wake("capture")
+        return False
+
+    def _rescan_soon(self) -> None:
+        self._rescan_at = 0
+
+    async def _until_a_turn_closes(self) -> float:
+        closing = await episodes.next_closing(self.memory.db.read)
+        return IDLE_SECONDS if closing is None else min(closing - time.time(), IDLE_SECONDS)
+
+    async def _after_live_work(self) -> None:
+        with contextlib.suppress(TimeoutError):  # agents that never rest must not stop a backfill altogether
+            await asyncio.wait_for(self._no_live_work.wait(), TICK_SECONDS)
+
+    def _spawn(
+        self, name: str, step: Callable[[], Awaitable[bool]], rest: Callable[[], Awaitable[float]]
+    ) -> asyncio.Task[None]:
+        return asyncio.create_task(self._repeat(name, step, rest), name=name)
+
+    async def _repeat(
+        self, name: str, step: Callable[[], Awaitable[bool]], rest: Callable[[], Awaitable[float]]
+    ) -> None:
+        woken = self._wakers.setdefault(name, asyncio.Event())
+        retry = 0.5
+        while True:
+            woken.clear()
+            try:
+                seconds = 0 if await step() else await rest()
+            except Exception as error:
+                self._note_fault(name, error)
+                retry = min(2 * retry, LONGEST_RETRY_SECONDS)
+                await asyncio.sleep(retry)
+                continue
+            retry = 0.5
+            self._faults.pop(name, None)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(max(seconds, 0)):
+                    await woken.wait()
+
+    def _note_fault(self, name: str, error: Exception) -> None:
+        if isinstance(error, ObserverError):
+            problem = Problem(name, f"The {name} stage is held up.", str(error))
+        else:
+            problem = Problem(
+                name, f"The {name} stage failed ({type(error).__name__}).", "Please report what `observer logs` shows."
+            )
+        if self._faults.get(name) != problem:  # once, however long it lasts
+            log.error("%s", problem, exc_info=not isinstance(error, ObserverError))
+        self._faults[name] = problem
+
+
+async def _tick() -> float:
+    return TICK_SECONDS
+
+
+async def _idle() -> float:
+    return IDLE_SECONDS
+
+
+async def _cancel(tasks: list[asyncio.Task[None]]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)

@@ -1,0 +1,72 @@
+"""What `status` reports: what is watched, what waits, what was spent and what is wrong."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import asdict
+
+from observer import __version__
+from observer.agents import AGENTS
+from observer.config import Config
+from observer.llm.gate import Gate
+from observer.recall.finder import Finder
+from observer.records.codec import Json
+from observer.records.filters import EVERYWHERE, Filters
+from observer.records.problems import Problem
+from observer.records.sessions import ModelState
+from observer.records.times import to_iso
+from observer.store import episodes, meta, observations, problems, transcripts
+from observer.store.database import Database
+
+
+async def report(
+    db: Database, config: Config, finder: Finder, gate: Gate, *, backlog: int = 0, faults: Iterable[Problem] = ()
+) -> Json:
+    """`backlog` and `faults` are what only a running daemon knows."""
+    activity = await transcripts.activity(db.read)
+    queue = {
+        "transcripts": backlog,
+        "turns": await episodes.open_turns(db.read),
+        "vectors": await finder.pending(),
+        "model": await episodes.count(db.read, ModelState.QUEUED) if config.model.provider != "none" else 0,
+    }
+    agents = []
+    for agent in AGENTS.values():
+        seen = activity.get(agent.name, transcripts.Activity())
+        agents.append(
+            {
+                "agent": agent.name,
+                "folders": [str(root) for root in agent.transcript_roots(os.environ) if root.is_dir()],
+                "transcripts": seen.transcripts,
+                "skipped_records": seen.skipped,
+                "last_capture": to_iso(seen.captured_at),
+            }
+        )
+    return {
+        **stopped([*faults, *await problems.standing(db.read), *await finder.problems()]),
+        "home": str(db.home.path),
+        "pending": sum(queue.values()),
+        "queue": queue | {"parked": await episodes.count(db.read, ModelState.PARKED)},
+        "watching_since": to_iso(await meta.get(db.read, meta.WATCHING_SINCE)),
+        "paused_since": to_iso(await meta.paused_since(db.read)),
+        "last_capture": max(
+            (agent["last_capture"] for agent in agents if agent["last_capture"]), key=str, default=None
+        ),
+        "agents": agents,
+        "observations": await observations.count(db.read, EVERYWHERE, Filters()),
+        "model": {"provider": config.model.provider, "name": config.model.name or None},
+        "spend": (await gate.spend_today()).to_json(),
+    }
+
+
+def stopped(found: Iterable[Problem]) -> Json:
+    """The part of a report that needs neither a daemon nor a store."""
+    listed = [asdict(problem) for problem in found]
+    return {
+        "running": False,
+        "pid": None,
+        "socket": None,
+        "url": None,
+        "version": __version__,
+        "pending": 0,
+        "problems": listed,
+    }

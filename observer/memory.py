@@ -1,0 +1,353 @@
+"""The one way into observer. The command line, the HTTP API, the MCP tools and the viewer are thin callers of it.
+
+    async with Memory() as memory:
+        for hit in await memory.search("flaky webhook", since="7d"):
+            print(hit.observation.title)
+
+Any process may read, or write in a short transaction. Longer work runs where the lock is: see `run_job`.
+"""
+
+import asyncio
+import os
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import AsyncExitStack
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack
+
+from observer import client
+from observer.config import Config, load_config
+from observer.criteria import Criteria, When, bounded, is_id, to_filters, to_id, to_time
+from observer.home import Home
+from observer.lock import Lock
+from observer.pipeline.scoping import ensure_project, find_project, place_of
+from observer.recall.coverage import coverage
+from observer.recall.finder import Finder
+from observer.recall.hits import Hit, Order
+from observer.recall.timeline import timeline
+from observer.records.codec import Json
+from observer.records.events import Event
+from observer.records.filters import Scope
+from observer.records.observations import Attempt, Observation, ObservationType, Revision, Source
+from observer.records.problems import NotFoundError, ObserverError
+from observer.records.sessions import Session
+from observer.store import events, meta, observations
+from observer.store.database import Database
+from observer.upkeep import citations
+
+if TYPE_CHECKING:  # the rest is imported by whoever first needs it, which keeps a search quick to start
+    from observer.llm.gate import Gate
+    from observer.pipeline.worker import Progress, Worker
+    from observer.projects import Projects
+    from observer.recall.context import Context, Recall
+    from observer.upkeep.corrections import Corrections
+    from observer.upkeep.service import Upkeep
+
+# A folder of the project (None for the current one), or a Scope such as `observer.records.filters.EVERYWHERE`.
+Where = Scope | str | os.PathLike[str] | None
+
+
+def hits_to_json(hits: Iterable[Hit]) -> list[Json]:
+    return [hit.observation.to_json() | {"weak": hit.weak} for hit in hits]
+
+
+class Timeline(NamedTuple):
+    anchor: Hit | None
+    observations: list[Observation]  # oldest first, the anchor among them
+
+    def to_json(self) -> list[Json]:
+        centre = self.anchor and self.anchor.observation.id
+        return [observation.to_json() | {"anchor": observation.id == centre} for observation in self.observations]
+
+
+class Memory:
+    db: Database
+    config: Config
+
+    def __init__(self, home: Home | str | os.PathLike[str] | None = None, *, lock: Lock | None = None) -> None:
+        """`home` is the data folder; by default the usual one. `lock` is for the daemon, which holds it."""
+        self.home = home if isinstance(home, Home) else Home.at(home) if home else Home.locate()
+        self._lock = lock
+        self._open = AsyncExitStack()
+        self._parts = AsyncExitStack()
+
+    async def __aenter__(self) -> Self:
+        self.config = load_config(self.home)
+        self.db = await self._open.enter_async_context(Database(self.home, self._lock))
+        self._open.push_async_callback(self._parts.aclose)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._open.aclose()
+
+    async def reconfigure(self, config: Config) -> None:
+        """Applies other settings. The parts below are made anew as they are needed."""
+        closing = self._parts.pop_all()
+        self.config = config
+        for name, member in vars(Memory).items():
+            if isinstance(member, cached_property):
+                vars(self).pop(name, None)
+        await closing.aclose()
+
+    # Reading
+
+    async def scope(self, project: Where = None, *, all_projects: bool = False, create: bool = False) -> Scope:
+        """What may be seen from a folder. `create` makes its project known, for writing."""
+        if isinstance(project, Scope):
+            if not (create and project.project_id is None and project.worktree):
+                return project
+            project = project.worktree
+        place = await place_of(self.db.read, os.path.expanduser(project) if project else _current_folder())
+        found = await find_project(self.db.read, place)
+        if found is None and create:
+            async with self.db.write() as tx:
+                found = await ensure_project(tx, place)
+        return Scope(project_id=found.id if found else None, all_projects=all_projects, worktree=place.worktree)
+
+    async def search(
+        self,
+        query: str = "",
+        *,
+        project: Where = None,
+        limit: int = 20,
+        offset: int = 0,
+        order: Order = "relevance",
+        **criteria: Unpack[Criteria],
+    ) -> list[Hit]:
+        """The best matches, or with no query the newest observations."""
+        scope = await self.scope(project)
+        limit, offset = bounded("limit", limit, 1), bounded("offset", offset, most=10**7)
+        return await self.finder.search(
+            scope, query, to_filters(scope, criteria), limit=limit, offset=offset, order=order
+        )
+
+    async def coverage(self, *, project: Where = None, **criteria: Unpack[Criteria]) -> str:
+        """What was watched, to tell "nothing happened" from "I don't know" when an answer is empty."""
+        scope = await self.scope(project)
+        return await coverage(self.db.read, scope, to_filters(scope, criteria))
+
+    async def timeline(self, anchor: int | str, *, project: Where = None, before: int = 5, after: int = 5) -> Timeline:
+        """What happened around the observation with that id, or around the best match for that query."""
+        scope = await self.scope(project)
+        before, after = bounded("depth", before), bounded("depth", after)
+        if isinstance(anchor, int) or is_id(anchor):
+            hits = [Hit(await self.observation(to_id(anchor), project=scope))]
+        else:
+            hits = await self.search(anchor, project=scope, limit=1)
+        if not hits:
+            return Timeline(None, [])
+        around = await timeline(self.db.read, scope, hits[0].observation, before, after)
+        return Timeline(hits[0], await self._checked(scope, around))
+
+    async def observations(self, ids: Iterable[int], *, project: Where = None) -> list[Observation]:
+        """Whole records, closed ones too. An id of another project is absent, just like one that does not exist."""
+        scope, wanted = await self.scope(project), list(ids)
+        bounded("number of ids", len(wanted))
+        return await self._checked(scope, await observations.get(self.db.read, scope, wanted))
+
+    async def observation(self, number: int, *, project: Where = None) -> Observation:
+        if found := await self.observations([number], project=project):
+            return found[0]
+        raise NotFoundError(f"This project has no observation #{number}. Search for it to get its id.")
+
+    async def evidence(self, observation: Observation) -> list[Event]:
+        """The events behind an observation, as far as this machine has them."""
+        return await events.by_uid(self.db.read, observation.project_id, observation.evidence)
+
+    async def record(self, observation: Observation, *, evidence: bool = False) -> Json:
+        """An observation's public JSON, if wished with the `events` behind it."""
+        behind = {"events": [event.to_json() for event in await self.evidence(observation)]} if evidence else {}
+        return observation.to_json() | behind
+
+    async def history(self, observation: Observation) -> list[Revision]:
+        return await observations.history(self.db.read, observation.id)
+
+    async def sessions(
+        self, query: str = "", *, project: Where = None, limit: int = 20, **criteria: Unpack[Criteria]
+    ) -> list[Session]:
+        scope = await self.scope(project)
+        return await self.finder.sessions(scope, query, to_filters(scope, criteria), limit=bounded("limit", limit, 1))
+
+    async def context(self, prompt: str | None = None, *, project: Where = None, last: bool = False) -> "Context":
+        """What an agent would be given at session start or for that prompt, or was last given."""
+        scope = await self.scope(project)
+        if last:
+            return await self.recall.last(scope)
+        return await (self.recall.briefing(scope) if prompt is None else self.recall.for_prompt(scope, prompt))
+
+    async def status(self) -> Json:
+        """The daemon's own report if one is running."""
+        from observer import health
+
+        if self._lock is None and client.is_running(self.home):
+            report: Json = await asyncio.to_thread(client.request, self.home, "GET", "/api/status")
+            return report
+        return await health.report(self.db, self.config, self.finder, self.gate)
+
+    # Writing
+
+    async def remember(
+        self,
+        text: str,
+        *,
+        project: Where = None,
+        type: str | None = None,
+        why: str = "",
+        tried: Sequence[Attempt] = (),
+        files: Sequence[str] = (),
+        everywhere: bool = False,
+        supersedes: int | None = None,
+        revises: int | None = None,
+        source: Source = Source.USER,
+        agent: str = "",
+    ) -> Observation:
+        """Keeps a note. An agent's note of a fix answers the request for one, if one is open."""
+        scope = await self.scope(project, create=not everywhere)
+        kind = ObservationType.parse(type) if type else None
+        nudge = None
+        if source is Source.AGENT and kind in (None, ObservationType.BUGFIX) and not (supersedes or revises):
+            async with self.db.write() as tx:
+                nudge = await self.recall.claim_nudge(tx, scope)
+        return await self.corrections.remember(
+            scope,
+            text,
+            source=source,
+            type=kind,
+            why=why,
+            tried=tuple(tried),
+            files=tuple(files),
+            everywhere=everywhere,
+            supersedes=supersedes,
+            revises=revises,
+            agent=agent,
+            nudge=nudge,
+        )
+
+    async def invalidate(
+        self, number: int, reason: str, *, project: Where = None, source: Source = Source.USER
+    ) -> Observation:
+        return await self.corrections.invalidate(await self.scope(project), number, reason, source=source)
+
+    async def set_paused(self, paused: bool) -> None:
+        """What is said during a pause stays out, also when its transcript is read later."""
+        if self._lock is None and client.is_running(self.home):  # it first reads what came before this moment
+            await asyncio.to_thread(client.request, self.home, "POST", "/api/pause" if paused else "/api/resume")
+        else:
+            async with self.db.write() as tx:
+                await (meta.pause if paused else meta.resume)(tx, time.time())
+
+    # Work for the holder of the lock
+
+    async def ingest(
+        self,
+        paths: Iterable[str | os.PathLike[str]],
+        *,
+        project: str | os.PathLike[str] | None = None,
+        since: When = None,
+        progress: "Progress | None" = None,
+    ) -> Json:
+        """Reads transcripts with the rules, and returns once they are searchable. Only `ask_model` spends."""
+        place = await place_of(self.db.read, os.path.expanduser(project)) if project else None
+        return await self.run_job(
+            "ingest",
+            progress,
+            paths=[os.path.abspath(os.path.expanduser(path)) for path in paths],
+            project=place and place.worktree,
+            since=to_time(since) or 0,
+        )
+
+    async def backfill(self, since: When = "30d", *, progress: "Progress | None" = None) -> Json:
+        """Ingests what the agents on this machine did since then."""
+        from observer.pipeline.tailer import agents_transcripts, last_written
+
+        start = to_time(since) or 0
+        written = {path: at[1] for path, _ in agents_transcripts(os.environ) if (at := last_written(path)) and at[0]}
+        recent = sorted((path for path in written if written[path] >= start), key=written.__getitem__)
+        return await self.ingest(recent, since=start, progress=progress)
+
+    async def ask_model(self, episode_ids: Sequence[int], *, progress: "Progress | None" = None) -> Json:
+        """Consents to sending history to the model: pass the `unasked` of an ingest, after showing its `estimate`."""
+        return await self.run_job("ask-model", progress, episode_ids=list(episode_ids))
+
+    async def run_job(self, job: str, progress: "Progress | None" = None, **arguments: Any) -> Json:
+        """Runs one of the worker's jobs in the daemon or, if there is none, here under the lock."""
+        report = progress or (lambda *_: None)
+        if self._lock is not None:
+            return await self.worker.run(job, arguments, report)
+        lock = Lock(self.home)
+        while not lock.take("command"):
+            if await asyncio.to_thread(client.is_ready, self.home):
+                return await client.run_job(self.home, job, arguments, report)
+            report("Waiting for another observer command", 0, 0)
+            await asyncio.sleep(0.2)
+        try:
+            async with Memory(self.home, lock=lock) as owner:
+                return await owner.worker.run(job, arguments, report)
+        finally:
+            lock.release()
+
+    # Parts
+
+    @cached_property
+    def projects(self) -> "Projects":
+        from observer.projects import Projects
+
+        return Projects(self.db)
+
+    @cached_property
+    def corrections(self) -> "Corrections":
+        from observer.upkeep.corrections import Corrections
+
+        return Corrections(self.db, self.finder, self.config)
+
+    @cached_property
+    def upkeep(self) -> "Upkeep":
+        from observer.upkeep.service import Upkeep
+
+        return Upkeep(self.db, self.finder, self.gate, self.config)
+
+    @cached_property
+    def recall(self) -> "Recall":
+        from observer.recall.context import Recall
+
+        recall = Recall(self.db, self.finder, self.config, check=citations.check, reminder=self._remind)
+        self._parts.push_async_callback(recall.close)
+        return recall
+
+    @cached_property
+    def finder(self) -> Finder:
+        finder = Finder(self.db, self.config, self.home, owner=self._lock is not None, check=citations.check)
+        self._parts.push_async_callback(finder.close)
+        return finder
+
+    @cached_property
+    def gate(self) -> "Gate":
+        from observer.llm.gate import Gate
+
+        gate = Gate(self.db, self.home, self.config)
+        self._parts.push_async_callback(gate.close)
+        return gate
+
+    @cached_property
+    def worker(self) -> "Worker":
+        from observer.pipeline.worker import Worker
+
+        if self._lock is None:
+            raise RuntimeError("only the holder of the lock has a worker; use run_job")
+        return Worker(self.db, self.config, self.finder, self.gate, self.upkeep)
+
+    async def _remind(self, scope: Scope) -> str:
+        return await self.upkeep.reminder(scope)
+
+    async def _checked(self, scope: Scope, found: list[Observation]) -> list[Observation]:
+        """Marks what is stale in the caller's working tree, which says nothing about another project's code."""
+        own = [observation for observation in found if observation.project_id == scope.project_id]
+        checked = {o.id: o for o in await asyncio.to_thread(citations.check, own, scope.worktree)} if own else {}
+        return [checked.get(observation.id, observation) for observation in found]
+
+
+def _current_folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        raise ObserverError("The current folder no longer exists. Change to another, or name the project.") from None

@@ -1,0 +1,125 @@
+"""Puts cleaned events into the store: each once, in its own project, unless it was excluded, paused or forgotten."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from observer import identity
+from observer.agents import AGENTS
+from observer.capture.scope import Place, relativise
+from observer.config import Config, covers
+from observer.pipeline.scoping import ensure_project, find_project, place_in_session
+from observer.records.events import Event, Kind, Outcome
+from observer.records.sessions import Project, Session
+from observer.store import changes, episodes, meta, projects, sessions
+from observer.store import events as stored_events
+from observer.store.sql import Sql
+
+# Followed by the session's id: no path can be mistaken for it, and `observer projects link` can place it later.
+NOWHERE = "unplaced:"
+
+
+@dataclass(slots=True)
+class Intake:
+    added: int = 0
+    withheld: int = 0
+    session_rows: set[int] = field(default_factory=set)  # also of sessions that had all these events already
+
+
+async def take_in(
+    tx: Sql, config: Config, events: Sequence[Event], *, live: bool, closes_at: float, into: Place | None = None
+) -> Intake:
+    """`closes_at` is when silence ends the open turn. `into` overrides where the events say that they ran."""
+    pauses = await meta.pauses(tx)
+    places: dict[tuple[str, str, str], tuple[Place, Project | None]] = {}
+    groups: defaultdict[tuple[Project, str, str], list[Event]] = defaultdict(list)
+    for event in events:
+        if any(start <= event.at < end for start, end in pauses):
+            continue
+        where = (event.agent, event.session, event.cwd)
+        if where not in places:
+            places[where] = await _place(tx, config, event, into)
+        place, project = places[where]
+        if project:
+            groups[project, event.agent, event.session].append(relativise(event, place.worktree))
+    intake = Intake(withheld=len(events) - sum(map(len, groups.values())))
+    for (project, _, _), group in groups.items():
+        await _store(tx, project, group, intake, live=live, closes_at=closes_at)
+    return intake
+
+
+async def is_excluded(sql: Sql, config: Config, place: Place) -> bool:
+    if not config.capture.exclude:
+        return False
+    project = await find_project(sql, place)
+    paths = [place.project, place.worktree, *(await projects.aliases(sql, project.id) if project else ())]
+    return any(covers(config.capture.exclude, path) for path in paths)
+
+
+async def _place(tx: Sql, config: Config, event: Event, into: Place | None) -> tuple[Place, Project | None]:
+    """Where the event ran, and the project that it goes to, if any."""
+    if event.cwd:
+        await projects.begin(tx, event.agent, event.session, event.cwd)
+    place = await place_in_session(tx, event.agent, event.session, event.cwd)
+    if not place.project:
+        place = into or Place(project=f"{NOWHERE}{event.session}", worktree="")
+    if await is_excluded(tx, config, place) or (into and await is_excluded(tx, config, into)):
+        return place, None
+    return place, await ensure_project(tx, into or place)
+
+
+async def _store(
+    tx: Sql, project: Project, events: list[Event], intake: Intake, *, live: bool, closes_at: float
+) -> None:
+    first = events[0]
+    known = next((s for s in await sessions.parts(tx, first.agent, first.session) if s.project_id == project.id), None)
+    events, completed = await stored_events.sort_out(tx, project.id, await _not_forgotten(tx, project, events))
+    new = [event for event in events if event.uid not in completed]
+    if not events:
+        intake.session_rows.update([known.row] if known else [])
+        return
+    row = await sessions.save(tx, _counted(known or _opened(project, first), events, new))
+    threads: defaultdict[str, list[Event]] = defaultdict(list)
+    for event in events:
+        threads[event.subagent].append(event)
+    for subagent, thread_events in threads.items():
+        thread_id = await episodes.touch_thread(tx, row, subagent, live=live, closes_at=closes_at)
+        await stored_events.put(tx, project.id, thread_id, thread_events)
+    intake.added += len(new)
+    intake.session_rows.add(row)
+
+
+async def _not_forgotten(sql: Sql, project: Project, events: list[Event]) -> list[Event]:
+    whole = await changes.buried(sql, "project", [project.uid]) | await changes.buried(
+        sql, "session", [events[0].session]
+    )
+    single = await changes.buried(sql, "event", (event.uid for event in events))
+    return [event for event in events if event.uid not in single and all(event.at > at for at in whole.values())]
+
+
+def _opened(project: Project, first: Event) -> Session:
+    agent = AGENTS.get(first.agent)
+    return Session(
+        id=first.session,
+        agent=first.agent,
+        project_id=project.id,
+        machine=identity.machine(),
+        cwd=first.cwd,
+        started_at=first.at,
+        last_at=first.at,
+        resume=agent.resume(first.session, first.cwd) if agent else "",
+    )
+
+
+def _counted(session: Session, events: list[Event], new: list[Event]) -> Session:
+    return replace(
+        session,
+        branch=next(
+            (event.branch for event in reversed(events) if event.branch and not event.subagent), session.branch
+        ),
+        started_at=min(session.started_at, *(event.at for event in events)),
+        last_at=max(session.last_at, *(event.at for event in events)),
+        prompts=session.prompts + sum(event.kind is Kind.PROMPT for event in new),
+        tool_calls=session.tool_calls + sum(event.kind is Kind.CALL for event in new),
+        failed_calls=session.failed_calls + sum(event.outcome is Outcome.FAILED for event in events),
+    )
