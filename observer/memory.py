@@ -20,7 +20,6 @@ from observer.config import Config, load_config
 from observer.criteria import Criteria, When, bounded, is_id, to_filters, to_id, to_time
 from observer.home import Home
 from observer.lock import Lock
-from observer.pipeline.scoping import ensure_project, find_project, place_of
 from observer.recall.coverage import coverage
 from observer.recall.finder import Finder
 from observer.recall.hits import Hit, Order
@@ -31,6 +30,7 @@ from observer.records.filters import Scope
 from observer.records.observations import Attempt, Observation, ObservationType, Revision, Source
 from observer.records.problems import NotFoundError, ObserverError
 from observer.records.sessions import Session
+from observer.scoping import ensure_project, find_project, place_of
 from observer.store import events, meta, observations
 from observer.store.database import Database
 from observer.upkeep import citations

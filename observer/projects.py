@@ -6,11 +6,11 @@ from typing import Literal
 
 from observer.capture.scope import Place, locate
 from observer.config import covers, load_config, save_settings
-from observer.pipeline.scoping import ensure_project, find_project, moved_from, place_of
 from observer.records.codec import Json
 from observer.records.problems import NotFoundError, UsageError
 from observer.records.sessions import Project
 from observer.records.times import to_iso
+from observer.scoping import ensure_project, find_project, moved_from, place_of
 from observer.store import linking, projects
 from observer.store.database import Database
 from observer.store.sql import Sql

@@ -16,11 +16,11 @@ from observer.capture.scope import Place, relativise
 from observer.daemon.loops import Loops
 from observer.pipeline.intake import is_excluded, take_in
 from observer.pipeline.rules import SILENCE_SECONDS
-from observer.pipeline.scoping import find_project, moved_from, place_in_session
 from observer.records.events import Event, Kind
 from observer.records.filters import Scope
 from observer.records.hooks import HookEvent, Moment
 from observer.records.problems import ObserverError
+from observer.scoping import find_project, moved_from, place_in_session
 from observer.store import episodes, meta, projects
 
 # An agent may write its last words to the transcript just after telling its hook that the turn is over.

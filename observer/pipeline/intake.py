@@ -8,15 +8,12 @@ from observer import identity
 from observer.agents import AGENTS
 from observer.capture.scope import Place, relativise
 from observer.config import Config, covers
-from observer.pipeline.scoping import ensure_project, find_project, place_in_session
 from observer.records.events import Event, Kind, Outcome
 from observer.records.sessions import Project, Session
+from observer.scoping import NOWHERE, ensure_project, find_project, place_in_session
 from observer.store import changes, episodes, meta, projects, sessions
 from observer.store import events as stored_events
 from observer.store.sql import Sql
-
-# Followed by the session's id: no path can be mistaken for it, and `observer projects link` can place it later.
-NOWHERE = "unplaced:"
 
 
 @dataclass(slots=True)

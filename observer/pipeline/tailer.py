@@ -16,9 +16,9 @@ from observer.capture.tail import Batch, Position, read_batch
 from observer.config import Config
 from observer.pipeline.intake import is_excluded, take_in
 from observer.pipeline.rules import OPEN_CALL_SECONDS, SILENCE_SECONDS
-from observer.pipeline.scoping import place_in_session
 from observer.records import codec
 from observer.records.problems import ObserverError, Problem
+from observer.scoping import place_in_session
 from observer.store import episodes, meta, problems, transcripts
 from observer.store.database import Database
 from observer.store.sql import Sql, StoreError

@@ -10,13 +10,12 @@ from observer.capture.tail import find_transcripts
 from observer.config import Config
 from observer.llm.gate import Gate
 from observer.pipeline.ingest import ingest
-from observer.pipeline.intake import NOWHERE
 from observer.pipeline.model import ModelStage, replay_parked
-from observer.pipeline.scoping import place_of
 from observer.recall.finder import Finder
 from observer.records.codec import Json
 from observer.records.problems import ObserverError
 from observer.records.sessions import ModelState
+from observer.scoping import NOWHERE, place_of
 from observer.store import episodes, problems, sessions
 from observer.store.database import Database
 from observer.upkeep.service import Upkeep

@@ -10,6 +10,9 @@ from observer.records.sessions import Project
 from observer.store import projects
 from observer.store.sql import Sql
 
+# Starts the name of a project whose folder is not known. `observer projects relink` can place it later.
+NOWHERE = "unplaced:"
+
 
 async def place_of(sql: Sql, folder: str) -> Place:
     """Like `locate`, but a folder that is gone still belongs to the repository that it was seen in."""
