@@ -48,7 +48,7 @@ class Agent:
 
     def answer_hook(self, hook: HookEvent, context: str, notice: str) -> str:
         """What the hook prints: `context` for the model and `notice` for the user. It never blocks or decides."""
-        return self.hook_answer(hook, context if hook.can_inject else "", notice)
+        return self.hook_answer(hook, context if hook.can_inject else "", notice if hook.can_notify else "")
 
 
 def user_folder(environ: Environ, override: str, default: str) -> Path:

@@ -2,14 +2,13 @@
 
 import json
 import re
-import shlex
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
 
-from observer.agents import edits
-from observer.agents.values import embedded, first, integer, mappings, string, strings
+from observer.agents import commands, edits
+from observer.agents.values import embedded, first, integer, mappings, string
 from observer.records.codec import Json
 from observer.records.events import Action, Edit, Event, Outcome
 from observer.records.failures import looks_failed
@@ -18,7 +17,8 @@ from observer.records.shell import files_read
 _TOOLS = {
     Action.SHELL: "bash powershell shell shell_command exec_command local_shell run_shell_command run_terminal_cmd",
     Action.READ: "read read_file read_many_files view view_image notebookread",
-    Action.EDIT: "edit multiedit write notebookedit apply_patch patch replace write_file create str_replace delete",
+    Action.EDIT: "edit multiedit write notebookedit apply_patch patch replace write_file create delete"
+    " str_replace strreplace",
     Action.SEARCH: "grep glob rg ls list list_dir list_directory grep_files grep_search search_file_content codesearch",
     Action.FETCH: "webfetch websearch web_fetch web_search google_web_search",
     Action.DELEGATE: "task agent spawn_agent followup_task invoke_agent delegate_to_agent codebase_investigator",
@@ -30,18 +30,6 @@ _OWN_TOOL = re.compile(
     r"|(?:mcp[_:])?observer[_.:-]+(?:search|timeline|get_observations|find_sessions|remember|invalidate)$",
     re.IGNORECASE,
 )
-_OWN_COMMAND = re.compile(
-    r"(?:^|[;&|(])[ \t]*(?:\w+=\S{0,200} +){0,9}(?:uvx +|uv run +|python[\d.]* +-m +)?(?:[\w.~/-]{0,200}/)?observer +"
-    r"(?:search|timeline|show|sessions|context|why|remember|invalidate|forget|review|export|consolidate|status)\b",
-    re.MULTILINE,
-)
-_SHELL_PATCH = re.compile(r"(?:cd [^\n&]+&& *)?apply_?patch\b")
-_QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.|\d?>&\d""", re.DOTALL)
-# These answer "no" with exit code 1.
-_QUESTION = re.compile(
-    r"\s*(?:xargs +)?(?:[ef]?grep|rg|ag|ack|pgrep|diff|cmp|test|\[\[?|which|command -v|lsof"
-    r"|git (?:grep|diff|check-ignore))\s"
-)
 
 
 def asked(event: Event, tool: str, arguments: Any, action: Action | None = None) -> Event:
@@ -52,13 +40,14 @@ def asked(event: Event, tool: str, arguments: Any, action: Action | None = None)
     changes: list[Edit] = []
     files: Iterable[str] = ()
     if action is Action.SHELL:
-        request = command_line(fields.get("command") or fields.get("cmd") or arguments)
-        if "observer " in request and _OWN_COMMAND.search(request.partition("<<")[0]):
+        request = commands.command_line(fields.get("command") or fields.get("cmd") or arguments)
+        if commands.asks_observer(request):
             action = Action.MEMORY
-        elif "*** Begin Patch" in request and _SHELL_PATCH.match(request):
-            action, changes = Action.EDIT, edits.from_patch(request)
+        elif changes := commands.patched(request):
+            action = Action.EDIT
         else:
-            files = files_read(request)
+            changes = commands.created(request)
+            files = dict.fromkeys([*files_read(request), *commands.files_written(request)])
     elif action is Action.EDIT:
         changes = _changes(path, fields) if path else _patch(fields, arguments)
         request, files = path, [path] if path else []
@@ -85,7 +74,7 @@ def asked(event: Event, tool: str, arguments: Any, action: Action | None = None)
 def answered(call: Event, output: str, *, failed: bool = False, exit_code: int | None = None) -> Event:
     """The call with its result. `failed` is the agent's own flag; an exit code outranks it."""
     if exit_code:
-        failed = not (exit_code == 1 and call.action is Action.SHELL and _only_says_no(call.input, output))
+        failed = not (exit_code == 1 and call.action is Action.SHELL and commands.only_says_no(call.input, output))
     if not failed and call.action is Action.SHELL:
         failed = looks_failed(call.input, output)
     return replace(
@@ -126,25 +115,6 @@ def run_in(call: Event, folder: str) -> Event:
         return call
     is_absolute = re.match(r"[/\\]|[A-Za-z]:", folder)
     return replace(call, cwd=folder if is_absolute else call.cwd and f"{call.cwd}/{folder}")
-
-
-def command_line(command: Any) -> str:
-    """The command as one would type it, without the `bash -lc` around it."""
-    words = strings(command)
-    if len(words) >= 3 and words[-2].lower() in ("-c", "-lc", "-command", "/c"):
-        return words[-1]
-    if len(words) == 2 and words[0] == "apply_patch":
-        return "\n".join(words)
-    return shlex.join(words) or string(command)
-
-
-def _only_says_no(command: str, output: str) -> bool:
-    last_list = re.split(r"[;\n]", _QUOTED.sub("_", command).strip().rstrip(";"))[-1]
-    steps = [step for step in last_list.split("&&") if not step.lstrip().startswith(("cd ", "echo "))]
-    if not steps or not _QUESTION.match(steps[-1].rpartition("|")[2] + " "):
-        return False
-    # After `a && grep`, exit code 1 may as well be a's; only silence rules that out.
-    return not output.strip() or (len(steps) == 1 and "No such file or directory" not in output)
 
 
 def _changes(path: str, fields: Json) -> list[Edit]:

@@ -2,7 +2,8 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from observer.records.events import Edit
 
@@ -101,20 +102,29 @@ def from_diff(path: str, diff: str) -> list[Edit]:
     return [edit for line, lines in hunks for edit in from_hunk(path, lines, line)]
 
 
-def from_patch(patch: str) -> list[Edit]:
-    """From the `*** Begin Patch` form of apply_patch."""
+def from_patch(patch: str, locate: Callable[[str], str] = str) -> list[Edit]:
+    """From the `*** Begin Patch` form of apply_patch. `locate` turns a name in it into a path."""
     edits: list[Edit] = []
     parts = _PATCHED_FILE.split(patch.partition("\n*** End Patch")[0])
     for verb, name, body in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
-        path = name.strip()
+        path = locate(name.strip())
         if verb == "Add":
             edits.append(written(path, "\n".join(text[1:] for text in _lines(body) if text.startswith("+"))))
         elif verb == "Delete":
             edits.append(deleted(path))
         else:
             move = _MOVE.match(body)
-            edits += from_diff(move[1].strip() if move else path, "@@" + body)
+            for edit in from_diff(locate(move[1].strip()) if move else path, "@@" + body):
+                edits += _narrowed(edit)
     return edits
+
+
+def _narrowed(edit: Edit) -> list[Edit]:
+    """Models write patches by hand, and often remove and add a line that does not change."""
+    if not (edit.removed and edit.added):
+        return [edit]
+    parts = between(edit.path, edit.removed, edit.added)
+    return [replace(part, context=part.context or edit.context) for part in parts]
 
 
 def _lines(text: str) -> list[str]:

@@ -10,9 +10,10 @@ from observer.records.events import Event, Kind
 from observer.records.hooks import HookEvent, Moment
 
 _INJECTING = (Moment.SESSION_START, Moment.SUBAGENT_START, Moment.PROMPT, Moment.TOOL)
+_NOTIFYING = (Moment.SESSION_START, Moment.PROMPT, Moment.TOOL)
 
 
-def read_common(agent: str, name: str, moment: Moment, payload: Json) -> HookEvent:
+def read_common(agent: str, name: str, moment: Moment, payload: Json, *, notifies: bool = True) -> HookEvent:
     return HookEvent(
         agent=agent,
         name=name,
@@ -23,6 +24,9 @@ def read_common(agent: str, name: str, moment: Moment, payload: Json) -> HookEve
         transcript=first(payload, "agent_transcript_path", "transcript_path", "transcriptPath"),
         can_inject=moment in _INJECTING,
         context_lost=moment is Moment.SESSION_START and payload.get("source") in ("compact", "clear"),
+        resumed=moment is Moment.SESSION_START and payload.get("source") in ("resume", "fork"),
+        can_notify=notifies and moment in _NOTIFYING,
+        planning=payload.get("permission_mode") == "plan",
         prompt=string(payload.get("prompt")) if moment is Moment.PROMPT else "",
     )
 

@@ -10,6 +10,7 @@ import math
 import os
 import re
 import stat
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,7 @@ MAX_DOCUMENT_BYTES = 128 * 2**20
 _MAX_SKIPPED = 1000  # a batch ends here, so that a file of rubbish cannot fill memory with complaints
 _DOCUMENT = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{[ \t]*\r?\n\s*"|\[\s*\{\s*")')
 _UNDECIDED = re.compile(rb"(?:\xef\xbb\xbf)?\s*[\[{]\s*\{?\s*")  # too little to tell a document from lines
+_DOCUMENT_OPENING = re.compile(rb'"projectHash"|"observer_event"|\A[^"]*"info":\s*\{\s*"(?:id":\s*"ses_|directory")')
 _SUFFIXES = (".jsonl", ".ndjson", ".json")
 
 
@@ -255,14 +257,11 @@ def _may_be_transcript(path: Path) -> bool:
         return name.startswith("opencode")
     if not name.endswith(_SUFFIXES) or not path.is_file():
         return False
-    if name.endswith(".json"):
-        return name.startswith(("session-", "ses_"))
     try:
-        lines = open_lines(path, Bookmark())
-        try:
+        with closing(open_lines(path, Bookmark())) as lines:
+            if name.endswith(".json"):
+                return bool(_DOCUMENT_OPENING.search(lines.read_rest(1000)))
             records = [record for _ in range(20) for record in parse(lines.read_line().decode(errors="replace"))[0]]
-        finally:
-            lines.close()
     except (OSError, *DAMAGE):
         return True  # reading it will say what is wrong
     return not records or any(map(_format_of, records))

@@ -23,7 +23,7 @@ _MOMENTS = {
 def read_hook(name: str, payload: Json) -> HookEvent | None:
     if name not in _MOMENTS:
         return None
-    hook = read_common(CopilotReader.agent, name, _MOMENTS[name], payload)
+    hook = read_common(CopilotReader.agent, name, _MOMENTS[name], payload, notifies=False)
     if hook.moment is not Moment.TOOL:
         return hook
     call = calls.asked(event_of(hook, Kind.CALL, ""), string(payload.get("toolName")), payload.get("toolArgs"))

@@ -64,7 +64,7 @@ def answer_hook(hook: HookEvent, context: str, notice: str) -> str:
 def _call(hook: HookEvent, payload: Json) -> Event:
     event = event_of(hook, Kind.CALL, string(payload.get("tool_use_id")))
     tool, arguments = string(payload.get("tool_name")), embedded(payload.get("tool_input"))
-    call = calls.asked(event, tool, arguments, Action.EDIT if tool == "StrReplace" else None)
+    call = calls.asked(event, tool, arguments)
     call = calls.run_in(call, first(arguments, "cwd", "working_directory"))
     if tool == "Delete":
         call = calls.with_edits(call, [edits.deleted(path) for path in call.files])
