@@ -45,8 +45,8 @@ def parse_when(text: str, now: float, *, end: bool = False) -> float:
 
 def find_period(text: str, now: float) -> tuple[Period | None, str]:
     """The period that a question speaks of, if any, and the question without those words."""
-    for pattern, read in _PHRASES:
-        if found := pattern.search(text):
+    for wording, read in _WORDINGS if _MAY_NAME_A_TIME.search(text.lower()) else ():
+        if found := re.search(f"{_LEAD}{wording}{_END}", text, re.IGNORECASE):
             try:
                 period = read({name: (part or "").lower() for name, part in found.groupdict().items()}, _at(now))
             except (ValueError, OverflowError, OSError):
@@ -146,4 +146,6 @@ _WORDINGS: tuple[tuple[str, Callable[[dict[str, str], datetime], Period]], ...] 
     (rf"{_AMOUNT} ago", _ago),
 )
 _LEAD = r"(?<![\w./-])(?:(?P<lead>on|in|during|from|since|after|before|until) )?"
-_PHRASES = [(re.compile(rf"{_LEAD}{wording}(?![\w(/-]|\.\w)", re.IGNORECASE), read) for wording, read in _WORDINGS]
+_END = r"(?![\w(/-]|\.\w)"
+# Spares most queries the compiling of all the patterns above.
+_MAY_NAME_A_TIME = re.compile(rf"\d{{4}}|day|\b(?:last|past|this|ago|{'|'.join(name[:3] for name in _MONTHS)})")

@@ -16,7 +16,6 @@ __all__ = ["Embedder", "fetch_model"]
 WINDOW_TOKENS = 128  # what small sentence models were trained on
 WINDOW_OVERLAP = 16
 MAX_WINDOWS = 6
-QUERY_WINDOWS = 2
 _CHARACTERS_PER_WINDOW = 8 * WINDOW_TOKENS  # generous; it only spares the tokenizer what would be dropped anyway
 
 
@@ -42,8 +41,11 @@ class Embedder:
         self._prefixes = ("query: ", "passage: ") if "e5-" in name.lower() else ("", "")
         self.width = len(self.query("."))
 
-    def query(self, text: str) -> "Vector":
-        return _unit(self._windows(self._prefixes[0] + text, QUERY_WINDOWS).sum(axis=0))
+    def query(self, *texts: str) -> "Vector":
+        """One vector for the starts of these texts, which count alike."""
+        import numpy as np
+
+        return _unit(np.sum([_unit(self._windows(self._prefixes[0] + text, 1)[0]) for text in texts], axis=0))
 
     def document(self, text: str) -> bytes:
         """int8 vectors: one for the whole text, then, if it is long, one for each of its windows."""

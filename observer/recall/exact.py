@@ -50,6 +50,8 @@ class _Page:
 
 
 class ExactIndex:
+    fault = ""
+
     def __init__(self, sql: Sql, width: int) -> None:
         self._sql = sql
         self._width = width
@@ -80,7 +82,8 @@ class ExactIndex:
         return await asyncio.to_thread(_nearest, pages, query, within.only, limit) if pages else []
 
     async def close(self) -> None:
-        self._shelves = {}
+        async with self._updating:
+            self._shelves = {}
 
     async def _shelf(self, kind: Kind, project_id: int) -> list[_Page]:
         if (kind, project_id) not in self._shelves:

@@ -1,12 +1,14 @@
 """Scores a field of observations or passages against a query, by keywords and by meaning.
 
-Each index nominates candidates, and every candidate then gets both scores. Rarity is counted within the field.
+Each index nominates candidates, and every candidate then gets both scores. Rarity is counted within the field, and the
+work on keywords is bounded however large that is.
 """
 
 import asyncio
 import heapq
 import math
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -21,20 +23,23 @@ if TYPE_CHECKING:
     from observer.recall.embedder import Vector
 
 CANDIDATES = 50  # from each index
-MAX_POSTINGS = 1000  # a term in more subjects than this is common, and nominates only together with the other such
+# A term in more subjects than this nominates only its newest, and those that have all the other terms too.
+POSTINGS_PER_TERM = 1000
+POSTINGS_PER_QUERY = 20_000
 
 # BM25, with the title counted twice.
 _SATURATION = 1.2
 _LENGTH_PENALTY = 0.75
 _USUAL_LENGTH = 80
+_UNSEEN_SUBJECTS = 20  # added to the field's size: a word in all of three lessons is not yet a common one
 
 
 @dataclass(frozen=True, slots=True)
 class Match:
     subject: int
-    keywords: float  # BM25
-    similarity: float | None  # None until it is embedded
-    shared: dict[str, float]  # the query's terms that it has, each with its share of the query's whole weight
+    keywords: float  # BM25, as a share of the most that the query could score
+    similarity: float | None  # the cosine of its closest window; None until it is embedded
+    shared: dict[str, float]  # the query's terms that it has, with their `shares`
 
     @property
     def coverage(self) -> float:
@@ -44,67 +49,67 @@ class Match:
 @dataclass(frozen=True, slots=True)
 class Matches:
     each: list[Match]
-    postings: dict[str, list[int]]  # the subjects that have each term
+    shares: dict[str, float]  # each term's part of the query's weight, rarity included; they add up to one
+    having: dict[str, float]  # how many subjects have each term
     size: int  # of the field
 
 
-async def match(
-    sql: Sql, semantics: Semantics, query: Query, vector: "Vector | None", within: Field, limit: int = CANDIDATES
-) -> Matches:
-    if vector is None:
-        nearest, (postings, size, nominated) = [], await _nominate(sql, query, within, limit)
-    else:
-        nearest, (postings, size, nominated) = await asyncio.gather(
-            semantics.nearest(vector, within, limit), _nominate(sql, query, within, limit)
-        )
-    indexed = await keywords.indexed(sql, within.kind, {*nearest, *nominated})
-    cosines = {} if vector is None else await semantics.similarities(vector, within.kind, indexed)
-    weights = {term: weight * _rarity(postings[term], size) for term, weight in query.weights.items()}
-    each = await asyncio.to_thread(
-        lambda: [_score(subject, *texts, weights, cosines.get(subject)) for subject, texts in indexed.items()]
-    )
-    return Matches(each, postings, size)
+class Matcher:
+    def __init__(self, sql: Sql, semantics: Semantics) -> None:
+        self._sql, self._semantics = sql, semantics
+
+    async def match(
+        self, query: Query, vector: "Vector | None", within: Field, limit: int = CANDIDATES, also: Iterable[int] = ()
+    ) -> Matches:
+        """`also` are subjects of the field to score in any case."""
+        by_meaning = asyncio.sleep(0, []) if vector is None else self._semantics.nearest(vector, within, limit)
+        nearest, (counted, nominated) = await asyncio.gather(by_meaning, self._nominate(query, within, limit))
+        indexed = await keywords.indexed(self._sql, within.kind, {*nearest, *nominated, *also})
+        cosines = {} if vector is None else await self._semantics.similarities(vector, within.kind, indexed)
+        each = await asyncio.to_thread(_score, indexed, counted.shares, cosines)
+        return Matches(each, counted.shares, counted.having, counted.size)
+
+    async def _nominate(self, query: Query, within: Field, limit: int) -> tuple[Matches, list[int]]:
+        size = await keywords.size(self._sql, within)
+        most = max(limit, min(POSTINGS_PER_TERM, POSTINGS_PER_QUERY // max(1, len(query.weights))))
+        lists = await keywords.postings(self._sql, within, [[term] for term in query.weights], most)
+        postings = dict(zip(query.weights, lists, strict=True))
+        having = {term: _having(subjects, most, size) for term, subjects in postings.items()}
+        weights = {term: weight * _rarity(having[term], size) for term, weight in query.weights.items()}
+        votes: dict[int, float] = {}
+        for term, subjects in postings.items():
+            weight = weights[term]
+            for subject in subjects:
+                votes[subject] = votes.get(subject, 0) + weight
+        nominated = heapq.nlargest(limit, votes, key=votes.__getitem__)
+        if len(lists) > 1 and any(len(subjects) == most for subjects in lists):
+            present = [term for term, subjects in postings.items() if subjects]
+            nominated += (await keywords.postings(self._sql, within, [present], limit))[0]
+        whole = sum(weights.values())
+        return Matches([], {term: weight / whole for term, weight in weights.items()}, having, size), nominated
 
 
-def rarity(having: float, among: int) -> float:
-    """Inverse document frequency, above zero even in a store of one."""
-    return math.log(1 + (max(0, among - having) + 0.5) / (having + 0.5))
+def _having(newest: list[int], most: int, size: int) -> float:
+    """If only the newest were read, supposes that older subjects have the term as often."""
+    return len(newest) if len(newest) < most else min(size, most * newest[0] / (newest[0] - newest[-1] + 1))
 
 
-def _rarity(postings: list[int], size: int) -> float:
-    having: float = len(postings)
-    if having >= MAX_POSTINGS:  # only the newest were read: suppose that the older ids have it as often
-        having = min(size, having * postings[0] / (postings[0] - postings[-1] + 1))
-    return rarity(max(1, having), max(1, size))
+def _rarity(having: float, size: int) -> float:
+    return math.log((max(size, having) + _UNSEEN_SUBJECTS) / (max(1, having) + 0.5))
 
 
-async def _nominate(sql: Sql, query: Query, within: Field, limit: int) -> tuple[dict[str, list[int]], int, list[int]]:
-    size = await keywords.size(sql, within)
-    most = max(MAX_POSTINGS, limit)
-    lists = await keywords.postings(sql, within, [[term] for term in query.weights], most)
-    postings = dict(zip(query.weights, lists, strict=True))
-    votes: dict[int, float] = {}
-    for term, subjects in postings.items():
-        vote = query.weights[term] * _rarity(subjects, size)
-        for subject in subjects:
-            votes[subject] = votes.get(subject, 0) + vote
-    nominated = heapq.nlargest(limit, votes, key=votes.__getitem__)
-    if any(len(subjects) >= most for subjects in lists):
-        present = [term for term, subjects in postings.items() if subjects]
-        nominated += (await keywords.postings(sql, within, [present], limit))[0]
-    return postings, size, nominated
-
-
-def _score(subject: int, title: str, body: str, weights: dict[str, float], cosines: list[float] | None) -> Match:
-    text = f"{title} {title} {body}"
-    present = text.split()
-    counts = Counter(filter(weights.__contains__, present))
-    counts.update({term: text.count(term) for term in weights if len(term) == 1 and is_unspaced(term) and term in text})
-    damping = _SATURATION * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * len(present) / _USUAL_LENGTH)
-    whole = sum(weights.values())
-    return Match(
-        subject=subject,
-        keywords=sum(weights[term] * count / (count + damping) for term, count in counts.items()) / (whole or 1),
-        similarity=max(cosines) if cosines else None,
-        shared={term: weights[term] / whole for term in counts},
-    )
+def _score(
+    indexed: dict[int, tuple[str, str]], shares: dict[str, float], cosines: dict[int, list[float]]
+) -> list[Match]:
+    characters = [term for term in shares if len(term) == 1 and is_unspaced(term)]  # these occur inside bigrams
+    matches = []
+    for subject, (title, body) in indexed.items():
+        text = f"{title} {title} {body}"
+        present = text.split()
+        counts = dict(Counter(filter(shares.__contains__, present)))
+        counts.update((character, text.count(character)) for character in characters if character in text)
+        damping = _SATURATION * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * len(present) / _USUAL_LENGTH)
+        score = sum(shares[term] * count / (count + damping) for term, count in counts.items())
+        similarity = max(cosines[subject]) if subject in cosines else None
+        matches.append(Match(subject, score, similarity, {term: shares[term] for term in counts}))
+    return matches

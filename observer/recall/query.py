@@ -1,27 +1,36 @@
 """Reads a query: a few words, a question, or a pasted log or issue, which is reduced to what identifies it."""
 
 import math
+import re
 from collections import Counter
 from dataclasses import dataclass
 
 from observer.recall.dates import Period, find_period
+from observer.records.failures import signatures, symptom
 from observer.records.problems import UsageError
 from observer.records.terms import is_identifier, terms, terms_of, words
 
 MAX_QUERY = 100_000  # characters
-MAX_TERMS = 64
-QUESTION = 400  # characters; what is longer was pasted, and its dates are those of a log
+MAX_TERMS = 128
+QUESTION = 300  # characters; what is longer was pasted, and its dates are those of a log
 
+HEADLINE_WEIGHT = 3
+NAME_WEIGHT = 2
+
+_STARTS_A_LOG = re.compile(r"^\[?[$>={\d-]|:$")  # a shell prompt, a rule, JSON, a time, or "I get this:"
+_LINK = re.compile(r"https?://\S+")
 # With a period and nothing else, these ask what happened then.
 _ASKS_FOR_NEWS = frozenset(terms("work happen change learn session go get make made show tell list recap anything"))
 
 
 @dataclass(frozen=True, slots=True)
 class Query:
-    text: str  # what is embedded
+    text: str  # without the words that name its period
+    headline: str  # what a pasted text is about: its first line, or the error of a log; else the whole text
     weights: dict[str, float]  # of its terms
     names: frozenset[str]  # the terms that are whole identifiers
-    period: Period | None = None
+    period: Period | None
+    signatures: tuple[str, ...]  # of the errors that it quotes
 
     @property
     def only_asks_when(self) -> bool:
@@ -31,12 +40,30 @@ class Query:
 def read_query(text: str, now: float) -> Query:
     if len(text) > MAX_QUERY:
         raise UsageError(f"The query has {len(text):,} characters, and the limit is {MAX_QUERY:,}. Shorten it.")
-    text = text.strip()
-    period, rest = find_period(text, now) if len(text) <= QUESTION else (None, text)
-    written = words(rest)
-    counts = Counter(term for word in written for term in terms_of(word))
+    text, period = text.strip(), None
+    if len(text) <= QUESTION and text.count("\n") < 2:
+        period, text = find_period(text, now)
+        headline = text
+    else:
+        text = _LINK.sub("", text).strip() or text
+        headline = _headline(text)
+    written = words(text)
     names = frozenset(term for word in written if is_identifier(word) for term in terms_of(word)[-1:])
-    heading = set(terms(rest.partition("\n")[0][:QUESTION]))
-    weights = {term: (1 + math.log(count)) * (2 if term in heading else 1) for term, count in counts.items()}
-    kept = sorted(weights, key=lambda term: -weights[term] - (term in names))[:MAX_TERMS]
-    return Query(rest, {term: weights[term] for term in kept}, names.intersection(kept), period)
+    leading = set(terms(headline))
+    weights = {
+        term: (1 + math.log(count))
+        * (HEADLINE_WEIGHT if term in leading else 1)
+        * (NAME_WEIGHT if term in names else 1)
+        for term, count in Counter(term for word in written for term in terms_of(word)).items()
+    }
+    kept = sorted(weights, key=lambda term: -weights[term])[:MAX_TERMS]
+    return Query(
+        text, headline, {term: weights[term] for term in kept}, names.intersection(kept), period, signatures(text)
+    )
+
+
+def _headline(text: str) -> str:
+    first = text.partition("\n")[0][:QUESTION].strip()
+    if len(terms(first)) >= 3 and not _STARTS_A_LOG.search(first):
+        return first
+    return symptom(text)[:QUESTION] or first

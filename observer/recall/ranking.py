@@ -1,6 +1,7 @@
 """One score from keywords and meaning, and what moves it. Age alone never does."""
 
 import math
+from collections.abc import Iterable
 
 from observer.recall.matching import Match
 from observer.recall.query import Query
@@ -8,8 +9,12 @@ from observer.records.terms import terms_of, words
 
 # Below UNRELATED a cosine says nothing. From CLOSE on, or with half of the query's weight in common, a match is close.
 UNRELATED = 0.25
-CLOSE = 0.45
+UNRELATED_TO_ONE_WORD = 0.35  # a made-up word or an id is fairly near to anything
+CLOSE = 0.5
 CLOSE_COVERAGE = 0.5
+
+KEYWORDS_FOR_PROSE = 0.5
+KEYWORDS_FOR_NAMES = 0.7
 
 STALE = 0.7
 PINNED = 1.2
@@ -17,16 +22,30 @@ PER_DOUBLING_OF_USES = 0.03
 MOST_FOR_USES = 0.15
 IN_PERIOD = 1.5
 
+SESSION_BEST = (1, 0.5, 0.25)  # the weights of a session's best matches
+SESSION_COVERAGE = 0.25
+
 
 def fuse(match: Match, query: Query) -> float:
-    """Names from code are matched by their letters, and prose by its meaning."""
-    by_keywords = 0.7 if query.names else 0.5
+    """Names from code are matched more by their letters, and prose more by its meaning."""
+    by_keywords = KEYWORDS_FOR_NAMES if query.names else KEYWORDS_FOR_PROSE
     similarity = match.keywords if match.similarity is None else max(0, match.similarity)
     return by_keywords * match.keywords + (1 - by_keywords) * similarity
 
 
-def is_related(match: Match) -> bool:
-    return bool(match.shared) or (match.similarity or 0) >= UNRELATED
+def fuse_session(matches: list[Match], query: Query) -> float:
+    """Its best passages and observations, and how much of the query they cover between them."""
+    best = sorted((fuse(match, query) for match in matches), reverse=True)
+    covered: dict[str, float] = {}
+    for match in matches:
+        covered |= match.shared
+    together = sum(weight * score for weight, score in zip(SESSION_BEST, best, strict=False))
+    return together + SESSION_COVERAGE * sum(covered.values())
+
+
+def related(matches: Iterable[Match], query: Query) -> list[Match]:
+    least = UNRELATED if " " in query.text else UNRELATED_TO_ONE_WORD
+    return [match for match in matches if match.shared or (match.similarity or 0) >= least]
 
 
 def is_weak(match: Match) -> bool:

@@ -6,6 +6,7 @@ No recall waits for a download. Vectors of two models are never compared.
 import asyncio
 import contextlib
 import importlib.util
+import shutil
 import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Protocol
@@ -14,11 +15,13 @@ from observer.config import SearchConfig
 from observer.home import Home
 from observer.recall.embedder import Embedder
 from observer.recall.models import NO_MODEL, find_model, is_folder
+from observer.recall.query import Query
+from observer.records.observations import Observation
 from observer.records.problems import Problem
 from observer.records.times import MINUTE
 from observer.store import vectors
 from observer.store.database import Database
-from observer.store.index import Kind
+from observer.store.index import Kind, meaning
 from observer.store.keywords import Field
 
 if TYPE_CHECKING:
@@ -32,6 +35,10 @@ _KEYWORDS_ONLY = "Search runs on keywords only:"
 class VectorIndex(Protocol):
     """A disposable copy of the store's vectors, which only nominates: scores come from the store."""
 
+    @property
+    def fault(self) -> str:
+        """Why it has given way to exact search, and the remedy; or nothing."""
+
     async def follow(self) -> None:
         """Takes in what has changed in the store."""
 
@@ -43,7 +50,8 @@ class VectorIndex(Protocol):
 
 class Semantics:
     def __init__(self, db: Database, config: SearchConfig, home: Home, *, owner: bool) -> None:
-        self._db, self._home, self._owner = db, home, owner
+        self._db, self._owner = db, owner
+        self._chroma_folder = home.path / "chroma"
         self._name = config.embedding_model
         self._wants_chroma = config.index == "chroma"
         self._loading: asyncio.Task[Embedder | None] | None = None
@@ -51,19 +59,16 @@ class Semantics:
         self._fetching: asyncio.Task[None] | None = None
         self._fetch_failure = self._load_failure = ""
 
-    async def encode(self, text: str) -> "Vector | None":
-        """None if there is no model, or the store's vectors are not yet this model's."""
-        if (await vectors.head(self._db.read)).model != self._name:
-            self._fetch_if_missing()
-            return None
-        embedder = await self._embedder()
-        return await asyncio.to_thread(embedder.query, text) if embedder else None
+    async def encode(self, query: Query) -> "Vector | None":
+        embedder = await self._matching_the_store() if query.weights else None
+        return await asyncio.to_thread(embedder.query, *{query.headline, query.text}) if embedder else None
 
-    async def encode_like_stored(self, text: str) -> "Vector | None":
-        embedder = await self._embedder()
-        if embedder is None or (await vectors.head(self._db.read)).model != self._name:
+    async def encode_observation(self, observation: Observation) -> "Vector | None":
+        """The vector that it has, or would get, as a whole."""
+        if (embedder := await self._matching_the_store()) is None:
             return None
-        whole: Vector = embedder.unpack(await asyncio.to_thread(embedder.document, text))[0]
+        data = await vectors.of_wording(self._db.read, observation)
+        whole: Vector = embedder.unpack(data or await asyncio.to_thread(embedder.document, meaning(observation)))[0]
         return whole
 
     async def nearest(self, query: "Vector", within: Field, limit: int) -> list[int]:
@@ -79,6 +84,9 @@ class Semantics:
         return {key: [next(cosines) for _ in range(len(data) // embedder.width)] for key, data in stored.items()}
 
     async def embed_pending(self, limit: int) -> int:
+        if self._owner and not self._uses_chroma() and self._chroma_folder.exists():
+            # Nothing follows it any more, so it would keep what is forgotten.
+            await asyncio.to_thread(shutil.rmtree, self._chroma_folder, ignore_errors=True)
         if not self._usable():
             return 0
         if (await vectors.head(self._db.read)).model != self._name and await self._embedder():
@@ -100,8 +108,13 @@ class Semantics:
         return await vectors.count_pending(self._db.read, self._name) if self._usable() else 0
 
     def problems(self) -> list[Problem]:
-        if self._name == NO_MODEL or self._usable():
+        if self._name == NO_MODEL:
             return []
+        if self._usable():
+            fault = self._index.fault if self._index else ""
+            if self._wants_chroma and not _installed("chromadb"):
+                fault = 'chromadb is not installed. Run `scripts/install --chroma`, or set `index = "exact"`.'
+            return [Problem("search:index", "Exact search stands in for Chroma.", fault)] if fault else []
         if not _installed("onnxruntime"):
             cause, remedy = "onnxruntime is not installed.", 'Install it, or set `embedding_model = "none"`.'
         elif self._load_failure:
@@ -131,6 +144,11 @@ class Semantics:
         self._fetch_if_missing()
         return _installed("onnxruntime") and find_model(self._name) is not None
 
+    async def _matching_the_store(self) -> Embedder | None:
+        """None if there is no model, or the store's vectors are not yet this model's."""
+        is_current = self._usable() and (await vectors.head(self._db.read)).model == self._name
+        return await self._embedder() if is_current else None
+
     async def _embedder(self) -> Embedder | None:
         if not self._usable():
             return None
@@ -147,11 +165,18 @@ class Semantics:
         return None
 
     def _opened(self, width: int) -> VectorIndex:
-        if self._index is None:
+        if self._index is None and self._uses_chroma():
+            from observer.recall.chroma import ChromaIndex
+
+            self._index = ChromaIndex(self._db.read, width, self._name, self._chroma_folder)
+        elif self._index is None:
             from observer.recall.exact import ExactIndex
 
             self._index = ExactIndex(self._db.read, width)
         return self._index
+
+    def _uses_chroma(self) -> bool:
+        return self._owner and self._wants_chroma and self._name != NO_MODEL and _installed("chromadb")
 
     def _fetch_if_missing(self) -> None:
         fetchable = self._name != NO_MODEL and not is_folder(self._name)

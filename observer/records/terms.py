@@ -15,9 +15,10 @@ _UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
 )
 _LETTER = rf"(?:[^\W{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"  # with the vowel signs of Indic scripts
-_WORD = re.compile(rf"[{_UNSPACED}]+|\d++(?:\.\d+)+|\b[CcFf](?:\+\+|#)|{_LETTER}+(?:[-'’]{_LETTER}+)*")
-_ASCII_WORD = re.compile(r"\d++(?:\.\d+)+|\b[CcFf](?:\+\+|#)|\w+(?:[-']\w+)*", re.ASCII)
-_IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
+_SPECIAL = r"\d++(?:\.\d+)+|\b[CcFf](?:\+\+|#)"  # versions, C++ and C#
+# Left for `re` to compile on first use: its wide ranges would slow every command's start.
+_WORD = rf"[{_UNSPACED}]+|{_SPECIAL}|{_LETTER}+(?:[-'’]{_LETTER}+)*"
+_ASCII_WORD = re.compile(rf"{_SPECIAL}|\w+(?:[-']\w+)*", re.ASCII)
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _JOINT = re.compile(r"[-_]+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _CONTRACTION = re.compile(r"n['’]t$|['’](?:s|d|m|re|ll|ve)$", re.IGNORECASE)
@@ -47,13 +48,13 @@ def words(text: str) -> list[str]:
     """Words, identifiers and version numbers as they were written, less their accents."""
     if text.isascii():
         return _ASCII_WORD.findall(text)
-    return _WORD.findall(unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))))
+    return re.findall(_WORD, unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))))
 
 
 @functools.lru_cache(maxsize=8192)
 def terms_of(word: str) -> tuple[str, ...]:
     """The terms of one of `words`. For an identifier of several parts, the last is the whole."""
-    if _IS_UNSPACED.match(word):
+    if is_unspaced(word):
         return tuple(word[start : start + 2] for start in range(max(1, len(word) - 1)))
     word = _CONTRACTION.sub("", word[: 4 * MAX_TERM]).replace("'", "").replace("’", "")
     if not word.replace("-", "").isidentifier() and (spelled := _spell(word)) != word:
@@ -71,7 +72,7 @@ def is_identifier(word: str) -> bool:
 
 
 def is_unspaced(term: str) -> bool:
-    return _IS_UNSPACED.match(term) is not None
+    return not term.isascii() and re.match(f"[{_UNSPACED}]", term) is not None
 
 
 def _spell(word: str) -> str:

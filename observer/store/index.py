@@ -27,14 +27,14 @@ def meaning(lesson: Draft) -> str:
 
 
 async def put_observation(tx: Sql, observation: Observation) -> None:
-    title, _, body = meaning(observation).partition("\n")
     is_open = observation.closure is None and not observation.held
-    await _put(tx, "observation", observation.id, observation.project_id or GLOBAL, title, body, is_open=is_open)
+    await _put(
+        tx, "observation", observation.id, observation.project_id or GLOBAL, meaning(observation), is_open=is_open
+    )
 
 
 async def put_passage(tx: Sql, passage: Passage) -> None:
-    title, _, body = passage.text.partition("\n")
-    await _put(tx, "passage", passage.id, passage.project_id, title, body, is_open=True)
+    await _put(tx, "passage", passage.id, passage.project_id, passage.text, is_open=True)
 
 
 async def drop_observation(tx: Sql, observation_id: int) -> None:
@@ -65,7 +65,8 @@ async def scrub(tx: Sql) -> None:
         await tx.run(f"INSERT INTO {kind}_terms ({kind}_terms) VALUES ('optimize')")
 
 
-async def _put(tx: Sql, kind: Kind, subject: int, project_id: int, title: str, body: str, *, is_open: bool) -> None:
+async def _put(tx: Sql, kind: Kind, subject: int, project_id: int, text: str, *, is_open: bool) -> None:
+    title, _, body = text.partition("\n")
     scope = f"{SCOPE}{project_id}" if is_open else f"{SCOPE}{project_id} {CLOSED}"
     await tx.run(
         f"INSERT OR REPLACE INTO {kind}_terms (rowid, title, body, scope) VALUES (?, ?, ?, ?)",
@@ -74,7 +75,7 @@ async def _put(tx: Sql, kind: Kind, subject: int, project_id: int, title: str, b
     await tx.run(
         """INSERT OR REPLACE INTO vectors VALUES (NULL, ?1, ?2, ?3, ?4, ?5,
                (SELECT data FROM vectors WHERE kind = ?1 AND subject = ?2 AND digest = ?5))""",
-        (kind, subject, project_id, is_open, codec.digest(title, body)),
+        (kind, subject, project_id, is_open, codec.digest(text)),
     )
 
 

@@ -70,14 +70,29 @@ async def indexed(sql: Sql, kind: Kind, subjects: Iterable[int]) -> dict[int, tu
     return {subject: (title, body) for subject, title, body in rows}
 
 
-async def sessions_of(sql: Sql, kind: Kind, subjects: Iterable[int]) -> dict[int, int]:
-    """The row of each subject's session, where the store has it."""
+async def sessions_of(
+    sql: Sql, kind: Kind, subjects: Iterable[int], scope: Scope, filters: Filters
+) -> list[tuple[int, int]]:
+    """Each subject with the row of its session. An observation also has the sessions of those merged into it."""
+    condition, parameters = sessions.matching(scope, filters)
     statement = {
-        "passage": "SELECT x.id, x.session_row FROM passages x",
-        "observation": """SELECT x.id, s.row FROM observations x CROSS JOIN sessions s
-                          ON s.id = x.session AND s.agent = x.agent AND s.project_id = x.project_id""",
+        "passage": "SELECT x.id, s.row FROM passages x CROSS JOIN sessions s ON s.row = x.session_row",
+        "observation": """SELECT DISTINCT x.id, s.row FROM observations x
+            CROSS JOIN observations m ON m.id = x.id OR (m.successor = x.uid AND m.ending = 'merged')
+            CROSS JOIN sessions s ON s.id = m.session AND s.agent = m.agent AND s.project_id = m.project_id""",
     }[kind]
-    return {subject: row for subject, row in await sql.all(f"{statement} WHERE x.id IN {EACH}", (listed(subjects),))}
+    rows = await sql.all(f"{statement} WHERE x.id IN {EACH} AND {condition}", [listed(subjects), *parameters])
+    return [(subject, row) for subject, row in rows]
+
+
+async def explaining(sql: Sql, scope: Scope, signatures: Sequence[str], limit: int) -> set[int]:
+    """The newest open observations with one of these error signatures."""
+    if not signatures:
+        return set()
+    condition, parameters = observations.matching(scope, Filters())
+    statement = f"""SELECT o.id FROM signatures g CROSS JOIN observations o ON o.id = g.observation_id
+                    WHERE g.signature IN {EACH} AND {condition} ORDER BY o.id DESC LIMIT ?"""
+    return set(await sql.column(statement, [listed(signatures), *parameters, limit]))
 
 
 async def standing(sql: Sql, ids: Iterable[int]) -> dict[int, tuple[int, bool]]:

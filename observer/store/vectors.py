@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from observer.records import codec
 from observer.records.filters import EVERYWHERE
+from observer.records.observations import Observation
 from observer.store import meta, observations
 from observer.store.index import Kind, meaning
 from observer.store.sql import EACH, Row, Sql, listed
@@ -17,7 +19,8 @@ class Entry(NamedTuple):
     subject: int
     project_id: int
     open: bool
-    vector: bytes | None  # of the text as a whole; none or empty if the subject has none now
+    vector: bytes | None  # of the text as a whole
+    is_gone: bool
 
 
 class Head(NamedTuple):
@@ -71,10 +74,26 @@ async def of(sql: Sql, kind: Kind, subjects: Iterable[int]) -> dict[int, bytes]:
     return {subject: data for subject, data in await sql.all(statement, (kind, listed(subjects)))}
 
 
+async def of_wording(sql: Sql, observation: Observation) -> bytes | None:
+    """Its stored vectors, unless it is worded differently in the store."""
+    data: bytes | None = await sql.value(
+        "SELECT data FROM vectors WHERE kind = 'observation' AND subject = ? AND digest = ?",
+        (observation.id, codec.digest(meaning(observation))),
+    )
+    return data
+
+
 async def after(sql: Sql, seq: int, width: int, limit: int) -> list[Entry]:
     """What changed, in order. `width` is the size of one vector."""
-    statement = "SELECT seq, kind, subject, project_id, open, substr(data, 1, ?) FROM vectors WHERE seq > ? "
-    return [Entry(*row) for row in await sql.all(f"{statement} ORDER BY seq LIMIT ?", (width, seq, limit))]
+    statement = """SELECT seq, kind, subject, project_id, open, substr(data, 1, ?), data IS x'' FROM vectors
+                   WHERE seq > ? ORDER BY seq LIMIT ?"""
+    return [Entry(*row) for row in await sql.all(statement, (width, seq, limit))]
+
+
+async def homes(sql: Sql) -> dict[tuple[str, int], int]:
+    """The project of every open, embedded subject."""
+    rows = await sql.all("SELECT kind, subject, project_id FROM vectors WHERE open AND length(data)")
+    return {(kind, subject): project_id for kind, subject, project_id in rows}
 
 
 async def projects(sql: Sql, kind: Kind) -> list[int]:
