@@ -143,17 +143,18 @@ async def rewrite_revision(tx: Sql, uid: str, state: Observation) -> None:
     await tx.run("UPDATE revisions SET state = ? WHERE uid = ?", (codec.dumps(state), uid))
 
 
-async def prune_events(tx: Sql, before: float, after_id: int, limit: int, *, dry_run: bool) -> list[int]:
-    """Blanks old events that no lesson cites and no distiller still needs. Returns their ids, in order."""
-    ids = await tx.column(
+async def last_event_id(sql: Sql) -> int:
+    return await sql.value("SELECT max(id) FROM events") or 0
+
+
+async def prunable_events(sql: Sql, before: float, first_id: int, last_id: int) -> list[int]:
+    """The old events in this range that no lesson cites and no distiller still needs."""
+    return await sql.column(
         """SELECT e.id FROM events e JOIN episodes p ON p.id = e.episode_id
-           WHERE e.id > ? AND e.at < ? AND e.body NOTNULL AND p.state NOT IN ('queued', 'parked')
-           AND NOT EXISTS (SELECT 1 FROM evidence WHERE event_uid = e.uid) ORDER BY e.id LIMIT ?""",
-        (after_id, before, limit),
+           WHERE e.id BETWEEN ? AND ? AND e.at < ? AND e.body NOTNULL AND p.state NOT IN ('queued', 'parked')
+           AND NOT EXISTS (SELECT 1 FROM evidence WHERE event_uid = e.uid)""",
+        (first_id, last_id, before),
     )
-    if not dry_run:
-        await blank_events(tx, ids)
-    return ids
 
 
 async def compact(sql: Sql) -> bool:

@@ -37,12 +37,31 @@ async def recurring(sql: Sql, project_id: int, sessions: int) -> list[Observatio
     )
 
 
-async def open_page(sql: Sql, project_id: int | None, after_id: int, limit: int) -> list[Observation]:
-    """The open observations of exactly this project (None: the global ones), by id."""
+async def open_ids(sql: Sql, project_id: int) -> list[int]:
+    """Of exactly this project (0: the global ones), oldest first."""
+    return await sql.column(
+        "SELECT id FROM observations WHERE project_id = ? AND ending IS NULL AND NOT held ORDER BY valid_from, id",
+        (project_id,),
+    )
+
+
+async def once_true(sql: Sql, project_id: int | None, types: Iterable[str], limit: int) -> list[Observation]:
+    """The newest of exactly this project that are open or were superseded."""
     return await observations.select(
         sql,
-        "WHERE o.id > ? AND +o.project_id = ? AND o.ending IS NULL AND NOT o.held ORDER BY o.id LIMIT ?",
-        [after_id, project_id or observations.GLOBAL, limit],
+        f"""WHERE o.id IN (SELECT id FROM observations WHERE project_id = ? AND type IN {EACH} AND NOT held
+                AND coalesce(ending, 'superseded') = 'superseded' ORDER BY valid_from DESC LIMIT ?)""",
+        [project_id or observations.GLOBAL, listed(types), limit],
+    )
+
+
+async def preferences(sql: Sql, limit: int) -> list[Observation]:
+    """The newest open ones that were learned here, of every project and of none."""
+    return await observations.select(
+        sql,
+        """WHERE o.project_id IN (SELECT 0 UNION SELECT id FROM projects) AND o.type = 'preference'
+           AND o.ending IS NULL AND NOT o.held AND o.origin = '' ORDER BY o.valid_from DESC LIMIT ?""",
+        [limit],
     )
 
 
@@ -65,8 +84,26 @@ async def of_branch(sql: Sql, project_id: int, branch: str) -> list[Observation]
 
 
 async def changed_projects(sql: Sql, seq: int) -> list[int]:
-    """The projects (0: global) whose observations changed after this place in the change log."""
-    return await sql.column("SELECT DISTINCT project_id FROM changes WHERE seq > ? AND kind != 'session'", (seq,))
+    """The projects (0: global) in which anything but consolidation made a change after this place in the log."""
+    return await sql.column(
+        "SELECT DISTINCT project_id FROM changes WHERE seq > ? AND key NOT IN (SELECT after FROM run_edits)", (seq,)
+    )
+
+
+async def parked_episodes(sql: Sql, after_id: int) -> list[int]:
+    return await sql.column("SELECT id FROM episodes WHERE state = 'parked' AND id > ? ORDER BY id", (after_id,))
+
+
+async def unasked_episodes(sql: Sql, scope: Scope) -> list[int]:
+    """Those behind open rule-made lessons, which the model has not seen and whose events are still there."""
+    condition, parameters = in_scope(scope)
+    return await sql.column(
+        f"""SELECT DISTINCT e.id FROM observations o JOIN episodes e ON e.id = o.episode_id
+            WHERE {condition} AND o.source = 'rules' AND o.ending IS NULL AND e.state = 'unasked' AND NOT EXISTS (
+                SELECT 1 FROM events WHERE thread_id = e.thread_id AND episode_id = e.id AND body IS NULL)
+            ORDER BY e.id""",
+        parameters,
+    )
 
 
 async def consented(sql: Sql, ids: Iterable[int]) -> set[int]:

@@ -31,6 +31,7 @@ class Question:
     revision: str
     state: State
     filed_at: float
+    project_id: int | None
 
 
 async def file(
@@ -58,6 +59,10 @@ async def file_conflict(tx: Sql, observation_id: int, losing_revision: str) -> N
 
 async def settle(tx: Sql, question_id: int, state: State) -> None:
     await tx.run("UPDATE review SET state = ?, judged = 1 WHERE id = ?", (state, question_id))
+
+
+async def is_undecided(sql: Sql, question_id: int) -> bool:
+    return bool(await sql.value("SELECT state IN ('open', 'unlikely') FROM review WHERE id = ?", (question_id,)))
 
 
 async def standing(sql: Sql, scope: Scope, question_id: int | None = None) -> list[Question]:
@@ -108,7 +113,8 @@ async def rivals(sql: Sql, ids: Iterable[int]) -> list[tuple[int, int]]:
 
 async def _select(sql: Sql, condition: str, parameters: Sequence[Any]) -> list[Question]:
     rows = await sql.all(
-        f"SELECT r.id, r.kind, r.subject, r.other, r.revision, r.state, r.filed_at {_FROM} WHERE {condition}",
+        f"""SELECT r.id, r.kind, r.subject, r.other, r.revision, r.state, r.filed_at, nullif(o.project_id, 0)
+            {_FROM} WHERE {condition}""",
         parameters,
     )
     return [Question(row[0], ReviewKind(row[1]), *row[2:]) for row in rows]

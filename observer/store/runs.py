@@ -48,6 +48,23 @@ async def edits(sql: Sql, run_id: int) -> list[tuple[int, str, str]]:
     return [(number, before, after) for number, before, after in rows]
 
 
+async def edited_projects(sql: Sql, run_id: int) -> list[int]:
+    return await sql.column(
+        "SELECT DISTINCT project_id FROM run_edits JOIN observations o ON o.id = observation_id WHERE run_id = ?",
+        (run_id,),
+    )
+
+
+async def built_upon(sql: Sql, run_id: int) -> int | None:
+    """The last later run, not undone, that edited one of the same observations."""
+    later: int | None = await sql.value(
+        """SELECT max(r.id) FROM run_edits a JOIN run_edits b USING (observation_id) JOIN runs r ON r.id = b.run_id
+           WHERE a.run_id = ?1 AND r.id > ?1 AND r.undone_at IS NULL""",
+        (run_id,),
+    )
+    return later
+
+
 async def undone_observations(sql: Sql) -> set[int]:
     """Those whose edits the user took back, and which later runs therefore leave alone."""
     return set(

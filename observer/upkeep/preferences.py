@@ -18,8 +18,8 @@ _GENERAL = re.compile(
 _PATH = re.compile(r"(?<![\w:/])(?:[~.]{0,2}/[\w.-]+/|[\w.-]+/(?:[\w.-]+/)*(?:[\w-]+\.\w+|(?!\w)))|\w+://")
 
 
-def is_stated_as_general(observation: Observation) -> bool:
-    return bool(_GENERAL.search(observation.text))
+def is_general(text: str) -> bool:
+    return bool(_GENERAL.search(text))
 
 
 def names_its_project(observation: Observation) -> bool:

@@ -1,0 +1,197 @@
+"""The commands that correct memory: remember, invalidate, edit, pin and forget."""
+
+import os
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from observer.cli.common import (
+    AllProjectsOption,
+    JsonOption,
+    ProjectOption,
+    YesOption,
+    can_ask,
+    confirm,
+    counted,
+    print_json,
+    say,
+    show,
+    with_memory,
+)
+from observer.cli.printing import print_record, print_row
+from observer.criteria import to_id
+from observer.records.observations import Attempt, Observation, ObservationType
+from observer.records.problems import UsageError
+
+if TYPE_CHECKING:
+    from observer.memory import Memory
+    from observer.upkeep.forgetting import Forgotten
+
+IdArgument = Annotated[str, typer.Argument(metavar="ID", help="The observation, as `search` numbers it.")]
+TypeOption = Annotated[str | None, typer.Option("--type", help=f"One of: {', '.join(ObservationType)}.")]
+FileOption = Annotated[
+    list[str] | None,
+    typer.Option("--file", metavar="PATH", help="A folder, FILE, FILE:LINE or FILE:FIRST-LAST. May be repeated."),
+]
+TriedOption = Annotated[
+    list[str] | None,
+    typer.Option("--tried", metavar='"WHAT: OUTCOME"', help="An attempt that failed. May be repeated."),
+]
+
+
+def remember(
+    text: Annotated[str, typer.Argument(help="The lesson, in a sentence or a few.")],
+    type: TypeOption = None,
+    why: Annotated[str, typer.Option("--why", help="The reason behind it.")] = "",
+    tried: TriedOption = None,
+    file: FileOption = None,
+    everywhere: Annotated[bool, typer.Option("--global", help="It holds in every project.")] = False,
+    supersedes: Annotated[str | None, typer.Option(metavar="ID", help="The lesson that this one replaces.")] = None,
+    project: ProjectOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Keep a lesson in your own words."""
+
+    async def work(memory: "Memory") -> Observation:
+        return await memory.remember(
+            text,
+            project=project,
+            type=type,
+            why=why,
+            tried=_attempts(tried or []),
+            files=[as_typed(path, project) for path in file or []],
+            everywhere=everywhere,
+            supersedes=None if supersedes is None else to_id(supersedes),
+        )
+
+    _print(with_memory(work), json)
+
+
+def invalidate(
+    id: IdArgument,
+    reason: Annotated[str, typer.Option("--reason", help="Why it is wrong, or no longer holds.")],
+    project: ProjectOption = None,
+    all_projects: AllProjectsOption = False,
+    json: JsonOption = False,
+) -> None:
+    """Close a lesson. It is no longer recalled, and stays in the history."""
+
+    async def work(memory: "Memory") -> Observation:
+        return await memory.invalidate(
+            to_id(id), reason, project=await memory.scope(project, all_projects=all_projects)
+        )
+
+    _print(with_memory(work), json)
+
+
+def edit(
+    id: IdArgument,
+    title: Annotated[str | None, typer.Option("--title", help="A new title.")] = None,
+    why: Annotated[str | None, typer.Option("--why", help="A new reason.")] = None,
+    fact: Annotated[list[str] | None, typer.Option("--fact", help="Replaces the facts. May be repeated.")] = None,
+    tried: TriedOption = None,
+    type: TypeOption = None,
+    file: FileOption = None,
+    everywhere: Annotated[bool, typer.Option("--global", help="Make it hold in every project.")] = False,
+    revision: Annotated[str | None, typer.Option(help="Refuse unless this is still its newest revision.")] = None,
+    project: ProjectOption = None,
+    all_projects: AllProjectsOption = False,
+    json: JsonOption = False,
+) -> None:
+    """Reword a lesson. No model or rule rewords it after that."""
+    if not everywhere and all(change is None for change in (title, why, fact, tried, type, file)):
+        raise UsageError("Nothing to change. Give --title, --why, --fact, --tried, --type, --file or --global.")
+
+    async def work(memory: "Memory") -> Observation:
+        scope = await memory.scope(project, all_projects=all_projects)
+        edited = await memory.corrections.edit(
+            scope,
+            to_id(id),
+            revision,
+            title=title,
+            why=why,
+            facts=fact,
+            tried=None if tried is None else _attempts(tried),
+            type=None if type is None else ObservationType.parse(type),
+            files=None if file is None else [as_typed(path, project) for path in file],
+        )
+        return await memory.corrections.make_global(scope, edited.id) if everywhere else edited
+
+    _print(with_memory(work), json)
+
+
+def pin(
+    id: IdArgument,
+    remove: Annotated[bool, typer.Option("--remove", help="Take the pin off.")] = False,
+    project: ProjectOption = None,
+    all_projects: AllProjectsOption = False,
+    json: JsonOption = False,
+) -> None:
+    """Keep a lesson in the briefing, where only you can close it."""
+
+    async def work(memory: "Memory") -> Observation:
+        scope = await memory.scope(project, all_projects=all_projects)
+        return await memory.corrections.pin(scope, to_id(id), not remove)
+
+    pinned = with_memory(work)
+    if json:
+        print_json(pinned.to_json())
+    else:
+        print_row(pinned.to_json(), mark="Unpinned " if remove else "Pinned ")
+
+
+def forget(
+    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Observations to erase.")] = None,
+    session: Annotated[str, typer.Option(metavar="ID", help="Erase this session; the start of its id will do.")] = "",
+    project: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Where the ids or the session are. By itself: erase that project.")
+    ] = None,
+    all_projects: AllProjectsOption = False,
+    yes: YesOption = False,
+    json: JsonOption = False,
+) -> None:
+    """Erase lessons, a session or a project for good, from backups too."""
+    from observer.upkeep.forgetting import WHAT_REMAINS, choose
+
+    numbers = [to_id(typed) for typed in ids or []]
+    is_whole = bool(project) and not (numbers or session)
+
+    async def work(memory: "Memory") -> "Forgotten | None":
+        scope = await memory.scope(project, all_projects=all_projects)
+        await choose(memory.db.read, scope, numbers, session, is_whole)  # a mistake is refused before any question
+        if numbers:
+            what = ", ".join(f"#{number}" for number in numbers)
+        else:
+            what = f"session {session}" if session else f"everything about the project at {scope.worktree or project}"
+        # A script that names ids has said exactly what it means.
+        if not confirm(f"Forget {what}? This cannot be undone.", yes or (bool(numbers) and not can_ask())):
+            return None
+        return await memory.corrections.forget(scope, numbers, session=session, project=is_whole)
+
+    if (forgotten := with_memory(work)) is None:
+        say("Nothing was forgotten.")
+        return
+    if json:
+        print_json(forgotten.to_json())
+        return
+    lessons = counted(len(forgotten.observations), "observation")
+    show(f"Forgot {lessons}, {counted(forgotten.sessions, 'session')} and {counted(forgotten.events, 'event')}.")
+    if forgotten.echoes:
+        show(f"These still say the same in their titles: {', '.join(f'#{number}' for number in forgotten.echoes)}.")
+    show(WHAT_REMAINS)
+
+
+def as_typed(place: str, project: str | None) -> str:
+    """A path is taken from the current folder, as a shell would; failing that, from the project's root."""
+    path = os.path.expanduser(place)
+    if project is None and (os.path.lexists(path) or os.path.lexists(path.rpartition(":")[0])):
+        return os.path.abspath(path) + ("/" if path.endswith("/") else "")
+    return path
+
+
+def _attempts(typed: list[str]) -> list[Attempt]:
+    return [Attempt(*(part.strip() for part in attempt.partition(": ")[::2])) for attempt in typed]
+
+
+def _print(observation: Observation, json: bool) -> None:
+    (print_json if json else print_record)(observation.to_json())

@@ -1,0 +1,250 @@
+"""The commands that look after memory: why, review, consolidate, digest, backup and restore."""
+
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from observer.cli.common import (
+    AllProjectsOption,
+    JsonOption,
+    ProjectOption,
+    YesOption,
+    can_ask,
+    confirm,
+    counted,
+    print_json,
+    say,
+    show,
+    styled,
+    with_memory,
+)
+from observer.cli.corrections import as_typed
+from observer.cli.printing import local_time, print_field, print_record, print_row
+from observer.criteria import bounded, to_id
+from observer.records.codec import Json
+from observer.records.filters import EVERYWHERE
+from observer.records.problems import ObserverError, UsageError
+
+if TYPE_CHECKING:
+    from observer.memory import Memory
+
+
+def why(
+    place: Annotated[str | None, typer.Argument(metavar="[FILE[:LINE]]", help="A file, a line or a folder.")] = None,
+    branch: Annotated[bool, typer.Option("--branch", help="What was tried and dropped on this branch.")] = False,
+    project: ProjectOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Show the decisions and fixes behind some code, and the alternatives that failed."""
+    from observer.upkeep.notes import split_place
+
+    if branch == (place is not None):
+        raise UsageError("Give either FILE[:LINE] or --branch.")
+
+    async def of_branch(memory: "Memory") -> Json:
+        return (await memory.upkeep.why_branch(await memory.scope(project))).to_json()
+
+    async def of_place(memory: "Memory") -> list[Json]:
+        path, line, _ = split_place(as_typed(place or "", project))
+        return [lesson.to_json() for lesson in await memory.upkeep.why(await memory.scope(project), path, line)]
+
+    if json:
+        print_json(with_memory(of_branch) if branch else with_memory(of_place))
+    elif branch:
+        report = with_memory(of_branch)
+        if report["markdown"]:
+            show(styled(report["markdown"].rstrip()))
+        else:
+            say(f"Nothing is known to have been tried and dropped on {report['branch']}.")
+    elif lessons := with_memory(of_place):
+        for lesson in lessons:
+            print_record(lesson)
+            show()
+    else:
+        say(f"Nothing is remembered about {place}.")
+
+
+def review(
+    accept: Annotated[list[str] | None, typer.Option(metavar="ITEM", help="Answer yes. May be repeated.")] = None,
+    reject: Annotated[list[str] | None, typer.Option(metavar="ITEM", help="Answer no. May be repeated.")] = None,
+    project: ProjectOption = None,
+    all_projects: AllProjectsOption = False,
+    json: JsonOption = False,
+) -> None:
+    """List the questions that wait for you, or answer them."""
+    answers = [(to_id(item), True) for item in accept or []] + [(to_id(item), False) for item in reject or []]
+
+    async def work(memory: "Memory") -> list[Json]:
+        scope = await memory.scope(project, all_projects=all_projects)
+        if not answers:
+            return [item.to_json() for item in await memory.upkeep.inbox(scope)]
+        done = []
+        for item, is_yes in answers:
+            action = await (memory.upkeep.accept if is_yes else memory.upkeep.reject)(scope, item)
+            done.append({"id": item, "accepted": is_yes, "action": action})
+            if not json:
+                show(styled(f"Item {item}, done: {action}"))
+        return done
+
+    items = with_memory(work)
+    if json:
+        print_json(items)
+    elif not items:
+        say("Nothing waits for review.")
+    elif not answers:
+        for item in items:
+            _print_item(item, all_projects)
+
+
+def consolidate(
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be done, and do nothing.")] = False,
+    redo: Annotated[
+        bool, typer.Option("--redo", help="First let the model redo rule-made lessons that it has never seen.")
+    ] = False,
+    runs: Annotated[bool, typer.Option("--runs", help="List the latest runs.")] = False,
+    undo: Annotated[
+        str | None, typer.Option(metavar="RUN", help='Take back what a run did to lessons: its number, or "last".')
+    ] = None,
+    yes: YesOption = False,
+    json: JsonOption = False,
+) -> None:
+    """Merge duplicates, resolve contradictions, write digests, prune old events and back up, in all projects."""
+    if sum((dry_run, redo, runs, undo is not None)) > 1:
+        raise UsageError("Give only one of --dry-run, --redo, --runs and --undo.")
+    if undo not in (None, "last") and not (undo and undo.isascii() and undo.isdigit() and len(undo) < 18):
+        raise UsageError('--undo takes a run\'s number, or "last". `observer consolidate --runs` lists them.')
+
+    async def work(memory: "Memory") -> list[Json]:
+        if runs:
+            return [run.to_json() for run in await memory.upkeep.runs()]
+        if undo:
+            return [(await memory.upkeep.undo(None if undo == "last" else int(undo))).to_json()]
+        if redo:
+            await _redo(memory, yes)
+        return [await memory.run_job("consolidate", dry_run=dry_run)]
+
+    found = with_memory(work)
+    if json:
+        print_json(found if runs else found[0])
+        return
+    if not found:
+        say("Consolidation has not run yet.")
+    for run in found:
+        _print_run(run)
+
+
+def digest(
+    weeks: Annotated[int, typer.Option(help="How many digests to show.")] = 2,
+    project: ProjectOption = None,
+    all_projects: AllProjectsOption = False,
+    json: JsonOption = False,
+) -> None:
+    """Show what was learned, week by week."""
+
+    async def work(memory: "Memory") -> list[Json]:
+        scope = await memory.scope(project, all_projects=all_projects)
+        return [week.to_json() for week in await memory.upkeep.digests(scope, bounded("number of weeks", weeks, 1))]
+
+    found = with_memory(work)
+    if json:
+        print_json(found)
+        return
+    if not found:
+        say("There is no digest yet. `observer consolidate` writes them.")
+    for week in found:
+        show(styled(f"Week of {week['week']}", bold=True), styled(f"  {week['project']}", dim=True))
+        print_field("Summary", week["summary"])
+        for lesson in week["observations"]:
+            print_row(lesson, mark="  ")
+        show()
+
+
+def backup(
+    path: Annotated[Path | None, typer.Argument(help="A new file, or a folder. By default observer keeps it.")] = None,
+    json: JsonOption = False,
+) -> None:
+    """Copy the database to one file, while observer goes on working."""
+
+    async def work(memory: "Memory") -> Path:
+        return await memory.upkeep.backup(path and path.expanduser())
+
+    written = with_memory(work)
+    if json:
+        print_json({"path": str(written), "bytes": written.stat().st_size})
+    else:
+        show(styled(written))
+
+
+def restore(
+    path: Annotated[Path | None, typer.Argument(help="A backup. By default the newest sound one.")] = None,
+    yes: YesOption = False,
+    json: JsonOption = False,
+) -> None:
+    """Go back to a backup, also when the database is damaged. What was forgotten stays forgotten."""
+    import asyncio
+
+    from observer import client
+    from observer.home import Home
+    from observer.upkeep import backups
+
+    home = Home.locate()
+    # What it replaces is kept as a backup, so a script is not made to confirm.
+    if not confirm(f"Replace the database with {path or 'the newest backup'}?", yes or not can_ask()):
+        say("Nothing was restored.")
+        return
+    was_running = client.stop_daemon(home)
+    try:
+        used = asyncio.run(backups.restore(home, path and path.expanduser()))
+    finally:
+        if was_running:
+            try:
+                client.start_daemon(home)
+            except ObserverError as error:  # it must not hide how the restore went
+                say(error)
+    if json:
+        print_json({"restored": str(used)})
+    else:
+        show(styled(f"Restored {used}. Any database that it replaced is in {home.backups}."))
+
+
+async def _redo(memory: "Memory", yes: bool) -> None:
+    from observer.pipeline.model import ModelStage
+
+    if memory.config.model.provider == "none":
+        raise ObserverError("No model is chosen. Run `observer install --provider ...` first.")
+    if not (episodes := await memory.upkeep.unasked(EVERYWHERE)):
+        say("The model has nothing to redo.")
+        return
+    estimate = await ModelStage(memory.db, memory.gate, memory.home, memory.config).estimate(episodes)
+    cost = "" if estimate.cost_usd is None else f", about ${estimate.cost_usd:.2f}"
+    question = (
+        f"Send {counted(estimate.episodes, 'past episode')} to the model ({counted(estimate.calls, 'call')}{cost})?"
+    )
+    if confirm(question, yes):
+        for problem in (await memory.ask_model(episodes))["problems"]:
+            say(problem)
+
+
+def _print_item(item: Json, with_project: bool) -> None:
+    show(styled(f"Item {item['id']}: {item['question']}", bold=True))
+    for lesson in item["observations"]:
+        print_row(lesson, with_project=with_project, mark="  ")
+        print_field("Why", lesson["why"])
+        print_field("Changed", lesson["stale"])
+        print_field("Closed", lesson["closure"] and lesson["closure"]["reason"])
+    if item["draft"]:
+        show(styled(textwrap.indent(item["draft"].rstrip(), "  | ", lambda _: True)))
+    for flag, meaning in (("accept", item["accepting"]), ("reject", item["rejecting"])):
+        show(styled(f"  observer review --{flag} {item['id']}  ", dim=True), styled(meaning))
+    show()
+
+
+def _print_run(run: Json) -> None:
+    name = f"Run {run['id']}, {local_time(run['started_at'])}" if run["id"] else "Dry run"
+    state = "undone" if run["undone_at"] else run["outcome"] if run["id"] else "nothing was changed"
+    counts = ", ".join(f"{what} {count:,}" for what, count in run["counts"].items())
+    show(styled(f"{name}: {state}", bold=True), f" ({counts or 'nothing to do'})")
+    for action in run["actions"]:
+        show("  ", styled(action))

@@ -1,0 +1,147 @@
+"""Suspects, from words alone, that a later lesson ends an earlier one. A suspicion closes nothing: it is a question."""
+
+import functools
+import re
+from dataclasses import dataclass
+
+from observer.records.observations import Backing, Observation, ObservationType, Source
+from observer.records.terms import terms
+from observer.upkeep import lines
+from observer.upkeep.validity import is_untrusted
+
+CHOICES = (ObservationType.DECISION, ObservationType.PREFERENCE)
+STANDING = (*CHOICES, ObservationType.DISCOVERY)  # what says how things are, rather than what happened
+SIMILAR = 0.55
+MIN_EDIT_WEIGHT = 10
+
+_CHANGE = re.compile(
+    r"\b(?:(?:mov|switch|migrat|chang|revert)(?:e|ed|ing)?\b.{0,40}\b(?:to|off|from)|replac(?:ed|ing)|no longer|any ?more"
+    r"|stop(?:ped)? using|dropped|from now on|now (?:uses?|runs?|deploys?)|went back)\b",
+    re.IGNORECASE,
+)
+_LEFT = re.compile(
+    r"\b(?:(?:mov|switch|migrat)\w+ (?:\w+ ){0,3}?(?:from|off(?: of)?)|replac(?:e|ed|ing)|instead of|rather than|dropped"
+    r"|(?:no longer|never|don['’]t|do not) (?:use|support|deploy (?:on|to))s?|stop(?:ped)? using|(?<=, )not)"
+    r" (?:the |our |an? )?`?([\w.+#@/-]+)",
+    re.IGNORECASE,
+)
+_CHOSEN = re.compile(r"\b(?:to|with|uses?) (?:the |our |an? )?`?([\w.+#@/-]+)", re.IGNORECASE)
+_NEGATION = re.compile(r"\b(?:never|not|no|avoid|stop|hate|dislike)\b|n['’]t\b", re.IGNORECASE)
+_NAME = re.compile(r"(?<=\w )[A-Z][\w.+#-]*\w|(?<=`)[^`\s]+(?=`)")
+_GENERIC = frozenset(terms("always never use using prefer decided chose moved switched replaced instead project repo"))
+# Tools of which a project usually has one. Two decisions about one of these needs may share no word at all.
+_ALTERNATIVES = (
+    "vercel netlify heroku railway fly.io cloudflare digitalocean hetzner aws gcp azure",
+    "postgres postgresql mysql mariadb sqlite mongodb dynamodb cockroachdb firestore",
+    "npm yarn pnpm bun",
+    "pip poetry pipenv uv pdm conda",
+    "jest vitest mocha jasmine",
+    "pytest unittest",
+    "cypress playwright selenium puppeteer",
+    "webpack vite rollup esbuild parcel rspack",
+    "react vue svelte angular",
+    "django flask fastapi",
+    "prisma drizzle typeorm sequelize",
+    "jenkins circleci travis buildkite",
+    "kafka rabbitmq sqs nats",
+    "redis memcached valkey",
+    "maven gradle bazel",
+    "terraform pulumi cloudformation opentofu",
+    "tabs spaces",
+)
+_NEED_OF = {tool: need for need, tools in enumerate(_ALTERNATIVES) for tool in tools.split()}
+_TOOL = re.compile(rf"\b(?:{'|'.join(map(re.escape, _NEED_OF))})\b")
+
+
+@dataclass(frozen=True, slots=True)
+class _Claim:
+    subject: frozenset[str]  # the terms of its title, less those that any decision has
+    mentioned: frozenset[str]
+    names: frozenset[str]  # proper names and code in its title
+    left: frozenset[str]  # what it turns away from
+    chosen: frozenset[str]  # what it turns to
+    tools: frozenset[str]  # the alternatives that it names and keeps
+    is_change: bool
+    is_negative: bool
+
+    @property
+    def gist(self) -> tuple[object, ...]:
+        return self.subject, self.left, self.is_negative
+
+
+def is_claim(lesson: Observation) -> bool:
+    return lesson.type in STANDING or _claim(lesson).is_change
+
+
+def in_order(one: Observation, other: Observation) -> tuple[Observation, Observation]:
+    """By event time, whichever was learned first."""
+    return (one, other) if (one.valid_from, one.id) < (other.valid_from, other.id) else (other, one)
+
+
+def may_overrule(earlier: Observation, later: Observation) -> bool:
+    return (
+        earlier.project_id == later.project_id
+        and earlier.valid_from < later.valid_from
+        and (earlier.closure is None or earlier.closure.valid_to > later.valid_from)
+        and (is_untrusted(earlier) or not is_untrusted(later))
+    )
+
+
+def is_suspected(earlier: Observation, later: Observation, similarity: float = 0.0) -> bool:
+    if earlier.type not in STANDING or not may_overrule(earlier, later):
+        return False
+    old, new = _claim(earlier), _claim(later)
+    if old.gist == new.gist:
+        return False
+    is_stated = earlier.type in CHOICES or earlier.source.outranks(Source.MODEL)
+    if (new.left - old.left) & (old.subject if is_stated else old.names) and (is_stated or new.is_change):
+        return True
+    if not is_stated or not (later.type in CHOICES or later.source.outranks(Source.MODEL)):
+        return False
+    shared, differing = old.subject & new.subject, old.subject ^ new.subject
+    if any(_NEED_OF[a] == _NEED_OF[b] for a in old.tools - new.tools for b in new.tools - old.tools):
+        # Without a word of change, two tools may simply serve two purposes.
+        return new.is_change or len(differing) <= 2 + len(shared)
+    if new.is_change and (similarity >= SIMILAR or (old.names - old.left) & (new.mentioned - new.chosen)):
+        return True
+    if not differing:
+        return bool(shared)
+    is_other_value = len(old.subject - shared) == len(new.subject - shared) == 1
+    return is_other_value and len(shared) >= (1 if new.is_change else 2)
+
+
+def say_the_same(one: Observation, other: Observation) -> bool:
+    """For preferences, which people repeat in slightly other words."""
+    return bool(_claim(one).subject) and _claim(one).gist == _claim(other).gist
+
+
+def now_works(dead_end: Observation, fix: Observation) -> bool:
+    """Whether a later fix of the same failure consists of the very edits that had been dropped."""
+    if dead_end.backing is not Backing.UNDO or not may_overrule(dead_end, fix):
+        return False
+    if dead_end.signatures and fix.signatures and set(dead_end.signatures).isdisjoint(fix.signatures):
+        return False
+    dropped = [edit for edit in dead_end.undone if lines.weight(edit.added) >= MIN_EDIT_WEIGHT]
+    return bool(dropped) and all(
+        any(cited.path == edit.path and lines.holds(edit.added, cited.lines) for cited in fix.citations)
+        for edit in dropped
+    )
+
+
+def _claim(lesson: Observation) -> _Claim:
+    return _read(lesson.title, "\n".join((lesson.why, *lesson.facts)) if lesson.type in STANDING else "")
+
+
+@functools.lru_cache(maxsize=2048)
+def _read(title: str, rest: str) -> _Claim:
+    left = " ".join(_LEFT.findall(title)).lower()
+    return _Claim(
+        subject=frozenset(terms(title)) - _GENERIC,
+        mentioned=frozenset(terms(f"{title}\n{rest}")),
+        names=frozenset(terms(" ".join(_NAME.findall(title)))),
+        left=frozenset(terms(left)) - _GENERIC,
+        chosen=frozenset(terms(" ".join(_CHOSEN.findall(title)))),
+        tools=frozenset(_TOOL.findall(title.lower())) - frozenset(_TOOL.findall(left)),
+        is_change=bool(_CHANGE.search(title)),
+        is_negative=bool(_NEGATION.search(title)),
+    )

@@ -1,0 +1,163 @@
+"""The review inbox: what observer will not decide alone. Nothing is written into a repository unless it is accepted."""
+
+import asyncio
+import time
+from dataclasses import replace
+
+from observer.capture.scope import locate
+from observer.records.filters import Filters, Scope
+from observer.records.observations import Ending, Observation, Source
+from observer.records.problems import NotFoundError, UsageError
+from observer.records.review import ReviewItem, ReviewKind
+from observer.records.times import DAY
+from observer.store import lineage, meta, observations, review
+from observer.store.database import Database
+from observer.store.review import Question
+from observer.store.sql import Sql
+from observer.upkeep import citations, contradictions, instructions, preferences
+from observer.upkeep.validity import Editor, is_untrusted
+from observer.upkeep.worktree import Worktree
+
+CHECKED_LESSONS = 500  # the newest of the caller's project are held against its working tree
+CHECK_SECONDS = 5
+MAX_ITEMS = 500
+MAX_PREFERENCES = 300
+REMIND_EVERY = 7 * DAY
+
+_REMINDED = "review_reminded_at"
+
+
+async def items(db: Database, scope: Scope) -> list[ReviewItem]:
+    """By kind, the most pressing first."""
+    own = await observations.by_time(db.read, Scope(project_id=scope.project_id), Filters(), CHECKED_LESSONS)
+    stale = {o.id: o for o in await asyncio.to_thread(citations.check, own, scope.worktree, CHECK_SECONDS) if o.stale}
+    async with db.write() as tx:
+        for number in await lineage.held(tx, scope):
+            await review.file(tx, ReviewKind.HELD, number)
+        for lesson in await observations.get(tx, scope, stale):
+            await review.file(tx, ReviewKind.STALE, lesson.id, revision=lesson.revision)
+    questions = sorted(await review.standing(db.read, scope), key=lambda q: list(ReviewKind).index(q.kind))
+    general = [o for o in await lineage.preferences(db.read, MAX_PREFERENCES) if o.project_id is None]
+    listed = []
+    for question in questions:
+        lessons = await _lessons(db.read, scope, question)
+        subject = lessons[-1] = stale.get(question.subject, lessons[-1])
+        if question.kind is ReviewKind.STALE and not (subject.stale and subject.revision == question.revision):
+            continue
+        if question.kind is ReviewKind.GLOBAL:
+            if any(contradictions.say_the_same(subject, other) for other in general):
+                continue
+            general.append(subject)  # asked once, though several projects have it
+        listed.append(await _item(db.read, question, lessons))
+        if len(listed) == MAX_ITEMS:
+            break
+    return listed
+
+
+async def decide(db: Database, scope: Scope, item_id: int, *, accept: bool) -> str:
+    """Does what the item said it would, and returns those words."""
+    async with db.write() as tx:
+        found = await review.standing(tx, scope, item_id)
+        if not found:
+            raise NotFoundError(f"There is no item {item_id} to review in this project. `observer review` lists them.")
+        (question,) = found
+        lessons = await _lessons(tx, scope, question)
+        item = await _item(tx, question, lessons)
+        await (_accept if accept else _reject)(Editor(tx, Source.USER), scope, question, item)
+        await review.settle(tx, question.id, "accepted" if accept else "rejected")
+    return item.accepting if accept else item.rejecting
+
+
+async def reminder(db: Database, scope: Scope) -> str:
+    """A line for the user at most once a week, whatever the project; else empty."""
+    now = time.time()
+    if abs(now - (await meta.get(db.read, _REMINDED) or 0)) < REMIND_EVERY:
+        return ""
+    if not (waiting := await review.waiting(db.read, scope)):
+        return ""
+    async with db.write() as tx:
+        if abs(now - (await meta.get(tx, _REMINDED) or 0)) < REMIND_EVERY:
+            return ""
+        await meta.put(tx, _REMINDED, now)
+    return f"{waiting} {'item waits' if waiting == 1 else 'items wait'} for your review: run `observer review`."
+
+
+async def _lessons(sql: Sql, scope: Scope, question: Question) -> list[Observation]:
+    """The subject comes last."""
+    return await observations.get(sql, scope, filter(None, (question.other, question.subject)))
+
+
+async def _item(sql: Sql, question: Question, lessons: list[Observation]) -> ReviewItem:
+    subject, name, draft, target = lessons[-1], f"#{question.subject}", "", ""
+    match question.kind:
+        case ReviewKind.CONTRADICTION:
+            later = f"#{question.other}"
+            words = f"Does {later} replace {name}?", f"Close {name} in favour of {later}.", "Keep both."
+        case ReviewKind.CONFLICT:
+            losing = await observations.revision(sql, question.revision)
+            closure = losing and losing.state.closure
+            draft = losing.state.text if losing else ""
+            draft += f"\nClosed as {closure.ending}. {closure.reason}" if closure else ""
+            words = f"{name} was changed in two places. Use this other version?", "Use the other version.", "Keep it."
+        case ReviewKind.CLOSED:
+            words = f"An agent closed {name}, which was yours. Was it right?", "Leave it closed.", f"Reopen {name}."
+        case ReviewKind.HELD:
+            words = f"May {name} be recalled?", f"Recall {name} from now on.", f"Close {name}."
+        case ReviewKind.GLOBAL:
+            words = f"Does {name} hold in all your projects?", "Make it global.", "Keep it in its project."
+        case ReviewKind.RECURRING:
+            target, draft = instructions.draft(subject)
+            words = f"{name} keeps being learned. Put it in {target}?", f"Write it to {target}.", "Write nothing."
+        case ReviewKind.STALE:
+            words = f"The code behind {name} has changed. Is it out of date?", f"Close {name}.", f"Keep {name} active."
+    return ReviewItem(
+        id=question.id,
+        kind=question.kind,
+        observations=tuple(lessons),
+        question=words[0],
+        accepting=words[1],
+        rejecting=words[2],
+        draft=draft,
+        target=target,
+        filed_at=question.filed_at,
+    )
+
+
+async def _accept(editor: Editor, scope: Scope, question: Question, item: ReviewItem) -> None:
+    subject = item.observations[-1]
+    match question.kind:
+        case ReviewKind.CONTRADICTION:
+            await editor.supersede(subject, item.observations[0])
+        case ReviewKind.CONFLICT:
+            if losing := await observations.revision(editor.tx, question.revision):
+                chosen = replace(subject, **losing.state.wording(), source=Source.USER, closure=losing.state.closure)
+                await editor.save(replace(chosen, type=subject.type) if is_untrusted(subject) else chosen, "chosen")
+        case ReviewKind.HELD:
+            await editor.save(replace(subject, held=False), "approved")
+        case ReviewKind.GLOBAL:
+            await preferences.promote(editor, replace(subject, held=False))
+        case ReviewKind.RECURRING:
+            await asyncio.to_thread(instructions.write, _worktree_of(subject, scope), item.target, item.draft)
+        case ReviewKind.STALE:
+            commit = locate(_worktree_of(subject, scope)).commit
+            await editor.close(subject, Ending.INVALID, time.time(), "The code that it cites changed.", commit=commit)
+
+
+async def _reject(editor: Editor, scope: Scope, question: Question, item: ReviewItem) -> None:
+    subject = item.observations[-1]
+    match question.kind:
+        case ReviewKind.CLOSED:
+            await editor.reopen(subject)
+        case ReviewKind.HELD:
+            await editor.close(subject, Ending.INVALID, subject.valid_from, "Rejected in review.")
+        case ReviewKind.STALE:
+            tree = Worktree(_worktree_of(subject, scope), CHECK_SECONDS)
+            changed = await asyncio.to_thread(citations.changed, subject, tree)
+            holding = tuple(citation for citation in subject.citations if citation not in changed)
+            await editor.save(replace(subject, citations=holding), "confirmed")
+
+
+def _worktree_of(lesson: Observation, scope: Scope) -> str:
+    if worktree := (lesson.project_id == scope.project_id and scope.worktree) or lesson.project:
+        return worktree
+    raise UsageError(f"Observation {lesson.id} is global, so it has no repository. Reject this item.")

@@ -1,0 +1,142 @@
+"""Asks the model about pairs of lessons, many in one call and each pair once.
+
+It sees only lessons that the user consented to. It can choose among three relations and writes no text. Unless it is
+sure, and whenever the user wrote or pinned the earlier lesson, the user decides.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from observer.llm.calls import BadReply, Unavailable
+from observer.prompts import load_prompt
+from observer.records.codec import Json
+from observer.records.filters import EVERYWHERE
+from observer.records.observations import MAX_TEXT, Observation, ObservationType, Source
+from observer.records.times import to_day
+from observer.store import lineage, observations, review, runs
+from observer.store.database import Database
+from observer.store.review import Question
+from observer.upkeep import contradictions, duplicates
+from observer.upkeep.validity import Editor, is_protected
+
+if TYPE_CHECKING:
+    from observer.llm.gate import Gate
+
+PAIRS_PER_CALL = 12
+SAME_WORDS = 0.3  # below this share of words in common, lessons are not merged whatever the model says
+
+_VERDICT = {
+    "pair": {"type": "integer"},
+    "relation": {"type": "string", "enum": ["supersedes", "duplicate", "compatible"]},
+    "sure": {"type": "boolean"},
+}
+_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "verdicts": {
+            "type": "array",
+            "items": {"type": "object", "properties": _VERDICT, "required": [*_VERDICT], "additionalProperties": False},
+        }
+    },
+    "required": ["verdicts"],
+    "additionalProperties": False,
+}
+
+
+def shown(lesson: Observation) -> Json:
+    """A lesson as a model is shown it."""
+    return {
+        "date": to_day(lesson.valid_from),
+        "type": lesson.type.value,
+        "text": lesson.text[:MAX_TEXT],
+        **({"files": lesson.files[:5]} if lesson.files else {}),
+    }
+
+
+class Judge:
+    def __init__(self, db: Database, gate: "Gate") -> None:
+        self._db = db
+        self._gate = gate
+
+    async def askable(self, states: Sequence[review.State]) -> list[Question]:
+        if not self._gate.enabled:
+            return []
+        questions = await review.unjudged(self._db.read, states)
+        consented = await lineage.consented(self._db.read, (n for q in questions for n in (q.subject, q.other or 0)))
+        questions = [q for q in questions if q.subject in consented and q.other in consented]
+        permitted = {number for number in {q.project_id for q in questions} if await self._gate.permits(number)}
+        return [question for question in questions if question.project_id in permitted]
+
+    async def step(self, states: Sequence[review.State], run_id: int | None = None) -> Counter[str]:
+        """One call, about one project. Counts what came of it; empty if there was nothing to ask or nobody to ask."""
+        waiting = [] if self._gate.opens_at else await self.askable(states)
+        questions = [q for q in waiting if q.project_id == waiting[0].project_id][:PAIRS_PER_CALL]
+        ids = [number for question in questions for number in (question.subject, question.other or 0)]
+        lessons = {o.id: o for o in await observations.get(self._db.read, EVERYWHERE, ids)}
+        if not questions or len(lessons) < len(set(ids)):
+            return Counter()
+        pairs = [
+            {"pair": number, "earlier": shown(lessons[q.subject]), "later": shown(lessons[q.other or 0])}
+            for number, q in enumerate(questions, 1)
+        ]
+        try:
+            reply = await self._gate.ask(
+                load_prompt("reconcile.md", self._db.home),
+                json.dumps(pairs, ensure_ascii=False),
+                _SCHEMA,
+                project_id=questions[0].project_id,
+                purpose="reconcile",
+            )
+        except Unavailable:  # the gate has reported why
+            return Counter()
+        except BadReply:  # asking again could cost for ever, and the user can still decide
+            reply = {"verdicts": []}
+        verdicts = {verdict["pair"]: verdict for verdict in reply["verdicts"]}
+        counts = Counter(judged=len(questions))
+        async with self._db.write() as tx:
+            editor = Editor(tx, Source.MODEL, run_id)
+            for number, question in enumerate(questions, 1):
+                pair = await observations.get(tx, EVERYWHERE, [question.subject, question.other or 0])
+                if len(pair) < 2 or not await review.is_undecided(tx, question.id):
+                    continue
+                if all(lesson.text == lessons[lesson.id].text for lesson in pair):  # else it is asked again
+                    state, outcome = await _carry_out(editor, verdicts.get(number), *pair)
+                    await review.settle(tx, question.id, state or question.state)
+                    counts.update([outcome] if outcome else [])
+        return counts
+
+
+async def _carry_out(
+    editor: Editor, verdict: Json | None, earlier: Observation, later: Observation
+) -> tuple[review.State | None, str]:
+    """The question's new state, if it has one, and what was done."""
+    if verdict is None:
+        return None, ""
+    if verdict["relation"] == "supersedes":
+        is_users = earlier.type is ObservationType.PREFERENCE and later.type is not ObservationType.PREFERENCE
+        if not verdict["sure"] or is_users or is_protected(earlier):
+            return "open", ""
+        is_closed_for_good = earlier.closure is not None and earlier.closure.source is not Source.MODEL
+        if is_closed_for_good or duplicates.is_merged(later) or not contradictions.may_overrule(earlier, later):
+            return "rejected", ""
+        await editor.supersede(earlier, later)
+        return "accepted", "superseded"
+    if not verdict["sure"]:
+        return None, ""
+    if verdict["relation"] == "duplicate" and await _may_merge(editor, earlier, later):
+        await duplicates.merge(editor, [earlier, later])
+        return "accepted", "merged"
+    return "rejected", ""
+
+
+async def _may_merge(editor: Editor, earlier: Observation, later: Observation) -> bool:
+    """Only in a run, which can be undone."""
+    return (
+        editor.run_id is not None
+        and duplicates.may_merge(earlier, later)
+        and not (earlier.source is later.source is Source.USER)
+        and duplicates.overlap(earlier, later) >= SAME_WORDS
+        and {earlier.id, later.id}.isdisjoint(await runs.undone_observations(editor.tx))
+    )

@@ -1,0 +1,165 @@
+"""Compares each new or reworded lesson with those already known, following the change log. It never asks a model.
+
+Every comparison works in both directions, so the order in which sessions arrive does not change the outcome.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from observer.config import Config
+from observer.records.events import Kind
+from observer.records.filters import EVERYWHERE, Filters, Scope
+from observer.records.observations import Ending, Observation, ObservationType, Source
+from observer.records.review import ReviewKind
+from observer.store import changes, events, lineage, meta, observations, projects, review
+from observer.store.database import Database
+from observer.upkeep import contradictions, duplicates, preferences
+from observer.upkeep.contradictions import CHOICES, in_order
+from observer.upkeep.validity import Editor, is_protected
+
+if TYPE_CHECKING:
+    from observer.recall.finder import Finder
+
+NEIGHBOURS = 5
+MAX_PAIRS = 3  # for one lesson
+MAX_COMPARED = 300  # of a project's newest choices, or of a file's fixes and dead ends
+WORTH_ASKING = 0.7  # the similarity at which a model is asked about a pair that words do not give away
+
+_POSITION = "reconciled_seq"
+
+Pairs = dict[tuple[int, int], review.State]  # by the earlier lesson's id and the later one's
+
+
+class Reconciler:
+    def __init__(self, db: Database, finder: "Finder", config: Config) -> None:
+        self._db = db
+        self._finder = finder
+        self._config = config
+
+    async def step(self, limit: int) -> int:
+        """Handles the next changes, and says how many. What it files commits together with its position."""
+        sql = self._db.read
+        batch = await changes.after(sql, await meta.get(sql, _POSITION) or 0, limit)
+        if not batch:
+            return 0
+        revisions = {change.key for change in batch}
+        found = await observations.get(sql, EVERYWHERE, (c.subject for c in batch if c.kind == "observation"))
+        # An older revision is skipped, since the newer one is further on in the log.
+        fresh = [o for o in found if o.revision in revisions and not o.held and o.source is not Source.IMPORT]
+        pairs = await self._pairs([lesson for lesson in fresh if _was_true(lesson)])
+        async with self._db.write() as tx:
+            editor = Editor(tx, Source.RULES)
+            present = {o.id for o in await observations.get(tx, EVERYWHERE, (n for pair in pairs for n in pair))}
+            for pair, state in pairs.items():
+                if present.issuperset(pair):
+                    await review.file(tx, ReviewKind.CONTRADICTION, *pair, state=state)
+            await _follow_successors(editor, fresh)
+            for lesson in fresh:
+                if lesson.type in (ObservationType.BUGFIX, ObservationType.DEAD_END) and lesson.closure is None:
+                    await _close_dead_ends(editor, lesson)
+                elif lesson.type is ObservationType.PREFERENCE and lesson.project_id and not lesson.origin:
+                    await self._widen(editor, lesson.id)
+            await meta.put(tx, _POSITION, batch[-1].seq)
+        return len(batch)
+
+    async def _pairs(self, fresh: Sequence[Observation]) -> Pairs:
+        sql = self._db.read
+        askable = await lineage.consented(sql, (o.id for o in fresh)) if self._config.model.provider != "none" else ()
+        known: dict[int | None, list[Observation]] = {}
+        pairs: Pairs = {}
+        for lesson in fresh:
+            is_claim = contradictions.is_claim(lesson)
+            near: dict[int, tuple[Observation, float]] = {}
+            if is_claim:
+                if lesson.project_id not in known:
+                    known[lesson.project_id] = await lineage.once_true(sql, lesson.project_id, CHOICES, MAX_COMPARED)
+                near = {other.id: (other, 0.0) for other in known[lesson.project_id] if other.id != lesson.id}
+            # Searching is the dear part, so lessons that only tell what happened are spared it unless a model may look.
+            if lesson.id in askable or lesson.type in CHOICES or (is_claim and lesson.source is not Source.RULES):
+                hits = await self._finder.neighbours(lesson, limit=NEIGHBOURS)
+                near |= {hit.observation.id: (hit.observation, hit.similarity) for hit in hits}
+            pairs |= _paired(lesson, list(near.values()), may_ask=lesson.id in askable)
+        return pairs
+
+    async def _widen(self, editor: Editor, number: int) -> None:
+        """Makes a preference global if it was stated as general, and proposes that if it is repeated elsewhere."""
+        tx = editor.tx
+        lesson = next(iter(await observations.get(tx, EVERYWHERE, [number])), None)
+        if not lesson or lesson.closure or not lesson.project_id or preferences.names_its_project(lesson):
+            return
+        same = [o for o in await lineage.preferences(tx, MAX_COMPARED) if contradictions.say_the_same(lesson, o)]
+        if any(other.project_id is None for other in same):
+            return
+        if preferences.is_general(lesson.text):
+            said = await events.by_uid(tx, lesson.project_id, lesson.evidence)
+            is_users = any(event.kind is Kind.PROMPT and preferences.is_general(event.text) for event in said)
+            if is_users and not await projects.is_local_only(tx, self._config, lesson.project_id):
+                await preferences.promote(editor, lesson)
+            else:
+                await review.file(tx, ReviewKind.GLOBAL, lesson.id)
+        elif len({other.project_id for other in same}) > 1:
+            for other in same:
+                if not preferences.names_its_project(other):
+                    await review.file(tx, ReviewKind.GLOBAL, other.id)
+
+
+def _was_true(lesson: Observation) -> bool:
+    return lesson.closure is None or lesson.closure.ending is Ending.SUPERSEDED
+
+
+def _paired(lesson: Observation, near: list[tuple[Observation, float]], *, may_ask: bool) -> Pairs:
+    suspected, similar = [], []
+    for other, similarity in sorted(near, key=lambda entry: abs(entry[0].valid_from - lesson.valid_from)):
+        earlier, later = in_order(lesson, other)
+        if (earlier.origin and later.origin) or not contradictions.may_overrule(earlier, later):
+            continue
+        if contradictions.is_suspected(earlier, later, similarity):
+            suspected.append((earlier.id, later.id))
+        elif may_ask and similarity >= WORTH_ASKING and (not other.session or other.session != lesson.session):
+            similar.append((earlier.id, later.id))
+    pairs: Pairs = dict.fromkeys(suspected[:MAX_PAIRS], "open")
+    return dict.fromkeys(similar[:MAX_PAIRS], "unlikely") | pairs
+
+
+async def _follow_successors(editor: Editor, fresh: Sequence[Observation]) -> None:
+    """A distiller may reword or withdraw a lesson that had taken others' place."""
+    distilled = [o.uid for o in fresh if not o.source.outranks(Source.MODEL) and o.project_id and not o.origin]
+    before: dict[str, list[Observation]] = {}
+    for lesson in await lineage.predecessors(editor.tx, distilled):
+        if lesson.closure:
+            before.setdefault(lesson.closure.successor, []).append(lesson)
+    for uid, lessons in before.items():
+        successor = await observations.by_uid(editor.tx, uid)
+        if successor and successor.closure and successor.closure.ending is Ending.WITHDRAWN:
+            for lesson in lessons:
+                if lesson.closure and not lesson.closure.source.outranks(Source.MODEL):
+                    await editor.reopen(lesson)
+        elif successor and successor.closure is None:
+            if merged := list(filter(duplicates.is_merged, lessons)):
+                successor = await duplicates.absorb(editor, successor, merged)
+            titles = (o.title for o in lessons if o not in merged and o.project_id == successor.project_id)
+            await editor.save(replace(successor, cues=tuple(dict.fromkeys((*successor.cues, *titles)))), "supersedes")
+
+
+async def _close_dead_ends(editor: Editor, lesson: Observation) -> None:
+    is_fix = lesson.type is ObservationType.BUGFIX
+    paths = {cited.path for cited in lesson.citations if cited.lines} if is_fix else {e.path for e in lesson.undone[:1]}
+    scope, opposite = (
+        Scope(project_id=lesson.project_id),
+        ObservationType.DEAD_END if is_fix else ObservationType.BUGFIX,
+    )
+    for path in sorted(paths):
+        filters = Filters(types=(opposite,), file=path)
+        for other in reversed(await observations.by_time(editor.tx, scope, filters, MAX_COMPARED)):
+            pair = (other, lesson) if is_fix else (lesson, other)
+            if not contradictions.now_works(*pair):
+                continue
+            current = await observations.get(editor.tx, scope, (o.id for o in pair))
+            if len(current) < 2 or any(o.closure for o in current):
+                continue
+            dead_end, fix = current
+            if is_protected(dead_end) or dead_end.origin or fix.origin:
+                await review.file(editor.tx, ReviewKind.CONTRADICTION, dead_end.id, fix.id)
+            else:
+                await editor.supersede(dead_end, fix, "The same change worked later.")

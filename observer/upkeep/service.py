@@ -1,0 +1,94 @@
+"""Upkeep as the facade offers it. `reconcile_new`, `judge_new` and `consolidate` are for the holder of the lock."""
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from observer.config import Config
+from observer.records.filters import Scope
+from observer.records.observations import Observation
+from observer.records.review import Digest, ReviewItem, Run
+from observer.store import digests, lineage, observations, runs
+from observer.store.database import Database
+from observer.upkeep import backups, inbox, undo, why
+from observer.upkeep.backups import restore
+from observer.upkeep.consolidation import Consolidation
+from observer.upkeep.judge import Judge
+from observer.upkeep.reconcile import Reconciler
+from observer.upkeep.why import BranchReport
+
+if TYPE_CHECKING:
+    from observer.llm.gate import Gate
+    from observer.recall.finder import Finder
+
+__all__ = ["BranchReport", "Upkeep", "restore"]
+
+
+class Upkeep:
+    def __init__(self, db: Database, finder: "Finder", gate: "Gate", config: Config) -> None:
+        self._db = db
+        self._gate = gate
+        self._config = config
+        self._reconciler = Reconciler(db, finder, config)
+        self._busy = asyncio.Lock()  # one run at a time, and no pair asked about twice
+
+    async def why(self, scope: Scope, path: str, line: int | None = None) -> list[Observation]:
+        """The lessons behind a file, a folder or a line. `path` is absolute or repo-relative."""
+        return await why.behind(self._db.read, scope, path, line)
+
+    async def why_branch(self, scope: Scope) -> BranchReport:
+        return await why.on_branch(self._db.read, scope)
+
+    async def reconcile_new(self, limit: int) -> int:
+        """Compares up to `limit` changes with what is known, and says how many. It never waits for a model."""
+        return await self._reconciler.step(limit)
+
+    async def judge_new(self) -> bool:
+        """Asks the model about suspected contradictions, in one call. False if there was nothing to ask."""
+        if self._busy.locked():
+            return False
+        async with self._busy:
+            return bool(await Judge(self._db, self._gate).step(["open"]))
+
+    async def inbox(self, scope: Scope) -> list[ReviewItem]:
+        return await inbox.items(self._db, scope)
+
+    async def accept(self, scope: Scope, item_id: int) -> str:
+        return await inbox.decide(self._db, scope, item_id, accept=True)
+
+    async def reject(self, scope: Scope, item_id: int) -> str:
+        return await inbox.decide(self._db, scope, item_id, accept=False)
+
+    async def reminder(self, scope: Scope) -> str:
+        return await inbox.reminder(self._db, scope)
+
+    async def consolidate(self, *, dry_run: bool = False, should_yield: Callable[[], bool] = lambda: False) -> Run:
+        async with self._busy:
+            run = Consolidation(self._db, self._gate, self._config, dry_run=dry_run, should_yield=should_yield)
+            return await run.run()
+
+    async def runs(self, limit: int = 20) -> list[Run]:
+        return await runs.newest(self._db.read, limit)
+
+    async def undo(self, run_id: int | None = None) -> Run:
+        async with self._db.write() as tx:
+            return await undo.undo(tx, run_id)
+
+    async def unasked(self, scope: Scope) -> list[int]:
+        """The episodes whose rule-made lessons the model could redo, if the user consents."""
+        return await lineage.unasked_episodes(self._db.read, scope)
+
+    async def digests(self, scope: Scope, limit: int = 12) -> list[Digest]:
+        """Newest first, as of the last consolidation."""
+        found = []
+        for week in await digests.newest(self._db.read, scope, limit):
+            if lessons := tuple(await observations.get(self._db.read, scope, week.lessons)):
+                project = lessons[0].project or ""
+                found.append(
+                    Digest(project=project, week=week.monday, summary=week.summary or "", observations=lessons)
+                )
+        return found
+
+    async def backup(self, target: Path | None = None) -> Path:
+        return await backups.backup(self._db.home, target)
