@@ -53,6 +53,9 @@ def vetted(lesson: Observation, dead_ends: Sequence[Observation]) -> Observation
 def _is_attempt(dead_end: Observation, attempt: Attempt) -> bool:
     if any(own.what == attempt.what for own in dead_end.tried):
         return True
+    text = dead_end.text.lower()
+    if attempt.outcome and all(part.lower().rstrip(".…") in text for part in (attempt.what, attempt.outcome)):
+        return True
     words = _words(attempt.what)
     for name in (dead_end.title, *(own.what for own in dead_end.tried)):
         fewer = min(len(words), len(named := _words(name)))

@@ -5,14 +5,16 @@ already afterwards, so repeating a call never brings the next-best lessons.
 """
 
 import asyncio
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from observer.recall.causes import explains
 from observer.recall.dead_ends import is_dead_end, is_listed_in, vetted
 from observer.recall.items import Item, MarkStale, Page, announce, fit
 from observer.recall.ledger import Listener
 from observer.recall.likeness import is_like
-from observer.recall.working_tree import is_undone
+from observer.recall.working_tree import is_undone, read_file
 from observer.records.events import Action, Event, Outcome
 from observer.records.failures import signatures
 from observer.records.filters import Scope
@@ -28,6 +30,10 @@ FILE_TOKENS = 300
 MAX_ITEMS = 3
 CANDIDATES = 12  # for each signature, file or folder
 MAX_PATHS = 8  # of one call
+NEAR_LINES = 25
+
+_RANGE_READ = re.compile(r":(\d{1,9})-(\d{1,9})$")
+_RANGE_PRINTED = re.compile(r"\bsed -n ['\"]?(\d{1,9}),(\d{1,9})p['\"]?(?:\s|$)")
 
 _FIX_UNDONE = "That fix has since been undone in this working tree."
 _FIX_CHANGED = "The code of that fix has changed since, so it may have been undone."
@@ -39,7 +45,7 @@ class Guard:
 
     async def after(self, call: Event) -> Page | None:
         if call.outcome is Outcome.FAILED and call.action in (Action.SHELL, Action.OTHER):
-            return await self._failure(signatures(call.text))
+            return await self._failure(call.text)
         if call.outcome is not Outcome.OK or not call.files:
             return None
         paths = call.files[:MAX_PATHS]
@@ -51,9 +57,13 @@ class Guard:
             return await self._repeated(call, found) or await self._about(Occasion.EDIT, _in_folders(paths, found))
         if call.action is Action.SHELL and undoes(call.input) is not None:
             return None
-        return await self._about(Occasion.READ, [*_in_files(paths, found), *_in_folders(paths, found)])
+        in_files = _in_files(paths, found)
+        if in_files and len(paths) == 1 and (shown := _lines_shown(call)):
+            in_files = await asyncio.to_thread(_near, in_files, paths[0], shown, self._scope.worktree)
+        return await self._about(Occasion.READ, [*in_files, *_in_folders(paths, found)])
 
-    async def _failure(self, seen: Sequence[str]) -> Page | None:
+    async def _failure(self, output: str) -> Page | None:
+        seen = signatures(output)
         found = seen and self._news(await guard.with_signatures(self._sql, self._scope, seen, CANDIDATES))
         if not found:
             return None
@@ -63,7 +73,10 @@ class Guard:
         found, beside = await self._vet(found)
         reason = f"same error: {signature}"
         causes = sorted((o for o in found if not is_dead_end(o)), key=lambda o: o.type is not ObservationType.BUGFIX)
-        chosen = causes[:1]
+        chosen = []
+        for cause in causes[:MAX_ITEMS]:
+            if not chosen and await explains(self._sql, cause, signature, output):
+                chosen.append(cause)
         for dead_end in filter(is_dead_end, found):
             if len(chosen) < MAX_ITEMS and not any(is_listed_in(dead_end, o) for o in chosen):
                 chosen.append(dead_end)
@@ -136,6 +149,27 @@ def _in_files(paths: Sequence[str], found: Sequence[Observation]) -> list[Item]:
         if path := next((path for path in paths if path in tried_in), None):
             items.append(Item(o, f"a dead end in {path}"))
     return items
+
+
+def _lines_shown(call: Event) -> range | None:
+    """None if it is the whole file, or not known."""
+    found = (_RANGE_READ if call.action is Action.READ else _RANGE_PRINTED).findall(call.input)
+    return range(min(int(first) for first, _ in found), max(int(last) for _, last in found) + 1) if found else None
+
+
+def _near(items: Sequence[Item], path: str, shown: range, worktree: str) -> list[Item]:
+    """Whoever reads one function of a long file is not helped by what was tried in another."""
+    near = range(shown.start - NEAR_LINES, shown.stop + NEAR_LINES)
+    text = read_file(worktree, path) or ""
+    kept = []
+    for item in items:
+        o = item.observation
+        today = [text.find(citation.lines) for citation in o.citations if citation.path == path and citation.lines]
+        lines = [text.count("\n", 0, at) + 1 for at in today if at >= 0]
+        lines = lines or [edit.line for edit in o.undone if edit.path == path and edit.line and not edit.whole_file]
+        if not lines or any(line in near for line in lines):
+            kept.append(item)
+    return kept
 
 
 def _in_folders(paths: Sequence[str], found: Sequence[Observation]) -> list[Item]:

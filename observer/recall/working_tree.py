@@ -83,8 +83,8 @@ def is_undone(fix: Iterable[Edit], worktree: str) -> bool:
         new, gone = after - before, before - after
         changes[edit.path] = (written - gone) | (new - removed), (removed - new) | (gone - written)
     for path, (written, removed) in changes.items():
-        now = _read_lines(worktree, path) if written or removed else None
-        if now is not None and removed <= now and written.isdisjoint(now):
+        text = read_file(worktree, path) if written or removed else None
+        if text is not None and removed <= (now := _lines(text)) and written.isdisjoint(now):
             return True
     return False
 
@@ -93,11 +93,12 @@ def _lines(text: str) -> set[str]:
     return {squeezed for line in text.splitlines() if len(squeezed := "".join(line.split())) >= MIN_LINE}
 
 
-def _read_lines(worktree: str, path: str) -> set[str] | None:
+def read_file(worktree: str, path: str) -> str | None:
+    """None unless it is an ordinary file of a modest size inside the working tree."""
     try:
         file = Path(worktree, path).resolve()
         if worktree and file.is_relative_to(worktree) and file.is_file() and file.stat().st_size <= MAX_FILE_BYTES:
-            return _lines(file.read_text(encoding="utf-8", errors="replace"))
+            return file.read_text(encoding="utf-8", errors="replace")
     except (OSError, ValueError, RuntimeError):
         pass
     return None

@@ -6,9 +6,10 @@ Each query follows an index, and returns few, newest first. None returns a close
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from observer.records.events import Event
 from observer.records.filters import Scope
 from observer.records.observations import Observation
-from observer.store import observations
+from observer.store import events, observations
 from observer.store.observations import GLOBAL
 from observer.store.sql import EACH, Sql, listed
 
@@ -26,9 +27,7 @@ async def with_signatures(sql: Sql, scope: Scope, signatures: Iterable[str], lim
 async def guarding(sql: Sql, scope: Scope, paths: Iterable[str], limit: int) -> list[Observation]:
     """For each file, those with a backed dead end; for each folder above them, any that is attached to it."""
     keys = {key for path in paths for key in observations.with_folders(path)}
-    in_file = "o.backing IS NOT NULL OR (o.type = 'dead-end' AND o.source = 'user')"
-    condition = f"CASE WHEN wanted.value LIKE '%/' THEN {_NO_UNBACKED_DEAD_END} ELSE {in_file} END"
-    return await _keyed(sql, scope, "observation_files", "path", keys, condition, limit)
+    return await _keyed(sql, scope, "guarded_files", "path", keys, _NO_UNBACKED_DEAD_END, limit)
 
 
 async def about_files(sql: Sql, scope: Scope, paths: Iterable[str], each: int, limit: int) -> list[Observation]:
@@ -67,6 +66,18 @@ async def dead_ends_beside(sql: Sql, lessons: Sequence[Observation]) -> list[Obs
             listed(o.project_id for o in lessons),
         ],
     )
+
+
+async def calls_after(sql: Sql, project_id: int | None, uid: str, limit: int) -> list[Event]:
+    """The commands and edits that followed an event in its thread."""
+    uids = await sql.column(
+        """SELECT e.uid FROM events start JOIN events e ON e.thread_id = start.thread_id AND e.id > start.id
+           WHERE start.uid = ? AND start.project_id = ? AND e.outcome IN ('ok', 'failed')
+             AND json_extract(e.body, '$.action') IN ('shell', 'edit')
+           ORDER BY e.id LIMIT ?""",
+        (uid, project_id, limit),
+    )
+    return await events.by_uid(sql, project_id, uids)
 
 
 async def _keyed(

@@ -9,8 +9,8 @@ from observer.records.events import Edit
 from observer.records.failures import signatures
 from observer.records.filters import EVERYWHERE, Filters
 from observer.records.hooks import Moment
-from observer.records.observations import Attempt, Backing, Closure, Ending, ObservationType, Source
-from observer.store import observations
+from observer.records.observations import Attempt, Backing, Citation, Closure, Ending, ObservationType, Source
+from observer.store import events, observations
 from tests.support.hooked import RECORDINGS, Visitor, learn, recalling, recorded_hooks, scope_of, titles
 from tests.support.repos import commit, make_repo
 from tests.support.shelf import add_project, lesson, save
@@ -244,3 +244,51 @@ async def test_why_it_fired_is_kept_for_the_viewer(db, recall, visitor):
 
     assert last["observations"][0]["reason"] == f"same error: {signatures(LOCKED)[0]}"
     assert (last["given"]["occasion"], last["given"]["agent"]) == ("failure", "codex")
+
+
+OLD_RUNTIME = "AttributeError: module 'os' has no attribute 'fspath'"
+
+
+def fix_the_export(story):
+    story.edit("shop/export.py", "    return rows[1:]", "    return rows[0:]")
+    return story
+
+
+@pytest.mark.parametrize(
+    ("script", "explained"),
+    [
+        (lambda story: fix_the_export(story).run("python report.py", "3 rows"), True),
+        (lambda story: fix_the_export(story).run("python3 report.py", "3 rows"), False),
+        (
+            lambda story: fix_the_export(story.run("python report.py", "2 rows")).run("python report.py", "3 rows"),
+            False,
+        ),
+        (fix_the_export, False),
+    ],
+    ids=["cured by the fix", "got round", "gone before the fix", "never run again"],
+)
+async def test_a_fix_is_not_the_cause_of_an_error_that_it_only_met_on_the_way(db, visitor, script, explained):
+    story = script(Story(SHOP).user("Look at the export").run("python report.py", OLD_RUNTIME, code=1))
+    await learn(db, story)
+    for found in await observations.by_time(db.read, EVERYWHERE, Filters(), 9):
+        await save(db, replace(found, closure=CLOSED))
+    stored = await events.of_session(db.read, 1, 99)
+    grounds = {"evidence": tuple(event.uid for event in stored), "signatures": signatures(OLD_RUNTIME)}
+    fix = lesson(visitor.scope.project_id, "The first row was skipped", files=("shop/export.py",), **grounds)
+    await save(db, replace(fix, type=ObservationType.BUGFIX, source=Source.MODEL))
+
+    assert bool((await visitor.run("python other.py", OLD_RUNTIME, code=1)).text) == explained
+
+
+async def test_reading_part_of_a_long_file_brings_only_what_was_tried_near_it(db, recall, tmp_path):
+    repo = make_repo(tmp_path / "shop", {"big.py": "pass\n" * 499 + "total = round(total)\n" + "pass\n" * 500})
+    await add_project(db, str(repo))
+    visitor = Visitor(recall, await scope_of(db, repo))
+    tried_on = {"undone": (Edit("big.py", "total = round(total)", "total = int(total)", line=100),)}
+    cited = (Citation("big.py", "total = round(total)", 100),)
+    await save(db, dead_end(visitor, "Truncating", files=("big.py",), citations=cited, **tried_on))
+    read = visitor.story.read("big.py").events[-1]
+
+    assert not (await visitor.hook(Moment.TOOL, call=replace(read, input="big.py:80-120"))).text
+    assert not (await visitor.run("sed -n '1,200p' big.py", files=("big.py",))).text
+    assert titles(await visitor.run("sed -n '400,490p' big.py", files=("big.py",))) == ["Truncating"]

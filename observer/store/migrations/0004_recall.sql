@@ -59,3 +59,23 @@ CREATE TABLE nudges (
 
 CREATE INDEX observations_by_branch ON observations (project_id, branch, valid_from);
 CREATE INDEX observations_pinned ON observations (project_id, valid_from) WHERE pinned;
+
+-- The rows of `observation_files` that the guard may speak of. It looks them up after every read and edit, and a busy
+-- file has far more lessons than dead ends. Each revision writes its files anew, which keeps this true.
+CREATE TABLE guarded_files (
+    path TEXT NOT NULL,
+    observation_id INTEGER NOT NULL,
+    PRIMARY KEY (path, observation_id)
+) WITHOUT ROWID;
+CREATE VIEW files_to_guard AS
+    SELECT f.path, f.observation_id FROM observation_files f JOIN observations o ON o.id = f.observation_id
+    WHERE o.backing IS NOT NULL OR (o.type = 'dead-end' AND o.source = 'user')
+       OR (f.path LIKE '%/' AND o.type != 'dead-end');
+INSERT INTO guarded_files SELECT * FROM files_to_guard;
+CREATE TRIGGER guarded_files_come AFTER INSERT ON observation_files BEGIN
+    INSERT OR IGNORE INTO guarded_files
+    SELECT * FROM files_to_guard WHERE observation_id = new.observation_id AND path = new.path;
+END;
+CREATE TRIGGER guarded_files_go AFTER DELETE ON observation_files BEGIN
+    DELETE FROM guarded_files WHERE path = old.path AND observation_id = old.observation_id;
+END;

@@ -1,0 +1,77 @@
+"""Whether a lesson explains an error, or merely met it on the way.
+
+Most failures in a session are incidental (the wrong interpreter, a mistyped path) and get cited by the lesson about the
+real work. To give that lesson as their cause would be worse than silence, so a shared signature is not enough.
+"""
+
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from observer.recall.dead_ends import is_dead_end
+from observer.records.command_line import steps
+from observer.records.events import Action, Event, Outcome
+from observer.records.failures import check_key, error_lines, signatures
+from observer.records.observations import Observation, Source
+from observer.store import events, guard
+from observer.store.sql import Sql
+
+MAX_CALLS = 250  # looked at, from the failure on
+NAMED = 0.5  # the share of an error's words that a lesson must use to be about it
+
+_WORD = re.compile(r"[^\W\d]\w{2,}")
+_COMMON = frozenset({"the", "has", "not", "for", "when", "object", "file", "line", "error", "failed", "but", "see"})
+
+
+async def explains(sql: Sql, lesson: Observation, signature: str, output: str) -> bool:
+    """`signature` is one that the lesson and the output share."""
+    if is_dead_end(lesson) or lesson.source in (Source.AGENT, Source.USER):
+        return True
+    if _names_a_test(signature, output) or _names_the_error(lesson, signature) or _names_its_file(lesson, output):
+        return True
+    evidence = await events.by_uid(sql, lesson.project_id, lesson.evidence)
+    failure = next((event for event in evidence if signature in signatures(event.text)), None)
+    if failure is None or failure.action is None:
+        return True  # the user pasted it as their complaint, or the events are on another machine
+    return _cured(lesson, signature, failure, await guard.calls_after(sql, lesson.project_id, failure.uid, MAX_CALLS))
+
+
+def _names_a_test(signature: str, output: str) -> bool:
+    alone = {name for line in error_lines(output) for name in signatures(line)}
+    return signature not in alone or signature.endswith(": failed")
+
+
+def _names_the_error(lesson: Observation, signature: str) -> bool:
+    words = set(_WORD.findall(signature.lower())) - _COMMON
+    used = words.intersection(_WORD.findall(" ".join([lesson.text, *lesson.cues]).lower()))
+    return len(used) > NAMED * len(words)
+
+
+def _names_its_file(lesson: Observation, output: str) -> bool:
+    """With its folder, since a traceback passes through many an `__init__.py`."""
+    return any("/".join(PurePosixPath(path).parts[-2:]) in output for path in lesson.files if not path.endswith("/"))
+
+
+def _cured(lesson: Observation, signature: str, failure: Event, later: Sequence[Event]) -> bool:
+    """Whether the error lasted until the lesson's files were changed, and was gone when the command ran again."""
+    changed = False
+    for call in later:
+        if call.action is Action.EDIT:
+            changed |= not set(call.files).isdisjoint(lesson.files)
+        elif signature in signatures(call.text):
+            changed = False
+        elif _is_rerun(call, failure):
+            # Getting past it with another program, such as python3 for python, is no work of the fix.
+            return (changed or not lesson.files) and _programs(call) == _programs(failure)
+    return False
+
+
+def _is_rerun(call: Event, failure: Event) -> bool:
+    key = check_key(failure.input)
+    if not key:
+        return call.input == failure.input
+    return check_key(call.input) == key or (call.outcome is Outcome.OK and _programs(call) == _programs(failure))
+
+
+def _programs(call: Event) -> set[str]:
+    return {step.words[0] for step in steps(call.input) if check_key(" ".join(step.words))}
