@@ -4,6 +4,7 @@ The daemon is whoever holds that folder's lock and answers on the socket inside 
 """
 
 import contextlib
+import http.client
 import json
 import os
 import signal
@@ -27,6 +28,19 @@ STOP_SECONDS = 15
 
 class DaemonDownError(ObserverError):
     """Nothing answered on the socket."""
+
+
+class _Connection(http.client.HTTPConnection):
+    """The standard library's client, because importing httpx takes longer than most commands do."""
+
+    def __init__(self, home: Home, timeout: float | None) -> None:
+        super().__init__("localhost")
+        self._path, self._patience = os.path.realpath(home.socket), timeout
+
+    def connect(self) -> None:
+        self.sock = socket.socket(socket.AF_UNIX)
+        self.sock.settimeout(self._patience)
+        self.sock.connect(self._path)
 
 
 def is_running(home: Home) -> bool:
@@ -75,23 +89,13 @@ def stream(
 ) -> Iterator[Any]:
     """Each line of an answer in JSON Lines, as it arrives."""
     parameters = urlencode({key: value for key, value in (query or {}).items() if value not in (None, "")}, doseq=True)
-    content = b"" if body is None else json.dumps(body).encode()
-    # HTTP/1.0 needs no chunk decoding; importing a client library would cost more than most requests take.
-    head = f"{method} {path}?{parameters} HTTP/1.0\r\nHost: localhost\r\nContent-Length: {len(content)}\r\n\r\n"
     try:
-        with socket.socket(socket.AF_UNIX) as connection:
-            connection.settimeout(timeout)
-            connection.connect(os.path.realpath(home.socket))
-            connection.sendall(head.encode() + content)
-            with connection.makefile("rb") as answer:
-                status = answer.readline().split()[1:2]
-                while answer.readline().strip():
-                    pass
-                if not status:
-                    raise ConnectionResetError
+        with contextlib.closing(_Connection(home, timeout)) as connection:
+            connection.request(method, f"{path}?{parameters}", None if body is None else json.dumps(body).encode())
+            with connection.getresponse() as answer:
                 for line in answer:
-                    yield _decoded(line, succeeded=status[0].startswith(b"2"))
-    except OSError as error:
+                    yield _decoded(line, succeeded=answer.status < 300)
+    except (OSError, http.client.HTTPException) as error:
         raise DaemonDownError("The daemon does not answer. Run `observer stop`, then `observer start`.") from error
 
 

@@ -27,10 +27,11 @@ from observer.recall.timeline import timeline
 from observer.records.codec import Json
 from observer.records.events import Event
 from observer.records.filters import Scope
+from observer.records.hooks import HookEvent
 from observer.records.observations import Attempt, Observation, ObservationType, Revision, Source
 from observer.records.problems import NotFoundError, ObserverError
 from observer.records.sessions import Session
-from observer.scoping import ensure_project, find_project, place_of
+from observer.scoping import ensure_project, find_project, place_in_session, place_of
 from observer.store import events, meta, observations
 from observer.store.database import Database
 from observer.upkeep import citations
@@ -174,6 +175,18 @@ class Memory:
         if last:
             return await self.recall.last(scope)
         return await (self.recall.briefing(scope) if prompt is None else self.recall.for_prompt(scope, prompt))
+
+    async def answer_hook(self, hook: HookEvent) -> "Context":
+        """What an agent is told at that moment. Unlike `context`, this counts as given."""
+        from observer.pipeline.intake import is_excluded, tidied
+        from observer.recall.context import Context
+
+        place = await place_in_session(self.db.read, hook.agent, hook.session, hook.cwd)
+        if not place.project or await is_excluded(self.db.read, self.config, place):
+            return Context()
+        project = await find_project(self.db.read, place)
+        scope = Scope(project_id=project.id if project else None, worktree=place.worktree)
+        return await self.recall.answer(tidied(hook, place), scope)
 
     async def status(self) -> Json:
         """The daemon's own report if one is running."""

@@ -9,7 +9,9 @@ from hypothesis import HealthCheck, settings
 
 from observer.home import Home
 from tests.support import CHECKOUT
+from tests.support.daemons import Daemon
 from tests.support.offline import sitecustomize as offline
+from tests.support.repos import make_repo
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)
@@ -53,3 +55,16 @@ async def db(home):
 
     async with Database(home) as database:
         yield database
+
+
+@pytest.fixture
+def daemon(home):
+    """Not yet started: call `start()`. Whichever daemon has the data folder at the end is stopped."""
+    handle = Daemon(home)
+    yield handle
+    handle.stop()
+
+
+@pytest.fixture
+def repo(user_home):
+    return make_repo(user_home / "work" / "shop")

@@ -44,6 +44,7 @@ COMMANDS = {
     },
     "Keep": {
         "consolidate": ("upkeep:consolidate", "Merge duplicates, write digests, prune and back up."),
+        "digest": ("upkeep:digest", "Print the project's weekly digests."),
         "backup": ("upkeep:backup", "Copy the store to a file."),
         "restore": ("upkeep:restore", "Go back to a backup."),
     },

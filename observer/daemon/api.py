@@ -11,6 +11,7 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from observer import __version__, health
+from observer.capture.tail import read_posted
 from observer.daemon.hooks import Hooks
 from observer.daemon.loops import Loops
 from observer.daemon.parameters import TooLargeError, body_of, criteria_of, flag, ids_of, json_of, number, scope_of
@@ -40,6 +41,7 @@ class Api:
             Route("/api/ready", self.ready),
             Route("/api/pause", self.set_paused, methods=["POST"]),
             Route("/api/resume", self.set_paused, methods=["POST"]),
+            Route("/api/events", self.events, methods=["POST"]),
             Route("/api/jobs/{job}", self.job, methods=["POST"]),
         ]
 
@@ -112,6 +114,11 @@ class Api:
     async def set_paused(self, request: Request) -> Response:
         await self._loops.set_paused(request.url.path.endswith("pause"))
         return JSONResponse(await self.report())
+
+    async def events(self, request: Request) -> Response:
+        """Takes JSON Lines from any agent. They are stored by the time of the answer, and may be sent again."""
+        batch = await asyncio.to_thread(read_posted, await body_of(request))
+        return JSONResponse({"events": await self._loops.capture(batch.events), "skipped": batch.skipped})
 
     async def job(self, request: Request) -> Response:
         """Streams lines of progress, then the result. The job ends if its caller goes away."""

@@ -12,15 +12,11 @@ from typing import Any
 
 from observer.agents import AGENTS, Agent
 from observer.capture.compact import clean
-from observer.capture.scope import Place, relativise
+from observer.capture.scope import locate
 from observer.daemon.loops import Loops
-from observer.pipeline.intake import is_excluded, take_in
-from observer.pipeline.rules import SILENCE_SECONDS
-from observer.records.events import Event, Kind
-from observer.records.filters import Scope
 from observer.records.hooks import HookEvent, Moment
 from observer.records.problems import ObserverError
-from observer.scoping import find_project, moved_from, place_in_session
+from observer.scoping import find_project, moved_from
 from observer.store import episodes, meta, projects
 
 # An agent may write its last words to the transcript just after telling its hook that the turn is over.
@@ -67,39 +63,23 @@ class Hooks:
         await asyncio.gather(*self._writes, return_exceptions=True)
 
     async def _recall(self, hook: HookEvent) -> tuple[str, str]:
-        db = self._memory.db
-        place = await place_in_session(db.read, hook.agent, hook.session, hook.cwd)
-        if not place.project or await is_excluded(db.read, self._memory.config, place):
-            return "", ""
-        project = await find_project(db.read, place)
-        typed = Event(uid="", agent=hook.agent, session=hook.session, at=0, kind=Kind.PROMPT, text=hook.prompt)
-        hook = replace(
-            hook,
-            prompt=hook.prompt and clean(typed).text,
-            call=hook.call and relativise(clean(hook.call), place.worktree),
-        )
-        scope = Scope(project_id=project.id if project else None, worktree=place.worktree)
-        context = await self._memory.recall.answer(hook, scope)
-        notices = [context.notice]
-        if hook.moment is Moment.SESSION_START:
-            notices += await self._standing_notices(place, is_new=project is None)
-        return context.text, "\n".join(filter(None, notices))
+        context = await self._memory.answer_hook(hook)
+        notices = await self._standing_notices(hook) if hook.moment is Moment.SESSION_START else []
+        return context.text, "\n".join(filter(None, [context.notice, *notices]))
 
-    async def _standing_notices(self, place: Place, *, is_new: bool) -> list[str]:
+    async def _standing_notices(self, hook: HookEvent) -> list[str]:
         sql = self._memory.db.read
         notices = [f"observer: {problem}" for problem in self._loops.problems[:1]]
         if await meta.paused_since(sql) is not None:
             notices.append("observer: capture is paused. `observer resume` continues it.")
-        if is_new and (moved := moved_from(place, await projects.repositories(sql))):
+        place = locate(hook.cwd)
+        if await find_project(sql, place) is None and (moved := moved_from(place, await projects.repositories(sql))):
             command = shlex.join(["observer", "projects", "relink", moved.path, place.project])
             notices.append(f"observer: if this repository has moved here, `{command}` brings its memory along.")
         return notices
 
     async def _capture(self, hook: HookEvent) -> None:
-        events = [clean(event) for event in hook.events]
-        async with self._memory.db.write() as tx:
-            await take_in(tx, self._memory.config, events, live=True, closes_at=time.time() + SILENCE_SECONDS)
-        self._loops.wake("capture")
+        await self._loops.capture([clean(event) for event in hook.events])
 
     async def _end_turn(self, hook: HookEvent) -> None:
         await self._loops.ready.wait()

@@ -5,16 +5,18 @@ import contextlib
 import logging
 import os
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
 from observer.agents import Agent
 from observer.config import load_config
 from observer.daemon.watcher import Watcher
 from observer.memory import Memory
 from observer.pipeline import rules
+from observer.pipeline.intake import take_in
 from observer.pipeline.tailer import Tailer, last_written
+from observer.records.events import Event
 from observer.records.problems import ObserverError, Problem
-from observer.store import episodes
+from observer.store import episodes, meta
 
 TICK_SECONDS = 1
 RESCAN_SECONDS = 60
@@ -57,6 +59,16 @@ class Loops:
         """Those stages, or all of them."""
         for name in stages or self._wakers:
             self._wakers.setdefault(name, asyncio.Event()).set()
+
+    async def capture(self, events: Sequence[Event]) -> int:
+        """Stores cleaned events that came with no transcript. Returns how many were new."""
+        await self.apply_settings()
+        self.last_activity = now = time.time()
+        async with self.memory.db.write() as tx:
+            wanted = [] if self.tailer.is_within_pause(await meta.paused_since(tx)) else events
+            intake = await take_in(tx, self.memory.config, wanted, live=True, closes_at=now + rules.SILENCE_SECONDS)
+        self.wake("capture")
+        return intake.added
 
     async def set_paused(self, paused: bool) -> None:
         """First reads what the agents have written so far, so that it falls on the right side of this moment."""
@@ -116,6 +128,11 @@ class Loops:
                 self.wake("index")
             return asked
 
+        async def index() -> bool:
+            if indexed := await worker.index_step():
+                self.wake("model")
+            return indexed
+
         async def consolidate() -> bool:
             from observer.daemon import schedule
 
@@ -123,7 +140,7 @@ class Loops:
             return False
 
         self._spending = [
-            self._spawn("index", worker.index_step, _idle),
+            self._spawn("index", index, _idle),
             self._spawn("model", ask_model, _idle),
             self._spawn("consolidation", consolidate, _idle),
         ]

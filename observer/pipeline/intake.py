@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, replace
 
 from observer import identity
 from observer.agents import AGENTS
+from observer.capture.compact import clean
 from observer.capture.scope import Place, relativise
 from observer.config import Config, covers
 from observer.records.events import Event, Kind, Outcome
+from observer.records.hooks import HookEvent
 from observer.records.sessions import Project, Session
 from observer.scoping import NOWHERE, ensure_project, find_project, place_in_session
 from observer.store import changes, episodes, meta, projects, sessions
@@ -43,6 +45,13 @@ async def take_in(
     for (project, _, _), group in groups.items():
         await _store(tx, project, group, intake, live=live, closes_at=closes_at)
     return intake
+
+
+def tidied(hook: HookEvent, place: Place) -> HookEvent:
+    """With its prompt and call as they would be stored, so that they compare equal to what is."""
+    typed = Event(uid="", agent=hook.agent, session=hook.session, at=0, kind=Kind.PROMPT, text=hook.prompt)
+    call = hook.call and relativise(clean(hook.call), place.worktree)
+    return replace(hook, prompt=hook.prompt and clean(typed).text, call=call)
 
 
 async def is_excluded(sql: Sql, config: Config, place: Place) -> bool:

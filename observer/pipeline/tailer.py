@@ -68,6 +68,13 @@ class Tailer:
         if _is_text(path):
             self._changed[path] = agent
 
+    def is_within_pause(self, paused_since: float | None) -> bool:
+        """A pause that began on our watch covers whatever arrives, whichever clock stamped it.
+
+        After a restart, what arrives may be from before the pause, and only the events' own times can tell.
+        """
+        return paused_since is not None and paused_since > self._started_at
+
     async def begin(self) -> None:
         """At the very first start, marks what is already on disk as history."""
         is_first = await meta.get(self._db.read, meta.WATCHING_SINCE) is None
@@ -134,8 +141,7 @@ class Tailer:
         async with self._db.write() as tx:
             since = await meta.get(tx, meta.WATCHING_SINCE)
             paused_since = await meta.paused_since(tx)
-            # A pause that began on our watch covers whatever arrives, whichever clock stamped it.
-            is_hidden = in_history or (paused_since is not None and paused_since > self._started_at)
+            is_hidden = in_history or self.is_within_pause(paused_since)
             events = [] if is_hidden else batch.events
             if known.history_bytes and not is_appended:  # rewritten in place, so only time tells what is history
                 events = [event for event in events if event.at >= since]

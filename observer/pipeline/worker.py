@@ -50,7 +50,7 @@ class Worker:
 
     async def model_step(self, *, flush: bool = False) -> bool:
         async with self._asking:
-            return await self.model.step(time.time(), flush=flush)
+            return await self.model.step(time.time(), flush=flush) or await self.upkeep.judge_new()
 
     async def index(self, progress: Progress) -> Json:
         """Makes everything that is stored searchable."""
@@ -108,7 +108,7 @@ class Worker:
         total = await episodes.count(self.db.read, ModelState.QUEUED)
         while await self.model_step(flush=True):
             progress("Asking the model", max(total - await episodes.count(self.db.read, ModelState.QUEUED), 0), total)
-        await self.index(progress)
+        await self._settle(progress)
         return {
             "queued": await episodes.count(self.db.read, ModelState.QUEUED),
             "parked": await episodes.count(self.db.read, ModelState.PARKED),
@@ -121,7 +121,7 @@ class Worker:
         return await self.ask_model(progress, [])
 
     async def consolidate(self, progress: Progress, dry_run: bool = False) -> Json:
-        await self.index(progress)
+        await (self.index if dry_run else self._settle)(progress)
         report = await self.upkeep.consolidate(dry_run=dry_run, should_yield=lambda: False)
         return report.to_json()
 
@@ -136,3 +136,9 @@ class Worker:
         if job not in jobs:
             raise ObserverError(f"The running daemon does not know the job {job!r}. Run `observer upgrade`.")
         return await jobs[job](progress, **arguments)
+
+    async def _settle(self, progress: Progress) -> None:
+        """What the model writes is indexed, and indexing may find pairs for the model to judge."""
+        await self.index(progress)
+        while await self.model_step(flush=True):
+            await self.index(progress)

@@ -1,0 +1,47 @@
+"""A sample session, put through the real pipeline in a folder of its own."""
+
+import json
+import time
+from pathlib import Path
+
+from observer.agents import AGENTS
+from observer.config import SearchConfig, save_settings
+from observer.home import Home
+from observer.memory import Memory
+from observer.recall.models import find_model
+from observer.records.codec import Json
+from observer.records.times import DAY, from_iso, to_iso
+
+SESSION = Path(__file__).with_name("flaky_webhook.jsonl")
+RECORDED_IN = "/home/dev/work/shop"
+
+
+def prepare(folder: Path) -> tuple[Home, Path]:
+    """A data folder inside `folder`, and the transcript as if it had been written three days ago."""
+    home = Home.at(folder / "observer")
+    # The demo downloads nothing, and takes no port that the real daemon may want.
+    if find_model(SearchConfig().embedding_model) is None:
+        save_settings(home, "search", {"embedding_model": "none"})
+    save_settings(home, "viewer", {"port": 0})
+    records = _records()
+    shift = time.time() - 3 * DAY - from_iso(records[0]["timestamp"])
+    transcript = folder / "monday.jsonl"
+    lines = (json.dumps(record | {"timestamp": to_iso(from_iso(record["timestamp"]) + shift)}) for record in records)
+    transcript.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+    return home, transcript
+
+
+async def meet_the_failure_again(memory: Memory) -> str:
+    """What Codex is told when it runs the test that failed in the sample session, and gets the same output."""
+    blocks = [block for record in _records() for block in record["message"]["content"] if isinstance(block, dict)]
+    result = next(block for block in blocks if block.get("is_error"))
+    call = next(block for block in blocks if block.get("id") == result["tool_use_id"])
+    payload = {"session_id": "thursday", "cwd": RECORDED_IN, "tool_name": "Bash", "tool_use_id": "call"}
+    hook = AGENTS["codex"].read_hook(
+        "PostToolUse", payload | {"tool_input": call["input"], "tool_response": result["content"]}
+    )
+    return (await memory.answer_hook(hook)).text if hook else ""
+
+
+def _records() -> list[Json]:
+    return [json.loads(line) for line in SESSION.read_bytes().splitlines()]

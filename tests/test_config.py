@@ -1,0 +1,58 @@
+import dataclasses
+import tomllib
+
+import pytest
+
+from observer.config import Config, load_config, save_settings
+from observer.records.problems import ObserverError
+from tests.support import CHECKOUT
+
+EXAMPLE = (CHECKOUT / "config.example.toml").read_text(encoding="utf-8")
+
+
+@pytest.fixture
+def written(home):
+    home.create()
+
+    def write(data):
+        home.config.write_bytes(data if isinstance(data, bytes) else data.encode())
+        return load_config(home)
+
+    return write
+
+
+def test_the_example_shows_every_setting_with_its_default(written):
+    assert written(EXAMPLE) == Config()
+    shown = {name: set(table) for name, table in tomllib.loads(EXAMPLE).items()}
+    assert shown == {name: set(table) for name, table in dataclasses.asdict(Config()).items()}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+def test_settings_are_read_as_people_save_them(written, encoding):
+    text = '\r\n[capture]\r\n\r\nexclude = ["/work/Zoë s app"]\r\n'
+    assert written(text.encode(encoding)).capture.exclude == ("/work/Zoë s app",)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[modle]\n", "line 1.*Did you mean .model"),
+        ("[model]\n\ndaily_budget = 1\n", "line 3.*Did you mean 'daily_budget_usd'"),
+        ("provider = 'none'\n", r"belongs under \[model\]"),
+        ("[recall]\nguard = 'no'\n", "line 2.*true or false"),
+        ("[model]\ndaily_budget_usd = -1\n", "from 0"),
+        ("[model]\ndaily_budget_usd = nan\n", "from 0"),
+        ("[capture]\nexclude = '~/x'\n", "list"),
+        ("[model\n", "line 1"),
+        ("# Zo\xeb\n".encode("latin-1"), "line 1: not valid UTF-8"),
+    ],
+)
+def test_a_wrong_setting_names_file_line_and_cause(written, text, message):
+    with pytest.raises(ObserverError, match=f"config.toml.*{message}"):
+        written(text)
+
+
+def test_saving_keeps_the_users_comments(written, home):
+    written("# mine\n[model]\nprovider = 'none'  # for now\n")
+    assert save_settings(home, "model", {"daily_calls": 5}).model.daily_calls == 5
+    assert "# mine" in home.config.read_text() and "# for now" in home.config.read_text()
