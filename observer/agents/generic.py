@@ -96,5 +96,6 @@ def _call(event: Event, record: Json) -> Event:
         return calls.rejected(call, event.text)
     if outcome is Outcome.UNKNOWN:
         return call
-    call = calls.answered(call, event.text, failed=outcome is Outcome.FAILED, exit_code=record.get("exit_code"))
+    exit_code = integer(record.get("exit_code"))
+    call = calls.answered(call, event.text, failed=outcome is Outcome.FAILED, exit_code=exit_code)
     return replace(call, outcome=outcome or call.outcome)

@@ -65,7 +65,7 @@ def string(value: Any) -> str:
 
 
 def integer(value: Any) -> int | None:
-    return value if type(value) is int and abs(value) < 2**53 else None
+    return int(value) if type(value) in (int, float) and abs(value) < 2**53 and value == int(value) else None
 
 
 def mapping(value: Any) -> Json:

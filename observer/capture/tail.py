@@ -232,7 +232,8 @@ class _Reading:
         return Batch(reader.agent, events, replace(position, state=reader.suspend()), more, self.skipped, bytes_read)
 
     def _skip(self, number: int, cause: str) -> None:
-        self.skipped.append(f"{self.path}, line {number}: {cause}")
+        if len(self.skipped) < _MAX_SKIPPED:
+            self.skipped.append(f"{self.path}, line {number}: {cause}")
 
     def _refuse(self, lines: Lines) -> None:
         if not lines.offset and not self.skipped:

@@ -140,7 +140,7 @@ def test_reading_can_stop_at_an_offset(follower):
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
-def test_a_large_file_is_read_in_flat_memory_and_each_byte_once(tmp_path, pack):
+def test_a_large_file_is_read_in_flat_memory_and_leaves_nothing_open(tmp_path, pack):
     path, filler = tmp_path / "large", jsonl({"type": "progress", "data": "x" * 50_000})
     path.write_bytes(pack((ONE + filler) * 400))
     descriptors, position, batches = os.listdir("/dev/fd"), Position(), []
