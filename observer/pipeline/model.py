@@ -1,7 +1,7 @@
 """Sends queued episodes to the model, a few at a time, and stores what it makes of them.
 
 A batch is consecutive episodes of one thread. Its lessons and its done mark commit together. It ends stored or empty,
-or stays queued for a retry, or after several unusable replies is parked; neither of the last two holds up other threads.
+or stays queued for a retry, or after several unusable replies is parked. No batch holds up another thread.
 """
 
 import json
@@ -15,7 +15,6 @@ from observer.distill.model.grounding import fit
 from observer.distill.model.matching import inherit, judge
 from observer.distill.model.reply import SCHEMA, Malformed
 from observer.distill.model.request import BATCH_WEIGHT, Excerpt, is_worth_asking, weight, write_excerpt
-from observer.distill.note import Note
 from observer.home import Home
 from observer.llm import catalog, remedies
 from observer.llm.calls import count_tokens, fence
@@ -194,8 +193,7 @@ class ModelStage:
         previous = await queue.before(self._db.read, first.id)
         if previous is None:
             return write_excerpt(batch.events)
-        note = codec.loads(Note, first.note).render()
-        return write_excerpt(batch.events, note, await events.of_episode(self._db.read, previous))
+        return write_excerpt(batch.events, first.note, await events.of_episode(self._db.read, previous))
 
     def _system(self) -> str:
         language = self._config.model.language or "the language of the USER lines"

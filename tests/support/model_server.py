@@ -149,8 +149,8 @@ def _completion(request, answer):
 
 def _message(request, answer):
     block, stop = {"type": "text", "text": answer.text}, "max_tokens" if answer.cut_off else "end_turn"
-    if (tools := request.body.get("tools")) and answer.text.startswith("{"):  # how the `claude` command takes JSON
-        block = {"type": "tool_use", "id": "toolu_1", "name": tools[0]["name"], "input": json.loads(answer.text)}
+    if request.body.get("tools") and answer.text.startswith("{"):  # how the `claude` command takes JSON
+        block = {"type": "tool_use", "id": "toolu_1", "name": "StructuredOutput", "input": json.loads(answer.text)}
         stop = "tool_use"
     return {
         "id": "msg_1",

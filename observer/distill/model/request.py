@@ -7,7 +7,7 @@ at the margin, so nothing in a transcript can pass for one.
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from observer.distill.episodes import answers
@@ -19,9 +19,9 @@ BATCH_WEIGHT = 26_000  # episodes are merged up to this; see `weight`
 CALL_WEIGHT = 220
 
 # The characters kept of each kind of text, unless the whole is too large.
-PROMPT = 2000
-ANSWER = 2600
-REMARK = 600
+PROMPT = 2400
+ANSWER = 3400
+REMARK = 900
 THOUGHT = 300
 COMMAND = 160
 ERROR = 320
@@ -36,6 +36,9 @@ _STANCE = re.compile(
     r"\b(?:always|never|no|not|don'?t|stop|prefer|instead|rather|avoid|only|must|should|use|remember|from now|still)\b",
     re.IGNORECASE,
 )
+_RULER = re.compile(r"([-=_*#~.─━])\1{3,}")
+_FILE_LINK = re.compile(r"\[([^][\n]{1,200})\]\(\[?/[^()\s]{1,400}\)")
+_HOME = re.compile(r"(?<![\w.])/(?:Users|home)/[\w.-]+(?=/)")
 _BRIEF_PROMPT = 120
 _BRIEF_ANSWER = 400
 
@@ -77,7 +80,8 @@ def is_worth_asking(events: Sequence[Event]) -> bool:
 
 def write_excerpt(events: Sequence[Event], note: str = "", previous: Sequence[Event] = ()) -> Excerpt:
     """`note` and the `previous` episode's answer tell what the first prompt replies to."""
-    earlier = [_clip(note, 2 * EARLIER), *(f"AGENT: {_clip(last.text, EARLIER)}" for last in answers(previous)[-1:])]
+    earlier = [_clip(_HOME.sub("~", note), 2 * EARLIER)]
+    earlier += [f"AGENT: {_clip(_placeless(last).text, EARLIER)}" for last in answers(previous)[-1:]]
     head = [f"<earlier>\n  {told}\n</earlier>"] if (told := "\n  ".join(filter(None, earlier))) else []
     if any(event.subagent for event in events):
         head.append("(A subagent at work. Its task comes from another agent, not from the user.)")
@@ -95,7 +99,7 @@ def write_excerpt(events: Sequence[Event], note: str = "", previous: Sequence[Ev
 def _entries(events: Sequence[Event], scale: float) -> Iterator[str]:
     final = {event.uid for event in answers(events)}
     number, puzzled = 0, False
-    shown = [event for event in events if event.kind is not Kind.TURN_END]
+    shown = [_placeless(event) for event in events if event.kind is not Kind.TURN_END]
     for routine, run in groupby(shown, _is_routine):
         if routine:
             looks = list(run)
@@ -126,15 +130,17 @@ def _is_routine(event: Event) -> bool:
         return False
     if event.action is Action.SHELL:
         return shell.only_looks(event.input)
+    if event.action is Action.OTHER:  # polling, and to-do lists
+        return event.outcome is not Outcome.FAILED and not event.text.strip()
     return event.action in (Action.READ, Action.SEARCH, Action.MEMORY)
 
 
 def _subject(event: Event) -> str:
-    if event.action is Action.MEMORY:
+    if event.action in (Action.MEMORY, Action.OTHER):
         return ""
     if event.files and event.action is not Action.SEARCH:
         return ", ".join(path.rpartition("/")[2] for path in event.files[:3])
-    return _line(_without_folder(event), 50)
+    return _line(event.input, 50)
 
 
 def _call(event: Event, scale: float) -> str:
@@ -142,7 +148,7 @@ def _call(event: Event, scale: float) -> str:
         line = f"edit {_line(', '.join(event.files) or event.input, COMMAND)}"
     else:
         name = "$" if event.action is Action.SHELL else _line(event.tool, 40)
-        line = f"{name} {_line(_without_folder(event), COMMAND * scale**0.5)}"
+        line = f"{name} {_line(event.input, COMMAND * scale**0.5)}"
     if event.outcome is Outcome.REJECTED:
         return f"{line} -> REFUSED by the user" + (f"\n  USER: {_clip(event.text, PROMPT)}" if event.text else "")
     if event.outcome is Outcome.FAILED:
@@ -164,10 +170,15 @@ def _diff(edit: Edit, room: float) -> str:
     return "".join(f"\n  {sign} {_line(text, room / len(sides))}" for sign, text in sides)
 
 
-def _without_folder(event: Event) -> str:
-    if len(event.cwd) < 2:
-        return event.input
-    return event.input.removeprefix(f"cd {event.cwd} && ").replace(f"{event.cwd}/", "")
+def _placeless(event: Event) -> Event:
+    """Without the folders that say only whose machine it was."""
+
+    def shorten(text: str) -> str:
+        if len(event.cwd) > 1:
+            text = text.removeprefix(f"cd {event.cwd} && ").replace(f"{event.cwd}/", "")
+        return _HOME.sub("~", text)
+
+    return replace(event, text=shorten(_FILE_LINK.sub(r"\1", event.text)), input=shorten(event.input))
 
 
 def _line(text: str, limit: float) -> str:
@@ -176,6 +187,7 @@ def _line(text: str, limit: float) -> str:
 
 def _clip(text: str, limit: float) -> str:
     """Keeps the start and the end, and indents every line but the first."""
+    text = _RULER.sub(r"\1\1\1", text)
     text = "\n".join(" ".join(words) for line in text.splitlines() if (words := line.split()))
     if len(text) > limit:
         text = f"{text[: int(limit * 0.7)]} … {text[len(text) - int(limit * 0.3) :]}"

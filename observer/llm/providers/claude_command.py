@@ -13,6 +13,7 @@ from observer.records.codec import Json
 
 # Only the stream of events tells how near the subscription is to its limit.
 _FLAGS = ("-p", "--safe-mode", "--no-session-persistence", "--tools", "", "--output-format", "stream-json", "--verbose")
+MAX_TURNS = 3  # a model that keeps missing the schema would otherwise be asked again and again
 _LOGGED_OUT = re.compile(r"not logged in|/login|invalid api key|token has expired|authenticat", re.IGNORECASE)
 _AT_LIMIT = re.compile(r"(?:hit|reached) your .{0,20}limit|limit reached", re.IGNORECASE)
 
@@ -24,7 +25,7 @@ def ask(call: Call, key: str) -> Reply:
     arguments = [command, *_FLAGS, "--model", call.model.name, "--effort", "low", "--system-prompt", call.system]
     # The deadline is the parent's, which kills this process together with the command and its children.
     run = subprocess.run(
-        [*arguments, "--json-schema", json.dumps(call.schema)],
+        [*arguments, "--max-turns", str(MAX_TURNS), "--json-schema", json.dumps(call.schema)],
         input=call.user.encode(errors="replace"),
         capture_output=True,
         env=_environment(call, key),
