@@ -25,6 +25,7 @@ class Agent:
     reader: type[Reader] | None
     hook_reader: Callable[[str, Json], HookEvent | None]
     hook_answer: Callable[[HookEvent, str, str], str]
+    uses_subfolders: bool = True  # False where those of a root are large and hold no transcripts
 
     @property
     def reader_version(self) -> int:

@@ -44,6 +44,8 @@ def clean(event: Event) -> Event:
         limit = MAX_THOUGHT if event.kind is Kind.THOUGHT else MAX_WORDS
         return replace(event, text=_cut(_safe(event.text), limit), cwd=plain(event.cwd), branch=plain(event.branch))
     is_ours = event.action is Action.MEMORY
+    # An open call is stored cleaned. What the cut takes from its input must still keep its output out.
+    files = tuple(dict.fromkeys(_secret_files(event) + event.files)) if len(event.input) > MAX_INPUT else event.files
     return replace(
         event,
         text="" if is_ours else _output(event),
@@ -52,7 +54,7 @@ def clean(event: Event) -> Event:
         cwd=plain(event.cwd),
         branch=plain(event.branch),
         tool=plain(event.tool),
-        files=tuple(map(redact, event.files[:MAX_FILES])),
+        files=tuple(map(redact, files[:MAX_FILES])),
         edits=_edits(event.edits[:MAX_FILES]),
     )
 
@@ -99,10 +101,15 @@ def _output(event: Event) -> str:
 
 
 def _shows_secrets(event: Event) -> bool:
+    return any(map(holds_secrets, event.files)) or bool(_secret_files(event))
+
+
+def _secret_files(event: Event) -> tuple[str, ...]:
+    """The files of secrets that the call's input reads or searches."""
     if event.action is not Action.SHELL:
-        return event.action is Action.SEARCH and any(map(holds_secrets, event.input.split()))
+        return tuple(filter(holds_secrets, event.input.split())) if event.action is Action.SEARCH else ()
     searched = (word for step in steps(event.input) if step.program in ("grep", "rg") for word in step.words[2:])
-    return any(map(holds_secrets, (*files_read(event.input), *searched)))
+    return tuple(filter(holds_secrets, (*files_read(event.input), *searched)))
 
 
 def _edits(edits: tuple[Edit, ...]) -> tuple[Edit, ...]:

@@ -63,7 +63,9 @@ class Watcher:
                 continue
             changed = True
             try:
-                watch = self._observer.schedule(handler, str(root), recursive=True, event_filter=_EVENTS)
+                watch = self._observer.schedule(
+                    handler, str(root), recursive=handler.agent.uses_subfolders, event_filter=_EVENTS
+                )
                 self._watches[root] = watch, inode
             except OSError as error:
                 log.warning("Cannot watch %s: %s", root, error)
@@ -77,14 +79,14 @@ class Watcher:
 
 class _Handler(FileSystemEventHandler):
     def __init__(self, agent: Agent, on_change: OnChange, on_loss: Callable[[], object]) -> None:
-        self._agent, self._on_change, self._on_loss = agent, on_change, on_loss
+        self.agent, self._on_change, self._on_loss = agent, on_change, on_loss
 
     def on_any_event(self, event: FileSystemEvent) -> None:
         path = os.fsdecode(event.dest_path or event.src_path).removesuffix("-wal")
         if isinstance(event, EventsLostEvent):
             self._on_loss()
-        elif self._agent.is_transcript(Path(path)):
-            self._on_change(path, self._agent)
+        elif self.agent.is_transcript(Path(path)):
+            self._on_change(path, self.agent)
 
 
 def _inode(folder: Path) -> int | None:

@@ -79,6 +79,8 @@ async def _store(
 ) -> None:
     first = events[0]
     known = next((s for s in await sessions.parts(tx, first.agent, first.session) if s.project_id == project.id), None)
+    if known:
+        await stored_events.reword(tx, project.id, (event for event in events if event.kind is Kind.MESSAGE))
     events, completed = await stored_events.sort_out(tx, project.id, await _not_forgotten(tx, project, events))
     new = [event for event in events if event.uid not in completed]
     if not events:

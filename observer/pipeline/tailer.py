@@ -4,6 +4,7 @@ What the files held when observer first started is history, and is left for `bac
 """
 
 import asyncio
+import itertools
 import logging
 import os
 import time
@@ -34,7 +35,7 @@ log = logging.getLogger(__name__)
 def agents_transcripts(environ: Mapping[str, str]) -> Iterator[tuple[str, Agent]]:
     for agent in AGENTS.values():
         for root in agent.transcript_roots(environ):
-            for folder, _, names in os.walk(root):
+            for folder, _, names in itertools.islice(os.walk(root), None if agent.uses_subfolders else 1):
                 for name in names:
                     if agent.is_transcript(Path(path := f"{folder}/{name}")) and _is_text(path):
                         yield path, agent

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from observer.records import codec
-from observer.records.events import Event, Outcome
+from observer.records.events import Event, Kind, Outcome
 from observer.store.sql import EACH, Sql, listed
 
 _BESIDE_THE_BODY = ("uid", "at", "kind", "outcome", "agent", "session", "subagent")
@@ -30,6 +30,8 @@ async def sort_out(sql: Sql, project_id: int, events: Sequence[Event]) -> tuple[
             wanted.pop(event.uid, None)
             wanted[event.uid] = event
             awaits_outcome[event.uid] = is_unknown
+        elif event.kind is Kind.MESSAGE and event.uid in wanted:
+            wanted[event.uid] = event
     return list(wanted.values()), wanted.keys() & stored.keys()
 
 
@@ -38,6 +40,14 @@ async def put(tx: Sql, project_id: int, thread_id: int, events: Iterable[Event])
     await tx.many(
         "INSERT OR REPLACE INTO events VALUES (NULL, ?, ?, ?, NULL, ?, ?, ?, ?)",
         [(e.uid, project_id, thread_id, e.at, e.kind.value, e.outcome and e.outcome.value, _body(e)) for e in events],
+    )
+
+
+async def reword(tx: Sql, project_id: int, messages: Iterable[Event]) -> None:
+    """Some agents write a message again as it grows. The last wording holds, until the turn has ended."""
+    await tx.many(
+        "UPDATE events SET body = ? WHERE uid = ? AND project_id = ? AND episode_id IS NULL AND body NOTNULL",
+        [(_body(message), message.uid, project_id) for message in messages],
     )
 
 

@@ -14,4 +14,5 @@ AGENT = Agent(
     reader=OpenCodeReader,
     hook_reader=read_hook,
     hook_answer=answer_hook,
+    uses_subfolders=False,
 )
