@@ -8,7 +8,7 @@ from observer.config import ModelConfig
 from observer.llm import catalog
 
 # A session of 100 tool calls, rounded up from scripts/benchmarks/spend.py.
-SESSION_INPUT_TOKENS = 25_000
+SESSION_INPUT_TOKENS = 15_000
 SESSION_OUTPUT_TOKENS = 4_000
 
 _NETWORK = ("HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")

@@ -9,7 +9,7 @@ from dataclasses import replace
 from observer.distill.citations import cite, is_inside
 from observer.distill.model.reply import Claim
 from observer.distill.model.request import Excerpt
-from observer.distill.model.undoing import is_an_undo, undone_at
+from observer.distill.model.undoing import is_an_undo, undone_at, with_reworkings
 from observer.records import failures
 from observer.records.events import Action, Edit, Event, Kind, Outcome
 from observer.records.observations import MAX_TEXT, MAX_TITLE, Attempt, Backing, Draft, ObservationType
@@ -88,7 +88,7 @@ def _with_code(draft: Draft, events: Sequence[Event], positions: list[int], quot
         files = _inside([edit.path for edit in standing] or touched)
         if draft.type is ObservationType.PREFERENCE:  # it holds whatever becomes of the code that prompted it
             return draft
-        return replace(draft, files=files, citations=cite(standing, undone=False))
+        return replace(draft, files=files, citations=cite(with_reworkings(events, standing), undone=False))
     refused = any(events[position].outcome is Outcome.REJECTED for position in positions)
     objected = refused or (quoted is not None and any(events[at].edits for at in positions if at < quoted))
     return replace(
@@ -118,6 +118,7 @@ def _fix(events: Sequence[Event], evidence: Sequence[int]) -> list[int]:
 
 def _fails_again(events: Sequence[Event], evidence: Sequence[int], fixed_at: int) -> bool:
     """Whether a check that showed the fault is failing at the end. Once it has passed, only the same error counts."""
+    turn = max((at for at in range(evidence[0] + 1) if events[at].kind is Kind.PROMPT), default=0)
     runs: dict[str, list[int]] = {}
     for position, event in enumerate(events):
         ran = event.action is Action.SHELL and event.outcome in (Outcome.OK, Outcome.FAILED)
@@ -127,7 +128,7 @@ def _fails_again(events: Sequence[Event], evidence: Sequence[int], fixed_at: int
         last = events[positions[-1]]
         if positions[-1] < fixed_at or last.outcome is Outcome.OK:
             continue
-        before = [at for at in positions if evidence[0] <= at < fixed_at and events[at].outcome is Outcome.FAILED]
+        before = [at for at in positions if turn <= at < fixed_at and events[at].outcome is Outcome.FAILED]
         passed = any(at > fixed_at and events[at].outcome is Outcome.OK for at in positions)
         errors = set(failures.signatures(last.text))
         if (before and not passed) or any(errors & set(failures.signatures(events[at].text)) for at in before):

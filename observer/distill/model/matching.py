@@ -17,6 +17,7 @@ from observer.records.terms import terms
 
 EDIT_WEIGHT = 3  # many lessons cite the same prompt or failing check, but an edit tells them apart
 MIN_LIKENESS = 0.35
+MIN_REWORDING = 0.6  # of its words; the model has not seen its earlier lesson, and must not overwrite it with another
 MAX_CUES = 24
 
 
@@ -87,6 +88,8 @@ def _match(claims: Sequence[Claim], excerpt: Excerpt, candidates: Sequence[Obser
             shared = sum(weights[uid] for uid in sorted(cited & theirs))
             evidence = shared / min(sum(weights[uid] for uid in sorted(side)) for side in (cited, theirs))
             wording = len(words & set(terms(known.text))) / max(len(words), 1)
+            if known.source is Source.MODEL and not known.closure and wording < MIN_REWORDING:
+                continue
             if (likeness := (2 * evidence + wording) / 3) >= MIN_LIKENESS:
                 pairs.append((-likeness - 0.25 * (claim.type is known.type), index, place))
     matches: dict[int, int] = {}

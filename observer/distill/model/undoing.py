@@ -21,6 +21,15 @@ def is_an_undo(events: Sequence[Event], position: int, edit: Edit) -> bool:
     return any(_reverses(edit, other) and _lines(edit.added) <= _lines(other.removed) for other in earlier)
 
 
+def with_reworkings(events: Sequence[Event], edits: Sequence[Edit]) -> list[Edit]:
+    """The edits and those that later changed their lines, in order. A lesson must not cite what is already gone."""
+    found: list[Edit] = []
+    for edit in (edit for event in events for edit in event.edits):
+        if edit in edits or any(old.path == edit.path and _lines(old.added) & _lines(edit.removed) for old in found):
+            found.append(edit)
+    return found
+
+
 def _reverses(later: Edit, edit: Edit) -> bool:
     if later.path != edit.path:
         return False
