@@ -8,6 +8,7 @@ Any process may read, or write in a short transaction. Longer work runs where th
 """
 
 import asyncio
+import contextlib
 import os
 import time
 from collections.abc import Iterable, Sequence
@@ -16,6 +17,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack
 
 from observer import client
+from observer.capture.scope import Place
 from observer.config import Config, load_config
 from observer.criteria import Criteria, When, bounded, is_id, to_filters, to_id, to_time
 from observer.home import Home
@@ -27,13 +29,14 @@ from observer.recall.timeline import timeline
 from observer.records.codec import Json
 from observer.records.events import Event
 from observer.records.filters import Scope
-from observer.records.hooks import HookEvent
+from observer.records.hooks import HookEvent, Moment
 from observer.records.observations import Attempt, Observation, ObservationType, Revision, Source
 from observer.records.problems import NotFoundError, ObserverError
-from observer.records.sessions import Session
+from observer.records.sessions import Project, Session
 from observer.scoping import ensure_project, find_project, place_in_session, place_of
-from observer.store import events, meta, observations
+from observer.store import events, lesson_files, meta, observations
 from observer.store.database import Database
+from observer.store.sql import StoreError
 from observer.upkeep import citations
 
 if TYPE_CHECKING:  # the rest is imported by whoever first needs it, which keeps a search quick to start
@@ -41,8 +44,11 @@ if TYPE_CHECKING:  # the rest is imported by whoever first needs it, which keeps
     from observer.pipeline.worker import Progress, Worker
     from observer.projects import Projects
     from observer.recall.context import Context, Recall
+    from observer.sharing.service import Sharing
     from observer.upkeep.corrections import Corrections
     from observer.upkeep.service import Upkeep
+
+HOOK_PICK_UP_SECONDS = 0.4
 
 # A folder of the project (None for the current one), or a Scope such as `observer.records.filters.EVERYWHERE`.
 Where = Scope | str | os.PathLike[str] | None
@@ -71,6 +77,7 @@ class Memory:
         self._lock = lock
         self._open = AsyncExitStack()
         self._parts = AsyncExitStack()
+        self._meetings: set[asyncio.Task[None]] = set()
 
     async def __aenter__(self) -> Self:
         self.config = load_config(self.home)
@@ -79,6 +86,7 @@ class Memory:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        await asyncio.gather(*self._meetings, return_exceptions=True)
         await self._open.aclose()
 
     async def reconfigure(self, config: Config) -> None:
@@ -99,7 +107,7 @@ class Memory:
                 return project
             project = project.worktree
         place = await place_of(self.db.read, os.path.expanduser(project) if project else _current_folder())
-        found = await find_project(self.db.read, place)
+        found = await self._project_at(place)
         if found is None and create:
             async with self.db.write() as tx:
                 found = await ensure_project(tx, place)
@@ -184,7 +192,10 @@ class Memory:
         place = await place_in_session(self.db.read, hook.agent, hook.session, hook.cwd)
         if not place.project or await is_excluded(self.db.read, self.config, place):
             return Context()
-        project = await find_project(self.db.read, place)
+        if hook.moment in (Moment.SESSION_START, Moment.PROMPT):
+            project = await self._project_at(place, patience=HOOK_PICK_UP_SECONDS)
+        else:
+            project = await find_project(self.db.read, place)
         scope = Scope(project_id=project.id if project else None, worktree=place.worktree)
         return await self.recall.answer(tidied(hook, place), scope)
 
@@ -320,6 +331,12 @@ class Memory:
         return Upkeep(self.db, self.finder, self.gate, self.config)
 
     @cached_property
+    def sharing(self) -> "Sharing":
+        from observer.sharing.service import Sharing
+
+        return Sharing(self.db, self.config)
+
+    @cached_property
     def recall(self) -> "Recall":
         from observer.recall.context import Recall
 
@@ -348,6 +365,24 @@ class Memory:
         if self._lock is None:
             raise RuntimeError("only the holder of the lock has a worker; use run_job")
         return Worker(self.db, self.config, self.finder, self.gate, self.upkeep)
+
+    async def _project_at(self, place: Place, patience: float | None = None) -> Project | None:
+        """With the lessons that teammates shared through its repository picked up, as far as patience allows."""
+        project = await find_project(self.db.read, place)
+        had_lessons = project and await lesson_files.seen(self.db.read, project.id, place.worktree)
+        if not (place.is_repository and (had_lessons or os.path.isdir(f"{place.worktree}/.observer"))):
+            return project
+
+        async def meet() -> None:
+            with contextlib.suppress(StoreError):  # what is already stored can still be read
+                await self.sharing.meet(place)
+
+        meeting = asyncio.create_task(meet())
+        self._meetings.add(meeting)
+        meeting.add_done_callback(self._meetings.discard)
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.shield(meeting), patience)
+        return await find_project(self.db.read, place)
 
     async def _remind(self, scope: Scope) -> str:
         return await self.upkeep.reminder(scope)

@@ -18,6 +18,7 @@ COMMANDS = {
         "show": ("search:show_records", "Print whole records, and the evidence behind them."),
         "sessions": ("search:sessions", "Find past sessions, and how to resume them."),
         "why": ("upkeep:why", "Give the reasons behind a file, a line or this branch."),
+        "view": ("view:view", "Open the viewer in your browser."),
         "context": ("context:context", "Print exactly what an agent would be given."),
     },
     "Correct": {
@@ -47,6 +48,11 @@ COMMANDS = {
         "digest": ("upkeep:digest", "Print the project's weekly digests."),
         "backup": ("upkeep:backup", "Copy the store to a file."),
         "restore": ("upkeep:restore", "Go back to a backup."),
+    },
+    "Share": {
+        "import": ("transfer:import_", "Bring in another tool's memory, ADRs or an export."),
+        "export": ("transfer:export", "Write memory out as JSON Lines or Markdown."),
+        "share": ("share:share", "Write lessons into the repository for teammates."),
     },
     "Set up": {
         "install": ("install:install", "Connect observer to your agents, and start it."),

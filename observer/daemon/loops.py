@@ -133,6 +133,11 @@ class Loops:
                 self.wake("model")
             return indexed
 
+        async def pick_up() -> bool:
+            if await self.memory.sharing.pick_up_all():
+                self.wake("index")
+            return False
+
         async def consolidate() -> bool:
             from observer.daemon import schedule
 
@@ -142,6 +147,7 @@ class Loops:
         self._spending = [
             self._spawn("index", index, _idle),
             self._spawn("model", ask_model, _idle),
+            self._spawn("repository", pick_up, _idle),
             self._spawn("consolidation", consolidate, _idle),
         ]
 

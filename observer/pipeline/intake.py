@@ -13,7 +13,7 @@ from observer.records.events import Event, Kind, Outcome
 from observer.records.hooks import HookEvent
 from observer.records.sessions import Project, Session
 from observer.scoping import NOWHERE, ensure_project, find_project, place_in_session
-from observer.store import changes, episodes, meta, projects, sessions
+from observer.store import changes, episodes, meta, projects, sessions, transfer
 from observer.store import events as stored_events
 from observer.store.sql import Sql
 
@@ -86,6 +86,8 @@ async def _store(
     if not events:
         intake.session_rows.update([known.row] if known else [])
         return
+    if known and not await transfer.was_captured(tx, known.row):  # an imported record has counted these already
+        known = replace(known, prompts=0, tool_calls=0, failed_calls=0)
     row = await sessions.save(tx, _counted(known or _opened(project, first), events, new))
     threads: defaultdict[str, list[Event]] = defaultdict(list)
     for event in events:
