@@ -27,7 +27,7 @@ async def explains(sql: Sql, lesson: Observation, signature: str, output: str) -
     """`signature` is one that the lesson and the output share."""
     if is_dead_end(lesson) or lesson.source in (Source.AGENT, Source.USER):
         return True
-    if _names_a_test(signature, output) or _names_the_error(lesson, signature) or _names_its_file(lesson, output):
+    if _names_a_test(signature, output) or _names_the_error(lesson, signature):
         return True
     evidence = await events.by_uid(sql, lesson.project_id, lesson.evidence)
     failure = next((event for event in evidence if signature in signatures(event.text)), None)
@@ -47,23 +47,22 @@ def _names_the_error(lesson: Observation, signature: str) -> bool:
     return len(used) > NAMED * len(words)
 
 
-def _names_its_file(lesson: Observation, output: str) -> bool:
-    """With its folder, since a traceback passes through many an `__init__.py`."""
-    return any("/".join(PurePosixPath(path).parts[-2:]) in output for path in lesson.files if not path.endswith("/"))
-
-
 def _cured(lesson: Observation, signature: str, failure: Event, later: Sequence[Event]) -> bool:
     """Whether the error lasted until the lesson's files were changed, and was gone when the command ran again."""
+    # To mend the script that shows a bug is not to fix the bug.
+    files = {path for path in lesson.files if PurePosixPath(path).name not in failure.input} or set(lesson.files)
     changed = False
     for call in later:
+        changed |= any(edit.path in files for edit in call.edits)
         if call.action is Action.EDIT:
-            changed |= not set(call.files).isdisjoint(lesson.files)
-        elif signature in signatures(call.text):
+            continue
+        if signature in signatures(call.text):
             changed = False
         elif _is_rerun(call, failure):
             # Getting past it with another program, such as python3 for python, is no work of the fix.
-            return (changed or not lesson.files) and _programs(call) == _programs(failure)
-    return False
+            return (changed or not files) and _programs(call) == _programs(failure)
+    # It never ran again, so only its own output can point at the fix.
+    return changed and any("/".join(PurePosixPath(path).parts[-2:]) in failure.text for path in files)
 
 
 def _is_rerun(call: Event, failure: Event) -> bool:

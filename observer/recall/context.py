@@ -39,7 +39,7 @@ SETTLE_SECONDS = 1.0
 REMINDER_SECONDS = 0.1
 
 # Faults that cost no memory are left to `status` and `doctor`.
-_TOLD_AREAS = ("capture", "rules", "model", "store", "pipeline", "config")
+_TOLD_AREAS = ("capture", "rules", "model", "store", "config")
 # The nudge holds nothing that was remembered, so it is not marked as data.
 _OWN_WORDS = '<observer-memory note="A request from observer.">'
 

@@ -53,7 +53,7 @@ class Guard:
         if not found:
             return None
         found, _ = await self._vet(found)
-        if call.action is Action.EDIT:
+        if call.edits or call.action is Action.EDIT:
             return await self._repeated(call, found) or await self._about(Occasion.EDIT, _in_folders(paths, found))
         if call.action is Action.SHELL and undoes(call.input) is not None:
             return None
@@ -72,9 +72,10 @@ class Guard:
         found = [o for o in found if signature in o.signatures]
         found, beside = await self._vet(found)
         reason = f"same error: {signature}"
-        causes = sorted((o for o in found if not is_dead_end(o)), key=lambda o: o.type is not ObservationType.BUGFIX)
-        chosen = []
-        for cause in causes[:MAX_ITEMS]:
+        fixes = [o for o in found if o.type is ObservationType.BUGFIX]
+        others = [o for o in found if o not in fixes and not is_dead_end(o)]
+        chosen: list[Observation] = []
+        for cause in (*fixes[:MAX_ITEMS], *others[:MAX_ITEMS]):
             if not chosen and await explains(self._sql, cause, signature, output):
                 chosen.append(cause)
         for dead_end in filter(is_dead_end, found):

@@ -53,11 +53,11 @@ class Nudger:
         work = self._work.get(recipient)
         if work is None or call.outcome not in (Outcome.OK, Outcome.FAILED):
             return None
-        if call.action is Action.EDIT and call.outcome is Outcome.OK:
+        if call.edits or (call.action is Action.EDIT and call.outcome is Outcome.OK):
             for failure in work.failures.values():
                 failure.edited, failure.reverted = True, False
                 failure.evidence = _latest(failure.evidence, call.uid)
-                failure.files = _latest(failure.files, *call.files)
+                failure.files = _latest(failure.files, *(edit.path for edit in call.edits))
         elif call.action is Action.SHELL and (undoes(call.input) is not None or stashes(call.input)):
             for failure in work.failures.values():
                 failure.edited, failure.reverted = False, True

@@ -263,9 +263,10 @@ def fix_the_export(story):
             lambda story: fix_the_export(story.run("python report.py", "2 rows")).run("python report.py", "3 rows"),
             False,
         ),
+        (lambda story: story.edit("report.py", "import old", "import new").run("python report.py", "2 rows"), False),
         (fix_the_export, False),
     ],
-    ids=["cured by the fix", "got round", "gone before the fix", "never run again"],
+    ids=["cured by the fix", "got round", "gone before the fix", "mended in the script", "never run again"],
 )
 async def test_a_fix_is_not_the_cause_of_an_error_that_it_only_met_on_the_way(db, visitor, script, explained):
     story = script(Story(SHOP).user("Look at the export").run("python report.py", OLD_RUNTIME, code=1))
@@ -274,7 +275,9 @@ async def test_a_fix_is_not_the_cause_of_an_error_that_it_only_met_on_the_way(db
         await save(db, replace(found, closure=CLOSED))
     stored = await events.of_session(db.read, 1, 99)
     grounds = {"evidence": tuple(event.uid for event in stored), "signatures": signatures(OLD_RUNTIME)}
-    fix = lesson(visitor.scope.project_id, "The first row was skipped", files=("shop/export.py",), **grounds)
+    fix = lesson(
+        visitor.scope.project_id, "The first row was skipped", files=("shop/export.py", "report.py"), **grounds
+    )
     await save(db, replace(fix, type=ObservationType.BUGFIX, source=Source.MODEL))
 
     assert bool((await visitor.run("python other.py", OLD_RUNTIME, code=1)).text) == explained
