@@ -145,7 +145,8 @@ _WORDINGS: tuple[tuple[str, Callable[[dict[str, str], datetime], Period]], ...] 
     (r"(?P<which>this|last) (?P<unit>week|month|year)", _this_or_last),
     (rf"{_AMOUNT} ago", _ago),
 )
-_LEAD = r"(?<![\w./-])(?:(?P<lead>on|in|during|from|since|after|before|until) )?"
-_END = r"(?![\w(/-]|\.\w)"
+# Not inside a name, a path or quotes.
+_LEAD = r"(?<![\w./\"`-])(?:(?P<lead>on|in|during|from|since|after|before|until) )?"
+_END = r"(?![\w(/\"`-]|\.\w)"
 # Spares most queries the compiling of all the patterns above.
 _MAY_NAME_A_TIME = re.compile(rf"\d{{4}}|day|\b(?:last|past|this|ago|{'|'.join(name[:3] for name in _MONTHS)})")

@@ -44,7 +44,7 @@ class Finder:
     ) -> list[Hit]:
         """Without a query, or with one that only names a time, the newest first."""
         sql, asked = self._sql, await _read(query)
-        if not asked.text or asked.only_asks_when:
+        if not asked.has_topic:
             filters = _during(filters, asked.period)
             found = await observations.by_time(sql, scope, filters, limit, offset, oldest_first=order == "date_asc")
             return [Hit(observation) for observation in await self._checked(scope, found)]
@@ -68,7 +68,7 @@ class Finder:
     async def sessions(self, scope: Scope, query: str, filters: Filters, *, limit: int) -> list[Session]:
         """By their prompts, answers and observations. Without a query, the newest first."""
         sql, asked = self._sql, await _read(query)
-        if not asked.text or asked.only_asks_when:
+        if not asked.has_topic:
             return await sessions.newest(sql, scope, _during(filters, asked.period), limit)
         vector, wanted = await self._semantics.encode(asked), max(CANDIDATES, 3 * limit)
         told = asked.period and Period(asked.period.start, asked.period.end + TOLD_WITHIN)

@@ -16,6 +16,7 @@ QUESTION = 300  # characters; what is longer was pasted, and its dates are those
 
 HEADLINE_WEIGHT = 3
 NAME_WEIGHT = 2
+PERIOD_WEIGHT = 0.5  # "Monday" may also be what the lesson is about
 
 _STARTS_A_LOG = re.compile(r"^\[?[$>={\d-]|:$")  # a shell prompt, a rule, JSON, a time, or "I get this:"
 _LINK = re.compile(r"https?://\S+")
@@ -29,36 +30,38 @@ class Query:
     headline: str  # what a pasted text is about: its first line, or the error of a log; else the whole text
     weights: dict[str, float]  # of its terms
     names: frozenset[str]  # the terms that are whole identifiers
-    period: Period | None
     signatures: tuple[str, ...]  # of the errors that it quotes
-
-    @property
-    def only_asks_when(self) -> bool:
-        return self.period is not None and self.weights.keys() <= _ASKS_FOR_NEWS
+    period: Period | None
+    has_topic: bool  # false if it is empty, or only asks what happened in its period
 
 
-def read_query(text: str, now: float) -> Query:
-    if len(text) > MAX_QUERY:
-        raise UsageError(f"The query has {len(text):,} characters, and the limit is {MAX_QUERY:,}. Shorten it.")
-    text, period = text.strip(), None
-    if len(text) <= QUESTION and text.count("\n") < 2:
-        period, text = find_period(text, now)
+def read_query(typed: str, now: float) -> Query:
+    if len(typed) > MAX_QUERY:
+        raise UsageError(f"The query has {len(typed):,} characters, and the limit is {MAX_QUERY:,}. Shorten it.")
+    typed = typed.strip()
+    if len(typed) <= QUESTION and typed.count("\n") < 2:
+        period, text = find_period(typed, now)
         headline = text
     else:
-        text = _LINK.sub("", text).strip() or text
+        period, text = None, _LINK.sub("", typed).strip() or typed
         headline = _headline(text)
     written = words(text)
+    counts = Counter(term for word in written for term in terms_of(word))
     names = frozenset(term for word in written if is_identifier(word) for term in terms_of(word)[-1:])
     leading = set(terms(headline))
-    weights = {
-        term: (1 + math.log(count))
-        * (HEADLINE_WEIGHT if term in leading else 1)
-        * (NAME_WEIGHT if term in names else 1)
-        for term, count in Counter(term for word in written for term in terms_of(word)).items()
-    }
+    weights = dict.fromkeys(terms(typed), PERIOD_WEIGHT) if period else {}
+    for term, count in counts.items():
+        emphasis = (HEADLINE_WEIGHT if term in leading else 1) * (NAME_WEIGHT if term in names else 1)
+        weights[term] = emphasis * (1 + math.log(count))
     kept = sorted(weights, key=lambda term: -weights[term])[:MAX_TERMS]
     return Query(
-        text, headline, {term: weights[term] for term in kept}, names.intersection(kept), period, signatures(text)
+        text=text,
+        headline=headline,
+        weights={term: weights[term] for term in kept},
+        names=names.intersection(kept),
+        signatures=signatures(text),
+        period=period,
+        has_topic=not counts.keys() <= _ASKS_FOR_NEWS if period else bool(text),
     )
 
 

@@ -20,17 +20,17 @@ ROUTINE_WEIGHT = 0.25
 _ROUTINE_WORDS = """
     add ahead already always another anything bad better branch break broke broken bug build call change check clean
     code commit continue correct create current delete diff docs documentation edit error everything explain fail
-    feature file find fine finish first fix function get git give go good great hello help hey hi idea implement issue keep
-    know last let like line lint look main make maybe merge need never new next nice ok okay one open pass plan pr
-    problem proceed project pull push read readme really refactor remove repo repository rerun review right run say see
-    seem show something start status still stop sure take tell test thank thing think time try two undo up update use want way
-    well work write wrong yeah yes"""
+    feature file find fine finish first fix function get git give go good great hello help hey hi idea implement
+    issue keep know last let like line lint look main make maybe merge need never new next nice ok okay one open
+    pass plan pr problem proceed project pull push read readme really refactor remove repo repository rerun review
+    right run say see seem show something start status still stop sure take tell test thank thing think time try two
+    undo up update use want way well work write wrong yeah yes"""
 _ROUTINE = frozenset(terms(_ROUTINE_WORDS))
 
 
 def focus(query: Query) -> Query | None:
     """The query with its routine words played down. None if it has no others."""
-    if query.weights.keys() <= _ROUTINE or query.only_asks_when:
+    if not query.has_topic or query.weights.keys() <= _ROUTINE:
         return None
     weights = {term: weight * (ROUTINE_WEIGHT if term in _ROUTINE else 1) for term, weight in query.weights.items()}
     return replace(query, weights=weights)

@@ -1,8 +1,13 @@
 """Fills a store with observations and sessions directly, for tests of what reads them."""
 
 import uuid
+from contextlib import asynccontextmanager
+from dataclasses import replace
 
-from observer.records.observations import Observation, ObservationType, Signer, Source
+from observer.config import Config, SearchConfig
+from observer.recall.finder import Finder
+from observer.records.filters import Filters, Scope
+from observer.records.observations import Closure, Ending, Observation, ObservationType, Signer, Source
 from observer.records.sessions import Session, Summary
 from observer.store import projects, revisions, sessions
 
@@ -41,3 +46,26 @@ async def add_session(db, project_id, name, *passages, at=A_DAY_IN_2025, agent="
 async def embed_all(finder):
     while await finder.embed_pending(100):
         pass
+
+
+@asynccontextmanager
+async def finding(db, *, owner=False, check=None, **settings):
+    """A Finder with these settings under [search]."""
+    finder = Finder(db, Config(search=SearchConfig(**settings)), db.home, owner=owner, check=check)
+    try:
+        yield finder
+    finally:
+        await finder.close()
+
+
+async def titles(finder, project_id, query, *, limit=10, offset=0, order="relevance", **filters):
+    scope = project_id if isinstance(project_id, Scope) else Scope(project_id=project_id)
+    hits = await finder.search(scope, query, Filters(**filters), limit=limit, offset=offset, order=order)
+    return [hit.observation.title for hit in hits]
+
+
+def closed(observation, *, at=A_DAY_IN_2025 + 1000, successor=None):
+    ending, uid = (Ending.SUPERSEDED, successor.uid) if successor else (Ending.INVALID, "")
+    return replace(
+        observation, closure=Closure(ending=ending, valid_to=at, closed_at=at, source=Source.USER, successor=uid)
+    )

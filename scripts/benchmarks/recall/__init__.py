@@ -1,0 +1,1 @@
+"""Measures the lessons and the recall of observer on real sessions. `python -m scripts.benchmarks.recall --help`."""

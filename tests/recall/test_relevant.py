@@ -1,0 +1,59 @@
+"""What a prompt recalls unasked, in a store of a few lessons: with the embedding model, and without."""
+
+import pytest
+
+from observer.config import SearchConfig
+from observer.records.failures import signatures
+from observer.records.filters import Scope
+from observer.records.observations import Attempt, ObservationType
+from tests.support.shelf import add_project, closed, embed_all, finding, lesson, save
+
+ERROR = "sqlite3.OperationalError: no such column: orders.shipped_at"
+BATCH = "Dropped the batch status tool"
+RETRY = "Added a retry decorator to the HTTP client"
+MIGRATE = "Run the migrations before the fixtures load"
+CENT = "Invoice totals lost a cent because parse_price returned floats"
+
+RECALLED = {
+    "should I add a batch status tool?": BATCH,
+    "Does the HTTP client retry already?": RETRY,
+    "the invoice total is off by a cent again": CENT,
+    "please simplify parse_price": CENT,
+    f"I get this:\n$ pytest -q\ncollected 12 items\n{ERROR}\n1 failed": MIGRATE,
+}
+SILENT = (
+    *("thanks", "ok, go ahead", "run the tests", "the tests are failing, please fix them", "commit and push"),
+    *("what's the git status?", "add a tool", "write a haiku about autumn", "what did we do last week?"),
+    *("how did we implement rate limiting?", "why did we drop the Redis cache?", "add a websocket client for chat"),
+)
+
+
+@pytest.fixture(params=[SearchConfig().embedding_model, "none"])
+async def recall(db, request):
+    shop = await add_project(db, "/work/shop")
+    why = "Nothing is batched, so there was no status to report."
+    tried = (Attempt("A tolerance in the test", "the test still failed"),)
+    await save(
+        db,
+        lesson(shop, BATCH, type=ObservationType.DEAD_END, why=why, files=("tools/batch_status.py",)),
+        lesson(shop, RETRY, why="Requests failed on a flaky network.", facts=("It backs off and the tests pass.",)),
+        lesson(shop, MIGRATE, why="The tests were failing on an old schema.", signatures=signatures(ERROR)),
+        lesson(shop, CENT, why="Half cents were rounded down. It now returns a Decimal.", tried=tried),
+        closed(lesson(shop, "We dropped the Redis cache")),
+        lesson(await add_project(db, "/work/other"), "How we implement rate limiting"),
+    )
+    async with finding(db, embedding_model=request.param) as finder:
+        await embed_all(finder)
+
+        async def ask(prompt):
+            return [hit.observation.title for hit in await finder.relevant(Scope(project_id=shop), prompt, limit=3)]
+
+        yield ask
+
+
+async def test_a_prompt_about_a_lesson_brings_that_lesson_alone(recall):
+    assert {prompt: await recall(prompt) for prompt in RECALLED} == {key: [title] for key, title in RECALLED.items()}
+
+
+async def test_routine_and_unrelated_prompts_bring_nothing(recall):
+    assert {prompt: found for prompt in SILENT if (found := await recall(prompt))} == {}
