@@ -41,7 +41,7 @@ def cite(edits: Iterable[Edit], *, undone: bool) -> tuple[Citation, ...]:
     by_file: dict[str, list[Citation]] = {}
     for citation in _tried_on(inside) if undone else _written(inside):
         by_file.setdefault(citation.path, []).append(citation)
-    ranked = []
+    ranked: list[tuple[int, Citation]] = []
     for found in by_file.values():
         exact = [citation for citation in found if citation.lines or citation.dependency]
         ranked += enumerate(dict.fromkeys(exact or found))

@@ -11,7 +11,9 @@ from observer.records.codec import dumps
 from observer.records.events import Edit
 
 MAX_SIZE = 48_000
-MAX_TASKS = 6
+MAX_TASKS = 8
+MAX_TRIALS = 20
+MAX_EVIDENCE = 14
 MAX_TOLD = 60
 MAX_RENDERED = 900
 
@@ -53,6 +55,9 @@ class Quote:
     topic: Topic = Topic.NONE
     final: bool = False  # from an answer, not from a remark between calls
     opens: bool = False  # the first sentence under its heading, or of its message
+    place: int = 0  # how many sentences of its message went before
+    aside: bool = False  # said in the middle of the work, so most likely about some detail of it
+    listed: bool = False  # an item of a list, which leans on the line above
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,10 +70,21 @@ class Failure:
 
 
 @dataclass(frozen=True, slots=True)
+class Detour:
+    """A check that failed when started one way and, once `works` is known, passed when started another."""
+
+    failure: Failure
+    fails: str
+    works: str = ""
+    event: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class Request:
     event: str = ""
     at: float = 0.0
     gist: str = ""  # one line
+    headline: bool = False  # the gist heads something pasted, such as a ticket
     words: tuple[str, ...] = ()  # the user's own sentences, without what they pasted
     names: tuple[str, ...] = ()  # identifiers, pasted ones included
     stance: Stance = Stance.NONE
@@ -93,7 +109,7 @@ class Change:
 
 @dataclass(slots=True)
 class Trial:
-    """One thing that was tried: a run of edits up to the next check, or a command."""
+    """One thing that was tried: a run of edits up to the next check, a command, or a guess."""
 
     evidence: list[str]
     at: float
@@ -107,6 +123,9 @@ class Trial:
     condemned: bool = False  # the agent said that it is no good
     given_up: bool = False  # the agent said that it would do something else
     objection: Request | None = None
+    conceded: bool = False  # the agent answered the prompt with "you're right"
+    report: str = ""  # how the agent had described the work that is objected to
+    guess: bool = False
     excused: bool = False  # a slip, a probe or a demonstration: never meant to stay
     refused: bool = False  # the user rejected the call, so it never happened
     ended_at: float = 0.0
@@ -115,6 +134,9 @@ class Trial:
     @property
     def key(self) -> str:
         return f"trial:{self.evidence[0]}"
+
+    def cite(self, event: str) -> None:
+        _cite(self.evidence, event)
 
 
 @dataclass(slots=True)
@@ -133,19 +155,45 @@ class Task:
     calls: int = 0
     scripted: bool = False  # it changed files through the shell
     at: float = 0.0
+    spoken: bool = False
     answered: bool = False
     refuted: bool = False  # the user came back to say that it was not fixed, or not wanted
     relapse: Failure | None = None  # a check that it had made pass failed again later
     commit: str = ""
     subject: str = ""  # of that commit, if it holds nothing else
+    changed: bool = False  # its lessons have to be worded anew
+
+    @property
+    def objection(self) -> Trial | None:
+        """The trial that stands for the earlier work, as this task's prompt sees it."""
+        first = self.trials[0] if self.trials else None
+        return first if first and first.objection and not first.refused else None
+
+    def begin(self, trial: Trial) -> None:
+        if self.trials:
+            self.trials[-1].closed = True
+        self.trials.append(trial)
+        if len(self.trials) > MAX_TRIALS:
+            del self.trials[MAX_TRIALS // 4]  # how it began and how it ends say the most
+
+    def cite(self, event: str) -> None:
+        _cite(self.evidence, event)
 
 
 @dataclass(slots=True)
 class Note:
     tasks: list[Task] = field(default_factory=list)  # the last is in hand
     remark: list[str] = field(default_factory=list)  # what the agent last said, until an edit or check follows
-    stashed: bool = False
+    doubts: list[str] = field(default_factory=list)  # its verdicts so far, for whatever it replaces next
+    setback: Trial | None = None  # the command that just failed, in case the agent gives up on it
+    discarded: Trial | None = None  # the last command that threw changes away, in case it took too much
+    detours: list[Detour] = field(default_factory=list)
+    stashed_at: float = 0.0  # while changes are set aside
     told: dict[str, str] = field(default_factory=dict)  # the title of each recent lesson, by key
+
+    @property
+    def task(self) -> Task:
+        return self.tasks[-1]
 
     def render(self) -> str:
         """The open problems and attempts, for a model that sees only the next episode."""
@@ -160,7 +208,11 @@ class Note:
 
     def trim(self) -> None:
         """Forgets the oldest things first."""
-        del self.tasks[:-MAX_TASKS]
+        while len(self.tasks) > MAX_TASKS:
+            # Talk goes before work, which may yet be objected to.
+            older = self.tasks[: -MAX_TASKS // 2]
+            talk = (at for at, task in enumerate(older) if not any(trial.changes for trial in task.trials))
+            del self.tasks[next(talk, 0)]
         self.told = dict(list(self.told.items())[-MAX_TOLD:])
         excess = len(dumps(self)) - MAX_SIZE
         while excess > 0 and len(self.tasks) > 1:
@@ -170,6 +222,12 @@ class Note:
                 excess -= len(dumps(task.trials.pop(0)))
             while excess > 0 and task.quotes:
                 excess -= len(dumps(task.quotes.pop(0)))
+
+
+def _cite(evidence: list[str], event: str) -> None:
+    """Keeps the earliest events, and the newest."""
+    if event not in evidence:
+        evidence[MAX_EVIDENCE - 1 :] = [event]
 
 
 def _render_trial(trial: Trial) -> str:

@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from observer.distill.citations import is_inside
-from observer.distill.note import Change, Fate, Trial
+from observer.distill.note import Change, Fate, Task, Trial
+from observer.distill.rules import prose
 from observer.records.events import Edit
 
 MAX_LINES = 60
@@ -18,11 +19,13 @@ MOSTLY = 0.7
 
 _SCRATCH = re.compile(r"(?:^|[/_.-])(?:tmp|temp|scratch|repro\w*|debug|verify|demo|probe|try)(?:[/_.\d-]|$)", re.I)
 _TEST = re.compile(r"(?:^|/)(?:tests?|testing|spec|__tests__)/|(?:^|/)test_[^/]*$|[._](?:test|spec)\.\w+$")
-_COMMENT = re.compile(r"#(?!\w)|//\s|/\*|\*\s")
+_PROSE = re.compile(r"\.(?:mdx?|rst|adoc)$|(?:^|/)(?:LICEN[SC]E|NOTICE)$|(?:^|/)(?!requirements|CMake)[^/]*\.txt$")
+_COMMENT = re.compile(r"#(?!\w)|//\s|/\*|\*[\s/]|\"{3}")
 _PRINTS = re.compile(r"\b(?:print(?:ln|f)?!?|console\.\w+|dbg!|breakpoint|set_trace|debugger|puts|Print\w*|debug)\b")
 _DEFINES = re.compile(
-    r"^\s*(?:export |pub |async |default )*(?:def|class|function|func(?: \([^)]*\))?|fn|interface|struct|type|const)\s+(\w{3,})|"
-    r"^([A-Z][A-Z_\d]{2,})\s*[:=]",
+    r"^\s*(?:export |pub |async |default )*"
+    r"(?:def|class|function|func(?: \([^)]*\))?|fn|interface|struct|type|const)\s+(\w{3,})|"
+    r"^([A-Z][A-Z_\d]{2,})\s*[:=]|^(\w{3,})\(\) *\{",
     re.M,
 )
 
@@ -50,10 +53,12 @@ def follow(change: Change, edits: list[Edit]) -> bool:
     differences = [_difference(edit) for edit in edits]
     added = {line for lines, _ in differences for line in lines}
     removed = {line for _, lines in differences for line in lines}
-    if change.fate is Fate.UNDONE:
-        if restored := _mostly(change.added, added) if change.added else _mostly(change.removed, removed):
+    if change.fate is not Fate.STANDS:
+        if _mostly(change.added, added) if change.added else _mostly(change.removed, removed):
             change.fate, change.standing = Fate.STANDS, list(change.added)
-        return restored
+            return True
+        if change.fate is Fate.UNDONE:
+            return False
     if any(edit.whole_file and not edit.removed for edit in edits):
         removed = set(change.standing) - added
     hit = removed.intersection(change.standing) or added.intersection(change.removed)
@@ -63,6 +68,20 @@ def follow(change: Change, edits: list[Edit]) -> bool:
     if hit and gone:
         change.fate = Fate.UNDONE if nothing_new else Fate.REPLACED
     return bool(hit) and nothing_new
+
+
+def is_gutted(change: Change) -> bool:
+    """Enough of it has gone that, with a verdict against it, it counts as replaced."""
+    return len(change.standing) <= MOSTLY * len(change.added)
+
+
+def is_kept_in(first: list[Change], later: list[Change]) -> bool:
+    """Whether the words that the first changes brought into a file are nearly all brought in again by later ones."""
+
+    tried = [edit for change in first if not is_scratch(change) and not is_test(change.path) for edit in change.edits]
+    idea = {(edit.path, word) for edit in tried for word in _words(edit.added) - _words(edit.removed)}
+    kept = {(edit.path, word) for change in later for edit in change.edits for word in _words(edit.added)}
+    return bool(idea) and len(idea & kept) >= 0.8 * len(idea)
 
 
 def shortened(edit: Edit) -> Edit:
@@ -80,9 +99,31 @@ def is_scratch(change: Change) -> bool:
 
 
 def lasting(trials: Iterable[Trial]) -> list[Change]:
-    """The changes that were meant to stay, and were not taken back."""
-    made = (change for trial in trials for change in trial.changes)
-    return [change for change in made if change.fate is not Fate.UNDONE and not is_scratch(change)]
+    """The changes that were meant to stay and were not taken back. Of work under objection, what still stands."""
+    return [
+        change
+        for trial in trials
+        for change in trial.changes
+        if change.fate is Fate.STANDS or (change.fate is Fate.REPLACED and not trial.objection)
+        if not is_scratch(change)
+    ]
+
+
+def worked(task: Task) -> bool:
+    return task.scripted or bool(lasting(trial for trial in task.trials if not trial.objection))
+
+
+def standing_edits(kept: list[Change]) -> list[Edit]:
+    """Code before tests. An edit whose lines have since changed is reduced to its file, so nobody looks for them."""
+    return [
+        edit if set(_difference(edit)[0]) <= set(change.standing) else Edit(edit.path)
+        for change in sorted(kept, key=lambda change: is_test(change.path))
+        for edit in change.edits
+    ]
+
+
+def is_prose(path: str) -> bool:
+    return bool(_PROSE.search(path))
 
 
 def is_test(path: str) -> bool:
@@ -101,7 +142,7 @@ def is_named(path: str, named: Iterable[str], *, folders: bool = True) -> bool:
 
 def symbols(edits: Iterable[Edit]) -> list[str]:
     texts = (text for edit in edits for text in (edit.added, edit.removed, edit.context))
-    return list(dict.fromkeys(match[1] or match[2] for text in texts for match in _DEFINES.finditer(text)))
+    return list(dict.fromkeys(match[match.lastindex or 0] for text in texts for match in _DEFINES.finditer(text)))
 
 
 def describe(changes: list[Change]) -> str:
@@ -110,12 +151,17 @@ def describe(changes: list[Change]) -> str:
     name = PurePosixPath(change.path).name
     if change.created or not change.edits:
         return f"{'adding' if change.created else 'changing'} {name}"
-    edit = change.edits[0]
-    if defined := symbols([Edit(edit.path, added=edit.added)] if "\n" in edit.added else []):
+    added = [edit.added for edit in change.edits if "\n" in edit.added]
+    if defined := symbols(Edit(change.path, added=text) for text in added):
         return f"`{defined[0]}` in {name}"
-    line = next((line.strip() for line in (edit.added or edit.removed).splitlines() if line.strip()), "")
-    line = line if len(line) <= 50 else line[:49] + "…"
-    return f"{'' if edit.added else 'removing '}`{line}` in {name}"
+    for verb, texts in (
+        ("", [edit.added for edit in change.edits]),
+        ("removing ", [edit.removed for edit in change.edits]),
+    ):
+        lines = (line.strip() for text in texts for line in text.splitlines())
+        if line := next((line for line in lines if len(line) > 5 and not _COMMENT.match(line) and "`" not in line), ""):
+            return f"{verb}`{prose.shorten(line, 50)}` in {name}"
+    return f"changing {name}"
 
 
 def _is_loose_test(path: str) -> bool:
@@ -132,6 +178,15 @@ def _checksums(text: str) -> dict[int, None]:
     lines = [stripped for line in text.splitlines() if len(stripped := line.strip()) > 2]
     code = [line for line in lines if not _COMMENT.match(line)]
     return dict.fromkeys(zlib.crc32(line.encode(errors="replace")) for line in code or lines)
+
+
+def _words(code: str) -> set[str]:
+    return {
+        word
+        for line in code.splitlines()
+        if not _COMMENT.match(line.strip())
+        for word in re.findall(r"[\d.]*\d|\w+", line)
+    }
 
 
 def _mostly(lines: list[int], among: set[int]) -> bool:

@@ -3,120 +3,169 @@
 import re
 
 from observer.distill.citations import cite, is_inside
-from observer.distill.note import Fate, Quote, Request, Stance, Task, Trial
-from observer.distill.rules import changes, phrases, prose, quotes, titles, verdicts
+from observer.distill.note import Change, Fate, Quote, Request, Stance, Task, Trial
+from observer.distill.rules import changes, kinds, naming, phrases, prose, quotes, titles, verdicts
 from observer.records.observations import Attempt, Backing, Draft, ObservationType
 
-ROOM = 650
-MAX_WHAT = 140
-MAX_OUTCOME = 160
+ROOM = 700
+MAX_OUTCOME = 200
 MAX_UNDONE = 6
+MAX_FILES = 12
+
+_TEST_NAME = re.compile(r"([Tt]est\w+): ")
+_OWN_WORK_DID = phrases.pattern(r"^(?:my|that|this|the) (?:\w+ )?(?:fix|change|approach|edit|patch) (.+)")
 
 
-def dead_end(trial: Trial, task: Task) -> Draft:
-    made = [change for change in trial.changes if not changes.is_scratch(change)]
-    dropped = [change for change in made if change.fate is not Fate.STANDS]
-    undone = [edit for change in dropped for edit in change.edits][:MAX_UNDONE]
-    problem = trial.against or trial.result
-    title, why = _title(trial), _why(trial)
+def dead_end(trial: Trial, task: Task, context: list[Quote]) -> Draft:
+    """`context` is what the agent said in this task and those around it."""
+    involved = _involved(trial)
+    edits = [edit for change in involved for edit in change.edits]
+    dropped = any(change.fate is not Fate.STANDS for change in involved)
+    failures = [failure for failure in (trial.against, trial.result) if failure]
+    what = _what(trial, task)
+    title, why = _title(trial, task, what), _why(trial)
     return Draft(
         type=ObservationType.DEAD_END,
         title=title,
         why=why,
-        facts=_facts(trial, task, f"{title} {why}"),
-        files=tuple(dict.fromkeys(change.path for change in dropped or made if is_inside(change.path))),
-        evidence=tuple(dict.fromkeys([*([problem.event] if problem else []), *trial.evidence])),
+        facts=_facts(trial, task, context, what, f"{title}\n{why}"),
+        files=tuple(dict.fromkeys(change.path for change in involved if is_inside(change.path)))[:MAX_FILES],
+        evidence=tuple(dict.fromkeys([*(failure.event for failure in failures[:1]), *trial.evidence])),
         valid_from=trial.ended_at or (trial.result.at if trial.result else trial.at),
-        symptom=problem.symptom if problem else "",
-        cues=tuple(filter(None, (task.request.gist, *changes.symbols(undone)[:6]))),
-        signatures=tuple(
-            dict.fromkeys(s for failure in (trial.against, trial.result) if failure for s in failure.signatures)
-        ),
-        citations=cite((edit for change in dropped or made for edit in change.edits), undone=True),
-        undone=tuple(undone),
-        backing=Backing.OBJECTION if trial.objection else Backing.UNDO if dropped else None,
+        symptom=failures[0].symptom if failures else "",
+        cues=tuple(filter(None, (task.request.gist, *changes.symbols(edits)[:6]))),
+        signatures=tuple(dict.fromkeys(signature for failure in failures for signature in failure.signatures)),
+        citations=cite(edits, undone=True),
+        undone=tuple(edits[:MAX_UNDONE]) if dropped else (),
+        backing=Backing.OBJECTION if verdicts.objects(trial) else Backing.UNDO if dropped else None,
     )
 
 
-def attempt(trial: Trial) -> Attempt:
+def attempt(trial: Trial, task: Task) -> Attempt:
     """The same in brief, for the lesson about what did work."""
-    return Attempt(prose.capitalised(_what(trial)), prose.shorten(_why(trial), MAX_OUTCOME))
+    what = _what(trial, task) or "a first guess"
+    return Attempt(prose.capitalised(what), prose.shorten(_why(trial), MAX_OUTCOME))
 
 
-def _what(trial: Trial) -> str:
-    if trial.command:
-        return trial.what or f"`{trial.command}`"
+def _involved(trial: Trial) -> list[Change]:
     made = [change for change in trial.changes if not changes.is_scratch(change)]
-    dropped = [change for change in made if change.fate is not Fate.STANDS] or made
-    if trial.objection:
-        what = verdicts.thing_retracted(trial.objection) or trial.what
-    else:
-        what = next((change.what for change in dropped if change.what), "")
-    return prose.shorten(what or (changes.describe(dropped) if dropped else trial.what), MAX_WHAT)
+    dropped = [change for change in made if change.fate is not Fate.STANDS]
+    return sorted(dropped or made, key=lambda change: changes.is_test(change.path))
 
 
-def _title(trial: Trial) -> str:
-    what, objection = titles.brief(_what(trial), 60), trial.objection
-    if objection and objection.stance is Stance.RETRACTION:
-        return _joined(f"Dropped {what}", _reason(objection))
-    if objection and (trial.refused or objection.stance is Stance.CORRECTION):
-        return _joined(f"Turned down: {what}", "")
-    if (objection and objection.stance is Stance.STILL_FAILS) or verdicts.same_failure(trial.against, trial.result):
-        symptom = trial.against.symptom if trial.against else ""
-        full = f"{what} did not fix {symptom}"
-        return titles.fit(full if symptom and len(what) <= 42 else f"{what} did not help")
-    if trial.command and trial.verdict:
-        return titles.best([(sentence, 0) for sentence in trial.verdict if phrases.VERDICT.search(sentence)], set())
-    return titles.fit(f"{what} did not work" if trial.result or trial.condemned else f"Dropped {what}")
+def _what(trial: Trial, task: Task) -> str:
+    if trial.command:
+        return f"`{trial.command}`"
+    involved = _involved(trial)
+    announced = [trial.what] if trial.objection or not involved else [change.what for change in involved]
+    names = [_named(trial, task), *announced] if trial.objection else [*announced, _named(trial, task)]
+    return next(filter(None, names), "") or (changes.describe(involved) if involved else "")
+
+
+def _named(trial: Trial, task: Task) -> str:
+    """What it was called when it was dropped, which is the surest name for the part that went."""
+    if not trial.objection or trial.refused:
+        return naming.abandoned(trial.verdict)
+    later = [quote.text for quote in task.quotes] if trial.objection.stance is not Stance.STILL_FAILS else []
+    return naming.retracted(trial.objection) or naming.abandoned([*trial.objection.words, *trial.verdict, *later])
+
+
+def _title(trial: Trial, task: Task, what: str) -> str:
+    """The attempt and its outcome; or, where the attempt has no good name, the verdict on it."""
+    said = [
+        (sentence, float(bool(verdicts.condemning([sentence]))))
+        for sentence in _judging(trial) or trial.verdict * trial.guess
+    ]
+    if trial.objection and verdicts.objects(trial):
+        said += [(sentence, 0.5) for sentence in kinds.directions(trial.objection)]
+    spoken = titles.best(said, prose.terms(what))
+    if trial.command and not trial.result:
+        return f"{' '.join(trial.command.split()[:3])[:50]} threw away uncommitted work"
+    if trial.guess or trial.command:
+        return spoken or titles.fit(f"{what} did not work")
+    name, stance = titles.brief(what, 56), trial.objection.stance if trial.objection else None
+    if trial.objection and stance is Stance.RETRACTION:
+        return _joined(f"Dropped {name}", naming.reason(trial.objection.words))
+    if verdicts.unwanting(trial.verdict) and not verdicts.condemning(trial.verdict):
+        return _joined(f"Dropped {name}", naming.reason(tuple(trial.verdict)))
+    for did in filter(None, map(_OWN_WORK_DID.match, verdicts.condemning(trial.verdict))):
+        if len(title := f"{name} {titles.brief(did[1], 50)}") <= titles.LENGTH:
+            return titles.fit(title)
+    partial = trial.objection and stance is not Stance.STILL_FAILS and not trial.refused and not _named(trial, task)
+    if (partial or what.startswith("`") or name.endswith("…")) and titles.stands_alone(spoken):
+        return spoken
+    if trial.objection and stance is not Stance.STILL_FAILS and not partial:
+        return _joined(
+            f"Dropped {titles.brief(what, 74)}",
+            prose.uncapitalised(spoken) or (naming.reason(trial.objection.words) if trial.refused else ""),
+        )
+    if stance is Stance.STILL_FAILS or verdicts.persisted(trial):
+        problem = _problem(trial)
+        fits = problem and len(f"{name} did not fix {problem}") <= titles.LENGTH
+        return titles.fit(f"{name} did not fix {problem}" if fits else f"{name} did not help")
+    if partial:
+        return titles.fit(f"Had to be reworked: {titles.brief(what, 64)}")
+    return titles.fit(f"{titles.brief(what, 70)} did not work")
+
+
+def _problem(trial: Trial) -> str:
+    if not trial.against:
+        return ""
+    test = _TEST_NAME.match(next(iter(trial.against.signatures), ""))
+    return test[1] if test else trial.against.symptom
 
 
 def _joined(head: str, reason: str) -> str:
-    return titles.fit(f"{head}: {reason}" if reason and len(head) + len(reason) < titles.LENGTH + 15 else head)
+    room = titles.LENGTH - len(head) - 2
+    reason = titles.brief(reason, room) if reason and room >= 20 else ""
+    return titles.fit(f"{head}: {reason}" if reason and not reason.endswith("…") else head)
 
 
-def _reason(objection: Request) -> str:
-    """The user's words without the order to remove it."""
-    clauses = (
-        phrases.without_interjection(clause).strip(" .!")
-        for sentence in objection.words
-        for clause in re.split(r"[,;:] (?:so |and )?| [—–-] |\b(?:because|since) ", sentence)
-    )
-    reasons = [clause for clause in clauses if len(clause.split()) >= 3 and not verdicts.RETRACTS.search(clause)]
-    reason = next((clause for clause in reasons if not phrases.UNWANTED.search(clause)), reasons[0] if reasons else "")
-    return reason[0].lower() + reason[1:] if re.match(r"[A-Z][a-z]+ ", reason) else reason
+def _judging(trial: Trial) -> list[str]:
+    """Of what the agent said about it, what finds fault: verdicts first, then explanations."""
+    if trial.command:
+        return trial.verdict[:1]
+    faults = (sentence for sentence in trial.verdict if quotes.cause_weight(Quote(sentence)) > 1)
+    return list(dict.fromkeys([*verdicts.condemning(trial.verdict), *verdicts.unwanting(trial.verdict), *faults]))
 
 
 def _why(trial: Trial) -> str:
-    if trial.objection and (trial.objection.stance is Stance.RETRACTION or not trial.verdict) and trial.objection.words:
-        return _users_words(trial.objection)
-    condemning = [sentence for sentence in trial.verdict if phrases.VERDICT.search(sentence)]
-    if why := next(iter(condemning or trial.verdict), ""):
-        return why
-    if trial.result:
-        return f"{'Still' if verdicts.same_failure(trial.against, trial.result) else 'Then'} failed: {trial.result.symptom}"
-    return "It was undone." if any(change.fate is Fate.UNDONE for change in trial.changes) else "It was replaced."
+    objection, judging = trial.objection, _judging(trial)
+    if objection and (
+        objection.stance is Stance.RETRACTION or (verdicts.objects(trial) and not (judging or trial.result))
+    ):
+        return _users_words(objection)
+    why = next(iter(judging or trial.verdict), "") or _result(trial)
+    return why or (
+        "It was undone." if any(change.fate is Fate.UNDONE for change in trial.changes) else "It was replaced."
+    )
+
+
+def _result(trial: Trial) -> str:
+    if not trial.result or not trial.result.symptom:
+        return ""
+    symptom = prose.shorten(" ".join(trial.result.symptom.split()), 160)
+    return f"Still failed: {symptom}" if verdicts.persisted(trial) else f"Failed: {symptom}"
 
 
 def _users_words(objection: Request) -> str:
-    return f"The user said: {prose.shorten(' '.join(objection.words[:3]), 240)}"
+    return f"The user said: {prose.shorten(' '.join(objection.words[:3]) or objection.gist, 200)}"
 
 
-def _facts(trial: Trial, task: Task, said: str) -> tuple[str, ...]:
-    facts = []
-    what = _what(trial)
-    if titles.bare(what).lower() not in said.lower():
-        facts.append(f"Tried {what}.")
-    if trial.objection and trial.objection.words and _users_words(trial.objection) not in said:
-        facts.append(_users_words(trial.objection))
-    if trial.result and trial.result.symptom not in said:
-        facts.append(
-            f"{'Still' if verdicts.same_failure(trial.against, trial.result) else 'Then'} failed: {trial.result.symptom}"
-        )
-    said = " ".join([said, *facts])
-    subject = prose.terms(said)
-    later = []
-    if task.answered and not trial.command:
-        later = [quote for quote in (quotes.cause(task.quotes, subject), quotes.change(task.quotes, subject)) if quote]
-    verdict = [Quote(sentence, final=True) for sentence in trial.verdict]
-    facts += [quote.text for quote in quotes.select([*verdict, *later], subject, said, ROOM - len(said))]
+def _facts(trial: Trial, task: Task, context: list[Quote], what: str, said: str) -> tuple[str, ...]:
+    stated = [
+        trial.report or (f"Tried {what}." if what and titles.bare(what).lower() not in said.lower() else ""),
+        _users_words(trial.objection) if trial.objection and verdicts.objects(trial) and not trial.result else "",
+        _result(trial),
+    ]
+    facts = [fact for fact in stated if fact and fact not in said]
+    said = "\n".join([said, *facts])
+    subject = prose.terms(f"{what} {trial.report} {' '.join(trial.verdict)}")
+    pool = [Quote(sentence, final=True, opens=True) for sentence in trial.verdict]
+    if not trial.command:
+        related = [quote for quote in context if len(prose.terms(quote.text) & subject) >= 2]
+        since = [quote for quote in task.quotes if task.answered and (quote in related or verdicts.persisted(trial))]
+        found = (*quotes.causes(related, subject)[:2], quotes.cause(since, subject), quotes.change(since, subject))
+        pool += [quote for quote in found if quote and quote.text not in trial.verdict]
+    facts += [quote.text for quote in quotes.select(pool, subject, said, ROOM - len(said), least=0)]
     return tuple(facts)

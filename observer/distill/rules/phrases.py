@@ -47,23 +47,29 @@ INTERJECTION = pattern(r"""
 """)
 NARRATION = pattern(r"""
     ^(?:(?:now|next|first|then|finally),? )?(?:let me|let's|i'll|i will|i'm going to|i (?:also )?need to|i should|
-    i want to|i'm (?:now |also )?(?:re-?)?(?:check|look|read|runn|verify|inspect|search|test|formatt|trac|confirm)ing)\b|
-    ^now (?!\w+s\b)|^(?:checking|looking|running|reading)\b
+    i want to|i'm (?:now |also )?(?:re-?)?(?:check|look|read|runn|verify|inspect|search|test|formatt|trac|
+    confirm)ing)\b|^now (?!\w+s\b)|^(?:checking|looking|running|reading)\b
 """)
 CHATTER = pattern(r"""
     \?$|^here(?:'s| is| are)\b|\bsummary\b.*:$|\b(?:let me know|want me to|if you(?:'d)? (?:want|like)|feel free)\b|
-    \b(?:tests?|suites?|checks?|lint(?:ing)?|build|cases|ci)\b[^.]{0,50}\b(?:pass(?:e[sd]|ing)?|green|clean|succeed(?:s|ed))\b|
-    ^(?:re-?)?(?:verif|test(?:ed|ing)|ran\b|committed|pushed|amended|please\b|try\b|you(?:'ll| can| may| should))|
-    ^i(?:'ve| have)? (?:also )?(?:verified|ran|tested|committed|pushed|confirmed|checked)\b|
-    \b(?:been|is|was|are) (?:successfully )?(?:saved|committed|pushed|verified|tested|cleaned up)\b|
+    \b(?:tests?|suites?|checks?|lint(?:ing)?|build|cases|ci)\b[^.]{0,50}\b(?:pass(?:e[sd]|ing)?|green|clean|
+    succeed(?:s|ed))\b|\b(?:whenever|when) you(?:'re| are)? (?:want|ready)|
+    ^(?:re-?)?(?:verif|rebuild |test(?:ed|ing)|ran\b|committed|pushed|amended|please\b|try\b|
+    you(?:'ll| can| may| should))|^i(?:'ve| have)? (?:also )?(?:verified|ran|tested|committed|pushed|confirmed|
+    checked)\b|\b(?:been|is|was|are) (?:successfully )?(?:saved|committed|pushed|verified|tested|cleaned up)\b|
     \bsaved (?:to|in|as|the)\b|^the (?:\w+ )?(?:fix|patch|change|solution) (?:is|looks|works)(?: now)? (?:\w+ )?
-    (?:complete|ready|correct|working|minimal|good|in place)|^the fix works|^(?:fixed|done) and \w+\W*$|
-    ^(?:this|that|it) (?:is|looks) (?:exactly|correct|good|right|expected)|\bbackwards?[ -]compatib
+    (?:complete|ready|correct|working|minimal|good|in place)|^the fix works|
+    ^all (?:\w+ ){1,3}(?:implemented|verified|fixed)\b|^(?:you're right|
+    there are \w+ (?:\w+ )?(?:bugs|issues|problems))|^(?:fixed|done) and \w+\W*$|
+    ^(?:this|that|it) (?:is|looks) (?:exactly|correct|good|right|expected)|\bbackwards?[ -]compatib|
+    ^(?:the (?:fix|change|solution) (?:is|was) |is )(?:simple|minimal|small|clean|safe)|^(?:files?|location)\b.{0,12}:|
+    ^(?:modified |updated |in )?`?[\w/.-]+\.\w+`?(?: \([^)]*\))?\W*$
 """)
 NAMES_CAUSE = pattern(r"""
     \b(?:root cause|(?:the|real|actual) (?:cause|culprit|reason)|caused by|
     the (?:\w+ )?(?:issue|problem|bug|failure|error) (?:is|was|occur(?:s|red)|comes?|came|happen(?:s|ed))\b|
-    (?:fail(?:s|ed|ing|ures?)|broke|breaks|crash(?:es|ed)|happen(?:s|ed))\b[^.]{0,60}\b(?:because|due to)|turn(?:s|ed) out)
+    (?:fail(?:s|ed|ing|ures?)|broke|breaks|crash(?:es|ed)|happen(?:s|ed))\b[^.]{0,60}\b(?:because|due to)|
+    turn(?:s|ed) out)
 """)
 EXPLAINS = pattern(
     r"\b(?:because|due to|caus(?:es|ed|ing)|which (?:means|meant|is why)|that's why|led to|leads to)\b|, so\b"
@@ -79,14 +85,15 @@ CHANGED = pattern(rf"""
     ^(?:i(?:'ve| have)? )?(?:also |successfully |now )?(?:{_DID})\b|\b(?:now|no longer) (?!i\b|let\b|that\b)\w+|
     ^the (?:\w+ )?(?:fix|solution|change)\b|^i'm (?:now |also )?(?:{_DOING})\b|^(?:{_DOING})\b
 """)
-CHOICE = pattern(
-    r"\b(?:instead|rather than|in favou?r of|by default|trade-?off|on purpose|deliberately|chose|decided)\b"
-)
+CHOICE = pattern(r"""
+    \b(?:instead|rather than|in favou?r of|by default|trade-?off|on purpose|deliberately|chose|decided|lean towards?|
+    recommend)\b
+""")
 CLAIMS_FIX = pattern(r"\b(?:fix(?:ed|es)|the fix|resolved|root cause)\b")
 LEFT_OPEN = pattern(r"""
-    \b(?:still (?:needs?|fail(?:s|ing)|to do|open|broken)|not yet|remains? (?:to|open|unfixed)|todo|left (?:to do|for later)|
-    i (?:have|did|could)(?:n't| not) (?:yet )?(?:run|test|push|fix|verif|find|finish|implement|reproduc|get)\w*|
-    (?:was|am) (?:not |un)able to)\b
+    \b(?:still (?:needs?|fail(?:s|ing)|to do|open|broken)|not yet|remains? (?:to|open|unfixed)|todo|
+    left (?:to do|for later)|i (?:have|did|could)(?:n't| not) (?:yet )?(?:run|test|push|fix|verif|find|finish|implement|
+    reproduc|get)\w*|(?:was|am) (?:not |un)able to)\b
 """)
 
 # What the agent is about to do: the group is the thing itself.
@@ -99,7 +106,8 @@ INTENT = pattern(rf"""
 VAGUE = pattern(r"""
     ^\w+(?: (?:a|an|the|this|that|it|these|those|both|all|my|our|some|up|now|again|more|different|another|new|simpler|
     better|other|proper(?:ly)?|correct(?:ly)?|fix(?:es)?|changes?|issues?|bugs?|problems?|approach|way|code|file|
-    solution|something|else|tests?|implementation|logic))*\W*$
+    solution|something|else|tests?|implementation|logic|your|previous|last|in|to|at|for|right|location|place|locations|
+    method|function|original|same|first|two|three|`?[\w/.-]+\.[a-z]{1,4}`?))*\W*$
 """)
 
 # An attempt is no good.
@@ -107,13 +115,14 @@ VERDICT = pattern(rf"""
     \b(?:(?:does|did|do|is|was|wo|would|will){_NOT} (?:\w+ly |seem to |going to )?
     (?:help|work|fix|solve|resolve|catch|chang(?:e|ing) anything|make (?:a|any) difference|tak(?:e|ing) effect)(?:ing)?|
     (?:no|any) (?:effect|difference|improvement|luck)|do(?:es)? nothing|(?:made|makes) (?:it|things) (?:worse|slower)|
-    still (?:fail|time|hang|crash|break|broken|flak|happen|get|see|the same|not|is{_NOT}|does{_NOT})\w*|
+    did(?:n't| not) (?:do anything|actually \w+)|a no-op|side effect|
+    still (?:resolv|fail|time|hang|crash|break|broken|flak|happen|get|see|the same|not|is{_NOT}|does{_NOT})\w*|
     (?:same|identical) (?:error|failure|result|way|problem)|keeps? (?:getting|failing|being)|
-    (?:was|is) (?:the |a )?(?:wrong|bad|mistake|dead end|red herring)|(?:is|was){_NOT} (?:a |the )?
+    (?:was|is) (?:in )?(?:the |a )?(?:wrong|bad|mistake|dead end|red herring)|(?:is|was){_NOT} (?:a |the )?
     (?:good|right|reliable|enough|sufficient|viable|cause|problem|culprit|\w+able)|
     too (?:broad|aggressive|strict|slow|simplistic|naive|invasive|restrictive|permissive|generous|complex)|
-    (?:my|this|that|the) (?:\w+ )?(?:change|fix|approach|edit|patch) (?:\w+ )?(?:broke|breaks|introduce[sd]|caus(?:es|ed|ing))|
-    (?:that|this|it) (?:broke|breaks))\b
+    (?:my|this|that|the) (?:\w+ )?(?:change|fix|approach|edit|patch) (?:\w+ )?(?:broke|breaks|introduce[sd]|
+    caus(?:es|ed|ing))|(?:that|this|it) (?:broke|breaks))\b
 """)
 UNWANTED = pattern(r"""
     (?:\b(?:do|does|wo)(?:n't| not) (?:\w+ly )?(?:need|want)|\bno (?:need|use|point)|(?:\bnot|n't) (?:\w+ly )?
@@ -124,13 +133,46 @@ GIVES_UP = pattern(r"""
     (?:different|another|better|simpler|alternative) (?:approach|way|strategy|solution|fix)|reconsider|rethink|
     (?:remov|dropp)ing (?:it|that|this)|i'm (?:switching|moving|replacing))\b
 """)
-TURNS_TO = pattern(r"\binstead\b|\bso i(?:'m|'ll| will)\b|\bfall(?:ing)? back\b|\bwork(?:ing)? ?around\b")
-EXCUSE = pattern(r"""
-    \b(?:typo|misspel\w+|syntax error|indentation|temporar(?:il)?y|debug(?:ging)? (?:output|print|log|code|statement|line)\w*|
-    (?:add|some|the|remove) debug\w*|by (?:accident|mistake)|accidentally|wrong (?:file|place|directory)|clean(?:ing)? ?up|
-    (?:fails?|failed|failing|passes) (?:without|before) (?:the|my|this|our)|pre-?existing|fault.inject\w*|mutation|
-    (?:verify|confirm|prove|check|make sure|show|see)\b[^.]{0,60}\b(?:fails?|catch(?:es)?|goes red|original))\b
+_SUPPOSES = pattern(
+    r"\b(?:if|whether|in case|unless|(?:to|me) (?:ensure|make sure|verify|check|confirm|see|understand))\b[^,;]*$"
+)
+OWN_WORK = pattern(r"\bmy (?:\w+ ){0,2}(?:fix|change|approach|edit|patch|attempt|test|check|implementation)\b")
+CONCEDES = pattern(
+    r"(?:ah+,? |yes,? )?(?:you're (?:\w+ly )?right|good catch|fair point|agreed|my (?:mistake|bad)|sorry)\b"
+)
+DISPROVES = pattern(r"""
+    \b(?:i was wrong|my (?:\w+ )?(?:guess|theory|hypothesis|assumption|diagnosis|suggestion) was (?:wrong|incorrect|
+    off)|red herring|rules? (?:\w+ )?out|(?:is|was|are|were)(?:n't| not) the (?:cause|culprit))\b
 """)
+# A command is no good here, and the agent does something else.
+UNUSABLE = pattern(r"""
+    \b(?:(?:is|are)(?:n't| not) (?:\w+ly )?(?:reliable|available|supported|usable|avoidable|possible)|unavailable|
+    aborts|(?:can(?:'t|not)|(?:does|wo)(?:n't| not)) (?:run|work|be used|reach|start) (?:\w+ )?(?:here|in|on|under|
+    without|offline)|in (?:this|the) (?:sandbox|environment)|blocked by|not from the)\b
+""")
+TURNS_TO = pattern(r"""
+    \binstead\b|\bfall(?:ing)? back\b|\bwork(?:ing)? ?around\b|\bdirectly\b|
+    \b(?:i'm|i'll|i will) (?:switch|mov|us|chang|rerunning .{0,60} (?:against|with|outside))
+""")
+LOSS = pattern(r"""
+    \b(?:(?:changes|work|edits|fixes) (?:are|is|were|was|got|have been) (?:all )?(?:gone|lost|wiped)|
+    (?:wip|discard|los|destroy|clobber|reset|revert|overwr)\w* (?:out )?(?:all |also )?(?:of )?(?:my|the|our)
+    \s(?:\w+ )?(?:uncommitted|unstaged))\b
+""")
+EXCUSE = pattern(r"""
+    \b(?:typo|misspel\w+|syntax error|indentation|temporar(?:il)?y|
+    debug(?:ging)? (?:output|print|log|code|statement|line)\w*|
+    (?:add|some|the|remove) debug\w*|by (?:accident|mistake)|accidentally|wrong (?:file|place|directory)|
+    clean(?:ing)? ?up|(?:fails?|failed|failing|passes) (?:without|before) (?:the|my|this|our)|pre-?existing|
+    fault.inject\w*|mutation|(?:verify|confirm|prove|check|make sure|show|see)\b[^.]{0,60}\b(?:fails?|catch(?:es)?|
+    goes red|original))\b
+""")
+
+
+def asserts(phrase: re.Pattern[str], sentence: str) -> bool:
+    """Whether the sentence says so, and does not just ask or suppose it ("let me see if it still fails")."""
+    match = phrase.search(sentence)
+    return match is not None and not sentence.endswith("?") and not _SUPPOSES.search(sentence, 0, match.start())
 
 
 def without_interjection(sentence: str) -> str:

@@ -1,11 +1,14 @@
 """Markdown to plain sentences, and sentences to a given length. Words are left out, never changed or added."""
 
+import functools
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from observer.distill.note import Quote, Topic
 
 MAX_SENTENCE = 320
+MAX_ITEM = 110
 MAX_MESSAGE = 8_000
 
 _FENCE = re.compile(r"^[ \t]*(```+|~~~+)[^\n]*\n(.*?)(?:^[ \t]*\1[ \t]*$|\Z)", re.M | re.S)
@@ -14,6 +17,12 @@ _LINK = re.compile(r"!?\[([^\]\n]{1,200})\]\([^\s]{1,400}\)(?<!\)\))")
 _BULLET = re.compile(r"^\s*(?:[-*+•]|\d{1,2}[.)])\s+")
 _HEADING = re.compile(r"^#{1,6}\s+(.*)|^\*\*([^*]{1,60})\*\*:?$|^([A-Z][\w' ]{2,24}):$")
 _LABEL = re.compile(r"^\*\*([^*]{1,40}?)(?::\*\*|\*\*\s*[:—–-])\s*|^([A-Z][\w' ]{2,20}):\s+")
+_IS_LABEL = re.compile(
+    r"(?:the )?(?:(?:root )?cause|problem|issue|bug(?: fixed)?|fix|solution|changes?(?: made)?|why|what \w+(?: wrong)?|"
+    r"test(?:s|ing| results)?|verification|results?|output|patch|files? \w+|next steps?|to-?do)(?: \d)?",
+    re.I,
+)
+_ANNOUNCES = re.compile(r"^(?:here|let me)|\b(?:summary|options|plan)\b", re.I)
 _EMOJI = re.compile("[\u2600-\u27bf\u2b50\ufe0f\U0001f000-\U0001faff]")
 _END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)(?<!\.\.)[.!?]+[\"”')]?\s+|[。！？]")
 _CLAUSE = re.compile(
@@ -22,7 +31,10 @@ _CLAUSE = re.compile(
 )
 _TOPICS = [
     (Topic.CAUSE, r"cause|what (?:was|went|is) wrong|what broke|why\b|diagnosis|reason"),
-    (Topic.CHECKS, r"\btest(?:s|ing|ed)?\b|verif|validat|results?\b|output|files? (?:modified|changed|created)|patch"),
+    (
+        Topic.CHECKS,
+        r"^(?:test(?:s|ing)?\b|(?:re-?)?verif|validation|results?$|output|files? (?:modified|changed|created)|patch)",
+    ),
     (Topic.OPEN, r"next steps?|remaining|to-?do|follow-?ups?|left to|not done|open (?:items|questions)"),
     (Topic.OPTIONS, r"options?\b|alternatives?"),
     (Topic.FIX, r"\bfix\b|solution|changes?\b|changed|implementation|what i did"),
@@ -46,29 +58,30 @@ _COMMON = frozenset(
 def sentences(markdown: str, event: str = "", *, final: bool = False) -> list[Quote]:
     """Without code blocks, tables, quotations and headings; a heading gives the sentences below it their topic."""
     found: list[Quote] = []
-    section, opens = Topic.NONE, True
-    for line in _FENCE.sub(_inline, markdown[:MAX_MESSAGE]).replace(":\n\n\0", ": ").replace(":\n\0", ": ").split("\n"):
-        line = _EMOJI.sub("", line).strip()
+    section, opens, heads_list = Topic.NONE, True, False
+    text = re.sub(r":\n+\0", ": ", _FENCE.sub(_inline, markdown[:MAX_MESSAGE]))
+    for line in (_EMOJI.sub("", line).strip() for line in text.split("\n")):
         if not line or line.startswith(("|", ">", "\0", "---", "<")):
             continue
         if (heading := _HEADING.match(line)) and heading.lastindex:
-            section, opens = _topic(heading[heading.lastindex]), True
-            continue
-        listed = _BULLET.match(line)
+            section, opens, heads_list = _topic(heading[heading.lastindex]), True, heading.lastindex == 3
+            if section or not heads_list:
+                continue
+        listed = bool(_BULLET.match(line))
+        if heads_list and not listed and not opens:
+            section, heads_list = Topic.NONE, False
         line, topic = _BULLET.sub("", line), section
-        if (label := _LABEL.match(line)) and label.lastindex:
-            name = label[label.lastindex]
-            if "`" not in name and len(name.split()) <= 3 and (named := _topic(name)):
-                line, topic, opens = line[label.end() :], named, True
-                section = section if listed or label.lastindex == 2 else named
-        for text in split(plain(line)):
-            found.append(Quote(shorten(text, MAX_SENTENCE), event, topic, final, opens))
+        if (label := _LABEL.match(line)) and _IS_LABEL.fullmatch(name := label[1] or label[2]):
+            line, topic, opens = line[label.end() :], _topic(name), True
+            section = topic if label[1] and not listed else section
+        for sentence in split(plain(line)):
+            found.append(Quote(shorten(sentence, MAX_SENTENCE), event, topic, final, opens, len(found), listed=listed))
             opens = False
-    return found
+    return _with_lists_joined(found)
 
 
 def split(line: str) -> list[str]:
-    ends = [match.end() for match in _END.finditer(_masked(line))]
+    ends = [match.end() for match in _END.finditer(masked(line))]
     parts = (line[start:end].strip() for start, end in zip([0, *ends], [*ends, len(line)], strict=True))
     return [part for part in parts if part]
 
@@ -76,7 +89,7 @@ def split(line: str) -> list[str]:
 def plain(line: str) -> str:
     """Without links and emphasis. Backticks stay, as they tell code from words."""
     line = _LINK.sub(r"\1", line)
-    marks = re.finditer(r"\*\*|(?<![\w*])\*(?=\w)|(?<=\w)\*(?![\w*])", _masked(line))
+    marks = re.finditer(r"\*\*|(?<![\w*])\*(?=\w)|(?<=\w)\*(?![\w*])", masked(line))
     for mark in reversed(list(marks)):
         line = line[: mark.start()] + line[mark.end() :]
     return " ".join(line.split())
@@ -85,7 +98,7 @@ def plain(line: str) -> str:
 def beginnings(text: str) -> Iterator[str]:
     """The text, then ever shorter starts of it that end with a clause."""
     yield text
-    for match in reversed(list(_CLAUSE.finditer(_masked(text, brackets=True)))):
+    for match in reversed(list(_CLAUSE.finditer(masked(text, brackets=True)))):
         yield text[: match.start()]
 
 
@@ -106,14 +119,40 @@ def capitalised(text: str) -> str:
     return text[0].upper() + text[1:] if re.match(r"[a-z]+(?:'[a-z]+)?(?:[\s,]|$)", text) else text
 
 
+def uncapitalised(text: str) -> str:
+    return (
+        text[0].lower() + text[1:] if re.match(r"(?:The|An?|We|It|That|This|No\w*|There|All|You|Our)\b", text) else text
+    )
+
+
 def names(text: str) -> list[str]:
     """What looks like code: identifiers, flags and file names, in order and once each."""
     return list(dict.fromkeys(match[match.lastindex or 0] for match in _NAME.finditer(text)))
 
 
-def terms(text: str) -> set[str]:
+@functools.lru_cache(maxsize=512)
+def terms(text: str) -> frozenset[str]:
     """Rough stems of the words that carry meaning, to tell whether two texts speak of the same thing."""
-    return {word[:5] for word in _WORD.findall(text.lower()) if word not in _COMMON}
+    return frozenset(word[:5] for word in _WORD.findall(text.lower()) if word not in _COMMON)
+
+
+def _with_lists_joined(quotes: list[Quote]) -> list[Quote]:
+    """A line that ends in a colon and the short items below it are one sentence: neither means much alone."""
+    joined: list[Quote] = []
+    is_open = False
+    for quote in quotes:
+        if (
+            is_open
+            and quote.listed
+            and len(quote.text) <= MAX_ITEM
+            and len(joined[-1].text + quote.text) < MAX_SENTENCE
+        ):
+            so_far = joined[-1].text.rstrip(".")
+            joined[-1] = replace(joined[-1], text=f"{so_far}{' ' if so_far.endswith(':') else '; '}{quote.text}")
+        else:
+            joined.append(quote)
+            is_open = quote.text.endswith(":") and not quote.listed and not _ANNOUNCES.search(quote.text)
+    return joined
 
 
 def _topic(heading: str) -> Topic:
@@ -126,7 +165,7 @@ def _inline(fence: re.Match[str]) -> str:
     return f"\0`{code}`" if code and len(code) <= 100 and not {"\n", "`"} & set(code) else ""
 
 
-def _masked(text: str, *, brackets: bool = False) -> str:
+def masked(text: str, *, brackets: bool = False) -> str:
     """The same length, with nothing inside code that could be taken for punctuation."""
     text = _CODE.sub(lambda match: "x" * len(match[0]), text)
     return re.sub(r'\([^()]*\)|"[^"]*"', lambda match: "x" * len(match[0]), text) if brackets else text

@@ -1,17 +1,20 @@
 """Chooses the few sentences that say the most: the cause, the change, and whatever else names something new."""
 
+import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import replace
 
 from observer.distill.note import Quote, Topic
-from observer.distill.rules import phrases, prose
+from observer.distill.rules import naming, phrases, prose
 
 MAX_QUOTES = 36
 MAX_FACTS = 6
+MIN_GAIN = 3.2  # below it a sentence is filler, and room is no reason to quote it
 
 _DANGLING = re.compile(
-    r"\b(?:from|to|is|was|are|were|with|by|of|like|example|following|follows|this|these|\w+ing|lines?)\W*:$", re.I
+    r"\b(?:from|to|is|was|are|were|with|by|of|like|example|following|follows|this|these|\w+ing|lines?|i|here)\W*:$",
+    re.I,
 )
 
 
@@ -24,7 +27,7 @@ def worth_keeping(said: Iterable[Quote]) -> list[Quote]:
             continue
         if phrases.CHATTER.search(text) and not phrases.NAMES_CAUSE.search(text):
             continue
-        if phrases.NARRATION.match(text) and not intent(text):
+        if phrases.NARRATION.match(text) and (quote.final or not naming.intent(text)):
             continue
         text = prose.capitalised(text)
         quote = replace(quote, text=text[:-1] + "." if text.endswith(":") else text)
@@ -41,6 +44,7 @@ def strongest(quotes: list[Quote]) -> list[Quote]:
     return [quote for _, quote in sorted(ranked[-MAX_QUOTES:], key=lambda pair: pair[0])]
 
 
+@functools.lru_cache(maxsize=512)
 def cause_weight(quote: Quote) -> float:
     """Above 2 the sentence is offered as a cause; above 1 it reads like one."""
     text = quote.text
@@ -57,13 +61,14 @@ def cause_weight(quote: Quote) -> float:
     )
 
 
+@functools.lru_cache(maxsize=512)
 def change_weight(quote: Quote) -> float:
     if quote.topic in (Topic.OPTIONS, Topic.OPEN):
         return 0
     return (
         1.5 * (quote.topic is Topic.FIX)
         + 0.5 * (quote.topic is Topic.FIX and quote.opens)
-        + (1.5 if phrases.CHANGED.search(quote.text) else 0.5 * bool(intent(quote.text)))
+        + (1.5 if phrases.CHANGED.search(quote.text) else 0.5 * bool(naming.intent(quote.text)))
         + 0.8 * bool(phrases.CHOICE.search(quote.text))
     )
 
@@ -76,57 +81,66 @@ def only_locates(text: str) -> bool:
     return bool(where) and not re.search(r"\b(?:where|which|because|when)\b|[:—] | - ", text)
 
 
-def intent(sentence: str) -> str:
-    """What a sentence says is being tried, as a noun phrase: "a retry wrapper", "pinning the version"."""
-    match = phrases.INTENT.search(phrases.without_interjection(sentence))
-    if not match or not match.lastindex:
-        return ""
-    what = re.split(r",? (?:and )?then\b|, and i\b| and see\b| to see\b", match[match.lastindex], flags=re.I)[0].rstrip(
-        ".:! "
-    )
-    if not what or (phrases.VAGUE.match(what) and (" " in what or not what.endswith("ing"))):
-        return ""
-    verb, space, rest = what.partition(" ")
-    return phrases.GERUNDS.get(verb.lower(), verb) + space + rest
+def cause(quotes: list[Quote], subject: Set[str]) -> Quote | None:
+    return next(iter(causes(quotes, subject)), None)
 
 
-def cause(quotes: list[Quote], subject: set[str]) -> Quote | None:
-    """The answer outranks a remark and a later remark an earlier one, since first guesses are often wrong."""
+def causes(quotes: list[Quote], subject: Set[str]) -> list[Quote]:
+    """Best first. The answer outranks a remark, and a later remark an earlier one: first guesses are often wrong."""
+    scores = {
+        quote: weight
+        + _relevance(quote, subject)
+        + (1.2 + 0.8 * 0.8**quote.place if quote.final else index / len(quotes))
+        for index, quote in enumerate(quotes)
+        if (weight := cause_weight(quote)) > 2 or (weight > 1 and (not quote.final or _is_to_the_point(quote, subject)))
+    }
+    return sorted(scores, key=lambda quote: -scores[quote])
+
+
+def change(quotes: list[Quote], subject: Set[str]) -> Quote | None:
     scored = [
         (
             weight
             + 1.5 * quote.final
-            + index / len(quotes) * (-0.5 if quote.final else 1)
+            + 0.85**quote.place
+            - quote.aside
+            + 0.3 * quote.opens
             + _relevance(quote, subject),
             quote,
         )
-        for index, quote in enumerate(quotes)
-        if (weight := cause_weight(quote)) > 1
-    ]
-    return max(scored, key=lambda pair: pair[0])[1] if scored else None
-
-
-def change(quotes: list[Quote], subject: set[str]) -> Quote | None:
-    scored = [
-        (weight + 1.5 * quote.final + 0.5 * quote.opens + _relevance(quote, subject), quote)
         for quote in quotes
         if (weight := change_weight(quote)) >= 1.5
     ]
     return max(scored, key=lambda pair: pair[0])[1] if scored else None
 
 
-def select(quotes: list[Quote], subject: set[str], said: str, room: int, first: Quote | None = None) -> list[Quote]:
+def quotable(quotes: list[Quote]) -> list[Quote]:
+    """Once there is an answer, an earlier remark adds to it only if it gives a diagnosis or a choice."""
+    if not any(quote.final for quote in quotes):
+        return quotes
+    return [
+        quote
+        for quote in quotes
+        if quote.final
+        or (phrases.NAMES_CAUSE.search(quote.text) and cause_weight(quote) > 3)
+        or (not quote.aside and (cause_weight(quote) > 1 or phrases.CHOICE.search(quote.text)))
+    ]
+
+
+def select(
+    quotes: list[Quote], subject: Set[str], said: str, room: int, *, first: Quote | None = None, least: float = MIN_GAIN
+) -> list[Quote]:
     """Sentences that add the most to what is `said` already, within `room` characters, in their own order."""
-    known = prose.terms(said)
-    left = {quote: (prose.terms(quote.text), _weight(quote) + _relevance(quote, subject)) for quote in quotes}
+    known = _content(said)
+    left = {quote: (_content(quote.text), _weight(quote) + _relevance(quote, subject)) for quote in quotes}
     chosen: list[Quote] = []
     while len(chosen) < MAX_FACTS:
         gains = {
-            quote: weight * new / len(terms) * min(new, 8) ** 0.5
-            for quote, (terms, weight) in left.items()
-            if len(quote.text) <= room and (new := len(terms - known)) >= max(2, 0.35 * len(terms))
+            quote: weight * new / len(content) * min(new, 8) ** 0.5
+            for quote, (content, weight) in left.items()
+            if len(quote.text) <= room and (new := len(content - known)) >= max(2, 0.3 * len(content))
         }
-        if not gains:
+        if max(gains.values(), default=0) <= least and first not in gains:
             break
         pick = first if first and first in gains else max(gains, key=lambda quote: gains[quote])
         chosen.append(pick)
@@ -135,17 +149,30 @@ def select(quotes: list[Quote], subject: set[str], said: str, room: int, first: 
     return sorted(chosen, key=quotes.index)
 
 
+def _content(text: str) -> frozenset[str]:
+    return prose.terms(text).union(prose.names(text))
+
+
+@functools.lru_cache(maxsize=512)
 def _weight(quote: Quote) -> float:
     return (
         1
         + min(max(cause_weight(quote), change_weight(quote)), 3) * 0.6
         + 1.2 * quote.final
-        + 0.5 * quote.opens
+        + 0.3 * quote.opens
+        + 1.2 * 0.85**quote.place
+        - 0.8 * quote.aside
         + 0.3 * min(len(prose.names(quote.text)), 3)
+        - 0.6 * (quote.listed and not quote.opens and not prose.names(quote.text))
         - 1.0 * bool(phrases.NARRATION.match(quote.text))
         - 1.5 * (quote.topic is Topic.OPTIONS)
     )
 
 
-def _relevance(quote: Quote, subject: set[str]) -> float:
+def _is_to_the_point(quote: Quote, subject: Set[str]) -> bool:
+    """Answers end in odds and ends, where a "not" or a "so" explains nothing."""
+    return quote.topic is Topic.PROBLEM or quote.place <= 2 or len(prose.terms(quote.text) & subject) >= 3
+
+
+def _relevance(quote: Quote, subject: Set[str]) -> float:
     return 0.25 * min(len(prose.terms(quote.text) & subject), 5)

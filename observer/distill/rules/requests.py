@@ -24,34 +24,39 @@ _HANDS_OVER = pattern(r"""
     \b[^:\n.]{0,60}(?:\.\w+)?:(?=\s|$)
 """)
 _MACHINE = re.compile(
-    r"^(?:\s{4}|\t|\s*[>$❯#|⎿•\[{}]|\s*(?:at |File \"|Traceback|E {2}|={3}|-{3})|\S+@\S+ |\d{4}-\d\d-\d\d|"
+    r"^(?:\s{4}|\t|\s*[>$❯#|⎿•\[{}]|"
+    r"\s*(?:at |File \"|Traceback|E {2}|={3}|-{3})|\S+@\S+ |\d{4}-\d\d-\d\d|"
     r"\s*(?:\w*(?:Error|Exception)|error|fatal|panic|FAIL\w*|ERROR|WARN\w*|warning)\b[:\[ ]|\S+:\d+)"
 )
-_FIELD = re.compile(r"^\s*(?:#+\s*(?:\w+:\s)?|[\w-]+:\s+)")
+_FIELD = re.compile(r"^\s*(?:#+\s*(?:\w+:\s)?|[\w-]+:\s+|(?:[-*]|\d+[.)])\s+)")
 
 _ASSENT = pattern(r"""
     ^(?:y|yes|yep|yeah|yup|ok(?:ay)?|sure|please|go(?: ahead| on| for it)?|do (?:it|that|this|both)|sounds good|lgtm|
     continue|proceed|resume|retry|try again|keep going|carry on|let's (?:go|do (?:it|that|this))|fix (?:it|that|this)|
-    (?:can|could) you (?:continue|resume|fix (?:it|that|this))|implement (?:it|that|this|both)|option \w|\d)(?:\W*$|[,.!]| (?:please|and|do)\b)
+    (?:can|could) you (?:continue|resume|fix (?:it|that|this))|implement (?:it|that|this|both)|option \w|\d)(?:\W*$|
+    [,.!]| (?:please|and|do)\b)
 """)
 _STILL_FAILS = pattern(r"""
-    \bstill (?:\w+ )?(?:fail|broken|break|crash|happen|see|get|an? (?:issue|problem)|not|the same|flak|hang|tim|wrong|slow|
-    there|throw|show|does(?:n't| not)|is(?:n't| not)|error|red\b)|\bsame (?:error|problem|issue|failure)\b|
+    \bstill (?:\w+ )?(?:fail|broken|break|crash|happen|see|get|an? (?:issue|problem)|not|the same|flak|hang|tim|wrong|
+    slow|there|throw|show|does(?:n't| not)|is(?:n't| not)|error|red\b)|\bsame (?:error|problem|issue|failure)\b|
     ^(?:\w+\W+){0,2}(?:that|this|it|the fix|your \w+) (?:did|does)(?:n't| not) (?:seem to )?(?:work|help|fix)|
     ^(?:did|does)(?:n't| not) (?:work|help)|\b(?:made|makes) (?:it worse|no difference)|\bno (?:luck|difference)\b
 """)
 RETRACTS = pattern(r"""
     (?:^|[,;—–-] ?|\b(?:please|just|so|and|let's|can you|could you|you can) )
-    (?:(?P<undo>revert|undo|roll back|back out|scrap)|remove|delete|drop|get rid of|rip out|take out|take (?=.{1,40} out\b))
-    \s*(?P<thing>.*)
+    (?:(?P<undo>revert|undo|roll back|back out|scrap)|remove|delete|drop|get rid of|rip out|take out|
+    take (?=.{1,40} out\b))\s*(?P<thing>.*)
 """)
 _CORRECTS = pattern(r"""
-    ^(?:no+|nope|wait|stop|but|hm+|um+|uh+|actually)\b|\b(?:no good|not what i|that's (?:wrong|not)|instead|rather than|
+    ^(?:no+|nope|wait|stop(?= *[,.!]| for| that| using)|actually)\b|
+    \b(?:no good|not what i|that's (?:wrong|not)|instead|rather than|
     why (?:are|did|do|would)(?:n't)? you|should(?:n't| not| never)|(?:don't|do not) (?:use|do|add|touch|change|like))\b
 """)
 _COMPLAINS = pattern(r"""
-    \b(?:bugs?|fix|broken?|breaks|crash\w*|fail\w*|flaky|regression|wrong|incorrect\w*|hangs?|leak\w*|times? out|unable to|
-    (?:an|this|the|getting|these) (?:\w+ )?(?:errors?|exception)|traceback|stopped working|
+    \b(?:bugs?|fix|broken?|breaks|crash\w*|fail(?:s|ed|ing|ures?)|flaky|regression|wrong|incorrect\w*|hangs?|leak\w*|
+    times? out|unable to|(?:an|this|the|getting|these) (?:\w+ )?(?:errors?|
+    exception)(?! (?:handl|messag|page|code|type))|traceback|stopped working|not (?:visible|showing|working|loading)|
+    i(?:'m| am) (?:\w+ly )?(?:getting|seeing)|i just got|
     (?:does|do|did|is|are)(?:n't| not) (?:seem to )?(?:work|show|load|happen|start|fire|run|part|see)\w*)\b
 """)
 
@@ -61,10 +66,13 @@ def read_request(event: Event) -> Request:
     words = own_words(text)
     failure = _pasted_failure(event, text, words)
     said = " ".join(words)
+    headline = _headline(text) if words and words[0].endswith(":") else ""
+    gist = headline or _opening(words) or (failure.symptom if failure else " ".join(text.split()))
     return Request(
         event=event.uid,
         at=event.at,
-        gist=prose.shorten(_gist(text, words) or (failure.symptom if failure else ""), MAX_GIST),
+        gist=prose.shorten(gist, MAX_GIST),
+        headline=bool(headline),
         words=tuple(prose.shorten(sentence, 240) for sentence in words[:MAX_WORDS]),
         names=tuple(name for name in prose.names(text) if len(name) <= 60)[:MAX_NAMES],
         stance=_stance(words[:4], brief=len(said) <= 120 and not failure),
@@ -89,16 +97,17 @@ def own_words(prompt: str) -> list[str]:
     return found
 
 
-def _gist(text: str, words: list[str]) -> str:
-    """The user's first words or, if those only introduce something pasted, its headline."""
-    if words and not words[0].endswith(":"):
-        said = words[0]
-        for sentence in words[1:]:
-            said += f" {sentence}" if len(said) < 30 else ""
-        return said
-    lines = (_FIELD.sub("", line).strip() for line in _BLOCK.sub("", text).split("\n")[bool(words) :][:12])
-    headline = next((line for line in lines if len(line.split()) >= 3 and not _MACHINE.match(line)), "")
-    return prose.plain(headline) or " ".join(text.strip().partition("\n")[0].split()) * bool(words)
+def _opening(words: list[str]) -> str:
+    said = ""
+    for sentence in words:
+        said = f"{said} {sentence}".strip() if len(said) < 30 else said
+    return said
+
+
+def _headline(text: str) -> str:
+    """The first line that says something, of what the prompt's own first line introduces."""
+    lines = (_FIELD.sub("", line).strip() for line in _BLOCK.sub("", text).strip().split("\n")[1:12])
+    return prose.plain(next((line for line in lines if len(line.split()) >= 3 and not _MACHINE.match(line)), ""))
 
 
 def _pasted_failure(event: Event, text: str, words: list[str]) -> Failure | None:
@@ -117,4 +126,5 @@ def _stance(words: list[str], *, brief: bool) -> Stance:
         return Stance.RETRACTION
     if any(_CORRECTS.search(sentence) for sentence in words):
         return Stance.CORRECTION
-    return Stance.ASSENT if brief and words and _ASSENT.match(words[0]) else Stance.NONE
+    assents = brief and words and _ASSENT.match(words[0]) and not re.search(r"\b(?:but|what|why|how)\b", words[0])
+    return Stance.ASSENT if assents else Stance.NONE

@@ -13,25 +13,30 @@ MAX_STATEMENTS = 5
 
 _QUOTED = re.compile(r'"[^"]*(?:"|$)|“[^”]*(?:”|$)|(?<!\w)\'[^\']{12,}\'(?!\w)|«[^»]*»')
 _OPENER = pattern(r"""
-    ^(?:(?:ok(?:ay)?|yes|yeah|no|also|and|but|oh|btw|fyi|by the way|note|note that|heads up|update|for the record|please|
-    just so you know|for context|one more thing|remember(?: that| to)?|keep in mind(?: that)?|thanks)[\s,:;!—–-]+)+
+    ^(?:(?:ok(?:ay)?|yes|yeah|no|also|and|but|oh|btw|fyi|by the way|note|note that|heads up|update|for the record|
+    please|just so you know|(?:for|additional|some|more) context|one more thing|remember(?: that| to)?|
+    keep in mind(?: that)?|thanks)[\s,:;!—–-]+)+
 """)
 _PREFERENCE = pattern(r"""
     (?:^|[,;:] (?:please |and |but )?|^(?:in|for|when|before|after) [^,]{3,40} |\b(?:you|we) (?:should |must )?)
     (?:always|never(?! ?mind)|(?:don't|do not) ever) (?!\w+(?:ed|[^s]s)\b|(?:been|seen|saw|had|got|get|the|a)\b)\w+|
-    \b(?:from now on|going forward|in (?:the )?future,|as a rule|in (?:all|every|any) (?:of )?(?:my |our )?(?:project|repo))|
+    \b(?:from now on|going forward|in (?:the )?future,|as a rule|
+    in (?:all|every|any) (?:of )?(?:my |our )?(?:project|repo))|
     \b(?:i|we)(?: \w+ly| always| much)? (?:prefer|hate|dislike|(?:don't|do not) like (?!th(?:is|at)\b|it\b))|^prefer\b|
     \bi (?:always|never) (?:want|use|like)\b|\b(?:my|our) (?:preference|convention|rule|policy|house style) is\b|
-    ^(?:don't|do not|stop) (?:use|using|add|adding|write|writing|put|putting)\b.*\b(?:this (?:repo|project|codebase)\w*|anywhere|ever)\b|
-    ^use \S+,? (?:not|instead of|rather than|never) \S+ (?:here|everywhere|in this (?:repo|project|codebase)\w*)
+    ^(?:don't|do not|stop) (?:use|using|add|adding|write|writing|put|putting)\b.*\b(?:this (?:repo|project|codebase)\w*|
+    anywhere|ever)\b|^use \S+,? (?:not|instead of|rather than|never) \S+ (?:here|everywhere|
+    in this (?:repo|project|codebase)\w*)
 """)
 _DECISION = pattern(r"""
-    (?:^|[,;:] (?:so |and )?|\b(?:so|why|and) )we(?:'ve| have|'re| are)?(?: now| just| only| also| recently| finally)? (?:
+    (?:^|[,;:] (?:so |and )?|\b(?:so|why|and) )we(?:'ve| have|
+    're| are)?(?: now| just| only| also| recently| finally)? (?:
     (?:deploy|host|run|ship|publish|store|keep)(?:ing)?\b.{0,40}\b(?:on|to|in|with|via|through) |us(?:e|ing) |
     (?:mov|switch|migrat)(?:ed|ing)\b.{0,40}\b(?:to|off|from) |decided |chose |picked |agreed |settled on |
-    (?:went|going) with |standardi[sz]ed on |replaced .{1,40} with |dropped |stopped using |no longer |(?:don't|do not) (?:use|support) )|
-    ^(?:i(?:'ve| have)? decided|decision:)|^(?:let's|we'll|we will) (?:use|go with|stick with|stay on|switch to|move to) .*
-    \b(?:because|since|instead|rather than|for)\b
+    (?:went|going) with |standardi[sz]ed on |replaced .{1,40} with |dropped |stopped using |
+    no longer (?:use|support|deploy|run)\w* |(?:don't|do not) (?:use|support) )|
+    ^(?:i(?:'ve| have)? decided|decision:)|^(?:let's|we'll|we will) (?:use|go with|stick with|stay on|switch to|
+    move to) .*\b(?:because|since|instead|rather than|for)\b
 """)
 _PASSING = pattern(
     r"\?$|:$|^(?:if|when|what|why|how|should|could|can|do|does|is)\b(?!.*,)|\b(?:for now|this time|right now)\b"
@@ -53,7 +58,7 @@ def statements(prompt: Event) -> dict[str, Draft]:
         beside = [words[at] for at in (index - 1, index + 1) if 0 <= at < len(words) and kinds[at] is None]
         facts = [said] if title != titles.bare(said) else []
         why = _reason(said) or next((other for other in beside if _gives_reason(other)), "")
-        found[f"said:{digest(said.lower())}"] = Draft(
+        found[f"said:{digest(titles.bare(said).lower())}"] = Draft(
             type=kind,
             title=title,
             why=prose.shorten(prose.capitalised(why), prose.MAX_SENTENCE),

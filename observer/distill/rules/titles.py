@@ -1,47 +1,72 @@
 """Titles: one plain line that states the lesson and can stand alone, cut from what was said."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 
 from observer.distill.rules import prose
-from observer.distill.rules.phrases import NARRATION, pattern, without_interjection
+from observer.distill.rules.phrases import GERUNDS, NARRATION, pattern, without_interjection
 
 LENGTH = 85  # so that a row of search results fits 30 tokens
 
 _LEAD = pattern(r"""
-    ^(?:the (?:\w+ )?(?:issue|problem|bug|cause|reason|fix|solution|culprit)(?: here)?(?: (?:is|was)(?: that| to|:)|:) |
-    (?:it )?turn(?:s|ed) out(?: that)? |i (?:can )?(?:see|found|noticed) that |i(?:'ve| have)? (?:also |successfully |now )*(?=\w+ed\b|made\b)|
-    (?:previously|currently|specifically|in short|basically|additionally|note)[,:] )
+    ^(?:the (?:\w+ )?(?:issue|problem|bug|cause|reason|fix|solution|
+    culprit)(?: here)?(?: (?:is|was)(?: that| to|:|(?= `))|:)|
+    the (?:issue|problem|bug|error) (?:is|was|occur\w+)\b.{0,90}?\b(?:where|because)|
+    (?:i(?:'ve| have)? )?(?:successfully )?fixed (?:the|an?) (?:\w+ )?(?:bug|issue)\b.{0,60}?\bwhere|
+    (?:it )?turn(?:s|ed) out(?: that)?|i (?:can )?(?:see|found|noticed) that|
+    i(?:'ve| have)?(?: also| now)*(?= \w+ed\b| made\b)|(?:previously|currently|specifically|in short|basically|
+    additionally|note)[,:]?|(?:bug|option|step) \w:|now|`?[\w/.-]+\.[a-z]{1,4}`?(?::| [—–-]))\s
 """)
-_ASIDE = pattern(r"""
-     \((?:[^()]|\(\))*\)|,? (?:at|on|around|in) lines? \d+(?:[-–]\d+)?|(?<=\w):\d+(?:[-–]\d+)?\b|\bsuccessfully |
-    ^in (?:the )?\S+(?: (?:method|function|class|file))?, 
+_FILE = r"`?[\w/.-]+\.(?:py|[jt]sx?|go|rs|java|rb|c|cc|cpp|h|cs|php|kt|swift|sh)(?::[\d-]+)?`?(?!\w|\()"
+_ASIDE = pattern(rf"""
+    \s\((?:[^()]|\(\))*\)|,? (?:at|on|around|in) lines? \d+(?:[-–]\d+)?|(?<=[a-z]):\d+(?:[-–]\d+)?\b|\bsuccessfully\s|
+    ^in (?:the )?[^\s,]+(?: (?:method|function|class|file))?(?: (?:in|of|at) [^,]{1, 70})?,\s
 """)
+_PLACE = pattern(rf"\s(?:in|of) {_FILE}")
+_KIND = pattern(r"\bthe (`[^`]+`) (?:method|function|class|property)\b")
 _PATH = re.compile(r"(?<![\w:/.~-])/?(?:[\w.@-]+/)+(?=[\w-]+\.[a-z]{1,4}\b)")
+_DETAIL = pattern(rf"""
+    ,? (?:to (?=(?:{"|".join(GERUNDS)}|properly|correctly|catch|check|match|support)\b)|by (?=\w+ing\b)|so\s|
+    when\s|before\s|after\s|instead of\s|with the error|and (?=\w+(?:ed|ing)\b)|that (?=\w+s\b))
+""")
 _LEANS = pattern(r"""
-    ^(?:it|its|this|that|these|those|they|there|both|all|each|so|and|but|or|then|also|now|which|here|if|for|same|
-    one|two|three|you|your|we|i|my|after|before|since|because|with|without|to|by|as|however|instead|otherwise)\b
+    ^(?:it|its|this|that|these|those|they|there|some|both|all|each|so|and|but|or|then|also|now|which|here|if|for|same|
+    one|two|three|you|your|we|i|my|after|before|since|because|with|without|to|by|as|however|instead|otherwise|need|
+    can|could|is|are|do|does|hm+|(?:us|creat|call|return|check|add|handl|preserv|ensur|maintain|allow|make|keep)e?s)\b
 """)
 _EMPTY = pattern(r"""
-    ^the (?:\w+ )?(?:issue|problem|bug|fix|change|error|solution|patch|code|method|function|result|cause)s?\b|
-    \blines? \d|\b(?:the following|as follows|above|below|as expected|the bug|the issue|the fix)\b|https?://|\b[0-9a-f]{7,40}\b
+    ^the (?:\w+ )?(?:issue|problem\w*|bug|fix|change|error|solution|patch|code|method|function|result|reason|test|
+    implementation)s?\b|\bi(?:'ll|'m)?\b|\blines? \d|\b(?:the following|as follows|above|below|as expected|
+    the (?:\S+ ){0,3}(?:bug|issue|fix)|your?)\b|https?://|\b[0-9a-f]{7,40}\b|
+    \b(?:one|two|three|four|\d+) (?:\w+ )?(?:lines?|files|changes|parts|places|locations)\b|
+    ^added (?:an? |new |comprehensive )*(?:tests?|imports?|\w+ imports?)\b|
+    ^(?:modified|updated|changed) (?:the )?\S+(?: \w+)?$
 """)
-_DANGLES = pattern(
-    r"\b(?:from|to|is|was|are|were|with|by|of|that|the|an?|for|like|in|as|it|this|calling|using|has|had)$"
-)
-_PURPOSE = pattern(r",? (?:to (?!the\b|an?\b)|so |that |and |for |when |since |before |by |with |in )")
+_DANGLES = pattern(r"""
+    \b(?:from|to|is|was|are|were|with|by|of|that|the|an?|for|like|in|as|which|calling|using|has|had|and|or|where|due|
+    not to \w+)$|[—–-]$
+""")
+_STUMP = pattern(r"(?:[,:—–]|\s-|\b(?:and|but|because|so|which))(?: \S+){0,2}$")
 _CONDITION = pattern(r"^(?:when|while|if|during|in|on)\b")
+_VERB = pattern(r"""
+    \b(?:is|was|are|were|has|had|have|does|did|do|can|could|would|will|now|never|only|must|should|made|took|kept|gave|
+    \w+n't|[a-z]{2,}ed|[a-z]{2,}[^s\W]s)\b
+""")
 
 
-def best(candidates: Iterable[tuple[str, float]], subject: set[str]) -> str:
+def best(candidates: Iterable[tuple[str, float]], subject: Set[str]) -> str:
     """The clause that makes the best title. Candidates come with a head start; `subject` is what it should be about."""
     scored = [
-        (head_start + _merit(title, subject) - (0.4 if index else 0), title)
+        (head_start + _merit(title, subject) - loss, title)
         for sentence, head_start in candidates
-        if sentence
-        for index, title in enumerate(_wordings(sentence))
+        for title, loss in _wordings(sentence)
+        if title
     ]
     return max(scored, key=lambda pair: pair[0])[1] if scored else ""
+
+
+def stands_alone(title: str) -> bool:
+    return bool(title) and _merit(title, set()) >= 1.5
 
 
 def fit(sentence: str) -> str:
@@ -50,37 +75,50 @@ def fit(sentence: str) -> str:
 
 def brief(phrase: str, limit: int) -> str:
     """The core of a phrase such as "adding a lock in `src/db.py` so that writers take turns"."""
-    text = _PATH.sub("", _ASIDE.sub("", phrase)).replace("`", "")
-    purposes = [text[: match.start()] for match in _PURPOSE.finditer(text)]
-    fitting = [start for start in (*prose.beginnings(text), *purposes) if 12 <= len(start) <= limit]
-    return max(fitting, key=len, default="") or prose.shorten(text, limit)
+    text = _PATH.sub("", _ASIDE.sub("", phrase)).rstrip(".!")
+    starts = [start for wording in (text, _KIND.sub(r"\1", _PLACE.sub("", text))) for start in _starts(wording)]
+    fitting = [start for start in starts if start == text or len(prose.terms(start)) >= 3 or prose.names(start)]
+    return max((start for start in fitting if len(start) <= limit), key=len, default="") or prose.shorten(text, limit)
 
 
 def bare(sentence: str) -> str:
     return " ".join(prose.capitalised(sentence).replace("`", "").split()).rstrip(".:;,!。 ")
 
 
-def _wordings(sentence: str) -> list[str]:
-    text = _LEAD.sub("", without_interjection(sentence))
-    text = _PATH.sub("", _ASIDE.sub("", text))
-    fitting = [title for start in prose.beginnings(text) if 0 < len(title := bare(start)) <= LENGTH]
-    whole = bare(text)
-    return fitting if len(whole) <= LENGTH else [*fitting, fit(text)]
+def _starts(text: str) -> list[str]:
+    details = (text[: match.start()] for match in _DETAIL.finditer(prose.masked(text, brackets=True)))
+    # A cut that leaves a stump of a clause, as in "… — deciding", is no cut.
+    return [*prose.beginnings(text), *(start for start in details if not _STUMP.search(start))]
 
 
-def _merit(title: str, subject: set[str]) -> float:
+def _wordings(sentence: str) -> list[tuple[str, float]]:
+    """Each way to make the sentence fit, with how much is lost by it."""
+    text = _ASIDE.sub("", without_interjection(sentence))
+    text = _PATH.sub("", _LEAD.sub("", text))
+    if len(bare(text)) > LENGTH:
+        text = _KIND.sub(r"\1", _PLACE.sub("", text))
+    if len(whole := bare(text)) <= LENGTH:
+        return [(whole, 0)]
+    clauses = [(bare(start), 1 - len(start) / len(text)) for start in _starts(text)]
+    if _CONDITION.match(text) and (comma := prose.masked(text, brackets=True).find(", ")) > 0:
+        clauses += [(bare(start), 1) for start in _starts(text[comma + 2 :])]
+    return [*((title, loss) for title, loss in clauses if len(title) <= LENGTH), (fit(text), 2.7)]
+
+
+def _merit(title: str, subject: Set[str]) -> float:
     terms = prose.terms(title)
+    is_order = title.partition(" ")[0].lower() in GERUNDS
     return (
-        min(len(terms), 7) * 0.4
+        min(len(terms), 6) * 0.4
         + min(len(terms & subject), 3) * 0.4
         + 0.4 * bool(prose.names(title))
         - 3 * (len(title.encode(errors="replace")) < 22)
         - 2.5 * bool(_LEANS.match(title))
         - 2.5 * bool(_EMPTY.search(title))
         - 3 * bool(_DANGLES.search(title))
-        - 3 * bool(NARRATION.match(title))
-        - 3 * bool(_CONDITION.match(title) and "," not in title)
-        - 1.8 * title.endswith("…")
+        - 6 * bool(NARRATION.match(title) or title.startswith(("I'm", "I’m")))
+        - 3 * bool(_CONDITION.match(title) and not _VERB.search(title.partition(",")[2]))
+        - 1.5 * (not is_order and not _VERB.search(title))
         - 2 * title.endswith("?")
-        - 0.3 * len(re.findall(r"[=\[\]{}<>\"|]", title))
+        - 0.5 * len(re.findall(r"[=\[\]{}<>\"|→]|: | [—–-] ", title.removeprefix("Fixed: ")))
     )

@@ -1,0 +1,43 @@
+"""Runs the rules over events as the pipeline does, episode by episode, and keeps what would be left in the store."""
+
+from dataclasses import dataclass, field
+
+from observer.distill.episodes import split
+from observer.distill.note import Note
+from observer.distill.rules import distill
+from observer.records.codec import dumps, loads
+from observer.records.sessions import Summary
+
+
+@dataclass
+class Learned:
+    lessons: dict = field(default_factory=dict)
+    withdrawn: list = field(default_factory=list)
+    summary: Summary = field(default_factory=Summary)
+    note: Note = field(default_factory=Note)
+
+    def of(self, kind):
+        return [draft for draft in self.lessons.values() if draft.type == kind]
+
+    def only(self, kind):
+        [draft] = self.of(kind)
+        return draft
+
+    @property
+    def types(self):
+        return sorted(draft.type.value for draft in self.lessons.values())
+
+
+def learn(story):
+    """`story` is a Story, or one thread's events."""
+    return learn_episodes(split(getattr(story, "events", story), flush=True))
+
+
+def learn_episodes(episodes):
+    learned = Learned()
+    for episode in episodes:
+        result = distill(episode, learned.note, learned.summary)
+        learned.note, learned.summary = loads(Note, dumps(result.note)), result.summary
+        learned.lessons |= result.lessons
+        learned.withdrawn += [learned.lessons.pop(key) for key in result.withdrawn]
+    return learned
