@@ -45,6 +45,7 @@ def print_record(observation: Json) -> None:
         observation["origin"] and f"via {observation['origin']}",
         observation["branch"] and f"branch {observation['branch']}",
         observation["session"] and f"session {observation['session']}",
+        f"seen in {len(observation['sessions'])} sessions" if len(observation["sessions"]) > 1 else "",
     )
     print_field("From", ", ".join(filter(None, origins)))
 

@@ -148,6 +148,7 @@ class Observation(Draft):
     revision: str = ""  # the uid of its newest revision
     project: str | None = None
     superseded_by: int | None = None
+    other_sessions: tuple[str, ...] = ()  # of the duplicates that it absorbed
     uses: int = 0
     stale: str = ""  # what changed in the caller's working tree; never stored
 
@@ -159,7 +160,17 @@ class Observation(Draft):
 
     def portable(self) -> Self:
         """Without what only makes sense in this store: the form kept in revisions, exports and shares."""
-        return replace(self, id=0, revision="", project_id=None, project=None, superseded_by=None, uses=0, stale="")
+        return replace(
+            self,
+            id=0,
+            revision="",
+            project_id=None,
+            project=None,
+            superseded_by=None,
+            other_sessions=(),
+            uses=0,
+            stale="",
+        )
 
     def to_json(self) -> Json:
         closure = self.closure
@@ -178,6 +189,7 @@ class Observation(Draft):
             "commit": self.commit or None,
             "agent": self.agent or None,
             "session": self.session or None,
+            "sessions": [session for session in (self.session, *self.other_sessions) if session],
             "source": self.source.value,
             "author": self.author or None,
             "origin": self.origin or None,

@@ -1,5 +1,6 @@
 """Reads observations. Every query takes a scope, and applies it before anything else."""
 
+import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -12,8 +13,15 @@ GLOBAL = 0  # the project_id column of a global observation
 
 _SELECT = """
     SELECT o.id, o.project_id, o.revision, o.uses, r.state, p.path AS project,
-           (SELECT id FROM observations WHERE uid = o.successor) AS superseded_by
+           (SELECT id FROM observations WHERE uid = o.successor) AS superseded_by,
+           (SELECT json_group_array(DISTINCT session) FROM observations
+            WHERE successor = o.uid AND ending = 'merged' AND +project_id = o.project_id
+              AND +session NOT IN ('', o.session)) AS other_sessions
     FROM observations o JOIN revisions r ON r.uid = o.revision LEFT JOIN projects p ON p.id = o.project_id"""
+
+_KEEPERS = """
+    SELECT k.id FROM observations m INDEXED BY observations_by_successor JOIN observations k ON k.uid = m.successor
+    WHERE m.successor NOTNULL AND m.ending = 'merged' AND k.project_id = m.project_id"""
 
 
 def in_scope(scope: Scope) -> tuple[str, list[Any]]:
@@ -37,14 +45,25 @@ def matching(scope: Scope, filters: Filters) -> tuple[str, list[Any]]:
         require("o.ending IS NOT 'withdrawn'" if filters.history else "o.ending IS NULL")
     if filters.types:
         require(f"o.type IN ({', '.join('?' * len(filters.types))})", *(kind.value for kind in filters.types))
+    taught: dict[str, Sequence[Any]] = {}
     if filters.agent:
-        require("o.agent = ?", filters.agent)
+        taught["{0}.agent = ?"] = [filters.agent]
     if filters.session:
-        require("o.session >= ? AND o.session < ?", *starting_with(filters.session))
+        taught["{0}.session >= ? AND {0}.session < ?"] = starting_with(filters.session)
     if filters.since is not None:
-        require("o.valid_from >= ?", filters.since)
+        taught["{0}.valid_from >= ?"] = [filters.since]
     if filters.until is not None:
-        require("o.valid_from < ?", filters.until)
+        taught["{0}.valid_from < ?"] = [filters.until]
+    if taught:
+        # A lesson that absorbed duplicates is also found through the sessions that taught those.
+        when, values = " AND ".join(taught), [value for each in taught.values() for value in each]
+        keepers = f"{_KEEPERS} AND {when.format('m')}"
+        if filters.session:  # the same condition, in the form that starts from the few rows of a session
+            require(
+                f"o.id IN (SELECT id FROM observations a WHERE {when.format('a')} UNION {keepers})", *values, *values
+            )
+        else:
+            require(f"({when.format('o')} OR o.id IN ({keepers}))", *values, *values)
     if filters.file:
         path = filters.file.rstrip("/")
         require(
@@ -129,6 +148,7 @@ def _observation(row: Row) -> Observation:
         uses=row["uses"],
         project=row["project"],
         superseded_by=row["superseded_by"],
+        other_sessions=json.loads(row["other_sessions"]),
     )
 
 

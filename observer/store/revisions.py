@@ -57,7 +57,7 @@ async def apply(tx: Sql, revision: Revision, project_id: int | None) -> Observat
         "valid_to": closure and closure.valid_to,
         "recorded_at": state.recorded_at,
         "ending": closure and closure.ending.value,
-        "successor": closure and closure.successor,
+        "successor": (closure and closure.successor) or None,
         "pinned": state.pinned,
         "held": state.held,
         "backing": state.backing and state.backing.value,
