@@ -21,7 +21,10 @@ from observer.hook import exchange
 
 ANSWER_WITHIN_S = 25.0  # clients give up on a server after 30 s
 LAST_ANSWERS_WITHIN_S = 8.0  # once the input has ended
-IDLE = "--idle"  # in place of AGENT: offer no tools, because the client has them from another relay
+# Codex gives a server one second to list its tools, and Claude Code shuns one that failed to. A daemon may be starting
+# or stopped, so these requests get the answer that it gave last time, while it is asked again for next time.
+GREETINGS = ("initialize", "server/discover", "tools/list")
+GREETINGS_FILE = "greetings.json"
 VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INTERNAL_ERROR = -32700, -32600, -32601, -32603
 
@@ -31,7 +34,6 @@ Message = dict[str, object]
 class Relay:
     def __init__(self, home: str, agent: str = "") -> None:
         self._home = home
-        self._is_idle = agent == IDLE
         folder = "".join(f"%{byte:02X}" for byte in os.getcwdb())
         self._headers = f"Accept: application/json, text/event-stream\r\nX-Observer-Cwd: {folder}\r\n"
         self._headers += f"X-Observer-Agent: {agent}\r\n" if agent else ""
@@ -46,12 +48,11 @@ class Relay:
             return _error(None, INVALID_REQUEST, "A message must be one JSON object.")
         if "id" not in message or "method" not in message:
             return None  # a stateless server has no use for notifications, and asks nothing
-        if self._is_idle:
-            return _answer_idly(message)
         if message["method"] == "subscriptions/listen":
             return _error(message["id"], METHOD_NOT_FOUND, "observer's tools never change.")
         try:
-            reply = self._ask(message, line, deadline)
+            ask = self._greet if message["method"] in GREETINGS else self._ask
+            reply = ask(message, line, deadline)
         except TimeoutError:
             cause = "observer's daemon did not answer in time. Run `observer stop`, then `observer start`."
         except (FileNotFoundError, ConnectionRefusedError):
@@ -63,6 +64,26 @@ class Relay:
                 self._version = _inside(reply, "result").get("protocolVersion")
             return {**reply, "id": message["id"]}
         return _error(message["id"], INTERNAL_ERROR, cause)
+
+    def _greet(self, message: Message, line: bytes, deadline: float) -> Message:
+        params = _inside(message, "params")
+        version = params.get("protocolVersion") or _inside(params, "_meta").get(VERSION_KEY, self._version)
+        key, path = f"{message['method']} {version}", os.path.join(self._home, GREETINGS_FILE)
+
+        def ask() -> Message:
+            reply, known = self._ask(message, line, deadline), _load_greetings(path)
+            if "result" in reply and known.get(key) != reply["result"]:
+                _save_greetings(path, {**known, key: reply["result"]})
+            return reply
+
+        def ask_quietly() -> None:
+            with contextlib.suppress(OSError, ValueError):
+                ask()
+
+        if not (result := _inside(_load_greetings(path), key)):
+            return ask()
+        threading.Thread(target=ask_quietly, daemon=True).start()
+        return {"jsonrpc": "2.0", "result": result}
 
     def _ask(self, message: Message, line: bytes, deadline: float) -> Message:
         params = _inside(message, "params")
@@ -115,17 +136,20 @@ def main(home_path: str | os.PathLike[str]) -> None:
     os.execv(sys.executable, [sys.executable, "-I", "-S", __file__, home])
 
 
-def _answer_idly(message: Message) -> Message:
-    result: Message = {}
-    if message["method"] == "initialize":
-        result = {
-            "protocolVersion": _inside(message, "params").get("protocolVersion"),
-            "capabilities": {},
-            "serverInfo": {"name": "observer", "version": __version__},
-        }
-    elif message["method"] != "ping":
-        return _error(message["id"], METHOD_NOT_FOUND, "The tools come from the MCP server named observer.")
-    return {"jsonrpc": "2.0", "id": message["id"], "result": result}
+def _load_greetings(path: str) -> Message:
+    try:
+        with open(path, "rb") as file:
+            return _inside(dict(json.load(file)), __version__)
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def _save_greetings(path: str, greetings: Message) -> None:
+    partial = f"{path}.{threading.get_native_id()}"
+    with contextlib.suppress(OSError):
+        with open(partial, "w", encoding="ascii", opener=wake.private) as file:
+            json.dump({__version__: greetings}, file)
+        os.replace(partial, path)
 
 
 def _inside(message: Message, key: str) -> Message:

@@ -27,7 +27,7 @@ def wake(home: str) -> bool:
     if os.path.exists(os.path.join(home, STOPPED)):
         return False
     try:
-        with open(os.path.join(home, STARTS), "a+b", buffering=0, opener=_private) as file:
+        with open(os.path.join(home, STARTS), "a+b", buffering=0, opener=private) as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             file.seek(0)
             now = time.time()
@@ -90,7 +90,7 @@ def spool(home: str, agent: str, event: str, payload: bytes) -> None:
             os.mkdir(folder, 0o700)
         if len(os.listdir(folder)) < MOST_SPOOLED:
             partial = os.path.join(folder, f".{os.getpid()}.partial")
-            with open(partial, "w", encoding="ascii", opener=_private) as file:
+            with open(partial, "w", encoding="ascii", opener=private) as file:
                 file.write(text)
             os.replace(partial, os.path.join(folder, name))
     except (OSError, ValueError):
@@ -105,7 +105,7 @@ def clean_environment(home: str, environ: Mapping[str, str]) -> dict[str, str]:
 def _spawn(home: str) -> None:
     import subprocess
 
-    with open(os.path.join(home, CRASH_LOG), "wb", opener=_private) as errors:
+    with open(os.path.join(home, CRASH_LOG), "wb", opener=private) as errors:
         # Through a shell that exits at once, so that the daemon is no child of the agent's to wait for or to kill.
         subprocess.run(
             ["/bin/sh", "-c", '"$@" &', "sh", sys.executable, "-P", "-m", "observer", "daemon"],
@@ -118,5 +118,6 @@ def _spawn(home: str) -> None:
         )
 
 
-def _private(path: str, flags: int) -> int:
+def private(path: str, flags: int) -> int:
+    """An `opener` for files that only their owner may read."""
     return os.open(path, flags, 0o600)

@@ -52,7 +52,7 @@ def install(
 ) -> None:
     """Connect observer to the agents on this machine and start observing."""
     from observer.install import clients, environment, installer
-    from observer.install.record import load_record
+    from observer.install.record import Record, load_record, save_record
     from observer.llm.detect import detect
 
     home = Home.locate()
@@ -69,7 +69,10 @@ def install(
     if report.provider == "none":
         best = f"{offers[0].provider}` ({offers[0].label}: {offers[0].cost})" if offers else "anthropic` with a key set"
         report.notes.append(f"To have a model write the observations, run `observer install --provider {best}.")
-    backfill = _backfill(report) if is_first and not no_backfill else None
+    record = load_record(home) or Record()
+    backfill = None if record.history_is_settled or no_backfill else _backfill(report)
+    record.history_is_settled |= no_backfill or backfill is not None
+    save_record(home, record)
     _finish(report, as_json, backfill)
 
 

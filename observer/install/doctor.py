@@ -3,13 +3,13 @@
 import contextlib
 import os
 from collections.abc import AsyncIterator, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from observer import __version__, client
 from observer.agents import AGENTS
 from observer.agents.wiring import Part, Site
 from observer.home import Home
-from observer.install import environment
+from observer.install import environment, launchers
 from observer.install.canary import Canary
 from observer.install.clients import CLIENTS, TRUST_CODEX_HOOKS, Client
 from observer.install.codex_trust import untrusted_events
@@ -54,6 +54,8 @@ async def examine(home: Home) -> AsyncIterator[Check]:
             for each in CLIENTS.values():
                 if each.name in record.entries:
                     site = each.site(home, environ)
+                    if site.has_plugin and launchers.is_wired_directly(home):  # the plugin came second, and is idle
+                        site = replace(site, has_plugin=False)
                     yield await _settings(each, site)
                     if daemon.ok:
                         yield await _round_trip(memory, each, site, may_capture=not is_paused)

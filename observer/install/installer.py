@@ -1,5 +1,6 @@
 """Installs, upgrades and uninstalls. Each can be repeated, and a part that fails does not hold up the rest."""
 
+import contextlib
 import shutil
 import time
 from collections.abc import Sequence
@@ -20,7 +21,7 @@ from observer.records.problems import ObserverError
 
 SERVICE_START_S = 5
 OWN_FILES = (
-    *("config.toml", "observer.db*", "daemon.*", "token", "stopped"),
+    *("config.toml", "observer.db*", "daemon.*", "greetings.json*", "token", "stopped"),
     *("backups", "chroma*", "doctor", "prompts", "spool", "worker"),
 )
 
@@ -74,6 +75,9 @@ def install(
     except ObserverError as error:
         report.notes.append(f"{error} Until it is fetched, search runs on keywords.")
     _replace_daemon(home, environ, record)
+    if "codex" in record.entries:  # it would not wait for the daemon to load its MCP server
+        with contextlib.suppress(ObserverError):
+            client.request(home, "POST", "/mcp", body={"jsonrpc": "2.0", "id": 1, "method": "ping"})
     report.service = record.service_file or None
     return report
 

@@ -60,8 +60,8 @@ class JsonDocument:
         elif len(siblings) > 1 and (comma := siblings[-2].comma) is not None:
             before = before[:comma] + before[comma + 1 :]
         kept = before.rstrip()
-        if len(siblings) == 1 and len(kept) == parent.value_start + 1:
-            after = after.lstrip()
+        if len(kept) == parent.value_start + 1:  # the first one: the next takes its place
+            kept, after = before if len(siblings) > 1 else kept, after.lstrip()
         elif "//" in kept.rpartition("\n")[2] and "\n" in before[len(kept) :] and after.partition("\n")[0].strip():
             kept = before  # without its line end, a comment would swallow what follows
         self._load(kept + after)

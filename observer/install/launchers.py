@@ -28,6 +28,10 @@ def write(home: Home) -> None:
         write_atomically(folder(home) / name, f'#!/bin/sh\n# {SIGNATURE}\nexec {shlex.join(command)} "$@"\n', 0o700)
 
 
+def is_wired_directly(home: Home) -> bool:
+    return (folder(home) / WIRED_DIRECTLY).exists()
+
+
 def mark_wired_directly(home: Home, is_so: bool) -> None:
     if is_so:
         (folder(home) / WIRED_DIRECTLY).touch(0o600)

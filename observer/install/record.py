@@ -17,6 +17,7 @@ class Record:
     may_remember: list[str] = field(default_factory=list)  # clients where `remember` raises no prompt
     # Files, folders, and [file, key, ...] for containers in files, that were not there before.
     created: list[tuple[str, ...]] = field(default_factory=list)
+    history_is_settled: bool = False  # the last days were read, or the user said not to
     only_named_agents: bool = False
     wants_service: bool = True
     service_file: str = ""

@@ -62,7 +62,7 @@ class SettingsFile:
             self._text = entry.value
             return
         found = self.document.get(entry.path)
-        taken = TakenError(f"{self.path}: your own setting is in the way of {'.'.join(entry.path)}, and was kept.")
+        taken = TakenError(f"{self.path}: your own setting is in the way of the {entry.part}, and was kept.")
         try:
             if entry.in_list and isinstance(self.document, JsonDocument):
                 self._remove_items(self.document, entry.path, _hook_commands(found))

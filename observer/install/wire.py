@@ -69,14 +69,15 @@ def _edit(home: Home, record: Record, wired: Wired, ours: list[Entry], wanted: l
                 file.remove_if_empty(place[1:])
         delete = file.is_blank and (not first.path or (first.file,) in record.created) and not path.is_symlink()
         if file.is_changed:
-            _back_up(home, file)
+            if first.path or wanted:  # a file that is all ours is not worth keeping
+                _back_up(home, file)
             if not file.save(delete=delete):
                 continue
             wired.changed.append(first.file)
             record.created += [place for place in created if place not in record.created]
             _remove_empty_folders(record, path)
         wired.in_place += found + added
-        wired.kept += kept
+        wired.kept += dict.fromkeys(kept)
         return [
             entry for entry in wanted if entry in added or (entry in found and (entry in ours or _is_signed(entry)))
         ]
@@ -117,8 +118,9 @@ def _back_up(home: Home, file: SettingsFile) -> None:
     if file.original is None:
         return
     stamp = f"{time.strftime('%Y%m%d-%H%M%S')}.{time.time_ns() // 1_000_000 % 1000:03}"
+    name = f"{file.path.parent.name.lstrip('.')}-{file.path.name.lstrip('.')}"
     try:
-        write_atomically(home.backups / "settings" / f"{stamp}-{file.path.parent.name}-{file.path.name}", file.original)
+        write_atomically(home.backups / "settings" / f"{name}.{stamp}", file.original)
     except OSError as error:
         raise ObserverError(
             f"{file.path} was left alone, as {home.backups} cannot take its backup ({error.strerror}). Make room there."

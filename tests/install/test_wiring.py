@@ -1,0 +1,202 @@
+"""The installer changes only its own entries, and takes them out again without a trace."""
+
+import codecs
+import json
+import os
+import subprocess
+import tomllib
+
+import pytest
+
+from observer.agents import AGENTS
+from observer.agents.claude_code.wiring import EVENTS
+from observer.agents.wiring import Part
+from observer.home import Home
+from observer.install import installer, launchers, wire
+from observer.install.clients import CLIENTS
+from observer.install.record import Record, load_record, record_path
+from observer.install.settings import SettingsFile
+from observer.prompts import SHIPPED
+from tests.support import CHECKOUT
+
+THEIR_HOOK = {"type": "command", "command": "notify-send done"}
+THEIR_FILES = {
+    ".claude/settings.json": json.dumps({"hooks": {"Stop": [{"hooks": [THEIR_HOOK]}]}, "permissions": {"allow": []}}),
+    ".claude.json": '{\n\t"mcpServers": {\n\t\t"other": {"command": "é"}\n\t}\n}',
+    ".codex/config.toml": '# my model\nmodel = "o" # fast\n\n[mcp_servers.other]\ncommand = "x"\n',
+    ".gemini/settings.json": '{\n  // my theme\n  "theme": "dark" /* for now */\n}\n',
+    ".config/opencode/opencode.jsonc": '{\n  "mcp": {}, // none yet\n}\n',
+    ".cursor/hooks.json": '{"version": 1, "hooks": {"stop": [{"command": "say done"}]}}\n',
+}
+FORMS = {
+    "plain": str.encode,
+    "windows": lambda text: codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode(),
+    "utf-16": lambda text: text.encode("utf-16"),
+}
+
+
+def connect(home, *names):
+    home.create()
+    record = load_record(home) or Record(version="1")
+    clients = [CLIENTS[name] for name in names or CLIENTS]
+    return [wire.wire(home, record, each.name, each.entries(each.site(home, os.environ))) for each in clients]
+
+
+def put(user_home, name, content):
+    (user_home / name).parent.mkdir(parents=True, exist_ok=True)
+    (user_home / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return user_home / name
+
+
+def snapshot(user_home, home):
+    paths = (path for path in user_home.rglob("*") if not path.is_relative_to(home.path))
+    return {path: path.is_file() and (path.read_bytes(), path.stat().st_mode, path.is_symlink()) for path in paths}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_installing_twice_and_uninstalling_restores_every_byte(user_home, home, form):
+    for name, text in THEIR_FILES.items():
+        put(user_home, name, FORMS[form](text)).chmod(0o640)
+    before = snapshot(user_home, home)
+
+    assert all(wired.changed and not (wired.kept or wired.failures) for wired in connect(home))
+    installed = snapshot(user_home, home)
+    assert not any(wired.changed for wired in connect(home))
+    assert snapshot(user_home, home) == installed
+    backups = {path.read_bytes() for path in (home.backups / "settings").iterdir()}
+    assert backups == {FORMS[form](text) for text in THEIR_FILES.values()}
+
+    assert not installer.uninstall(home, os.environ).failures
+    assert snapshot(user_home, home) == before
+
+
+def test_symlinked_settings_stay_symlinks(user_home, home):
+    target = put(user_home, "dotfiles/claude.json", "{}\n")
+    (user_home / ".claude").mkdir()
+    (link := user_home / ".claude" / "settings.json").symlink_to(target)
+    connect(home, "claude-code")
+    assert link.is_symlink() and "observer-hook" in target.read_text()
+    installer.uninstall(home, os.environ)
+    assert link.is_symlink() and target.read_text() == "{}\n"
+
+
+@pytest.mark.parametrize(
+    ("agent", "name", "content"),
+    [
+        ("claude-code", ".claude/settings.json", b'{"model": "opus"'),
+        ("claude-code", ".claude/settings.json", b"[]"),
+        ("claude-code", ".claude.json", b'{"name": "Zo\xeb"}'),
+        ("codex", ".codex/config.toml", b"model = opus"),
+    ],
+)
+def test_a_file_that_does_not_parse_is_named_and_left_alone(user_home, home, agent, name, content):
+    file = put(user_home, name, content)
+    [wired] = connect(home, agent)
+    assert [str(file) in failure and "left alone" in failure for failure in wired.failures] == [True]
+    assert file.read_bytes() == content
+    assert len(wired.changed) == 2
+    assert (agent in load_record(home).may_remember) == (name == ".claude.json")
+
+
+def test_what_the_user_has_under_our_names_is_kept(user_home, home):
+    put(user_home, ".claude.json", '{"mcpServers": {"observer": {"command": "mine"}}}')
+    put(user_home, ".claude/skills/mem-search/SKILL.md", "My own skill")
+    put(user_home, ".claude/settings.json", '{"hooks": [], "permissions": {"allow": ["mcp__observer__search"]}}')
+    put(user_home, ".config/opencode/opencode.json", '{"permission": "ask"}')
+    before = snapshot(user_home, home)
+    claude, opencode = connect(home, "claude-code", "opencode")
+    assert {entry.part for entry in claude.in_place} == {Part.PERMISSIONS}
+    assert len(claude.kept) == 3 and len(opencode.kept) == 1
+    assert load_record(home).may_remember == ["claude-code"]
+    installer.uninstall(home, os.environ)
+    assert snapshot(user_home, home) == before
+
+
+def test_what_the_user_adds_later_outlives_an_upgrade_and_the_uninstall(user_home, home):
+    connect(home, "claude-code", "cursor")
+    file = user_home / ".claude" / "settings.json"
+    settings = json.loads(file.read_text())
+    settings["hooks"]["Stop"][0]["hooks"].append(THEIR_HOOK)
+    settings["hooks"]["SessionStart"][0]["hooks"][0]["timeout"] = 30
+    settings["permissions"]["allow"].append("Bash")
+    file.write_text(json.dumps(settings))
+    cursor = json.loads((user_home / ".cursor" / "hooks.json").read_text())
+    cursor["hooks"]["stop"].insert(0, {"command": "say done"})
+    put(user_home, ".cursor/hooks.json", json.dumps(cursor))
+
+    assert not any(wired.changed for wired in connect(home, "claude-code", "cursor"))
+    installer.uninstall(home, os.environ)
+    assert json.loads(file.read_text()) == {
+        "hooks": {"Stop": [{"hooks": [THEIR_HOOK]}]},
+        "permissions": {"allow": ["Bash"]},
+    }
+    assert (user_home / ".cursor" / "hooks.json").read_text().strip() == THEIR_FILES[".cursor/hooks.json"].strip()
+
+
+def test_another_data_folder_takes_over_and_is_not_undone_by_the_first(user_home, home):
+    other = Home(user_home / "other")
+    connect(home, "codex")
+    connect(other, "codex")
+    assert (user_home / ".codex" / "hooks.json").read_text().count(" codex Stop ") == 1
+    installer.uninstall(home, os.environ)
+    codex = CLIENTS["codex"]
+    assert {entry.part for entry in wire.missing(codex.entries(codex.site(other, os.environ)))} <= {Part.COMMAND}
+
+
+@pytest.mark.parametrize("record", [None, "{ damaged"])
+def test_entries_are_removed_even_if_the_record_is_lost(user_home, home, record):
+    connect(home)
+    record_path(home).write_text(record) if record else record_path(home).unlink()
+    installer.uninstall(home, os.environ)
+    assert not [path for path, state in snapshot(user_home, home).items() if state and b"observer" in state[0]]
+
+
+def test_a_change_by_the_running_agent_is_not_overwritten(user_home, home):
+    file = put(user_home, ".claude.json", "{}")
+    claude = CLIENTS["claude-code"]
+    settings = SettingsFile(file)
+    settings.add(next(entry for entry in claude.entries(claude.site(home, os.environ)) if entry.part is Part.MCP))
+    file.write_text('{"numStartups": 2}')
+    assert not settings.save()
+    assert file.read_text() == '{"numStartups": 2}'
+
+
+def test_folder_overrides_are_honoured(user_home, home, tmp_path):
+    os.environ.update(CLAUDE_CONFIG_DIR=str(tmp_path / "claude"), CODEX_HOME=str(tmp_path / "codex"))
+    before = snapshot(user_home, home)
+    connect(home, "claude-code", "codex")
+    assert snapshot(user_home, home) == before
+    assert json.loads((tmp_path / "claude" / ".claude.json").read_text())["mcpServers"].keys() == {"observer"}
+    tools = tomllib.loads((tmp_path / "codex" / "config.toml").read_text())["mcp_servers"]["observer"]["tools"]
+    assert "remember" in tools and "invalidate" not in tools
+
+
+def test_the_definition_of_a_codex_hook_never_changes(user_home, home):
+    """Users would have to trust it again, and until they did Codex would skip it in silence."""
+    connect(home, "codex")
+    command = f"{home.path}/bin/observer-hook codex Stop 2>/dev/null || true"
+    hooks = json.loads((user_home / ".codex" / "hooks.json").read_text())["hooks"]
+    assert hooks["Stop"] == [{"hooks": [{"type": "command", "command": command, "timeout": 3}]}]
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_hook_commands_succeed_in_silence_once_observer_is_deleted(name, user_home):
+    command = CLIENTS[name].site(Home(user_home / "Zoë's $(data)"), os.environ).hook("Stop")
+    result = subprocess.run(command, shell=True, input=b"{}", capture_output=True)
+    assert (result.returncode, result.stdout, result.stderr) == (0, b"", b"")
+
+
+def test_the_plugin_offers_the_same_and_stands_aside_for_the_settings(home):
+    plugin = CHECKOUT / "observer" / "install" / "plugin"
+    assert tuple(json.loads((plugin / "hooks" / "hooks.json").read_text())["hooks"]) == EVENTS
+    assert (plugin / "skills" / "mem-search" / "SKILL.md").read_text() == (SHIPPED / "mem-search.md").read_text()
+
+    def start():
+        return subprocess.run(["sh", plugin / "run", "hook", "SessionStart"], capture_output=True, text=True).stdout
+
+    assert "scripts/install" in json.loads(start())["systemMessage"]
+    launchers.write(home)
+    (launchers.folder(home) / "observer-hook").write_text('#!/bin/sh\necho "$@"')
+    assert start() == "claude-code SessionStart\n"
+    launchers.mark_wired_directly(home, True)
+    assert start() == ""
