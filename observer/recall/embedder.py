@@ -33,7 +33,7 @@ class Embedder:
         self._tokenizer.enable_truncation(WINDOW_TOKENS, stride=WINDOW_OVERLAP)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # both keep their peak for ever
+        options.enable_mem_pattern = False  # it would keep a plan for every length of text
         options.log_severity_level = 4
         self._session = onnxruntime.InferenceSession(str(files.weights), options, ["CPUExecutionProvider"])
         self._inputs = {entry.name for entry in self._session.get_inputs()}

@@ -49,7 +49,7 @@ class Finder:
             found = await observations.by_time(sql, scope, filters, limit, offset, oldest_first=order == "date_asc")
             return [Hit(observation) for observation in await self._checked(scope, found)]
 
-        vector, end = await self._semantics.encode(asked), offset + limit
+        vector, end = self._semantics.encode(asked), offset + limit
         wanted = max(end, CANDIDATES if order == "relevance" else BY_DATE_CANDIDATES)
         within = await keywords.field(sql, "observation", scope, filters)
         timely: set[int] = set()
@@ -70,7 +70,7 @@ class Finder:
         sql, asked = self._sql, await _read(query)
         if not asked.has_topic:
             return await sessions.newest(sql, scope, _during(filters, asked.period), limit)
-        vector, wanted = await self._semantics.encode(asked), max(CANDIDATES, 3 * limit)
+        vector, wanted = self._semantics.encode(asked), max(CANDIDATES, 3 * limit)
         told = asked.period and Period(asked.period.start, asked.period.end + TOLD_WITHIN)
         evidence: dict[int, list[Match]] = defaultdict(list)
         for kind in index.KINDS:
@@ -97,7 +97,7 @@ class Finder:
             return []
         within = await keywords.field(self._sql, "observation", scope, Filters())
         same_error = await keywords.explaining(self._sql, scope, asked.signatures, CANDIDATES)
-        matches = await self._match(asked, await self._semantics.encode(asked), within, also=same_error)
+        matches = await self._match(asked, self._semantics.encode(asked), within, also=same_error)
         hits = await self._ranked(scope, asked, relevance.worth_saying(asked, matches, same_error), limit)
         return (await self._with_rivals(scope, [replace(hit, weak=False) for hit in hits], None))[:limit]
 
@@ -105,10 +105,10 @@ class Finder:
         """The open observations most like this one, which need not be stored, in its project or global."""
         scope, text = Scope(project_id=observation.project_id), index.meaning(observation)
         within = await keywords.field(self._sql, "observation", scope, Filters())
-        vector = await self._semantics.encode_observation(observation)
+        vector = self._semantics.encode(observation)
         asked = read_query(observation.title, time.time())
         ids = [match.subject for match in (await self._match(asked, vector, within, limit + 1)).each]
-        cosines = {} if vector is None else await self._semantics.similarities(vector, "observation", ids)
+        cosines = await self._semantics.similarities(await vector, "observation", ids)
         hits = []
         for other in await observations.get(self._sql, scope, ids):
             if other.uid != observation.uid:

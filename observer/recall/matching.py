@@ -9,18 +9,15 @@ import heapq
 import math
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
 
 from observer.recall.query import Query
-from observer.recall.semantics import Semantics
+from observer.recall.semantics import Encoding, Semantics
 from observer.records.terms import is_unspaced
-from observer.store import keywords
+from observer.store import keywords, vectors
+from observer.store.index import Kind
 from observer.store.keywords import Field
 from observer.store.sql import Sql
-
-if TYPE_CHECKING:
-    from observer.recall.embedder import Vector
 
 CANDIDATES = 50  # from each index
 # A term in more subjects than this nominates only its newest, and those that have all the other terms too.
@@ -54,44 +51,69 @@ class Matches:
     size: int  # of the field
 
 
+@dataclass(slots=True)
+class _Census:
+    """The counts that take long in a large scope, and are good enough until it has changed by a twentieth."""
+
+    seq: int
+    size: int
+    common: dict[str, int]
+
+
 class Matcher:
     def __init__(self, sql: Sql, semantics: Semantics) -> None:
         self._sql, self._semantics = sql, semantics
+        self._censuses: dict[tuple[Kind, tuple[int, ...] | None], _Census] = {}
 
     async def match(
-        self, query: Query, vector: "Vector | None", within: Field, limit: int = CANDIDATES, also: Iterable[int] = ()
+        self, query: Query, vector: Encoding, within: Field, limit: int = CANDIDATES, also: Iterable[int] = ()
     ) -> Matches:
-        """`also` are subjects of the field to score in any case."""
-        by_meaning = asyncio.sleep(0, []) if vector is None else self._semantics.nearest(vector, within, limit)
-        nearest, (counted, nominated) = await asyncio.gather(by_meaning, self._nominate(query, within, limit))
+        """`also` are subjects of the field to score in any case. Keywords are looked up while `vector` is made."""
+
+        async def by_meaning() -> list[int]:
+            ready = await vector
+            return [] if ready is None else await self._semantics.nearest(ready, within, limit)
+
+        nearest, (counted, nominated) = await asyncio.gather(by_meaning(), self._nominate(query, within, limit))
         indexed = await keywords.indexed(self._sql, within.kind, {*nearest, *nominated, *also})
-        cosines = {} if vector is None else await self._semantics.similarities(vector, within.kind, indexed)
-        each = await asyncio.to_thread(_score, indexed, counted.shares, cosines)
-        return Matches(each, counted.shares, counted.having, counted.size)
+        cosines = await self._semantics.similarities(await vector, within.kind, indexed)
+        return replace(counted, each=await asyncio.to_thread(_score, indexed, counted.shares, cosines))
 
     async def _nominate(self, query: Query, within: Field, limit: int) -> tuple[Matches, list[int]]:
-        size = await keywords.size(self._sql, within)
+        census = await self._census(within)
+        size = census.size if within.only is None else len(within.only)
         most = max(limit, min(POSTINGS_PER_TERM, POSTINGS_PER_QUERY // max(1, len(query.weights))))
         lists = await keywords.postings(self._sql, within, [[term] for term in query.weights], most)
         postings = dict(zip(query.weights, lists, strict=True))
-        having = {term: _having(subjects, most, size) for term, subjects in postings.items()}
+        having: dict[str, float] = {term: len(subjects) for term, subjects in postings.items()}
+        with_all: list[int] = []
+        if common := [term for term in having if having[term] >= most]:
+            if uncounted := [term for term in common if term not in census.common]:
+                counts = await keywords.frequencies(self._sql, within.kind, within.projects, uncounted)
+                census.common.update(zip(uncounted, counts, strict=True))
+            having |= {term: max(most, census.common[term] * size / max(1, census.size)) for term in common}
+            if len(present := [term for term in having if having[term]]) > 1:
+                (with_all,) = await keywords.postings(self._sql, within, [present], limit)
         weights = {term: weight * _rarity(having[term], size) for term, weight in query.weights.items()}
-        votes: dict[int, float] = {}
-        for term, subjects in postings.items():
-            weight = weights[term]
-            for subject in subjects:
-                votes[subject] = votes.get(subject, 0) + weight
-        nominated = heapq.nlargest(limit, votes, key=votes.__getitem__)
-        if len(lists) > 1 and any(len(subjects) == most for subjects in lists):
-            present = [term for term, subjects in postings.items() if subjects]
-            nominated += (await keywords.postings(self._sql, within, [present], limit))[0]
         whole = sum(weights.values())
-        return Matches([], {term: weight / whole for term, weight in weights.items()}, having, size), nominated
+        shares = {term: weight / whole for term, weight in weights.items()}
+        return Matches([], shares, having, size), _elect(postings, shares, limit) + with_all
+
+    async def _census(self, within: Field) -> _Census:
+        key, seq = (within.kind, within.projects), (await vectors.head(self._sql)).seq
+        census = self._censuses.get(key)
+        if census is None or abs(seq - census.seq) > census.size / 20:
+            census = self._censuses[key] = _Census(seq, await keywords.size(self._sql, *key), {})
+        return census
 
 
-def _having(newest: list[int], most: int, size: int) -> float:
-    """If only the newest were read, supposes that older subjects have the term as often."""
-    return len(newest) if len(newest) < most else min(size, most * newest[0] / (newest[0] - newest[-1] + 1))
+def _elect(postings: dict[str, list[int]], shares: dict[str, float], limit: int) -> list[int]:
+    votes: dict[int, float] = {}
+    for term, subjects in postings.items():
+        share = shares[term]
+        for subject in subjects:
+            votes[subject] = votes.get(subject, 0) + share
+    return heapq.nlargest(limit, votes, key=votes.__getitem__)
 
 
 def _rarity(having: float, size: int) -> float:

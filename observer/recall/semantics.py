@@ -8,7 +8,7 @@ import contextlib
 import importlib.util
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Awaitable, Iterable
 from typing import TYPE_CHECKING, Protocol
 
 from observer.config import SearchConfig
@@ -26,6 +26,8 @@ from observer.store.keywords import Field
 
 if TYPE_CHECKING:
     from observer.recall.embedder import Vector
+
+Encoding = Awaitable["Vector | None"]  # None without vectors to compare; it may be awaited many times
 
 FETCH_DEADLINE = 30 * MINUTE
 FETCH_AGAIN_AFTER = 15 * MINUTE
@@ -59,27 +61,28 @@ class Semantics:
         self._fetching: asyncio.Task[None] | None = None
         self._fetch_failure = self._load_failure = ""
 
-    async def encode(self, query: Query) -> "Vector | None":
-        embedder = await self._matching_the_store() if query.weights else None
-        return await asyncio.to_thread(embedder.query, *{query.headline, query.text}) if embedder else None
+    def encode(self, subject: Query | Observation) -> Encoding:
+        """Starts at once. An observation gets the vector that it has, or would have, as a whole."""
+        return asyncio.ensure_future(self._encode(subject))
 
-    async def encode_observation(self, observation: Observation) -> "Vector | None":
-        """The vector that it has, or would get, as a whole."""
-        if (embedder := await self._matching_the_store()) is None:
+    async def _encode(self, subject: Query | Observation) -> "Vector | None":
+        is_blank = isinstance(subject, Query) and not subject.weights
+        if is_blank or (embedder := await self._matching_the_store()) is None:
             return None
-        data = await vectors.of_wording(self._db.read, observation)
-        whole: Vector = embedder.unpack(data or await asyncio.to_thread(embedder.document, meaning(observation)))[0]
+        if isinstance(subject, Query):
+            return await asyncio.to_thread(embedder.query, *{subject.headline, subject.text})
+        data = await vectors.of_wording(self._db.read, subject)
+        whole: Vector = embedder.unpack(data or await asyncio.to_thread(embedder.document, meaning(subject)))[0]
         return whole
 
     async def nearest(self, query: "Vector", within: Field, limit: int) -> list[int]:
         return await self._opened(len(query)).nearest(query, within, limit)
 
-    async def similarities(self, query: "Vector", kind: Kind, subjects: Iterable[int]) -> dict[int, list[float]]:
+    async def similarities(self, query: "Vector | None", kind: Kind, subjects: Iterable[int]) -> dict[int, list[float]]:
         """Each embedded subject's cosines: that of its whole text, then those of its windows."""
-        embedder = await self._embedder()
-        stored = await vectors.of(self._db.read, kind, subjects)
-        if embedder is None or not stored:
+        if query is None or (embedder := await self._embedder()) is None:
             return {}
+        stored = await vectors.of(self._db.read, kind, subjects)
         cosines = iter((embedder.unpack(b"".join(stored.values())) @ query).tolist())
         return {key: [next(cosines) for _ in range(len(data) // embedder.width)] for key, data in stored.items()}
 

@@ -16,9 +16,9 @@ from observer.store.sql import EACH, Sql, listed
 Kind = Literal["observation", "passage"]
 KINDS: tuple[Kind, ...] = ("observation", "passage")
 
-# No text gives a term with this sign, so no text can claim a scope.
-SCOPE = "§"
-CLOSED = f"{SCOPE}closed"
+# The parts of a `place`, as the schema computes it.
+PROJECT_STEP = 1 << 36
+CLOSED = 1 << 60
 
 
 def meaning(lesson: Draft) -> str:
@@ -37,20 +37,16 @@ async def put_passage(tx: Sql, passage: Passage) -> None:
     await _put(tx, "passage", passage.id, passage.project_id, passage.text, is_open=True)
 
 
-async def drop_observation(tx: Sql, observation_id: int) -> None:
-    await _drop(tx, "observation", [observation_id])
-
-
 async def drop_passages(tx: Sql, ids: Iterable[int]) -> None:
-    await _drop(tx, "passage", ids)
+    await tx.run(f"DELETE FROM passages WHERE id IN {EACH}", (listed(ids),))
 
 
 async def move_project(tx: Sql, from_id: int, to_id: int) -> None:
     for kind in KINDS:
         await tx.run(
-            f"""UPDATE {kind}_terms SET scope = replace(scope, ?1, ?2)
-                WHERE rowid IN (SELECT subject FROM vectors WHERE kind = ?3 AND project_id = ?4)""",
-            (f"{SCOPE}{from_id}", f"{SCOPE}{to_id}", kind, from_id),
+            f"""UPDATE {kind}_terms SET rowid = rowid + ?
+                WHERE rowid IN (SELECT place FROM vectors WHERE kind = ? AND project_id = ?)""",
+            ((to_id - from_id) * PROJECT_STEP, kind, from_id),
         )
     await tx.run(
         "INSERT OR REPLACE INTO vectors SELECT NULL, kind, subject, ?, open, digest, data FROM vectors "
@@ -66,24 +62,16 @@ async def scrub(tx: Sql) -> None:
 
 
 async def _put(tx: Sql, kind: Kind, subject: int, project_id: int, text: str, *, is_open: bool) -> None:
-    title, _, body = text.partition("\n")
-    scope = f"{SCOPE}{project_id}" if is_open else f"{SCOPE}{project_id} {CLOSED}"
-    await tx.run(
-        f"INSERT OR REPLACE INTO {kind}_terms (rowid, title, body, scope) VALUES (?, ?, ?, ?)",
-        (subject, " ".join(terms(title)), " ".join(terms(body)), scope),
-    )
+    place = "(SELECT place FROM vectors WHERE kind = ?1 AND subject = ?2)"
+    if kind == "observation":  # a passage is never revised
+        await tx.run(f"DELETE FROM {kind}_terms WHERE rowid = {place}", (kind, subject))
     await tx.run(
         """INSERT OR REPLACE INTO vectors VALUES (NULL, ?1, ?2, ?3, ?4, ?5,
                (SELECT data FROM vectors WHERE kind = ?1 AND subject = ?2 AND digest = ?5))""",
         (kind, subject, project_id, is_open, codec.digest(text)),
     )
-
-
-async def _drop(tx: Sql, kind: Kind, subjects: Iterable[int]) -> None:
-    wanted = listed(subjects)
-    await tx.run(f"DELETE FROM {kind}_terms WHERE rowid IN {EACH}", (wanted,))
+    title, _, body = text.partition("\n")
     await tx.run(
-        f"""INSERT OR REPLACE INTO vectors SELECT NULL, kind, subject, project_id, 0, '', x'' FROM vectors
-            WHERE kind = ? AND subject IN {EACH}""",
-        (kind, wanted),
+        f"INSERT INTO {kind}_terms (rowid, title, body) VALUES ({place}, ?3, ?4)",
+        (kind, subject, " ".join(terms(title)), " ".join(terms(body))),
     )

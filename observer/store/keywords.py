@@ -1,4 +1,4 @@
-"""Reads the keyword index. A scope is a term of its own in every MATCH, so other projects cost and count nothing."""
+"""Reads the keyword index. A scope is a range of rowids in every MATCH, so other projects cost and count nothing."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from observer.records.filters import Filters, Scope
 from observer.records.terms import is_unspaced
 from observer.store import observations, sessions
-from observer.store.index import CLOSED, SCOPE, Kind
+from observer.store.index import CLOSED, PROJECT_STEP, Kind
 from observer.store.sql import EACH, Sql, listed
+
+_EACH_MATCH_AND_RANGE = "FROM json_each(?) asked, json_each(?) span"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,39 +36,46 @@ async def field(sql: Sql, kind: Kind, scope: Scope, filters: Filters) -> Field:
     return Field(kind, projects, json.loads(await sql.value(statement, parameters)))
 
 
-async def size(sql: Sql, within: Field) -> int:
-    if within.only is not None:
-        return len(within.only)
-    if within.projects is None:
-        total: int = await sql.value(f"SELECT count(*) FROM {within.kind}s")
-    else:
-        statement = f"SELECT count(*) FROM vectors WHERE kind = ? AND project_id IN {EACH}"
-        total = await sql.value(statement, (within.kind, listed(within.projects)))
+async def size(sql: Sql, kind: Kind, projects: tuple[int, ...] | None) -> int:
+    """Roughly: subjects that are closed or gone are counted too."""
+    among, parameters = ("", []) if projects is None else (f"AND project_id IN {EACH}", [listed(projects)])
+    total: int = await sql.value(f"SELECT count(*) FROM vectors WHERE kind = ? {among}", [kind, *parameters])
     return total
 
 
 async def postings(sql: Sql, within: Field, groups: Iterable[Sequence[str]], limit: int) -> list[list[int]]:
-    """For each group of terms, the newest subjects that have all of them."""
-    table = f"{within.kind}_terms"
-    scope = ""
-    if within.projects is not None:
-        scope = f" AND ({' OR '.join(_phrase(f'{SCOPE}{project}') for project in within.projects)})"
-    if within.only is None:
-        scope += f" NOT {_phrase(CLOSED)}"
-    matches = listed(" AND ".join(map(_phrase, group)) + scope for group in groups)
-    admitted, parameters = ("", []) if within.only is None else (f"AND +rowid IN {EACH}", [listed(within.only)])
-    lists = await sql.column(
-        f"""SELECT (SELECT json_group_array(rowid) FROM (
-                SELECT rowid FROM {table} WHERE {table} MATCH asked.value {admitted} ORDER BY rowid DESC LIMIT ?))
-            FROM json_each(?) asked""",
-        [*parameters, limit, matches],
+    """For each group of terms, the subjects that have all of them: of each range, the last `limit`."""
+    matches = [" AND ".join(map(_phrase, group)) for group in groups]
+    subject = f"rowid % {PROJECT_STEP}"
+    admitted, parameters = ("", []) if within.only is None else (f"AND {subject} IN {EACH}", [listed(within.only)])
+    rows = await sql.all(
+        f"""SELECT asked.key, (SELECT json_group_array(subject) FROM (
+                SELECT {subject} AS subject {_in_range(within.kind)} {admitted} ORDER BY rowid DESC LIMIT ?))
+            {_EACH_MATCH_AND_RANGE}""",
+        [*parameters, limit, listed(matches), listed(_ranges(within.projects, closed=within.only is not None))],
     )
-    return [json.loads(ids) for ids in lists]
+    found: list[list[int]] = [[] for _ in matches]
+    for place, subjects in rows:
+        found[place] += json.loads(subjects)
+    return found
+
+
+async def frequencies(sql: Sql, kind: Kind, projects: tuple[int, ...] | None, terms: Iterable[str]) -> list[int]:
+    """How many open subjects have each term."""
+    return await sql.column(
+        f"SELECT sum((SELECT count(*) {_in_range(kind)})) {_EACH_MATCH_AND_RANGE} "
+        "GROUP BY asked.key ORDER BY asked.key",
+        (listed(map(_phrase, terms)), listed(_ranges(projects, closed=False))),
+    )
 
 
 async def indexed(sql: Sql, kind: Kind, subjects: Iterable[int]) -> dict[int, tuple[str, str]]:
     """The terms of each subject's title and body, joined by spaces."""
-    rows = await sql.all(f"SELECT rowid, title, body FROM {kind}_terms WHERE rowid IN {EACH}", (listed(subjects),))
+    rows = await sql.all(
+        f"""SELECT v.subject, t.title, t.body FROM vectors v CROSS JOIN {kind}_terms t ON t.rowid = v.place
+            WHERE v.kind = ? AND v.subject IN {EACH}""",
+        (kind, listed(subjects)),
+    )
     return {subject: (title, body) for subject, title, body in rows}
 
 
@@ -99,6 +108,16 @@ async def standing(sql: Sql, ids: Iterable[int]) -> dict[int, tuple[int, bool]]:
     """How often each observation was used, and whether it is pinned. Those with neither are left out."""
     statement = f"SELECT id, uses, pinned FROM observations WHERE id IN {EACH} AND (uses OR pinned)"
     return {number: (uses, bool(pinned)) for number, uses, pinned in await sql.all(statement, (listed(ids),))}
+
+
+def _ranges(projects: tuple[int, ...] | None, *, closed: bool) -> list[tuple[int, int]]:
+    spans = [(0, CLOSED)] if projects is None else [(project * PROJECT_STEP, PROJECT_STEP) for project in projects]
+    return [(base + start, base + start + length - 1) for base in (0, CLOSED)[: 1 + closed] for start, length in spans]
+
+
+def _in_range(kind: Kind) -> str:
+    return f"""FROM {kind}_terms WHERE {kind}_terms MATCH asked.value
+               AND rowid BETWEEN json_extract(span.value, '$[0]') AND json_extract(span.value, '$[1]')"""
 
 
 def _phrase(term: str) -> str:

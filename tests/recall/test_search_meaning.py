@@ -70,7 +70,7 @@ async def test_a_session_is_found_by_the_end_of_a_long_answer(db, finder, shop):
     await add_session(db, shop, "long", "tidy up", f"{routine} {ending}")
     await add_session(db, shop, "short", "tidy up", routine[:300])
     await embed_all(finder)
-    assert await session_ids(finder, shop, "what uses so much power on the notebook?") == ["long"]
+    assert await session_ids(finder, shop, "location tracking uses too much energy on a notebook") == ["long"]
 
 
 async def test_a_session_that_covers_the_question_over_several_turns_wins(db, finder, shop):

@@ -1,0 +1,160 @@
+"""Times search in one project as it grows, and the exact index against Chroma.
+
+    python -m scripts.benchmarks.search [--sizes 10000 100000] [--chroma] [--cache FOLDER]
+
+Observations are sentences from the standard library's docstrings, so words are as common or rare as in real prose.
+Embedding them all would take an hour: each vector is a noisy mixture of the real vectors of a few sentences.
+"""
+
+import argparse
+import ast
+import asyncio
+import os
+import random
+import re
+import statistics
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from observer import Memory
+from observer.config import SearchConfig
+from observer.recall.chroma import ChromaIndex
+from observer.recall.embedder import Embedder
+from observer.recall.exact import ExactIndex
+from observer.recall.matching import CANDIDATES
+from observer.recall.models import fetch_model, find_model
+from observer.records.filters import Filters
+from observer.store import keywords, projects, vectors
+from tests.support import shelf
+
+T = TypeVar("T")
+MODEL = SearchConfig().embedding_model
+QUESTIONS = 60
+REAL_VECTORS = 1000
+BATCH = 2000
+
+
+def sentences() -> list[str]:
+    found = set()
+    for path in Path(sysconfig.get_path("stdlib")).glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+                found.update(re.split(r"(?<=\.) ", " ".join((ast.get_docstring(node) or "").split())))
+    return sorted(sentence for sentence in found if 40 <= len(sentence) <= 160)
+
+
+async def grow(memory: Memory, project: Path, size: int, texts: list[str], embedder: Embedder) -> None:
+    project_id = (await memory.scope(project, create=True)).project_id
+    held = sum(sizes[0] for sizes in (await projects.sizes(memory.db.read)).values())
+    if held >= size:
+        return
+    choose, noise = random.Random(held), np.random.default_rng(held)
+    real = np.array([embedder.query(text) for text in choose.sample(texts, REAL_VECTORS)])
+    for start in range(held, size, BATCH):
+        lessons = [
+            shelf.lesson(
+                project_id, choose.choice(texts)[:100], why=" ".join(choose.sample(texts, 5)), valid_from=1.7e9 + at
+            )
+            for at in range(start, min(size, start + BATCH))
+        ]
+        await shelf.save(memory.db, *lessons)
+        mixed = real[noise.integers(len(real), size=(BATCH, 2))].sum(axis=1) + noise.normal(
+            0, 0.02, (BATCH, embedder.width)
+        )
+        packed = np.rint(mixed * 127 / np.abs(mixed).max(axis=1, keepdims=True)).astype(np.int8)
+        async with memory.db.write() as tx:
+            if not start:
+                await vectors.start_over(tx, MODEL)
+            await vectors.put(tx, zip(await vectors.pending(tx, BATCH), map(bytes, packed), strict=False))
+
+
+async def timed(name: str, call: Callable[[T], Awaitable[object]], inputs: Sequence[T]) -> None:
+    await call(inputs[0])
+    wall, processor = [], []
+    for each in inputs:
+        began = time.perf_counter(), time.process_time()
+        await call(each)
+        wall.append(time.perf_counter() - began[0])
+        processor.append(time.process_time() - began[1])
+    print(f"  {name:34}{statistics.median(wall) * 1000:8.1f}{statistics.median(processor) * 1000:8.1f}", flush=True)
+
+
+def cold_command(home: Path, project: Path, question: str) -> None:
+    def best(*command: str) -> float:
+        def once() -> float:
+            began = time.perf_counter()
+            subprocess.run(
+                command, cwd=project, env=os.environ | {"OBSERVER_HOME": str(home)}, capture_output=True, check=True
+            )
+            return time.perf_counter() - began
+
+        return min(once() for _ in range(5))
+
+    ours, bare = best(sys.executable, "-m", "observer", "search", question), best(sys.executable, "-I", "-S", "-c", "")
+    print(f"  {'observer search, no daemon':34}{ours * 1000:8.0f}   {ours / bare:.0f} times a bare start")
+
+
+async def compare_indexes(memory: Memory, project: Path, queries: list[np.ndarray]) -> None:
+    sql, width = memory.db.read, len(queries[0])
+    within = await keywords.field(sql, "observation", await memory.scope(project), Filters())
+    exact, chroma = ExactIndex(sql, width), ChromaIndex(sql, width, MODEL, memory.home.path / "chroma")
+    began = time.process_time()
+    await chroma.settle()
+    print(f"  Chroma took in the new vectors in {time.process_time() - began:.0f} s of CPU")
+    await timed("exact index alone", lambda query: exact.nearest(query, within, CANDIDATES), queries)
+    await timed("Chroma alone", lambda query: chroma.nearest(query, within, CANDIDATES), queries)
+    found = [
+        len(set(await exact.nearest(query, within, 10)) & set(await chroma.nearest(query, within, CANDIDATES))) / 10
+        for query in queries
+    ]
+    print(f"  Chroma nominates {statistics.mean(found):.1%} of the exact top 10")
+    await chroma.close()
+
+
+async def measure(folder: Path, sizes: list[int], *, chroma: bool) -> None:
+    fetch_model(MODEL)
+    files = find_model(MODEL)
+    assert files
+    texts, embedder, project = sentences(), Embedder(MODEL, files), folder / "project"
+    project.mkdir(parents=True, exist_ok=True)
+    choose = random.Random(0)
+    questions = [f"Why {sentence[:-1].lower()}?" for sentence in choose.sample(texts, QUESTIONS)]
+    pasted = ["\n".join(choose.sample(texts, 25)) for _ in range(QUESTIONS // 4)]
+    for size in sorted(sizes):
+        async with Memory(folder / f"home-{size}") as memory:
+            await grow(memory, project, size, texts, embedder)
+            print(f"{f'{size:,} observations, median ms':36}{'wall':>8}{'CPU':>8}")
+            await timed("whole question", partial(memory.search, project=project), questions)
+            await timed(
+                "whole question, filtered to half",
+                partial(memory.search, project=project, since=1.7e9 + size / 2),
+                questions,
+            )
+            await timed("prompt recall: a question", partial(memory.context, project=project), questions)
+            await timed("prompt recall: a pasted page", partial(memory.context, project=project), pasted)
+            if chroma:
+                await compare_indexes(memory, project, [embedder.query(question) for question in questions])
+        cold_command(folder / f"home-{size}", project, questions[0])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000])
+    parser.add_argument("--chroma", action="store_true")
+    parser.add_argument("--cache", type=Path, help="keep the stores here for the next run")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        asyncio.run(measure((arguments.cache or Path(scratch)).resolve(), arguments.sizes, chroma=arguments.chroma))
+
+
+if __name__ == "__main__":
+    main()
