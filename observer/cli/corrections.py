@@ -1,6 +1,5 @@
 """The commands that correct memory: remember, invalidate, edit, pin and forget."""
 
-import os
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,6 +12,7 @@ from observer.cli.common import (
     can_ask,
     confirm,
     counted,
+    from_here,
     print_json,
     say,
     show,
@@ -22,6 +22,7 @@ from observer.cli.printing import print_record, print_row
 from observer.criteria import to_id
 from observer.records.observations import Attempt, Observation, ObservationType
 from observer.records.problems import UsageError
+from observer.upkeep.notes import split_place
 
 if TYPE_CHECKING:
     from observer.memory import Memory
@@ -59,7 +60,7 @@ def remember(
             type=type,
             why=why,
             tried=_attempts(tried or []),
-            files=[as_typed(path, project) for path in file or []],
+            files=[place_from_here(path, project) for path in file or []],
             everywhere=everywhere,
             supersedes=None if supersedes is None else to_id(supersedes),
         )
@@ -113,7 +114,7 @@ def edit(
             facts=fact,
             tried=None if tried is None else _attempts(tried),
             type=None if type is None else ObservationType.parse(type),
-            files=None if file is None else [as_typed(path, project) for path in file],
+            files=None if file is None else [place_from_here(path, project) for path in file],
         )
         return await memory.corrections.make_global(scope, edited.id) if everywhere else edited
 
@@ -181,12 +182,10 @@ def forget(
     show(WHAT_REMAINS)
 
 
-def as_typed(place: str, project: str | None) -> str:
-    """A path is taken from the current folder, as a shell would; failing that, from the project's root."""
-    path = os.path.expanduser(place)
-    if project is None and (os.path.lexists(path) or os.path.lexists(path.rpartition(":")[0])):
-        return os.path.abspath(path) + ("/" if path.endswith("/") else "")
-    return path
+def place_from_here(place: str, project: str | None) -> str:
+    """`from_here` for a path that may end in a line number."""
+    path, _, _ = split_place(place)
+    return from_here(path, project) + place.removeprefix(path)
 
 
 def _attempts(typed: list[str]) -> list[Attempt]:

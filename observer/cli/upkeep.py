@@ -14,13 +14,13 @@ from observer.cli.common import (
     can_ask,
     confirm,
     counted,
+    from_here,
     print_json,
     say,
     show,
     styled,
     with_memory,
 )
-from observer.cli.corrections import as_typed
 from observer.cli.printing import local_time, print_field, print_record, print_row
 from observer.criteria import bounded, to_id
 from observer.records.codec import Json
@@ -47,8 +47,9 @@ def why(
         return (await memory.upkeep.why_branch(await memory.scope(project))).to_json()
 
     async def of_place(memory: "Memory") -> list[Json]:
-        path, line, _ = split_place(as_typed(place or "", project))
-        return [lesson.to_json() for lesson in await memory.upkeep.why(await memory.scope(project), path, line)]
+        path, line, _ = split_place(place or "")
+        lessons = await memory.upkeep.why(await memory.scope(project), from_here(path, project), line)
+        return [lesson.to_json() for lesson in lessons]
 
     if json:
         print_json(with_memory(of_branch) if branch else with_memory(of_place))

@@ -148,7 +148,8 @@ class Consolidation:
         return gone
 
     async def _judge(self) -> None:
-        judge, states = Judge(self._db, self._gate), ("open", "unlikely")
+        judge = Judge(self._db, self._gate)
+        states: list[review.State] = ["open", "unlikely"]
         if self._dry_run:
             pairs = len(await judge.askable(states))
             self._did("judged", pairs, f"Ask the model about pairs of lessons ({pairs})")

@@ -15,13 +15,13 @@ SIMILAR = 0.55
 MIN_EDIT_WEIGHT = 10
 
 _CHANGE = re.compile(
-    r"\b(?:(?:mov|switch|migrat|chang|revert)(?:e|ed|ing)?\b.{0,40}\b(?:to|off|from)|replac(?:ed|ing)|no longer|any ?more"
-    r"|stop(?:ped)? using|dropped|from now on|now (?:uses?|runs?|deploys?)|went back)\b",
+    r"\b(?:(?:mov|switch|migrat|chang|revert)(?:e|ed|ing)?\b.{0,40}\b(?:to|off|from)|replac(?:ed|ing)|no longer"
+    r"|any ?more|stop(?:ped)? using|dropped|from now on|now (?:uses?|runs?|deploys?)|went back)\b",
     re.IGNORECASE,
 )
 _LEFT = re.compile(
-    r"\b(?:(?:mov|switch|migrat)\w+ (?:\w+ ){0,3}?(?:from|off(?: of)?)|replac(?:e|ed|ing)|instead of|rather than|dropped"
-    r"|(?:no longer|never|don['’]t|do not) (?:use|support|deploy (?:on|to))s?|stop(?:ped)? using|(?<=, )not)"
+    r"\b(?:(?:mov|switch|migrat)\w+ (?:\w+ ){0,3}?(?:from|off(?: of)?)|replac(?:e|ed|ing)|instead of|rather than"
+    r"|dropped|(?:no longer|never|don['’]t|do not) (?:use|support|deploy (?:on|to))s?|stop(?:ped)? using|(?<=, )not)"
     r" (?:the |our |an? )?`?([\w.+#@/-]+)",
     re.IGNORECASE,
 )
@@ -96,12 +96,14 @@ def is_suspected(earlier: Observation, later: Observation, similarity: float = 0
     is_stated = earlier.type in CHOICES or earlier.source.outranks(Source.MODEL)
     if (new.left - old.left) & (old.subject if is_stated else old.names) and (is_stated or new.is_change):
         return True
+    is_other_tool = any(_NEED_OF[a] == _NEED_OF[b] for a in old.tools - new.tools for b in new.tools - old.tools)
+    if is_other_tool and new.is_change and (is_stated or later.type in CHOICES):
+        return True
     if not is_stated or not (later.type in CHOICES or later.source.outranks(Source.MODEL)):
         return False
     shared, differing = old.subject & new.subject, old.subject ^ new.subject
-    if any(_NEED_OF[a] == _NEED_OF[b] for a in old.tools - new.tools for b in new.tools - old.tools):
-        # Without a word of change, two tools may simply serve two purposes.
-        return new.is_change or len(differing) <= 2 + len(shared)
+    if is_other_tool:  # without a word of change, two tools may simply serve two purposes
+        return len(differing) <= 2 + len(shared)
     if new.is_change and (similarity >= SIMILAR or (old.names - old.left) & (new.mentioned - new.chosen)):
         return True
     if not differing:

@@ -9,11 +9,11 @@ from typing import Any
 
 from observer.records.codec import digest
 from observer.records.observations import Ending, Observation, ObservationType, Revision, Source
-from observer.records.terms import terms
+from observer.records.terms import is_identifier, terms, words
 from observer.store import lineage
 from observer.upkeep import lines
 from observer.upkeep.quotes import plain
-from observer.upkeep.validity import Editor
+from observer.upkeep.validity import Editor, is_merged
 
 SAME_FIX_WORDS = 0.2  # the share of words in common, where the error and the lines of the fix are the same
 SAME_ERROR_WORDS = 0.8  # where only the error and the files are
@@ -44,7 +44,9 @@ def are_same(one: Observation, other: Observation) -> bool:
     if one.type is not ObservationType.BUGFIX or not (one.signatures and other.signatures):
         return False
     is_same_fix = bool(_code(one)) and _code(one) == _code(other)
-    return overlap(one, other) >= (SAME_FIX_WORDS if is_same_fix else SAME_ERROR_WORDS)
+    if is_same_fix:
+        return overlap(one, other) >= SAME_FIX_WORDS
+    return overlap(one, other) >= SAME_ERROR_WORDS and not name_different_things(one, other)
 
 
 def may_merge(one: Observation, other: Observation) -> bool:
@@ -61,8 +63,10 @@ def overlap(one: Observation, other: Observation) -> float:
     return len(first & second) / max(len(first | second), 1)
 
 
-def is_merged(lesson: Observation) -> bool:
-    return lesson.closure is not None and lesson.closure.ending is Ending.MERGED
+def name_different_things(one: Observation, other: Observation) -> bool:
+    """Whether each has a number or an identifier that the other lacks."""
+    first, second = ({w for w in words(o.text) if is_identifier(w) or any(map(str.isdigit, w))} for o in (one, other))
+    return bool(first - second and second - first)
 
 
 def keeper(group: Iterable[Observation]) -> Observation:
@@ -88,10 +92,10 @@ async def absorb(editor: Editor, kept: Observation, others: Sequence[Observation
     }
     attempts = {plain(attempt.what): attempt for attempt in reversed(gathered["tried"])}
     tried = [attempt for attempt in gathered["tried"] if attempt in kept.tried or attempt in attempts.values()]
-    words = [text for lesson in others for text in _words(lesson) if text and text not in _words(kept)]
+    wording = [text for lesson in others for text in _words(lesson) if text and text not in _words(kept)]
     gathered |= {
         "tried": tuple(tried[: max(MAX_ATTEMPTS, len(kept.tried))]),
-        "cues": tuple(dict.fromkeys((*kept.cues, *words)))[: max(MAX_CUES, len(kept.cues))],
+        "cues": tuple(dict.fromkeys((*kept.cues, *wording)))[: max(MAX_CUES, len(kept.cues))],
         "citations": latest.citations,
         "valid_from": min(lesson.valid_from for lesson in group),
         "backing": next((lesson.backing for lesson in group if lesson.backing), None),

@@ -16,7 +16,7 @@ from observer.store.sql import Sql
 from observer.upkeep import duplicates
 from observer.upkeep.graves import Graves
 from observer.upkeep.quotes import Quotes, plain
-from observer.upkeep.validity import Editor
+from observer.upkeep.validity import Editor, is_merged
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,11 +98,11 @@ async def _clear_relatives(
 
 async def _clear_relative(tx: Sql, relative: Observation, gone: dict[str, Observation], said: list[str]) -> bool:
     before = [o for o in gone.values() if o.closure and o.closure.successor == relative.uid]
-    merged = [o for o in before if duplicates.is_merged(o)]
+    merged = [o for o in before if is_merged(o)]
     successor = gone.get(relative.closure.successor) if relative.closure else None
     # Superseding copies the earlier title into the later lesson, and the later reason into the earlier one.
     copied = [o.title for o in before if o not in merged]
-    copied += [successor.title, successor.why] if successor and not duplicates.is_merged(relative) else []
+    copied += [successor.title, successor.why] if successor and not is_merged(relative) else []
     quotes = Quotes([*said, *copied])
     history = await observations.history(tx, relative.id)
     foreign = duplicates.contributed(merged, history, await lineage.predecessors(tx, [relative.uid]))
@@ -111,7 +111,7 @@ async def _clear_relative(tx: Sql, relative: Observation, gone: dict[str, Observ
         return duplicates.without(quotes.struck_from(state), foreign)
 
     current = cleared(relative)
-    if successor and duplicates.is_merged(relative):
+    if successor and is_merged(relative):
         current = replace(current, closure=None)  # it was learned elsewhere too, and stands by itself again
     await Editor(tx, Source.USER).save(current, "a related lesson was forgotten")
     changed = [revision for revision in history if cleared(revision.state) != revision.state]

@@ -16,8 +16,9 @@ from observer.store import erase as stored
 from observer.store import lineage, meta, observations, projects, sessions
 from observer.store.database import Database
 from observer.store.sql import Sql
-from observer.upkeep import backups, duplicates, erasure, graves
+from observer.upkeep import backups, erasure, graves
 from observer.upkeep.graves import Graves
+from observer.upkeep.validity import is_merged
 
 __all__ = ["Forgotten", "Graves", "choose", "erase", "finish"]
 
@@ -111,10 +112,10 @@ async def _with_duplicates(sql: Sql, lessons: Sequence[Observation]) -> list[Obs
     family: dict[str, Observation] = {}
     while new := [lesson for lesson in lessons if lesson.uid not in family]:
         family.update((lesson.uid, lesson) for lesson in new)
-        keepers = [lesson.closure.successor for lesson in new if lesson.closure and duplicates.is_merged(lesson)]
+        keepers = [lesson.closure.successor for lesson in new if lesson.closure and is_merged(lesson)]
         lessons = [
             *await stored.lessons(sql, uids=keepers),
-            *filter(duplicates.is_merged, await lineage.predecessors(sql, (lesson.uid for lesson in new))),
+            *filter(is_merged, await lineage.predecessors(sql, (lesson.uid for lesson in new))),
         ]
     first_versions = await stored.withdrawn_versions(sql, (lesson.id for lesson in family.values()))
     return list((family | {lesson.uid: lesson for lesson in first_versions}).values())

@@ -19,7 +19,7 @@ from observer.store import lineage, observations, review, runs
 from observer.store.database import Database
 from observer.store.review import Question
 from observer.upkeep import contradictions, duplicates
-from observer.upkeep.validity import Editor, is_protected
+from observer.upkeep.validity import Editor, is_merged, is_protected
 
 if TYPE_CHECKING:
     from observer.llm.gate import Gate
@@ -119,7 +119,7 @@ async def _carry_out(
         if not verdict["sure"] or is_users or is_protected(earlier):
             return "open", ""
         is_closed_for_good = earlier.closure is not None and earlier.closure.source is not Source.MODEL
-        if is_closed_for_good or duplicates.is_merged(later) or not contradictions.may_overrule(earlier, later):
+        if is_closed_for_good or is_merged(later) or not contradictions.may_overrule(earlier, later):
             return "rejected", ""
         await editor.supersede(earlier, later)
         return "accepted", "superseded"
@@ -138,5 +138,6 @@ async def _may_merge(editor: Editor, earlier: Observation, later: Observation) -
         and duplicates.may_merge(earlier, later)
         and not (earlier.source is later.source is Source.USER)
         and duplicates.overlap(earlier, later) >= SAME_WORDS
+        and not duplicates.name_different_things(earlier, later)
         and {earlier.id, later.id}.isdisjoint(await runs.undone_observations(editor.tx))
     )

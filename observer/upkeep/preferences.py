@@ -11,8 +11,8 @@ from observer.store import changes, observations
 from observer.upkeep.validity import Editor
 
 _GENERAL = re.compile(
-    r"\b(?:(?:in|for|across|on) (?:all|every|any)(?: of)?(?: my| our)? (?:projects?|repos?|repositor(?:y|ies)|codebases?)"
-    r"|(?:whatever|whichever|no matter (?:the|which|what)|regardless of(?: the)?) (?:the )?(?:project|repo|repository))\b",
+    r"\b(?:(?:in|for|across|on) (?:all|every|any)(?: of)?(?: my| our)?|whatever|whichever|no matter|regardless of)"
+    r" (?:the |which |what )?(?:projects?|repos?|repositor(?:y|ies)|codebases?)\b",
     re.IGNORECASE,
 )
 _PATH = re.compile(r"(?<![\w:/])(?:[~.]{0,2}/[\w.-]+/|[\w.-]+/(?:[\w.-]+/)*(?:[\w-]+\.\w+|(?!\w)))|\w+://")

@@ -42,11 +42,16 @@ class Quotes:
             lesson,
             why=self._struck(lesson.why),
             facts=tuple(fact for fact in map(self._struck, lesson.facts) if fact != MARK),
-            tried=tuple(Attempt(a.what, self._struck(a.outcome)) for a in lesson.tried if not self.are_in(a.what)),
+            tried=tuple(a for a in lesson.tried if not self._tell_of(a)),
             symptom=self._struck(lesson.symptom),
             cues=tuple(cue for cue in lesson.cues if not self.echo_in(cue)),
             closure=closure and replace(closure, reason=self._struck(closure.reason)),
         )
+
+    def _tell_of(self, attempt: Attempt) -> bool:
+        what = plain(attempt.what)
+        is_named = len(what) >= MIN_SENTENCE and any(what in sentence for sentence in self._sentences)
+        return is_named or self.are_in(attempt.what) or self.are_in(attempt.outcome)
 
     def _struck(self, text: str) -> str:
         if not self.are_in(text):

@@ -16,7 +16,7 @@ from observer.store import changes, events, lineage, meta, observations, project
 from observer.store.database import Database
 from observer.upkeep import contradictions, duplicates, preferences
 from observer.upkeep.contradictions import CHOICES, in_order
-from observer.upkeep.validity import Editor, is_protected
+from observer.upkeep.validity import Editor, is_merged, is_protected
 
 if TYPE_CHECKING:
     from observer.recall.finder import Finder
@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 NEIGHBOURS = 5
 MAX_PAIRS = 3  # for one lesson
 MAX_COMPARED = 300  # of a project's newest choices, or of a file's fixes and dead ends
-WORTH_ASKING = 0.7  # the similarity at which a model is asked about a pair that words do not give away
+# The similarity at which a model is asked about a pair that words do not give away, and about a pair of choices.
+WORTH_ASKING = 0.7
+CHOICES_WORTH_ASKING = 0.45
 
 _POSITION = "reconciled_seq"
 
@@ -50,10 +52,12 @@ class Reconciler:
         pairs = await self._pairs([lesson for lesson in fresh if _was_true(lesson)])
         async with self._db.write() as tx:
             editor = Editor(tx, Source.RULES)
-            present = {o.id for o in await observations.get(tx, EVERYWHERE, (n for pair in pairs for n in pair))}
-            for pair, state in pairs.items():
-                if present.issuperset(pair):
-                    await review.file(tx, ReviewKind.CONTRADICTION, *pair, state=state)
+            present = {o.id: o for o in await observations.get(tx, EVERYWHERE, (n for pair in pairs for n in pair))}
+            for (earlier, later), state in pairs.items():
+                if earlier in present and later in present:
+                    is_new = await review.file(tx, ReviewKind.CONTRADICTION, earlier, later, state=state)
+                    if is_new and state == "open":
+                        await editor.release_repeats(present[earlier], present[later].valid_from)
             await _follow_successors(editor, fresh)
             for lesson in fresh:
                 if lesson.type in (ObservationType.BUGFIX, ObservationType.DEAD_END) and lesson.closure is None:
@@ -114,12 +118,14 @@ def _paired(lesson: Observation, near: list[tuple[Observation, float]], *, may_a
         earlier, later = in_order(lesson, other)
         if (earlier.origin and later.origin) or not contradictions.may_overrule(earlier, later):
             continue
+        least = CHOICES_WORTH_ASKING if earlier.type in CHOICES and later.type in CHOICES else WORTH_ASKING
         if contradictions.is_suspected(earlier, later, similarity):
             suspected.append((earlier.id, later.id))
-        elif may_ask and similarity >= WORTH_ASKING and (not other.session or other.session != lesson.session):
+        elif may_ask and similarity >= least and (not other.session or other.session != lesson.session):
             similar.append((earlier.id, later.id))
     pairs: Pairs = dict.fromkeys(suspected[:MAX_PAIRS], "open")
-    return dict.fromkeys(similar[:MAX_PAIRS], "unlikely") | pairs
+    pairs.update((pair, "unlikely") for pair in similar[:MAX_PAIRS])
+    return pairs
 
 
 async def _follow_successors(editor: Editor, fresh: Sequence[Observation]) -> None:
@@ -136,7 +142,7 @@ async def _follow_successors(editor: Editor, fresh: Sequence[Observation]) -> No
                 if lesson.closure and not lesson.closure.source.outranks(Source.MODEL):
                     await editor.reopen(lesson)
         elif successor and successor.closure is None:
-            if merged := list(filter(duplicates.is_merged, lessons)):
+            if merged := list(filter(is_merged, lessons)):
                 successor = await duplicates.absorb(editor, successor, merged)
             titles = (o.title for o in lessons if o not in merged and o.project_id == successor.project_id)
             await editor.save(replace(successor, cues=tuple(dict.fromkeys((*successor.cues, *titles)))), "supersedes")

@@ -12,7 +12,6 @@ from observer.records.review import Digest, ReviewItem, Run
 from observer.store import digests, lineage, observations, runs
 from observer.store.database import Database
 from observer.upkeep import backups, inbox, undo, why
-from observer.upkeep.backups import restore
 from observer.upkeep.consolidation import Consolidation
 from observer.upkeep.judge import Judge
 from observer.upkeep.reconcile import Reconciler
@@ -21,8 +20,6 @@ from observer.upkeep.why import BranchReport
 if TYPE_CHECKING:
     from observer.llm.gate import Gate
     from observer.recall.finder import Finder
-
-__all__ = ["BranchReport", "Upkeep", "restore"]
 
 
 class Upkeep:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from observer import identity
 from observer.records.observations import Closure, Ending, Observation, Source
 from observer.records.problems import NotFoundError
-from observer.store import revisions, runs
+from observer.store import lineage, revisions, runs
 from observer.store.sql import Sql
 
 
@@ -18,6 +18,10 @@ def is_untrusted(observation: Observation) -> bool:
 def is_protected(observation: Observation) -> bool:
     """Whether only the user may decide that it no longer holds."""
     return observation.source is Source.USER or observation.pinned
+
+
+def is_merged(observation: Observation) -> bool:
+    return observation.closure is not None and observation.closure.ending is Ending.MERGED
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,10 +59,17 @@ class Editor:
     async def supersede(self, earlier: Observation, later: Observation, reason: str = "") -> Observation:
         """Returns the later one, which is from now on also found by the words of the one that it replaced."""
         reason = reason or later.why or later.title
+        await self.release_repeats(earlier, later.valid_from)
         await self.close(earlier, Ending.SUPERSEDED, later.valid_from, reason, commit=later.commit, successor=later.uid)
         if earlier.project_id != later.project_id:
             return later
         return await self.save(replace(later, cues=tuple(dict.fromkeys((*later.cues, earlier.title)))), "supersedes")
+
+    async def release_repeats(self, kept: Observation, after: float) -> None:
+        """Reopens the duplicates merged into a lesson that were learned after a time when it may have been untrue."""
+        for lesson in await lineage.predecessors(self.tx, [kept.uid]):
+            if is_merged(lesson) and lesson.project_id == kept.project_id and lesson.valid_from > after:
+                await self.reopen(lesson)
 
     async def reopen(self, observation: Observation) -> Observation:
         return await self.save(replace(observation, closure=None), "reopened")

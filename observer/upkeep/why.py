@@ -73,14 +73,22 @@ async def on_branch(sql: Sql, scope: Scope) -> BranchReport:
     learned = await lineage.of_branch(sql, scope.project_id, branch) if scope.project_id else []
     lessons = [lesson for lesson in learned if lesson.tried or lesson.type is ObservationType.DEAD_END]
     attempts: dict[str, Attempt] = {}
+    for attempt in (attempt for lesson in lessons for attempt in lesson.tried):
+        attempts.setdefault(plain(attempt.what), attempt)
     for lesson in lessons:
-        for attempt in lesson.tried or [Attempt(lesson.title, lesson.why)]:
-            attempts.setdefault(plain(attempt.what), attempt)
+        # A dead end is usually listed again under the fix that followed it.
+        told = plain(lesson.text)
+        if not lesson.tried and not any(what in told or _ends_alike(a, lesson) for what, a in attempts.items()):
+            attempts[told] = Attempt(lesson.title, lesson.why)
     items = [
         f"- **{_inline(attempt.what.rstrip('. '))}**{': ' if attempt.outcome else ''}{_inline(attempt.outcome)}\n"
         for attempt in attempts.values()
     ]
     return BranchReport(branch, "".join(["## Tried and dropped\n\n", *items]) if items else "", lessons)
+
+
+def _ends_alike(attempt: Attempt, dead_end: Observation) -> bool:
+    return bool(attempt.outcome) and plain(attempt.outcome) == plain(dead_end.why)
 
 
 def _earlier_names(worktree: str, path: str) -> list[str]:

@@ -71,7 +71,9 @@ class Worktree:
         return self._git("ls-files", "-z", "--others", "--exclude-standard").split("\0")[:-1]
 
     def staged_text(self, path: str) -> str:
-        return self._git("cat-file", "blob", f":{path}")
+        """Of a file, or of the first file of a folder."""
+        first = self._git("ls-files", "-z", "--", path).partition("\0")[0]
+        return first and self._git("cat-file", "blob", f":./{first}").replace("\r\n", "\n")
 
     @functools.cached_property
     def _renames(self) -> list[tuple[str, str]]:
