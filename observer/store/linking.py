@@ -44,7 +44,6 @@ async def _merge_shared_sessions(tx: Sql, from_id: int, to_id: int) -> None:
     )
     for gone, kept in pairs:
         await tx.run("UPDATE OR IGNORE passages SET session_row = ? WHERE session_row = ?", (kept, gone))
-        await index.drop_passages(tx, await tx.column("SELECT id FROM passages WHERE session_row = ?", (gone,)))
         await tx.run(
             "UPDATE threads SET session_row = ?1, subagent = subagent || '@' || ?2 WHERE session_row = ?2", (kept, gone)
         )
