@@ -1,0 +1,41 @@
+"""`observer share`."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from observer.cli.common import JsonOption, ProjectOption, counted, print_json, say, show, styled, with_memory
+from observer.criteria import to_id
+from observer.memory import Memory
+from observer.sharing.lesson_file import FOLDER
+from observer.sharing.share import Written
+
+
+def share(
+    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="The observations to share.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the files instead of writing them.")] = False,
+    project: ProjectOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write lessons into the repository, one Markdown file each, for teammates who pull it.
+
+    Nothing is committed. To take a lesson back, delete its file.
+    """
+    numbers = list(map(to_id, ids))
+
+    async def write(memory: Memory) -> list[Written]:
+        return await memory.sharing.share(await memory.scope(project), numbers, dry_run=dry_run)
+
+    files = with_memory(write)
+    if as_json:
+        print_json([file.to_json() for file in files])
+    else:
+        for file in files:
+            show(styled(os.path.relpath(file.path), bold=dry_run), "" if file.changed else " (unchanged)")
+            if dry_run:
+                show(styled(file.text))
+    if any(file.ignored for file in files):
+        say(f"Git ignores {FOLDER}, so teammates will not get these. Take it out of .gitignore.")
+    elif not dry_run and (written := sum(file.changed for file in files)):
+        say(f"Wrote {counted(written, 'lesson')}. Review, then commit: git add {FOLDER}")

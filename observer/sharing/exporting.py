@@ -1,0 +1,146 @@
+"""Writes memory out, redacted and a page at a time: as lossless JSON Lines, or as Markdown to read."""
+
+import json
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import TextIO
+
+from observer import __version__
+from observer.recall.render import one_line
+from observer.records.codec import Json
+from observer.records.filters import Scope
+from observer.records.observations import Ending, Observation
+from observer.records.sessions import Project, Session
+from observer.records.times import to_day, to_iso
+from observer.sharing import exchange, lesson_file, markdown
+from observer.sharing.archive import FORMAT
+from observer.store import observations, projects, transfer
+from observer.store.sql import Sql
+
+PAGE = 200
+
+
+@dataclass(slots=True)
+class Exported:
+    observations: int = 0
+    sessions: int = 0
+
+    def to_json(self) -> Json:
+        return {"observations": self.observations, "sessions": self.sessions}
+
+
+async def write_lines(sql: Sql, scope: Scope, out: TextIO) -> Exported:
+    exported, lines = Exported(), 0
+    async for line in _lines(sql, scope):
+        out.write(json.dumps(line, ensure_ascii=False, separators=(",", ":")) + "\n")
+        lines += 1
+        exported.observations += line["kind"] == "observation"
+        exported.sessions += line["kind"] == "session"
+    out.write(json.dumps({"kind": "end", "lines": lines + 1}, separators=(",", ":")) + "\n")
+    return exported
+
+
+async def write_markdown(sql: Sql, scope: Scope, out: TextIO) -> Exported:
+    """Current wordings only, and without first versions that were withdrawn or merged."""
+    exported = Exported()
+    out.write(f"<!-- {FORMAT}: to read, not to import -->\n")
+    for project in (*await _projects(sql, scope), None):
+        own = Scope(project_id=project.id if project else None)
+        lessons = [o async for o in _observations(sql, own) if o.project_id == own.project_id and _is_worth_reading(o)]
+        records = [session async for session in _sessions(sql, own)]
+        if lessons or records:
+            out.write(f"\n# {one_line(project.path) if project else 'Global'}\n")
+        out.writelines(_lesson(exchange.redacted(o)) for o in sorted(lessons, key=lambda o: o.valid_from))
+        out.writelines(_session(exchange.redacted_session(s)) for s in sorted(records, key=lambda s: s.started_at))
+        exported.observations += len(lessons)
+        exported.sessions += len(records)
+    return exported
+
+
+async def _lines(sql: Sql, scope: Scope) -> AsyncIterator[Json]:
+    yield {"kind": FORMAT, "version": exchange.VERSION, "observer": __version__, "at": to_iso(time.time())}
+    uids: dict[int | None, str | None] = {None: None}
+    for project in await _projects(sql, scope):
+        uids[project.id] = project.uid
+        aliases = [{"path": path, "kind": kind} for path, kind in (await transfer.aliases(sql, project.id)).items()]
+        yield {
+            "kind": "project",
+            "uid": project.uid,
+            "path": project.path,
+            "remote": project.remote,
+            "aliases": aliases,
+        }
+    async for lesson in _observations(sql, scope):
+        # The daemon may be at work: a project may be newer than this export, or a lesson forgotten this moment.
+        if lesson.project_id in uids and (history := await observations.history(sql, lesson.id)):
+            yield {
+                "kind": "observation",
+                "project": uids[lesson.project_id],
+                "current": lesson.revision,
+                "uses": lesson.uses,
+                "revisions": [exchange.encode_revision(revision, outside_paths=True) for revision in history],
+            }
+    async for session in _sessions(sql, scope):
+        if session.project_id in uids:
+            passages = (exchange.Said(*found) for found in await transfer.passages(sql, session.row))
+            yield {
+                "kind": "session",
+                "project": uids[session.project_id],
+                "session": exchange.encode_session(session),
+                "passages": list(map(exchange.encode_passage, passages)),
+            }
+    for kind, key, at in await transfer.tombstones(sql) if scope.all_projects else ():
+        yield {"kind": "forgotten", "what": kind, "id": key, "at": at}
+
+
+async def _projects(sql: Sql, scope: Scope) -> list[Project]:
+    return [project for project in await projects.every(sql) if scope.admits(project.id)]
+
+
+async def _observations(sql: Sql, scope: Scope) -> AsyncIterator[Observation]:
+    page: list[Observation] = []
+    while page := await transfer.observations_after(sql, scope, page[-1].id if page else 0, PAGE):
+        for lesson in page:
+            yield lesson
+
+
+async def _sessions(sql: Sql, scope: Scope) -> AsyncIterator[Session]:
+    page: list[Session] = []
+    while page := await transfer.sessions_after(sql, scope, page[-1].row if page else 0, PAGE):
+        for session in page:
+            yield session
+
+
+def _is_worth_reading(lesson: Observation) -> bool:
+    return lesson.closure is None or lesson.closure.ending in (Ending.SUPERSEDED, Ending.INVALID)
+
+
+def _lesson(lesson: Observation) -> str:
+    closure = lesson.closure
+    marks = (f"#{lesson.id}", lesson.type, to_day(lesson.valid_from), lesson.agent, lesson.author, lesson.origin)
+    successor = f" by #{lesson.superseded_by}" if lesson.superseded_by else ""
+    return _block(
+        lesson.title,
+        ", ".join(filter(None, (*marks, "pinned" if lesson.pinned else ""))),
+        f"**{lesson.status.capitalize()}{successor}, {to_day(closure.valid_to)}.** {closure.reason}" if closure else "",
+        lesson.symptom and f"Symptom: {one_line(lesson.symptom)}",
+        lesson_file.wording(lesson, heading="###"),
+        f"Files: {one_line(', '.join(lesson.files))}" if lesson.files else "",
+    )
+
+
+def _session(session: Session) -> str:
+    summary = session.summary
+    lists = {"Asked": summary.asked, "Done": summary.done, "Learned": summary.learned, "Left open": summary.left_open}
+    return _block(
+        f"Session: {summary.title or session.id}",
+        ", ".join(
+            filter(None, (to_day(session.started_at), session.agent, session.machine, session.branch, session.id))
+        ),
+        "\n".join(markdown.item(f"{label}: {text}") for label, texts in lists.items() for text in texts),
+    )
+
+
+def _block(title: str, *paragraphs: str) -> str:
+    return "\n" + "\n\n".join((f"## {one_line(title)}", *filter(None, paragraphs))) + "\n"

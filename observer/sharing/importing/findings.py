@@ -1,0 +1,164 @@
+"""What readers of other tools' memory yield, and the wording that they share."""
+
+import re
+import subprocess
+import textwrap
+from collections.abc import Callable, Iterator, Mapping, Set
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from observer.capture.redact import redact
+from observer.distill.rules.prose import shorten
+from observer.records.observations import MAX_TITLE, Draft, Ending, ObservationType
+from observer.records.sessions import Session
+from observer.sharing import markdown
+from observer.sharing.checking import MalformedError
+from observer.sharing.exchange import Said
+from observer.upkeep.notes import MAX_NOTE
+
+MAX_FILE_BYTES = 2_000_000
+GIT_SECONDS = 5
+
+_DECISION = re.compile(r"\bdecisions?\b", re.IGNORECASE)
+_LINK = re.compile(r"\[([^\[\]]+)\]\([^()]*\)")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Ended:
+    ending: Ending
+    at: float
+    reason: str
+    successor: str = ""  # a key
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Finding:
+    key: str  # names it within its source, so that the same key again is a revision
+    folder: str  # its project's path, or a name that starts with NOWHERE
+    draft: Draft  # its files may be absolute
+    checkout: str = ""  # where its absolute files are from, if that is not `folder`
+    agent: str = ""
+    session: str = ""
+    ended: Ended | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Talk:
+    folder: str
+    session: Session
+    passages: tuple[Said, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Remark:
+    text: str
+    is_loss: bool = False  # something could not be read
+
+
+@dataclass(frozen=True, slots=True)
+class Clues:
+    """What the store knows that helps to tell where things happened."""
+
+    paths: Set[str] = frozenset()  # of projects and their checkouts
+    sessions: Mapping[str, str] = field(default_factory=dict)  # the folder that each began in
+
+
+Item = Finding | Talk | Remark
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    path: Path
+    front: dict[str, Any]
+    body: str
+
+    def field(self, *names: str) -> str:
+        """The first that has a value, at the top of the front matter or under `metadata`."""
+        nested = self.front.get("metadata")
+        fields = {key.lower(): value for key, value in nested.items()} if isinstance(nested, dict) else {}
+        values = (self.front.get(name) or fields.get(name) for name in names)
+        return next((value.strip() for value in values if isinstance(value, str) and value.strip()), "")
+
+
+def each_page(files: list[Path], read: Callable[[Page], Iterator[Item]]) -> Iterator[Item]:
+    """A file that cannot be read is named, and the others go on. Each is redacted whole, before it is cut up."""
+    for path in files:
+        try:
+            front, body = markdown.read(path, MAX_FILE_BYTES)
+        except MalformedError as error:
+            yield Remark(f"{path}: {error}.", is_loss=True)
+        else:
+            yield from read(Page(path, front, redact(body)))
+
+
+def peek(path: Path) -> Page:
+    """For detection: a file that cannot be read is empty."""
+    try:
+        return Page(path, *markdown.read(path, MAX_FILE_BYTES))
+    except MalformedError:
+        return Page(path, {}, "")
+
+
+def markdown_files(folder: Path) -> list[Path]:
+    found = (path for path in folder.rglob("*") if path.suffix.lower() in (".md", ".markdown") and not path.is_dir())
+    return sorted(path for path in found if not any(part.startswith(".") for part in path.relative_to(folder).parts))
+
+
+def name_in(folder: str, path: Path) -> str:
+    """The same in every checkout of a repository."""
+    real = path.parent.resolve() / path.name
+    return str(real.relative_to(folder)) if real.is_relative_to(folder) else path.name
+
+
+def title_of(text: str) -> str:
+    """Redacted before it is cut, since half a secret is not recognised."""
+    line = _LINK.sub(r"\1", redact(text).strip().partition("\n")[0][:2000]).replace("**", "")
+    return shorten(" ".join(line.split()), MAX_TITLE)
+
+
+def drafts(kind: ObservationType, title: str, text: str, at: float) -> Iterator[tuple[str, Draft]]:
+    """Text of any length as lessons that fit a context, each with what to add to its key."""
+    for number, part in enumerate(_parts(text), 1):
+        why, facts = markdown.prose_and_items(part)
+        shown = title_of(title) if number == 1 else f"{shorten(title_of(title), MAX_TITLE - 12)} (part {number})"
+        yield f"#{number}", Draft(type=kind, title=shown, why=why, facts=tuple(facts), valid_from=at)
+
+
+def by_section(body: str, subject: str, at: float) -> Iterator[tuple[str, Draft]]:
+    """A lesson for each heading that has text, with a key within the file."""
+    above: dict[int, str] = {}
+    seen: dict[str, int] = {}
+    for section in markdown.sections(body):
+        above = {level: text for level, text in above.items() if level < section.level} | {
+            section.level: section.heading
+        }
+        headings = [text for text in above.values() if text]
+        key = "/".join(headings[1:] if 1 in above else headings).lower()
+        if section.text:
+            seen[key] = seen.get(key, 0) + 1
+            named = headings if 1 in above else [subject, *headings]
+            kind = ObservationType.DECISION if _DECISION.search(" ".join(headings)) else ObservationType.DISCOVERY
+            for part, draft in drafts(kind, ": ".join(named[-2:]), section.text, at):
+                yield f"{key}#{seen[key]}{part}", draft
+
+
+def committed_at(path: Path, *, first: bool = False) -> float:
+    """When git first or last saw the file change. A checkout's own file times only say when it was cloned."""
+    command = ["git", "-C", str(path.parent), "--literal-pathspecs", "log", "--format=%at", "--", path.name]
+    try:
+        output = subprocess.run(command, capture_output=True, timeout=GIT_SECONDS, check=False).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        output = b""
+    times = [float(line) for line in output.splitlines() if line.isdigit()]
+    return (min if first else max)(times, default=path.stat().st_mtime)
+
+
+def _parts(text: str) -> list[str]:
+    parts = [""]
+    for line in text.strip().split("\n"):
+        for piece in textwrap.wrap(line, MAX_NOTE) if len(line) > MAX_NOTE else [line]:
+            if parts[-1] and len(parts[-1]) + len(piece) > MAX_NOTE:
+                parts.append("")
+            parts[-1] += f"{piece}\n"
+    return parts

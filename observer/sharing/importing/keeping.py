@@ -1,0 +1,145 @@
+"""Stores what a reader found: once, as a revision when its source has changed, and never if it was forgotten.
+
+What the user did to an imported lesson (a pin, their own wording, closing it) outlasts any import.
+"""
+
+import time
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+
+from observer import identity
+from observer.capture.scope import Place, relative
+from observer.records import codec
+from observer.records.observations import Closure, Draft, Observation, Source
+from observer.records.sessions import Project
+from observer.scoping import NOWHERE
+from observer.sharing import exchange
+from observer.sharing.checking import checked
+from observer.sharing.importing.destination import Destination
+from observer.sharing.importing.findings import Finding, Talk
+from observer.sharing.importing.sources import Reader
+from observer.store import changes, observations, projects, revisions, transfer
+from observer.store.sql import Sql
+
+SAME_LESSON = 0.75  # the share of words, in order, that a rewording keeps
+
+
+@dataclass(slots=True)
+class Keeper:
+    to: Destination
+    origin: str
+    reader: Reader
+    all_keys: list[str]  # if the source has no ids
+
+    async def keep_talk(self, tx: Sql, talk: Talk) -> None:
+        project = await self.to.project(tx, await self.to.place(tx, talk.folder))
+        if project is None:
+            self.to.report.excluded += 1
+            return
+        session = exchange.decode_session(exchange.encode_session(talk.session))
+        if await transfer.lost_a_lesson(tx, session.id):  # its summaries tell of that lesson too
+            return
+        await self.to.keep_session(tx, project, session, talk.passages)
+
+    async def keep_finding(self, tx: Sql, finding: Finding) -> None:
+        report = self.to.report
+        place = await self.to.place(tx, finding.folder)
+        project = await self.to.project(tx, place)
+        if project is None:
+            report.excluded += 1
+            return
+        keys = await self._keys(tx, project, finding.key)
+        lesson = await self._lesson(tx, finding, place, project, keys[0])
+        fingerprint = _fingerprint(lesson)
+        uid, read_as = await transfer.imported(tx, keys) or (await self._reworded(tx, lesson) or lesson.uid, "")
+        current = await observations.by_uid(tx, uid)
+        if current is None:
+            is_gone = await self.to.was_forgotten(tx, project, lesson.session, lesson.valid_from)
+            if is_gone or await changes.buried(tx, "observation", [uid]):
+                report.forgotten += 1
+                return
+            saved = await self._save(tx, replace(lesson, uid=uid))
+            report.added += 1
+        else:
+            revised = _revised(current, lesson, project, has_changed=fingerprint != read_as)
+            saved = current if revised == current else await self._save(tx, revised)
+            report.revised += revised != current
+            report.unchanged += revised == current
+        if fingerprint != read_as:
+            await transfer.mark_imported(tx, keys[0], uid, fingerprint, lesson.session)
+        if saved and saved.project:
+            report.projects[saved.project] += 1
+
+    async def _save(self, tx: Sql, lesson: Observation) -> Observation | None:
+        return await revisions.save(tx, lesson, identity.signer(Source.IMPORT), f"imported from {self.origin}")
+
+    async def _keys(self, sql: Sql, project: Project, key: str) -> list[str]:
+        """The one for a new lesson, then those that it had before its project moved."""
+        if not self.reader.lives_in_project:
+            return [codec.digest(self.origin, key)]
+        paths = (project.path, *await projects.aliases(sql, project.id))
+        return [codec.digest(self.origin, path, key) for path in paths]
+
+    async def _lesson(self, sql: Sql, finding: Finding, place: Place, project: Project, uid: str) -> Observation:
+        """Redacted, and checked like anything else from outside."""
+        closure, ended = None, finding.ended
+        if ended:
+            keys = await self._keys(sql, project, ended.successor)
+            successor = (await transfer.imported(sql, keys) or keys)[0] if ended.successor else ""
+            closure = Closure(
+                ending=ended.ending,
+                valid_to=ended.at,
+                closed_at=time.time(),
+                source=Source.IMPORT,
+                reason=ended.reason,
+                successor=successor,
+            )
+        lesson = Observation(
+            **_with_relative_files(finding, place).wording(),
+            uid=uid,
+            source=Source.IMPORT,
+            recorded_at=time.time(),
+            project_id=project.id,
+            agent=finding.agent,
+            session=finding.session,
+            origin=self.origin,
+            closure=closure,
+        )
+        return exchange.redacted(checked(Observation, codec.to_plain(lesson), ""))
+
+    async def _reworded(self, sql: Sql, lesson: Observation) -> str:
+        """The uid of a lesson that is no longer in the source, and that this one is much like."""
+        if not self.reader.has_no_ids or lesson.project_id is None:
+            return ""
+        likeness = {
+            other.uid: SequenceMatcher(None, other.text.split(), lesson.text.split(), autojunk=False).ratio()
+            for other in await transfer.unclaimed(sql, self.origin, lesson.project_id, self.all_keys)
+        }
+        return max((uid for uid in likeness if likeness[uid] >= SAME_LESSON), key=likeness.__getitem__, default="")
+
+
+def _with_relative_files(finding: Finding, place: Place) -> Draft:
+    """Files outside the project are dropped."""
+    files = finding.draft.files
+    for root in (place.worktree, finding.checkout, finding.folder):
+        if root and not root.startswith(NOWHERE):
+            files = tuple(file if exchange.is_inside(file) else relative(file, root, root) for file in files)
+    return replace(finding.draft, files=tuple(dict.fromkeys(f for f in files if exchange.is_inside(f) and f != ".")))
+
+
+def _fingerprint(lesson: Observation) -> str:
+    """Without times: a file that was only touched has not changed."""
+    ending = lesson.closure and (lesson.closure.ending, lesson.closure.reason, lesson.closure.successor)
+    return codec.digest(lesson.type, lesson.text, lesson.cues, ending)
+
+
+def _revised(current: Observation, read: Observation, project: Project, *, has_changed: bool) -> Observation:
+    revised = current
+    if (current.project or "").startswith(NOWHERE) and not project.path.startswith(NOWHERE):
+        revised = replace(revised, project_id=project.id, files=current.files or read.files)
+    if has_changed and _fingerprint(current) != _fingerprint(read):
+        if current.source is Source.IMPORT:
+            revised = replace(revised, **replace(read, valid_from=current.valid_from).wording())
+        if current.closure is None or current.closure.source is Source.IMPORT:
+            revised = replace(revised, closure=read.closure)
+    return revised

@@ -1,0 +1,250 @@
+"""Reads observer's own export, a batch of lines at a time. It adds and brings up to date; it never erases.
+
+A lesson that was changed both here and there keeps the later wording, and the other is filed for review.
+"""
+
+import itertools
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, get_args
+
+from observer.capture.scope import Place
+from observer.files import encoding_of
+from observer.records.observations import Observation, Revision
+from observer.records.problems import ObserverError, UsageError
+from observer.records.sessions import Project
+from observer.scoping import NOWHERE, find_project
+from observer.sharing import exchange
+from observer.sharing.archive import FORMAT, ForgottenLine, ObservationLine, ProjectLine, SessionLine
+from observer.sharing.checking import MAX_NAME, MalformedError, checked, parse_json
+from observer.sharing.importing.destination import BATCH, Destination
+from observer.store import changes, observations, projects, review, revisions, transfer
+from observer.store.sql import Sql
+
+MAX_LINE = 64_000_000
+GLOBAL = "(global)"
+
+
+async def read_export(path: Path, to: Destination) -> None:
+    await _Reader(path, to).run()
+
+
+def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Those that are not blank. Bytes that the encoding does not allow become lone surrogates."""
+    with path.open("rb") as file:
+        encoding = encoding_of(file.read(4))
+    errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
+    with path.open(encoding=encoding, errors=errors) as text:
+        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), 1):
+            if line.strip():
+                yield number, line.lstrip("\ufeff")
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise MalformedError("not valid UTF-8; save the file as UTF-8") from None
+    line = parse_json(text)
+    if not isinstance(line, dict) or not isinstance(line.get("kind"), str):
+        raise MalformedError("not an object with a `kind`")
+    return line
+
+
+class _Reader:
+    def __init__(self, path: Path, to: Destination) -> None:
+        self._path, self._to, self._report = path, to, to.report
+        self._projects: dict[str, ProjectLine] = {}
+        self._here: dict[str, Project | None] = {}  # holds for one transaction
+        self._lines = 0
+        self._has_ended = False
+
+    async def run(self) -> None:
+        self._check_opening()
+        if self._to.fallback:
+            await self._send_to(self._to.fallback)
+        lines = numbered_lines(self._path)
+        while batch := list(itertools.islice(lines, BATCH)):
+            self._here.clear()
+            async with self._to.write() as tx:
+                for number, text in batch:
+                    self._lines += 1
+                    try:
+                        await self._take(tx, _parsed(text))
+                    except MalformedError as error:
+                        self._report.skipped.append(f"{self._path}, line {number}: {error}.")
+            self._to.progress("Importing", self._lines, 0)
+        if not self._has_ended:
+            self._report.skipped.append(f"{self._path}: it is cut off before its last line. Export or copy it again.")
+
+    def _check_opening(self) -> None:
+        try:
+            first = _parsed(next(numbered_lines(self._path), (1, ""))[1])
+            if first["kind"] != FORMAT:
+                raise MalformedError("it does not start as an export does")
+            exchange.check_version(first.get("version"))
+        except MalformedError as error:
+            raise ObserverError(
+                f"{self._path}, line 1: {error}. Give the file as `observer export` wrote it, one object a line."
+            ) from None
+
+    async def _send_to(self, place: Place) -> None:
+        """Only an export of one project can be sent somewhere whole."""
+        paths = []
+        for _, text in itertools.islice(numbered_lines(self._path), 1, None):
+            with suppress(MalformedError):  # it is reported when it is read
+                if (line := _parsed(text))["kind"] != "project":
+                    break
+                paths.append(checked(ProjectLine, line, "").path)
+        if len(paths) > 1:
+            raise UsageError(f"{self._path} holds {len(paths)} projects. Send each to its folder with --map OLD=NEW.")
+        for path in paths:
+            await self._to.check_move(path, place)
+            self._to.mapping[path] = place
+
+    async def _take(self, tx: Sql, line: dict[str, Any]) -> None:
+        match line["kind"]:
+            case "project":
+                await self._take_project(tx, checked(ProjectLine, line, ""))
+            case "observation":
+                await self._take_observation(tx, checked(ObservationLine, line, ""))
+            case "session":
+                await self._take_session(tx, checked(SessionLine, line, ""))
+            case "forgotten":
+                await _take_tombstone(tx, checked(ForgottenLine, line, ""))
+            case "end":
+                if line.get("lines") != self._lines and not self._report.skipped:
+                    self._report.notes.append(f"{self._path}: lines were added or removed since it was written.")
+                self._has_ended = True
+            case kind if kind == FORMAT:  # exports that were joined into one file
+                exchange.check_version(line.get("version"))
+                self._lines, self._has_ended = 1, False
+            case _:
+                raise MalformedError("its `kind` is not known to this version of observer")
+
+    async def _take_project(self, tx: Sql, line: ProjectLine) -> None:
+        for path in (line.path, *(alias.path for alias in line.aliases)):
+            # A relative path would be read from wherever the command happens to run.
+            if not (path.startswith(("/", NOWHERE)) or path[1:2] == ":") or len(path) > MAX_NAME or "\0" in path:
+                raise MalformedError("a project's path must be absolute")
+        if any(alias.kind not in get_args(projects.AliasKind) for alias in line.aliases):
+            raise MalformedError(f"an alias's kind must be one of: {', '.join(get_args(projects.AliasKind))}")
+        self._projects[line.uid] = line
+        await self._project(tx, line.uid)
+
+    async def _project(self, tx: Sql, uid: str) -> Project | None:
+        """None if it is excluded."""
+        if uid not in self._projects:
+            raise MalformedError("its project is not on an earlier line")
+        if uid not in self._here:
+            self._here[uid] = await self._settle(tx, self._projects[uid])
+        return self._here[uid]
+
+    async def _settle(self, tx: Sql, line: ProjectLine) -> Project | None:
+        to = self._to
+        place = await to.place(tx, line.path)
+        is_as_written = place.project == line.path
+        if is_as_written and (same := await transfer.project_by_uid(tx, line.uid)):
+            place = await to.place(tx, same.path)  # it may have moved since
+        is_new = await find_project(tx, place) is None
+        project = await to.project(tx, place)
+        if project is None or not is_new:
+            return project
+        await transfer.adopt_uid(tx, project.id, line.uid)
+        if is_as_written and not place.exists:  # otherwise the disk knows better
+            await projects.update(tx, Project(id=project.id, uid=line.uid, path=project.path, remote=line.remote))
+        for alias in line.aliases if is_as_written else ():
+            if alias.path == project.path and not place.exists:
+                await projects.add_alias(
+                    tx, project.id, alias.path, "folder" if alias.kind == "folder" else "repository"
+                )
+            else:
+                await transfer.add_unclaimed_alias(tx, project.id, alias.path, alias.kind)
+        return await projects.get(tx, project.id)
+
+    async def _take_observation(self, tx: Sql, line: ObservationLine) -> None:
+        history = [exchange.decode_revision(plain, outside_paths=True) for plain in line.revisions]
+        theirs = next((revision for revision in history if revision.uid == line.current), None)
+        if theirs is None or any(revision.state.uid != theirs.state.uid for revision in history):
+            raise MalformedError("its revisions are not those of one observation, with the current one among them")
+        state, report = theirs.state, self._report
+        project = None if line.project is None else await self._project(tx, line.project)
+        if line.project is not None and project is None:
+            report.excluded += 1
+            return
+        ours = await observations.by_uid(tx, state.uid)
+        known = await transfer.owners_of_revisions(tx, (revision.uid for revision in history))
+        if any(owner != (ours and ours.id) for owner in known.values()):
+            raise MalformedError("one of its revisions belongs to another observation")
+        if ours is None:
+            if await self._was_forgotten(tx, project, state):
+                report.forgotten += 1
+                return
+            await _add(tx, history, theirs, project, line.uses)
+            report.added += 1
+        elif await _merge(tx, history, theirs, ours, project, is_known=theirs.uid in known):
+            report.revised += 1
+        else:
+            report.unchanged += 1
+        kept_in = (ours.project or GLOBAL) if ours else NOWHERE
+        report.projects[_name(project) if kept_in.startswith(NOWHERE) else kept_in] += 1
+
+    async def _was_forgotten(self, sql: Sql, project: Project | None, state: Observation) -> bool:
+        return bool(
+            await changes.buried(sql, "observation", [state.uid])
+            or await self._to.was_forgotten(sql, project, state.session, state.valid_from)
+        )
+
+    async def _take_session(self, tx: Sql, line: SessionLine) -> None:
+        session, passages = exchange.decode_session(line.session), list(map(exchange.decode_passage, line.passages))
+        if project := await self._project(tx, line.project):
+            await self._to.keep_session(tx, project, session, passages)
+        else:
+            self._report.excluded += 1
+
+
+def _name(project: Project | None) -> str:
+    return project.path if project else GLOBAL
+
+
+async def _add(tx: Sql, history: list[Revision], current: Revision, project: Project | None, uses: int) -> None:
+    project_id = project.id if project else None
+    if saved := await revisions.apply(tx, history[0], project_id):
+        for revision in history[1:]:
+            await revisions.keep(tx, saved.id, revision)
+        if current is not history[0]:
+            await revisions.apply(tx, current, project_id)
+        if uses:
+            await transfer.set_uses(tx, saved.id, uses)
+
+
+async def _merge(
+    tx: Sql, history: list[Revision], theirs: Revision, ours: Observation, project: Project | None, *, is_known: bool
+) -> bool:
+    """A lesson stays in the project that it has here, unless that is a stand-in."""
+    is_unplaced = (ours.project or "").startswith(NOWHERE)
+    project_id = project.id if project and is_unplaced else ours.project_id
+    mine = await observations.revision(tx, ours.revision)
+    if mine is None or (is_known and project_id == ours.project_id):
+        return False
+    for revision in history:
+        await revisions.keep(tx, ours.id, revision)
+    winner = mine if is_known else theirs
+    if not is_known and all(revision.uid != mine.uid for revision in history):
+        loser, winner = sorted((mine, theirs), key=lambda revision: (revision.at, revision.uid))
+        if loser.state.text != winner.state.text or bool(loser.state.closure) != bool(winner.state.closure):
+            await review.file_conflict(tx, ours.id, loser.uid)
+    await revisions.apply(tx, winner, project_id)
+    return True
+
+
+async def _take_tombstone(tx: Sql, line: ForgottenLine) -> None:
+    """Keeps what was forgotten there from arriving here later, from a transcript or an older export."""
+    kind = next((kind for kind in get_args(changes.TombstoneKind) if kind == line.what), None)
+    if kind is None:
+        raise MalformedError(f"`what` must be one of: {', '.join(get_args(changes.TombstoneKind))}")
+    # A session or project is forgotten only up to a time, and may well have gone on.
+    if kind in ("session", "project") or not await transfer.has(tx, kind, line.id):
+        await changes.bury(tx, kind, [line.id], min(line.at, time.time()))

@@ -1,0 +1,168 @@
+"""One lesson as a Markdown file for a repository: its wording to review, and in front what the guard needs.
+
+A file can say nothing about scope, pins, closures or sessions, and so reading one cannot claim any of that.
+"""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from observer.capture.redact import redact, redact_draft
+from observer.recall.render import one_line
+from observer.records.codec import digest, to_plain
+from observer.records.observations import Draft, Observation, ObservationType
+from observer.records.times import to_iso
+from observer.sharing import exchange, markdown
+from observer.sharing.checking import MalformedError, checked
+
+FOLDER = ".observer/lessons"
+MAX_BYTES = 64_000
+MAX_TITLE = 300
+MAX_KEYS = 100  # files, signatures or citations: each is a way to be injected
+MAX_EDIT = 2000  # characters of an undone edit; a larger one is no longer something to review
+
+_TEXTS = ("commit", "symptom", "backing")
+_LISTS = ("files", "signatures", "cues", "citations", "undone")
+_PART = re.compile(r"^##\s+(facts|tried)[ \t]*$", re.IGNORECASE | re.MULTILINE)
+_OUTCOME = re.compile(r"^[ \t]*[-*+] +Outcome:", re.IGNORECASE | re.MULTILINE)
+# Lines of a lesson's own text that would be read as structure get a backslash, as in any Markdown.
+_STRUCTURE = r"\\*(?:##\s+(?:facts|tried)[ \t]*$|[ \t]*[-*+] +Outcome:|<{7} )"
+_TO_ESCAPE = re.compile(rf"^(?={_STRUCTURE})", re.IGNORECASE | re.MULTILINE)
+_ESCAPE = re.compile(rf"^\\(?={_STRUCTURE})", re.IGNORECASE | re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Shared:
+    id: str = ""  # the uid that it has for its author; a file written by hand needs none
+    author: str = ""
+    agent: str = ""
+    draft: Draft
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style="|" if "\n" in data else None)
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
+def ending(lesson: Observation) -> str:
+    """How its file's name ends, whatever its title becomes."""
+    return f"{digest(lesson.uid)[:8]}.md"
+
+
+def name(lesson: Observation) -> str:
+    words = re.findall("[a-z0-9]+", redact(lesson.title).lower())
+    return f"{'-'.join(words[:7])[:60].strip('-') or lesson.type}-{ending(lesson)}"
+
+
+def render(observation: Observation) -> str:
+    lesson = exchange.confined(redact_draft(observation))
+    undone = tuple(edit for edit in lesson.undone if len(edit.removed + edit.added + edit.context) <= MAX_EDIT)
+    plain = to_plain(replace(lesson, undone=undone))
+    front = {
+        "observer": exchange.VERSION,
+        "id": lesson.uid,
+        "type": lesson.type.value,
+        "author": lesson.author,
+        "date": to_iso(int(lesson.valid_from)).replace(".000", ""),
+        "agent": lesson.agent,
+        **{key: plain.get(key) for key in _TEXTS},
+        **{key: plain.get(key, [])[:MAX_KEYS] for key in _LISTS},
+    }
+    head = yaml.dump(
+        {key: value for key, value in front.items() if value},
+        Dumper=_Dumper,
+        sort_keys=False,
+        allow_unicode=True,
+        width=MAX_BYTES,
+    ).removesuffix("...\n")
+    return f"---\n{head}---\n\n# {one_line(lesson.title, MAX_TITLE)}\n\n{wording(lesson)}".rstrip() + "\n"
+
+
+def wording(lesson: Draft, heading: str = "##") -> str:
+    """All but the title."""
+    facts = [markdown.item(_escaped(fact)) for fact in lesson.facts]
+    tried = [
+        markdown.item(_escaped(attempt.what) + (attempt.outcome and f"\n- Outcome: {_escaped(attempt.outcome)}"))
+        for attempt in lesson.tried
+    ]
+    lists = [
+        f"{heading} {label}\n\n" + "\n".join(items) for label, items in (("Facts", facts), ("Tried", tried)) if items
+    ]
+    return "\n\n".join(filter(None, (_escaped(lesson.why), *lists)))
+
+
+def read(path: Path) -> Shared:
+    """Redacted. Raises MalformedError."""
+    front, body = markdown.read(path, MAX_BYTES, strict=True)
+    if not front:
+        raise MalformedError("it does not start with front matter that gives its type")
+    version = str(front.get("observer", exchange.VERSION))
+    exchange.check_version(int(version) if re.fullmatch("[0-9]{1,9}", version) else None)
+    plain = {key: front[key] for key in _TEXTS if front.get(key)} | {key: _listed(front, key) for key in _LISTS}
+    kind = str(front.get("type", "")).strip().lower().replace("_", "-").replace(" ", "-")
+    draft = checked(Draft, plain | _parts(body) | {"type": kind, "valid_from": _date(front)}, "")
+    if draft.type is ObservationType.PREFERENCE:
+        raise MalformedError("a repository cannot state your preferences; make it a decision")
+    exchange.check_paths(draft)
+    who = {key: front.get(key, "") for key in ("id", "author", "agent")}
+    shared = checked(Shared, who | {"draft": to_plain(redact_draft(draft))}, "")
+    return replace(shared, author=one_line(redact(shared.author), 100), agent=one_line(redact(shared.agent), 100))
+
+
+def _parts(body: str) -> dict[str, Any]:
+    heading, _, rest = body.strip().partition("\n")
+    title = one_line(heading.lstrip("#"))
+    if not heading.startswith("#") or not 0 < len(title) <= MAX_TITLE:
+        raise MalformedError(f"its text must start with a `# Title` of at most {MAX_TITLE} characters")
+    why, *labelled = _PART.split(rest)
+    paragraphs = [why.strip()]
+    items: dict[str, list[str]] = {"facts": [], "tried": []}
+    for label, text in zip(labelled[::2], labelled[1::2], strict=True):
+        prose, found = markdown.prose_and_items(text)
+        paragraphs.append(prose)
+        items[label.lower()] += found
+    attempts = ([*_OUTCOME.split(text, maxsplit=1), ""] for text in items["tried"])
+    return {
+        "title": title,
+        "why": _unescaped("\n\n".join(filter(None, paragraphs))),
+        "facts": list(map(_unescaped, items["facts"])),
+        "tried": [{"what": _unescaped(what), "outcome": _unescaped(outcome)} for what, outcome, *_ in attempts],
+    }
+
+
+def _listed(front: dict[str, Any], key: str) -> list[Any]:
+    value = front.get(key) or []
+    items = value if isinstance(value, list) else [value]
+    if len(items) > MAX_KEYS:
+        raise MalformedError(f"it has more than {MAX_KEYS} {key}")
+    return [_typed(entry) if isinstance(entry, dict) else entry for entry in items]
+
+
+def _typed(entry: dict[str, Any]) -> dict[str, Any]:
+    """Front matter is read as text, and a citation or an edit has a number and a flag."""
+    line = str(entry.get("line", ""))
+    return entry | {
+        "line": int(line) if re.fullmatch("[0-9]{1,9}", line) else line or None,
+        "whole_file": entry.get("whole_file") == "true",
+    }
+
+
+def _date(front: dict[str, Any]) -> float:
+    at = markdown.to_time(str(front["date"])) if front.get("date") else 0.0
+    if at is None:
+        raise MalformedError("its date must be written like 2026-12-25")
+    return at
+
+
+def _escaped(text: str) -> str:
+    return _TO_ESCAPE.sub(r"\\", text.strip())
+
+
+def _unescaped(text: str) -> str:
+    return _ESCAPE.sub("", text.strip())

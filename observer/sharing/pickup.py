@@ -1,0 +1,177 @@
+"""Keeps a project's lessons from the repository in step with the files in its checkouts.
+
+The files are untrusted. Each becomes an observation of this project under a uid derived here, so that it can touch
+no other. A lesson is open while any checkout has its file. When no file has changed, nothing is opened or written.
+"""
+
+import asyncio
+import os
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from observer import identity
+from observer.config import Config
+from observer.recall.render import one_line
+from observer.records.codec import digest
+from observer.records.observations import Closure, Ending, Observation, Source
+from observer.records.problems import Problem
+from observer.records.sessions import Project
+from observer.sharing import lesson_file
+from observer.sharing.checking import MalformedError
+from observer.sharing.lesson_file import FOLDER, Shared
+from observer.store import changes, lesson_files, observations, problems, projects, revisions
+from observer.store.database import Database
+from observer.store.lesson_files import ORIGIN, Seen
+from observer.store.sql import Sql
+
+MAX_FILES = 1000
+MAX_NAMED = 5
+BATCH = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    path: str
+    stamp: str
+    fault: str = ""  # why it is not even opened
+
+
+def has_lessons(worktree: str) -> bool:
+    return bool(worktree) and os.path.isdir(os.path.join(worktree, FOLDER))
+
+
+async def pick_up(db: Database, config: Config, project_id: int, worktree: str, *, is_checkout: bool = True) -> int:
+    """Returns how many lessons were added, reworded, withdrawn or brought back."""
+    seen = await lesson_files.seen(db.read, project_id, worktree)
+    entries = await asyncio.to_thread(_scan, worktree) if is_checkout and has_lessons(worktree) else {}
+    same = {key: seen[key] for key, entry in entries.items() if key in seen and seen[key].stamp == entry.stamp}
+    if len(same) == len(seen) == len(entries) or not (project := await projects.get(db.read, project_id)):
+        return 0
+    # Malformed files are read again too: they are named together, and a copy is fine once its original is gone.
+    settled = {key: file.uid for key, file in same.items() if file.uid}
+    waiting = [key for key in entries if key not in settled]
+    taken, faults, changed = set(settled.values()), [], 0
+    for start in range(0, len(waiting), BATCH):
+        keys = waiting[start : start + BATCH]
+        read = await asyncio.to_thread(_read, [entries[key] for key in keys])
+        async with db.write() as tx:
+            for key, shared in zip(keys, read, strict=True):
+                uid, fault = "", shared if isinstance(shared, str) else ""
+                if isinstance(shared, Shared):
+                    uid = await _uid_for(tx, project, shared, key)
+                    if uid in taken:
+                        uid, fault = "", "it has the id of another file"
+                    else:
+                        taken.add(uid)
+                        changed += await _take(tx, project, shared, uid, hold=config.upkeep.hold_for_review)
+                if fault:
+                    faults.append(f"{_shown(entries[key].path, worktree)}: {fault}")
+                await lesson_files.put(tx, project_id, worktree, key, Seen(entries[key].stamp, uid))
+    async with db.write() as tx:
+        await lesson_files.drop(tx, project_id, worktree, seen.keys() - entries.keys())
+        await _report(tx, worktree, faults)
+        return changed + await _withdraw_missing(tx, project_id)
+
+
+def _scan(worktree: str) -> dict[str, Entry]:
+    """By a digest of each name. A fault of the folder itself is an entry too."""
+    folder = os.path.join(os.path.realpath(worktree), FOLDER)
+    found, fault = [], ""
+    try:
+        if os.path.realpath(folder) != folder:
+            fault = "it is reached through a symbolic link"
+        else:
+            with os.scandir(folder) as listing:
+                files = sorted((file for file in listing if _is_lesson(file.name)), key=lambda file: file.name)
+            found = list(map(_entry, files[:MAX_FILES]))
+            fault = f"it has more than {MAX_FILES:,} files, and the rest are left out" if files[MAX_FILES:] else ""
+    except OSError as error:
+        fault = f"it cannot be read ({error.strerror})"
+    found += [Entry(folder, fault, fault)] if fault else []
+    return {digest(os.path.basename(entry.path)): entry for entry in found}
+
+
+def _is_lesson(name: str) -> bool:
+    return name.lower().endswith(".md") and name.lower() != "readme.md" and not name.startswith(".")
+
+
+def _entry(file: os.DirEntry[str]) -> Entry:
+    status = file.stat(follow_symlinks=False)
+    stamp = f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    return Entry(file.path, stamp, "it is a symbolic link" if file.is_symlink() else "")
+
+
+def _read(entries: list[Entry]) -> list[Shared | str]:
+    """For each its lesson, or what is wrong with it."""
+    found: list[Shared | str] = []
+    for entry in entries:
+        try:
+            found.append(entry.fault or lesson_file.read(Path(entry.path)))
+        except MalformedError as error:
+            found.append(str(error))
+    return found
+
+
+async def _uid_for(sql: Sql, project: Project, shared: Shared, key: str) -> str:
+    """The author's own lesson stands for the file, unless someone has reworded the file since."""
+    if not shared.id:
+        return digest(ORIGIN, project.uid, key)
+    if await changes.buried(sql, "observation", [shared.id]):
+        return shared.id
+    own = await observations.by_uid(sql, shared.id)
+    if own and own.project_id == project.id and own.origin != ORIGIN:
+        said = (revision.state.text.split() for revision in await observations.history(sql, own.id))
+        if shared.draft.text.split() in said:
+            return shared.id
+    usual = digest(ORIGIN, shared.id)
+    holder = await observations.by_uid(sql, usual)
+    is_free = holder is None or (holder.project_id, holder.origin) == (project.id, ORIGIN)
+    return usual if is_free else digest(ORIGIN, project.uid, shared.id)  # a second clone has its own
+
+
+async def _take(tx: Sql, project: Project, shared: Shared, uid: str, *, hold: bool) -> bool:
+    """What the user did to the lesson here (a pin, their own wording, invalidating it) outlasts edits of the file."""
+    if uid == shared.id:
+        return False
+    current = await observations.by_uid(tx, uid)
+    lesson = current or Observation(
+        **shared.draft.wording(), uid=uid, source=Source.IMPORT, recorded_at=time.time(), project_id=project.id
+    )
+    if lesson.source is Source.IMPORT:
+        # A date in the future would keep it first in every list.
+        date = min(shared.draft.valid_from or lesson.recorded_at, lesson.recorded_at)
+        wording = replace(shared.draft, valid_from=date).wording()
+        is_news = current is None or current.text != shared.draft.text
+        held = lesson.held or (hold and is_news)
+        lesson = replace(lesson, **wording, origin=ORIGIN, author=shared.author, agent=shared.agent, held=held)
+    if lesson.closure and (lesson.closure.ending, lesson.closure.source) == (Ending.WITHDRAWN, Source.IMPORT):
+        lesson = replace(lesson, closure=None)
+    return lesson != current and bool(
+        await revisions.save(tx, lesson, identity.signer(Source.IMPORT), "read from the repository")
+    )
+
+
+async def _withdraw_missing(tx: Sql, project_id: int) -> int:
+    missing = [o for o in await lesson_files.without_a_file(tx, project_id) if o.source is Source.IMPORT]
+    for lesson in missing:
+        reason = "Its file is no longer in the repository."
+        closure = Closure(
+            ending=Ending.WITHDRAWN, valid_to=time.time(), closed_at=time.time(), source=Source.IMPORT, reason=reason
+        )
+        await revisions.save(tx, replace(lesson, closure=closure), identity.signer(Source.IMPORT), "file removed")
+    return len(missing)
+
+
+async def _report(tx: Sql, worktree: str, faults: list[str]) -> None:
+    key = f"{ORIGIN}:{digest(worktree)}"
+    if not faults:
+        await problems.clear(tx, key)
+        return
+    more = f"; and {len(faults) - MAX_NAMED} more" if faults[MAX_NAMED:] else ""
+    message = f"Shared lessons in {worktree} are skipped. {'; '.join(faults[:MAX_NAMED])}{more}."
+    await problems.report(tx, Problem(key, message, "Correct or delete those files."))
+
+
+def _shown(path: str, worktree: str) -> str:
+    return one_line(os.path.relpath(path, os.path.realpath(worktree)), 150)

@@ -1,0 +1,103 @@
+"""What the facade offers as `memory.sharing`: export, import, and lessons shared through git."""
+
+import asyncio
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+from observer.capture.scope import Place, locate
+from observer.config import Config, covers
+from observer.records.filters import Scope
+from observer.records.sessions import Project
+from observer.scoping import ensure_project, find_project
+from observer.sharing import exporting, pickup, share
+from observer.sharing.pickup import has_lessons
+from observer.store import lesson_files, projects
+from observer.store.database import Database
+
+if TYPE_CHECKING:
+    from observer.sharing.importing.report import Report
+
+__all__ = ["Sharing", "has_lessons"]
+
+
+class Sharing:
+    def __init__(self, db: Database, config: Config) -> None:
+        self._db = db
+        self._config = config
+        self._picking_up = asyncio.Lock()
+
+    async def export(self, scope: Scope, out: TextIO, *, markdown: bool = False) -> exporting.Exported:
+        write = exporting.write_markdown if markdown else exporting.write_lines
+        return await write(self._db.read, scope, out)
+
+    async def import_(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        kind: str | None = None,
+        project: str | None = None,
+        mapping: Mapping[str, str] | None = None,
+        dry_run: bool = False,
+        progress: Callable[[str, int, int], None] | None = None,
+    ) -> "Report":
+        """Reads one source. Afterwards, `memory.run_job("index")` makes it searchable by meaning too.
+
+        `mapping` sends a project as the report names it to a folder here. `project` takes a source that is about one
+        project, and of any other source the rows that could not be placed.
+        """
+        from observer.sharing.importing.run import run_import
+
+        source = Path(os.path.abspath(os.path.expanduser(path)))
+        return await run_import(
+            self._db,
+            self._config,
+            source,
+            kind=kind,
+            project=project,
+            mapping=mapping or {},
+            dry_run=dry_run,
+            progress=progress,
+        )
+
+    async def share(self, scope: Scope, ids: Sequence[int], *, dry_run: bool = False) -> list[share.Written]:
+        """Writes the lessons into the scope's working tree."""
+        lessons = await share.shareable(self._db.read, self._config, scope, ids)
+        return await asyncio.to_thread(share.write, lessons, scope.worktree, dry_run=dry_run)
+
+    async def meet(self, place: Place) -> Project | None:
+        """The place's project with its shared lessons picked up. A repository that has some becomes known by this."""
+        project = await find_project(self._db.read, place)
+        if not place.is_repository:
+            return project
+        if project is None and has_lessons(place.worktree) and not self._is_excluded(place.project, place.worktree):
+            async with self._db.write() as tx:
+                project = await ensure_project(tx, place)
+        if project:
+            await self.pick_up(project.id, place.worktree)
+        return project
+
+    async def pick_up(self, project_id: int, worktree: str) -> int:
+        """Follows the lesson files of one checkout. Returns how many lessons that changed."""
+        if self._config.capture.exclude and self._is_excluded(
+            worktree, *await projects.aliases(self._db.read, project_id)
+        ):
+            return 0
+        async with self._picking_up:
+            return await pickup.pick_up(self._db, self._config, project_id, worktree)
+
+    async def pick_up_all(self) -> int:
+        """The same for every known checkout, also those that are gone."""
+        changed = 0
+        for project_id, worktree in await lesson_files.checkouts(self._db.read):
+            owner = await find_project(self._db.read, locate(worktree)) if has_lessons(worktree) else None
+            if owner and owner.id == project_id:
+                changed += await self.pick_up(project_id, worktree)
+            else:  # it has no lessons, or another repository has taken its path
+                async with self._picking_up:
+                    changed += await pickup.pick_up(self._db, self._config, project_id, worktree, is_checkout=False)
+        return changed
+
+    def _is_excluded(self, *paths: str) -> bool:
+        return any(covers(self._config.capture.exclude, path) for path in paths)
