@@ -49,5 +49,5 @@ def for_parked(count: int, error: str) -> Problem:
     return Problem(
         PARKED,
         f"{count} episode(s) have only their rule-made lessons. {error}",
-        "Run `observer backfill --retry` to ask again, or choose another model in config.toml.",
+        "Run `observer replay` to ask again, or choose another model in config.toml.",
     )

@@ -178,6 +178,8 @@ class ModelStage:
             )
             stored = stored or kept is not None
         await episodes.set_state(tx, batch.ids, ModelState.STORED if stored else ModelState.EMPTY)
+        if not await episodes.count(tx, ModelState.PARKED):  # consolidation also queues them again
+            await problems.clear(tx, remedies.PARKED)
 
     async def _retry_or_park(self, batch: _Batch, now: float, error: str) -> None:
         attempts = batch.episodes[0].attempts
