@@ -1,12 +1,21 @@
-"""`observer demo`: Monday's session and Thursday's warning, in a temporary folder."""
+"""`observer demo`: Monday's session and Thursday's warning, in a temporary folder, and then the viewer."""
 
 import asyncio
+import contextlib
+import signal
+import sys
 import tempfile
+import time
 from pathlib import Path
+from typing import Annotated
 
+import typer
+
+from observer import client
 from observer import demo as sample
-from observer.cli.common import JsonOption, print_json, show, styled
+from observer.cli.common import JsonOption, can_ask, print_json, say, show, styled
 from observer.cli.printing import print_record, print_row
+from observer.cli.view import open_browser, sign_in_link
 from observer.home import Home
 from observer.memory import Memory
 from observer.records.codec import Json
@@ -14,13 +23,40 @@ from observer.records.codec import Json
 QUESTION = "why is the webhook test flaky?"
 
 
-def demo(as_json: JsonOption = False) -> None:
+def demo(
+    no_view: Annotated[bool, typer.Option("--no-view", help="Only print; do not open the viewer.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    for number in (signal.SIGTERM, signal.SIGHUP):  # a closed terminal cleans up just as Ctrl-C does
+        signal.signal(number, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="observer-demo-") as folder:
-        outcome = asyncio.run(_play(*sample.prepare(Path(folder))))
+        home, transcript = sample.prepare(Path(folder))
+        outcome = asyncio.run(_play(home, transcript))
         if as_json:
             print_json(outcome)
-        else:
-            _narrate(outcome)
+            return
+        _narrate(outcome)
+        if not no_view and can_ask() and sys.stdout.isatty():
+            with contextlib.suppress(KeyboardInterrupt):
+                _view(home)
+
+
+def _view(home: Home) -> None:
+    asyncio.run(_furnish(home))
+    with sample.serving(home, home.path.parent):
+        link = sign_in_link(home)["url"]
+        open_browser(link)
+        # This token opens nothing but invented sessions, and dies with them.
+        lasting = f"{link.partition('?')[0]}?token={home.token.read_text(encoding='ascii')}"
+        say(f"\nThis, and a week of other invented sessions, is in the viewer:\n{lasting}")
+        say("Press Ctrl-C to end the demo and delete its data. `observer install` then sets up the real thing.")
+        while client.is_running(home):
+            time.sleep(1)
+
+
+async def _furnish(home: Home) -> None:
+    async with Memory(home) as memory:
+        await sample.furnish(memory)
 
 
 async def _play(home: Home, transcript: Path) -> Json:

@@ -1,9 +1,13 @@
 """Who may reach the daemon. The Unix socket is its owner's alone. On loopback, any local user and any web page can
 knock, so a request needs the token, our own Host, and no foreign Origin.
+
+A browser trades the token, or a one-time code, for a cookie. Browsers send cookies to every port of a host, so the
+cookie is not the token: it opens the viewer and reads the API, and cannot run jobs, hooks or tools.
 """
 
 import hmac
 import secrets
+import time
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
@@ -11,6 +15,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from observer.files import write_atomically
 from observer.home import Home
+from observer.records.problems import ObserverError
+from observer.viewer import site
 
 HEADERS = {
     "content-security-policy": (
@@ -23,6 +29,10 @@ HEADERS = {
     "cache-control": "no-store",
 }
 COOKIE_SECONDS = 365 * 24 * 3600
+CODE_SECONDS = 300
+MAX_CODES = 20
+
+_FOR_PROGRAMS = ("/api/", "/hook/", "/mcp")
 
 
 def load_token(home: Home) -> str:
@@ -32,9 +42,30 @@ def load_token(home: Home) -> str:
     return home.token.read_text(encoding="ascii", errors="replace").strip()
 
 
+class Codes:
+    """Links that sign a browser in once. Other users can read a browser's command line, so the token stays off it."""
+
+    def __init__(self, url: str | None) -> None:
+        self._url = url
+        self._expiries: dict[str, float] = {}
+
+    async def issue(self, _: Request) -> Response:
+        if self._url is None:
+            raise ObserverError("The daemon has no port on 127.0.0.1. Bring loopback up, then restart observer.")
+        code = secrets.token_urlsafe(16)
+        self._expiries[code] = time.time() + CODE_SECONDS
+        if len(self._expiries) > MAX_CODES:
+            del self._expiries[next(iter(self._expiries))]
+        return JSONResponse({"url": f"{self._url}/?code={code}", "expires_in": CODE_SECONDS})
+
+    def redeem(self, code: str) -> bool:
+        return time.time() < self._expiries.pop(code, 0)
+
+
 class Access:
-    def __init__(self, app: ASGIApp, token: str, port: int) -> None:
-        self._app, self._token = app, token
+    def __init__(self, app: ASGIApp, token: str, port: int, codes: Codes) -> None:
+        self._app, self._token, self._codes = app, token, codes
+        self._pass = hmac.new(token.encode(), b"viewer", "sha256").hexdigest()
         self._hosts = {f"127.0.0.1:{port}", f"localhost:{port}"}
         self._cookie = f"observer-{port}"  # cookies ignore ports, and another daemon may have the next one
 
@@ -59,26 +90,36 @@ class Access:
             return _refusal(403, "This server answers only as 127.0.0.1 or localhost.")
         if origin not in (None, f"http://{host}"):
             return _refusal(403, "Requests from other sites are refused.")
+        path, reads = request.scope["path"], request.method in ("GET", "HEAD")
         scheme, _, credential = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer" and self._is_token(credential):
+        if (scheme.lower() == "bearer" and _same(credential, self._token)) or path.startswith(f"{site.STATIC}/"):
             return None
-        if request.method == "GET" and self._is_token(request.query_params.get("token", "")):
-            return None if request.url.path.startswith("/api/") else self._sign_in(request)
-        if not self._is_token(request.cookies.get(self._cookie, "")):
+        has_cookie = _same(request.cookies.get(self._cookie, ""), self._pass)
+        if request.method == "GET":
+            if _same(request.query_params.get("token", ""), self._token):
+                return None if path.startswith("/api/") else self._sign_in(request)
+            if "code" in request.query_params and (self._codes.redeem(request.query_params["code"]) or has_cookie):
+                return self._sign_in(request)
+        if not has_cookie:
+            if site.wants_page(request):
+                return site.signed_out()
             return _refusal(401, "The token is missing or wrong. Run `observer view`, or send it as a bearer token.")
         # SameSite does not tell our pages from those on another local port.
-        if request.method not in ("GET", "HEAD") and origin is None:
+        if not reads and origin is None:
             return _refusal(403, "A change made with the cookie must come from the viewer's own pages.")
+        if not reads and path.startswith(_FOR_PROGRAMS):
+            return _refusal(403, "The viewer's cookie does not open this route. Send the token as a bearer token.")
         return None
 
     def _sign_in(self, request: Request) -> Response:
-        """Trades the token for a cookie, so that it leaves the address bar and the history."""
-        response = RedirectResponse(request.url.remove_query_params("token"), 303)
-        response.set_cookie(self._cookie, self._token, COOKIE_SECONDS, httponly=True, samesite="strict")
+        """Redirects, so that the token or code leaves the address bar and the history."""
+        response = RedirectResponse(request.url.remove_query_params(["token", "code"]), 303)
+        response.set_cookie(self._cookie, self._pass, COOKIE_SECONDS, httponly=True, samesite="strict")
         return response
 
-    def _is_token(self, offered: str) -> bool:
-        return hmac.compare_digest(offered.encode(errors="replace"), self._token.encode())
+
+def _same(offered: str, secret: str) -> bool:
+    return hmac.compare_digest(offered.encode(errors="replace"), secret.encode())
 
 
 def _refusal(status: int, message: str) -> Response:

@@ -9,15 +9,18 @@ import signal
 import sys
 import time
 from collections.abc import Iterator
+from functools import partial
 from logging.handlers import RotatingFileHandler
 
 import uvicorn
 from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from observer import __version__
 from observer.capture.redact import redact
-from observer.daemon.access import Access, load_token
+from observer.daemon.access import Access, Codes, load_token
 from observer.daemon.api import Api, refuse
 from observer.daemon.hooks import Hooks
 from observer.daemon.listening import loopback_socket, unix_socket
@@ -28,6 +31,8 @@ from observer.home import Home
 from observer.lock import Lock, holder
 from observer.memory import Memory
 from observer.records.problems import ObserverError
+from observer.viewer import site
+from observer.viewer.visit import Host
 
 LOG_BYTES = 2 * 2**20
 
@@ -66,11 +71,16 @@ async def _serve(home: Home, lock: Lock) -> None:
         hooks = Hooks(loops)
         stack.push_async_callback(mcp.close)
         stack.push_async_callback(hooks.close)
-        api = Api(loops, hooks, private.getsockname(), f"http://127.0.0.1:{port}" if local else None)
-        app = Starlette(routes=[*api.routes(), Route("/mcp", mcp)], exception_handlers={ObserverError: refuse})
+        url = f"http://127.0.0.1:{port}" if local else None
+        api, codes = Api(loops, hooks, private.getsockname(), url), Codes(url)
+        host = Host(memory, api.report, loops.set_paused, stop)
+        app = Starlette(
+            routes=[*api.routes(), *own_routes(codes), Route("/mcp", mcp), *site.routes(host)],
+            exception_handlers={ObserverError: refuse, 404: partial(_not_found, host)},
+        )
         server = _Server(
             uvicorn.Config(
-                Access(app, load_token(home), port),
+                Access(app, load_token(home), port, codes),
                 lifespan="off",
                 ws="none",
                 log_config=None,
@@ -93,6 +103,23 @@ async def _serve(home: Home, lock: Lock) -> None:
             with contextlib.suppress(asyncio.CancelledError):
                 await working
             log.info("Stopped")
+
+
+def own_routes(codes: Codes) -> list[Route]:
+    """The part of the API that is about the daemon's door and not about memory."""
+    return [Route("/api/sign-in", codes.issue, methods=["POST"]), Route("/api/openapi.json", _describe)]
+
+
+async def _describe(_: Request) -> Response:
+    from observer.daemon.openapi import description
+
+    return JSONResponse(description())
+
+
+async def _not_found(host: Host, request: Request, _: Exception) -> Response:
+    if site.wants_page(request):
+        return await site.not_found(host, request)
+    return JSONResponse({"error": "There is no such route. /api/openapi.json lists them."}, 404)
 
 
 class _Server(uvicorn.Server):

@@ -1,11 +1,17 @@
-"""A sample session, put through the real pipeline in a folder of its own."""
+"""Sample sessions, put through the real pipeline in a folder of their own."""
 
+import contextlib
 import json
+import os
+import site
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
+from observer import client
 from observer.agents import AGENTS
 from observer.config import SearchConfig, save_settings
+from observer.demo.sessions import PROJECTS, write_transcript
 from observer.home import Home
 from observer.memory import Memory
 from observer.recall.models import find_model
@@ -13,7 +19,13 @@ from observer.records.codec import Json
 from observer.records.times import DAY, from_iso, to_iso
 
 SESSION = Path(__file__).with_name("flaky_webhook.jsonl")
-RECORDED_IN = "/home/dev/work/shop"
+RECORDED_IN = f"{PROJECTS}/shop"
+PROMPTS = (
+    ("gemini", "BeforeAgent", "shop", "The invoice export times out again for large customers"),
+    ("claude-code", "UserPromptSubmit", "storefront", "Why does hydration fail for the cart badge?"),
+)
+
+_PASSED_ON = ("PATH", "LANG", "LC_ALL", "TZ", "PYTHONPATH")
 
 
 def prepare(folder: Path) -> tuple[Home, Path]:
@@ -41,6 +53,30 @@ async def meet_the_failure_again(memory: Memory) -> str:
         "PostToolUse", payload | {"tool_input": call["input"], "tool_response": result["content"]}
     )
     return (await memory.answer_hook(hook)).text if hook else ""
+
+
+async def furnish(memory: Memory) -> None:
+    """Adds a week of other work, so that every view has something to show."""
+    await memory.ingest([write_transcript(memory.home.path.parent / "week.jsonl")])
+    await memory.run_job("consolidate")
+    for agent, name, project, prompt in PROMPTS:
+        payload = {"session_id": "today", "cwd": f"{PROJECTS}/{project}", "prompt": prompt}
+        if hook := AGENTS[agent].read_hook(name, payload):
+            await memory.answer_hook(hook)
+
+
+@contextlib.contextmanager
+def serving(home: Home, folder: Path) -> Iterator[None]:
+    """Runs a daemon that takes `folder` for the user's home, so that it finds no agents and no key."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    environ = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+    elsewhere = {"PYTHONUSERBASE": site.getuserbase(), "HF_HUB_CACHE": HF_HUB_CACHE, "HF_HUB_OFFLINE": "1"}
+    try:
+        client.start_daemon(home, environ | elsewhere | {"HOME": str(folder)})
+        yield
+    finally:
+        client.stop_daemon(home)
 
 
 def _records() -> list[Json]:

@@ -1,0 +1,70 @@
+"""Session records, and what happened in one, step by step."""
+
+from collections.abc import Sequence
+
+from starlette.responses import Response
+
+from observer.criteria import Criteria, to_filters
+from observer.records.events import Event, Kind
+from observer.records.observations import Ending, Observation
+from observer.records.problems import NotFoundError, UsageError
+from observer.store import events, observations, overview, sessions
+from observer.viewer.visit import Visit
+
+PAGE = 40
+EVENTS_PAGE = 200
+
+
+async def listing(visit: Visit) -> Response:
+    scope, query, offset = visit.scope, visit.get("q"), (visit.page_number - 1) * PAGE
+    criteria = Criteria(agent=visit.get("agent"), since=visit.get("since"), until=visit.get("until"))
+    found, error = [], ""
+    try:
+        if query:
+            found = (await visit.memory.sessions(query, project=scope, limit=offset + PAGE + 1, **criteria))[offset:]
+        else:
+            found = await sessions.newest(visit.sql, scope, to_filters(scope, criteria), PAGE + 1, offset)
+    except UsageError as refusal:
+        error = str(refusal)
+    agents = {tally.agent for tally in await overview.tallies(visit.sql, scope)} | {each.agent for each in found}
+    return await visit.page(
+        "sessions.html",
+        400 if error else 200,
+        sessions=found[:PAGE],
+        more=len(found) > PAGE,
+        error=error,
+        filtered=any(criteria.values()),
+        agents=sorted({visit.get("agent"), *agents} - {""}),
+    )
+
+
+async def show(visit: Visit) -> Response:
+    found = await sessions.get(visit.sql, [visit.subject])
+    if not found:
+        raise NotFoundError("There is no such session. It may have been forgotten.")
+    (session,) = found
+    happened = await events.of_session(visit.sql, session.row, EVENTS_PAGE + 1, (visit.page_number - 1) * EVENTS_PAGE)
+    lessons = [
+        lesson
+        for lesson in await observations.of_session(visit.sql, session.project_id, session.id)
+        if not (lesson.closure and lesson.closure.ending is Ending.WITHDRAWN)
+    ]
+    shown = [event for event in happened[:EVENTS_PAGE] if event.kind is not Kind.TURN_END]
+    return await visit.page(
+        "session.html",
+        session=session,
+        lessons=lessons,
+        events=shown,
+        learned_at=_by_last_evidence(lessons, happened[:EVENTS_PAGE]),
+        more=len(happened) > EVENTS_PAGE,
+    )
+
+
+def _by_last_evidence(lessons: Sequence[Observation], shown: Sequence[Event]) -> dict[str, list[Observation]]:
+    """Each lesson goes after the last of its events on this page."""
+    places = {event.uid: place for place, event in enumerate(shown) if event.kind is not Kind.TURN_END}
+    placed: dict[str, list[Observation]] = {}
+    for lesson in lessons:
+        if cited := [uid for uid in lesson.evidence if uid in places]:
+            placed.setdefault(max(cited, key=places.__getitem__), []).append(lesson)
+    return placed

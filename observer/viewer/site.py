@@ -1,0 +1,96 @@
+"""The table of pages. A GET shows and a POST changes, and whatever goes wrong is answered with a readable page."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
+from pathlib import Path
+
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response, StreamingResponse
+from starlette.routing import BaseRoute, Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from observer.records.problems import ConflictError, NotFoundError, ObserverError, UsageError
+from observer.store import overview
+from observer.store.sql import StoreError
+from observer.viewer import context, feed, health, lesson, review, sessions
+from observer.viewer.rendering import render
+from observer.viewer.visit import Host, Visit
+
+STATIC = "/static"  # holds nothing of the user's, so it needs no token
+LIVE_SECONDS = 0.5
+
+View = Callable[[Visit], Awaitable[Response]]
+
+VIEWS: list[tuple[str, str, View]] = [
+    ("GET", "/", feed.lessons),
+    ("GET", "/dead-ends", feed.dead_ends),
+    ("GET", "/lessons/{number}", lesson.show),
+    ("GET", "/lessons/{number}/edit", lesson.edit_form),
+    ("POST", "/lessons/{number}/edit", lesson.edit),
+    ("POST", "/lessons/{number}/pin", lesson.pin),
+    ("POST", "/lessons/{number}/invalidate", lesson.invalidate),
+    ("POST", "/lessons/{number}/global", lesson.make_global),
+    ("POST", "/lessons/{number}/forget", lesson.forget),
+    ("GET", "/sessions", sessions.listing),
+    ("GET", "/sessions/{number}", sessions.show),
+    ("GET", "/review", review.inbox),
+    ("POST", "/review/{number}/accept", review.accept),
+    ("POST", "/review/{number}/reject", review.reject),
+    ("POST", "/runs/{number}/undo", review.undo),
+    ("GET", "/context", context.show),
+    ("GET", "/health", health.show),
+    ("POST", "/health/pause", health.set_paused),
+]
+_STATUSES = ((UsageError, 400), (NotFoundError, 404), (ConflictError, 409))
+
+
+def routes(host: Host) -> list[BaseRoute]:
+    return [
+        *(Route(path, partial(_answer, host, view), methods=[method]) for method, path, view in VIEWS),
+        Route("/live", partial(_live, host)),
+        Mount(STATIC, StaticFiles(directory=Path(__file__).with_name("static"))),
+    ]
+
+
+def wants_page(request: Request) -> bool:
+    return "text/html" in request.headers.get("accept", "") and not request.url.path.startswith("/api/")
+
+
+async def not_found(host: Host, request: Request) -> Response:
+    async def view(_: Visit) -> Response:
+        raise NotFoundError("There is no such page. Check the address.")
+
+    return await _answer(host, view, request)
+
+
+def signed_out() -> Response:
+    return HTMLResponse(render("signed_out.html", {}), 401)
+
+
+async def _answer(host: Host, view: View, request: Request) -> Response:
+    visit = Visit(request, host)
+    try:
+        visit = await Visit.begin(request, host)
+        return await view(visit)
+    except ObserverError as error:
+        status = next((code for kind, code in _STATUSES if isinstance(error, kind)), 503)
+        return await visit.bare_page("refused.html", status, status=status, error=str(error))
+
+
+async def _live(host: Host, _: Request) -> Response:
+    return StreamingResponse(_versions(host), media_type="text/event-stream")
+
+
+async def _versions(host: Host) -> AsyncIterator[str]:
+    """Says only that the store changed. It is polled, because any process may write to it."""
+    told = ""
+    yield "retry: 2000\n\n"
+    while not host.stopping.is_set():
+        with contextlib.suppress(StoreError):
+            if (version := await overview.version(host.memory.db.read)) != told:
+                told = version
+                yield f"data: {version}\n\n"
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(host.stopping.wait(), LIVE_SECONDS)

@@ -1,0 +1,54 @@
+"""The system's Chromium, and a walk through every view as a person would click it."""
+
+import contextlib
+import shutil
+
+from playwright.sync_api import sync_playwright
+
+WIDE = {"width": 1360, "height": 1000}
+PHONE = {"width": 375, "height": 1000}
+
+
+@contextlib.contextmanager
+def chromium():
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    assert path, "Chromium is missing. Run scripts/setup --all."
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+        with contextlib.closing(browser):
+            yield browser
+
+
+def walk(page):
+    """Starts at the feed of a store that has a bugfix, and yields the name of each view while it is shown."""
+
+    def follow(link):
+        with page.expect_navigation():
+            link.first.click()
+
+    def go(name):
+        follow(page.get_by_role("navigation", name="Views").get_by_role("link", name=name))
+
+    yield "feed"
+    page.get_by_role("radio", name="bugfix").check()
+    page.locator(".row .kind:not(.bugfix)").first.wait_for(state="detached")
+    title = page.locator(".row .title a").first.inner_text()
+    follow(page.locator(".row .title a"))
+    yield "lesson"
+    project = page.locator("aside dd a").first.get_attribute("title")
+    follow(page.get_by_role("link", name="Edit", exact=True))
+    yield "edit"
+    go("Sessions")
+    yield "sessions"
+    follow(page.locator(".row .title a"))
+    yield "session"
+    for view, name in (("dead-ends", "Dead ends"), ("review", "Review"), ("health", "Health")):
+        go(name)
+        yield view
+    go("What the agent sees")
+    with page.expect_navigation():
+        page.get_by_role("combobox", name="Project").select_option(project)
+    yield "briefing"
+    page.get_by_role("textbox", name="Prompt").fill(title)
+    page.get_by_role("heading", name="At session start").wait_for(state="detached")
+    yield "prompt"
