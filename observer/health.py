@@ -10,11 +10,11 @@ from observer.config import Config
 from observer.llm.gate import Gate
 from observer.recall.finder import Finder
 from observer.records.codec import Json
-from observer.records.filters import EVERYWHERE, Filters
+from observer.records.filters import EVERYWHERE
 from observer.records.problems import Problem
 from observer.records.sessions import ModelState
 from observer.records.times import to_iso
-from observer.store import episodes, meta, observations, problems, transcripts
+from observer.store import episodes, meta, overview, problems, transcripts
 from observer.store.database import Database
 
 
@@ -52,7 +52,7 @@ async def report(
             (agent["last_capture"] for agent in agents if agent["last_capture"]), key=str, default=None
         ),
         "agents": agents,
-        "observations": await observations.count(db.read, EVERYWHERE, Filters()),
+        "observations": await overview.total(db.read, EVERYWHERE),
         "model": {"provider": config.model.provider, "name": config.model.name or None},
         "spend": (await gate.spend_today()).to_json(),
     }

@@ -59,7 +59,7 @@ COMMANDS = {
         "doctor": ("install:doctor", "Check that everything works, end to end."),
         "upgrade": ("install:upgrade", "Put a newly installed version to work."),
         "uninstall": ("install:uninstall", "Take observer out of your agents' settings."),
-        "demo": ("demo:demo", "Run the real pipeline on a sample session, in a temporary folder."),
+        "demo": ("demo:demo", "Run the real pipeline on sample sessions, in a temporary folder."),
     },
 }
 _BY_NAME = {name: entry for section in COMMANDS.values() for name, entry in section.items()}
