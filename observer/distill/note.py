@@ -124,6 +124,7 @@ class Trial:
     given_up: bool = False  # the agent said that it would do something else
     objection: Request | None = None
     conceded: bool = False  # the agent answered the prompt with "you're right"
+    named: str = ""  # what the agent called it in moving away from it
     report: str = ""  # how the agent had described the work that is objected to
     guess: bool = False
     excused: bool = False  # a slip, a probe or a demonstration: never meant to stay
@@ -152,6 +153,7 @@ class Task:
     reproduced: Failure | None = None  # a check that failed before anything was changed
     failing: list[Failure] = field(default_factory=list)
     passing: list[str] = field(default_factory=list)  # checks that passed after a change
+    passed_at: float = 0.0
     calls: int = 0
     scripted: bool = False  # it changed files through the shell
     at: float = 0.0
@@ -168,6 +170,12 @@ class Task:
         """The trial that stands for the earlier work, as this task's prompt sees it."""
         first = self.trials[0] if self.trials else None
         return first if first and first.objection and not first.refused else None
+
+    @property
+    def unresolved(self) -> list[Failure]:
+        """Failures that were the last word, or that showed the problem. Others were overtaken by checks that passed."""
+        shown_by = self.reproduced.check if self.reproduced and not self.commit else None
+        return [failure for failure in self.failing if failure.at > self.passed_at or failure.check == shown_by]
 
     def begin(self, trial: Trial) -> None:
         if self.trials:
@@ -201,7 +209,7 @@ class Note:
         for task in self.tasks[-2:]:
             lines += [f"Asked: {task.request.gist}"] if task.request.gist else []
             lines += [_render_trial(trial) for trial in task.trials[-4:] if trial.changes or trial.verdict]
-            lines += [f"Still failing: {failure.check}: {failure.symptom}" for failure in task.failing[-2:]]
+            lines += [f"Still failing: {failure.check}: {failure.symptom}" for failure in task.unresolved[-2:]]
         while sum(len(line) + 1 for line in lines) > MAX_RENDERED:
             del lines[0]
         return "\n".join(lines)

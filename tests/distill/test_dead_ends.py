@@ -43,6 +43,7 @@ def test_attempts_are_named_and_listed_under_the_fix():
         lambda story: story.edit("cart.py", GUESS, OLD),
         lambda story: story.run("git checkout -- cart.py"),
         lambda story: story.run("git restore ."),
+        lambda story: story.say("That made no difference.").run("git stash"),
         lambda story: story.run("cd /home/dev/work/shop && git reset --hard"),
     ],
 )
@@ -50,6 +51,21 @@ def test_each_way_to_undo(undo):
     dead_end = learn(undo(guessed())).only("dead-end")
     assert (dead_end.backing, dead_end.files, dead_end.symptom) == ("undo", ("cart.py",), "KeyError: 'currency'")
     assert (dead_end.undone[0].added, dead_end.citations[0].lines) == (GUESS, OLD)
+
+
+def test_a_stash_that_comes_back_is_no_undo():
+    assert not learn(guessed().say("Same error.").run("git stash").run(CHECK, RED, code=1).run("git stash pop")).lessons
+
+
+def test_an_attempt_made_through_the_shell():
+    story = failing().say("Trying a fallback rate.").run("sed -i 's/rates.code./rates.get(code)/' cart.py")
+    learned = learn(fixed(story.run(CHECK, RED, code=1).run("git checkout cart.py")))
+    assert learned.types == ["bugfix", "dead-end"] and learned.only("dead-end").files == ("cart.py",)
+
+
+def test_the_next_diagnosis_is_not_taken_for_the_outcome_of_an_attempt():
+    story = guessed().run("git checkout cart.py").say("The codes arrive in lower case, so the lookup misses them.")
+    assert learn(story).only("dead-end").why == "Still failed: KeyError: 'currency'"
 
 
 def test_removing_a_new_file_is_an_undo():
@@ -145,6 +161,10 @@ def test_a_change_is_cleared_when_the_test_was_at_fault():
     story = guessed().say("Still failing, because the test expects euros.")
     story.edit("tests/test_cart.py", "assert total() == 5", "assert total() == 6").run(CHECK, "1 passed")
     assert not learn(fixed(story, old=GUESS)).of("dead-end")
+
+
+def test_a_verdict_on_the_test_is_none_on_the_change():
+    assert not learn(fixed(guessed().say("The change works; my assertion was wrong."), old=GUESS)).of("dead-end")
 
 
 def test_the_agent_finds_fault_with_its_own_fix():

@@ -24,7 +24,15 @@ def built_in_one_edit():
     return story, lambda: story.edit("tools.py", BATCH, "")
 
 
-@pytest.mark.parametrize("built", [built_in_two_turns, built_in_one_edit])
+def reported_in_one_sentence():
+    story = (
+        Story().user("Add a batch status tool and a retry decorator").write("retry.py", RETRY).write("batch.py", BATCH)
+    )
+    story.answer("I added a retry decorator and a batch_status tool.")
+    return story, lambda: story.run("rm batch.py")
+
+
+@pytest.mark.parametrize("built", [built_in_two_turns, built_in_one_edit, reported_in_one_sentence])
 @pytest.mark.parametrize(
     "words",
     [
@@ -41,6 +49,7 @@ def test_something_built_and_then_not_needed(built, words):
     assert learned.types == ["dead-end", "feature"]
     dead_end = learned.only("dead-end")
     assert dead_end.title.startswith("Dropped the batch status tool: nothing is batched")
+    assert "retry" not in dead_end.text
     assert dead_end.backing == "objection" and "batch_status" in dead_end.undone[0].added
     assert "retry" in learned.only("feature").title and "batch" not in learned.only("feature").title
     assert learned.summary.done == (learned.only("feature").title,)

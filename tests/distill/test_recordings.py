@@ -32,6 +32,7 @@ def test_two_dead_ends_and_the_fix(events, thinking):
     retry, timeout = learned.of("dead-end")
     fix = learned.only("bugfix")
     assert "retry wrapper" in retry.title and "longer timeout" in timeout.title
+    assert "longer" not in retry.text and "retry" not in timeout.text.lower()
     assert "shared one SQLite connection" in fix.why
     assert [attempt.what for attempt in fix.tried] == ["A retry wrapper", "A longer timeout"]
     assert (retry.files, timeout.files, fix.files) == (

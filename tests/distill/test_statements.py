@@ -70,6 +70,7 @@ def test_words_said_in_rejecting_a_call_are_the_users():
     ("words", "title", "why"),
     [
         ("We deploy on Vercel", "We deploy on Vercel", ""),
+        ("We decided to go with Postgres.", "We decided to go with Postgres", ""),
         (
             "video jobs timed out, so we moved to Railway",
             "Video jobs timed out, so we moved to Railway",

@@ -141,6 +141,12 @@ def test_work_done_the_way_the_user_directs_is_a_decision():
     assert "instead of floats" in decision.text and "add up exactly" in decision.text
 
 
+def test_a_choice_that_the_agent_explains_is_a_decision():
+    story = Story().user("Add a job queue").write("jobs.py", "class Queue: ...")
+    story.answer("The queue lives in `jobs.py`. I chose Postgres over Redis because jobs must commit with orders.")
+    assert learn(story).only("decision").title == "Chose Postgres over Redis because jobs must commit with orders"
+
+
 def test_routine_work_is_only_listed_in_the_record():
     story = Story().user("Mention the port in the README").edit("README.md", "Run it.", "Run it on port 8000.")
     learned = learn(story.answer("Added the port number to the README."))
@@ -153,9 +159,28 @@ def test_the_record_says_what_was_asked_done_learned_and_left_open():
     summary = learned.summary
     assert summary.title == "The invoice total is off by a cent"
     assert summary.asked[1:] == ("Now make the login tests pass",)
-    assert summary.done == (learned.only("bugfix").title,) and len(summary.learned) == 2
+    assert summary.done == (f"Fixed: {learned.only('bugfix').title}",) and len(summary.learned) == 2
     assert "token expired too early" in summary.left_open[0]
     assert "Still failing: pytest tests/test_login.py" in learned.note.render()
+
+
+def test_a_failure_that_was_overtaken_is_not_left_open():
+    story = Story().user("Add a logout button").edit("nav.js", "", "logout()").run("jest old.test.js", RED, code=1)
+    story.run("npm test", "ok").answer("Added the logout button.").user("thanks").answer("You're welcome.")
+    assert learn(story).summary.left_open == ()
+
+
+def test_a_title_keeps_the_reason_when_there_is_no_room_for_both_halves():
+    said = (
+        "Customers in eastern time zones were logged out too early because `is_expired` compared local time with UTC."
+    )
+    assert learn(edited().answer(said)).only("bugfix").title == "is_expired compared local time with UTC"
+
+
+def test_a_title_is_not_about_the_tests_or_the_state_of_the_build():
+    story = edited().say("Now update the login test that expected local time.").edit("tests/test_login.py", "a", "b")
+    story.answer("The Windows job is still running, so it is not merged. Token expiry now uses the UTC clock.")
+    assert learn(story).only("bugfix").title == "Token expiry now uses the UTC clock"
 
 
 def test_a_subagent_gives_lessons_but_does_not_speak_for_the_user():

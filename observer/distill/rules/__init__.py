@@ -45,7 +45,7 @@ def distill(events: Sequence[Event], note: Note, summary: Summary) -> Distilled:
     note.told |= {key: draft.title for key, draft in current.items()}
     summary = with_lessons(summary, current.values(), set(earlier.values()) - set(note.told.values()))
     if not any(event.subagent for event in events):
-        summary = with_tasks(summary, note.tasks)
+        summary = with_tasks(summary, note.tasks, {event.uid for event in events})
     note.trim()
     lessons = {key: draft for key, draft in current.items() if not key.startswith(_ROUTINE)}
     withdrawn = tuple(key for key in earlier if key not in current and not key.startswith(_ROUTINE))

@@ -22,8 +22,8 @@ def dead_end(trial: Trial, task: Task, context: list[Quote]) -> Draft:
     edits = [edit for change in involved for edit in change.edits]
     dropped = any(change.fate is not Fate.STANDS for change in involved)
     failures = [failure for failure in (trial.against, trial.result) if failure]
-    what = _what(trial, task)
-    title, why = _title(trial, task, what), _why(trial)
+    what = _what(trial)
+    title, why = _title(trial, what), _why(trial)
     return Draft(
         type=ObservationType.DEAD_END,
         title=title,
@@ -41,9 +41,9 @@ def dead_end(trial: Trial, task: Task, context: list[Quote]) -> Draft:
     )
 
 
-def attempt(trial: Trial, task: Task) -> Attempt:
+def attempt(trial: Trial) -> Attempt:
     """The same in brief, for the lesson about what did work."""
-    what = _what(trial, task) or "a first guess"
+    what = _what(trial) or "a first guess"
     return Attempt(prose.capitalised(what), prose.shorten(_why(trial), MAX_OUTCOME))
 
 
@@ -53,28 +53,30 @@ def _involved(trial: Trial) -> list[Change]:
     return sorted(dropped or made, key=lambda change: changes.is_test(change.path))
 
 
-def _what(trial: Trial, task: Task) -> str:
+def _what(trial: Trial) -> str:
     if trial.command:
         return f"`{trial.command}`"
     involved = _involved(trial)
     announced = [trial.what] if trial.objection or not involved else [change.what for change in involved]
-    names = [_named(trial, task), *announced] if trial.objection else [*announced, _named(trial, task)]
+    names = [_named(trial), *announced] if trial.objection else [*announced, _named(trial)]
     return next(filter(None, names), "") or (changes.describe(involved) if involved else "")
 
 
-def _named(trial: Trial, task: Task) -> str:
+def _named(trial: Trial) -> str:
     """What it was called when it was dropped, which is the surest name for the part that went."""
-    if not trial.objection or trial.refused:
-        return naming.abandoned(trial.verdict)
-    later = [quote.text for quote in task.quotes] if trial.objection.stance is not Stance.STILL_FAILS else []
-    return naming.retracted(trial.objection) or naming.abandoned([*trial.objection.words, *trial.verdict, *later])
+    by_user = (
+        trial.objection
+        and not trial.refused
+        and (naming.retracted(trial.objection) or naming.abandoned([*trial.objection.words]))
+    )
+    return by_user or trial.named or naming.abandoned(trial.verdict)
 
 
-def _title(trial: Trial, task: Task, what: str) -> str:
+def _title(trial: Trial, what: str) -> str:
     """The attempt and its outcome; or, where the attempt has no good name, the verdict on it."""
     said = [
         (sentence, float(bool(verdicts.condemning([sentence]))))
-        for sentence in _judging(trial) or trial.verdict * trial.guess
+        for sentence in verdicts.judging(trial) or trial.verdict * trial.guess
     ]
     if trial.objection and verdicts.objects(trial):
         said += [(sentence, 0.5) for sentence in kinds.directions(trial.objection)]
@@ -85,14 +87,17 @@ def _title(trial: Trial, task: Task, what: str) -> str:
         return spoken or titles.fit(f"{what} did not work")
     name, stance = titles.brief(what, 56), trial.objection.stance if trial.objection else None
     if trial.objection and stance is Stance.RETRACTION:
-        return _joined(f"Dropped {name}", naming.reason(trial.objection.words))
+        return _joined(f"Dropped {name.removeprefix('adding ')}", naming.reason(trial.objection.words))
     if verdicts.unwanting(trial.verdict) and not verdicts.condemning(trial.verdict):
-        return _joined(f"Dropped {name}", naming.reason(tuple(trial.verdict)))
+        return _joined(f"Dropped {name.removeprefix('adding ')}", naming.reason(tuple(trial.verdict)))
     for did in filter(None, map(_OWN_WORK_DID.match, verdicts.condemning(trial.verdict))):
         if len(title := f"{name} {titles.brief(did[1], 50)}") <= titles.LENGTH:
             return titles.fit(title)
-    partial = trial.objection and stance is not Stance.STILL_FAILS and not trial.refused and not _named(trial, task)
-    if (partial or what.startswith("`") or name.endswith("…")) and titles.stands_alone(spoken):
+    partial = trial.objection and stance is not Stance.STILL_FAILS and not trial.refused and not _named(trial)
+    is_code = bool(re.match(r"`[^`]* ", what))
+    if (is_code and spoken) or (
+        (partial or what.startswith("`") or name.endswith("…")) and titles.stands_alone(spoken)
+    ):
         return spoken
     if trial.objection and stance is not Stance.STILL_FAILS and not partial:
         return _joined(
@@ -103,8 +108,8 @@ def _title(trial: Trial, task: Task, what: str) -> str:
         problem = _problem(trial)
         fits = problem and len(f"{name} did not fix {problem}") <= titles.LENGTH
         return titles.fit(f"{name} did not fix {problem}" if fits else f"{name} did not help")
-    if partial:
-        return titles.fit(f"Had to be reworked: {titles.brief(what, 64)}")
+    if partial and verdicts.objects(trial):
+        return titles.fit(f"Replaced after an objection: {titles.brief(what, 56)}")
     return titles.fit(f"{titles.brief(what, 70)} did not work")
 
 
@@ -121,16 +126,8 @@ def _joined(head: str, reason: str) -> str:
     return titles.fit(f"{head}: {reason}" if reason and not reason.endswith("…") else head)
 
 
-def _judging(trial: Trial) -> list[str]:
-    """Of what the agent said about it, what finds fault: verdicts first, then explanations."""
-    if trial.command:
-        return trial.verdict[:1]
-    faults = (sentence for sentence in trial.verdict if quotes.cause_weight(Quote(sentence)) > 1)
-    return list(dict.fromkeys([*verdicts.condemning(trial.verdict), *verdicts.unwanting(trial.verdict), *faults]))
-
-
 def _why(trial: Trial) -> str:
-    objection, judging = trial.objection, _judging(trial)
+    objection, judging = trial.objection, verdicts.judging(trial)
     if objection and (
         objection.stance is Stance.RETRACTION or (verdicts.objects(trial) and not (judging or trial.result))
     ):
@@ -163,8 +160,14 @@ def _facts(trial: Trial, task: Task, context: list[Quote], what: str, said: str)
     subject = prose.terms(f"{what} {trial.report} {' '.join(trial.verdict)}")
     pool = [Quote(sentence, final=True, opens=True) for sentence in trial.verdict]
     if not trial.command:
-        related = [quote for quote in context if len(prose.terms(quote.text) & subject) >= 2]
-        since = [quote for quote in task.quotes if task.answered and (quote in related or verdicts.persisted(trial))]
+        # A verdict elsewhere is on another attempt, or repeats this one.
+        fresh = [quote for quote in context if not verdicts.condemning([quote.text])]
+        related = [quote for quote in fresh if len(prose.terms(quote.text) & subject) >= 2]
+        since = [
+            quote
+            for quote in task.quotes
+            if task.answered and quote in (fresh if verdicts.persisted(trial) else related)
+        ]
         found = (*quotes.causes(related, subject)[:2], quotes.cause(since, subject), quotes.change(since, subject))
         pool += [quote for quote in found if quote and quote.text not in trial.verdict]
     facts += [quote.text for quote in quotes.select(pool, subject, said, ROOM - len(said), least=0)]

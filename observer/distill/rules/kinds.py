@@ -3,6 +3,7 @@
 from observer.distill.note import Failure, Quote, Request, Stance, Task, Topic
 from observer.distill.rules import changes, naming, phrases, quotes, verdicts
 from observer.distill.rules.phrases import pattern
+from observer.distill.rules.statements import kind_of_statement
 from observer.records.observations import Draft, ObservationType
 
 FEW_LINES = 3
@@ -49,6 +50,7 @@ def directions(request: Request) -> list[str]:
         sentence
         for sentence in request.words
         if phrases.CHOICE.search(sentence) or (_CHOOSES.search(sentence) and not sentence.endswith("?"))
+        if not kind_of_statement(sentence)  # that is a lesson of its own
     ]
 
 
@@ -92,7 +94,7 @@ def _of_discussion(task: Task, cause: Quote | None) -> ObservationType | None:
         and (quotes.cause_weight(cause) > 2 or (cause.final and request.complains))
     ):
         return ObservationType.DISCOVERY
-    chose = any(_CHOOSES.search(sentence) and not sentence.endswith("?") for sentence in request.words)
+    chose = any(_CHOOSES.search(sentence) and not sentence.endswith("?") for sentence in directions(request))
     return ObservationType.DECISION if chose and sum(quote.final for quote in task.quotes) >= 2 else None
 
 
@@ -113,7 +115,8 @@ def _of_repair(task: Task) -> ObservationType | None:
 
 def _of_other_work(task: Task) -> ObservationType:
     request = task.request
-    if directions(request) or request.stance is Stance.CORRECTION:
+    decided = any(quote.final and phrases.DECIDES.search(quote.text) for quote in task.quotes)
+    if decided or directions(request) or request.stance is Stance.CORRECTION:
         return ObservationType.DECISION
     if _REFACTORS.search(request.gist):
         return ObservationType.REFACTOR

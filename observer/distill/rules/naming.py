@@ -10,12 +10,13 @@ from observer.distill.rules.requests import RETRACTS
 MAX_NAME = 160
 
 _MERE_VERBS = ("fixing", "running", "checking", "looking", "reading", "testing", "understand", "find", "run", "see")
+_TEST_WORK = pattern(r"(?:now |i )?(?:writ|add|updat|creat|fix)\w* (?:\S+ ){0,3}tests?\b")
 _MEANS = pattern(r"^(?:fix|implement|apply|updat|modify|chang|handl)\w* .*?\b(?:by (?=\w+ing\b)|to (?=use\b))(.+)")
 _AFTERWARDS = pattern(
     r",? (?:because|since)\b|,? (?:and )?then\b|,? and (?:i\b|see\b|re-?run|check|verif)| to see\b| [—–-] let\b|:\s"
 )
 _ABANDONED = pattern(r"""
-    \b(?:undo(?:ing)?|revert(?:ing|ed)?|abandon(?:ing|ed)?|back(?:ing|ed) out) ((?:the|my) [^,.;:—]+)|
+    \b(?:undo(?:ing)?|revert(?:ing|ed)?|abandon(?:ing|ed)?|back(?:ing|ed) out|remov(?:ing|ed)) ((?:the|my) [^,.;:—]+)|
     \b(?:switch|mov)\w+ (?:\w+ )?(?:from|off) ((?:[^,.;:—]|\.\w)+?) (?:to|and onto)\b|
     \b(?:swapp|replac)\w+ ((?:[^,.;:—]|\.\w)+?) (?:for|with)\b|
     \b(?:us(?:e|es|ing)|switch\w*) .{3,80}? (?:instead of|rather than) ((?:[^,.;:—]|\.\w)+)|^(the [\w -]+ approach)\b
@@ -86,6 +87,7 @@ def name_after(trial: Trial, task: Task, made: list[Change]) -> None:
     """Names an objection's trial after the earlier work: as that was announced, or else as it was reported."""
     if trial.what:
         return
+    made = sorted(made, key=lambda change: changes.is_test(change.path) + 2 * changes.is_prose(change.path))
     written = prose.terms(" ".join(edit.added for change in made for edit in change.edits))
     overlap = {quote.text: len(prose.terms(quote.text) & written) for quote in task.quotes if quote.final}
     reports = [
@@ -95,7 +97,7 @@ def name_after(trial: Trial, task: Task, made: list[Change]) -> None:
     ]
     reports.sort(key=lambda quote: (not phrases.CHANGED.search(quote.text), -min(overlap[quote.text], 4)))
     trial.report = reports[0].text if reports else ""
-    said = (change.what for change in sorted(made, key=lambda change: changes.is_test(change.path)))
+    said = (change.what for change in made if not changes.is_prose(change.path))
     trial.what = next(filter(None, (intent(trial.report), *said)), "") or (changes.describe(made) if made else "")
 
 
@@ -106,6 +108,10 @@ def is_about(said: list[str], trial: Trial) -> bool:
         return True
     own = " ".join([trial.what, *(edit.added for change in trial.changes for edit in change.edits)])
     return bool(phrases.OWN_WORK.search(text)) or len(prose.terms(text) & prose.terms(own)) >= 2
+
+
+def is_about_tests(text: str) -> bool:
+    return bool(_TEST_WORK.match(text))
 
 
 def _is_specific(thing: str) -> bool:

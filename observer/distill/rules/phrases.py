@@ -16,11 +16,11 @@ _VERBS = re.findall(
     r"\w+",
     """add adjust allow apply avoid build bump cache call cast change clear convert create delete disable downgrade drop
     enable ensure expose extend extract filter fix force give guard handle implement increase inline introduce keep
-    lower make mark merge migrate modify mount move override pass patch pin point prevent put raise reduce refactor
+    lower make mark merge migrate mock modify mount move override pass patch pin point prevent put raise reduce refactor
     register relax remove rename reorder replace restore restructure retry return reuse rewrite set simplify skip split
-    store strip swap switch turn update upgrade use wire wrap write""",
+    store strip stub swap switch turn update upgrade use wire wrap write""",
 )
-_DOUBLED = {"drop", "pin", "put", "set", "skip", "split", "strip", "swap", "wrap"}
+_DOUBLED = {"drop", "pin", "put", "set", "skip", "split", "strip", "stub", "swap", "wrap"}
 _IRREGULAR = {"build": "built", "give": "gave", "keep": "kept", "make": "made", "rewrite": "rewrote", "write": "wrote"}
 
 
@@ -57,7 +57,9 @@ CHATTER = pattern(r"""
     ^(?:re-?)?(?:verif|rebuild |test(?:ed|ing)|ran\b|committed|pushed|amended|please\b|try\b|
     you(?:'ll| can| may| should))|^i(?:'ve| have)? (?:also )?(?:verified|ran|tested|committed|pushed|confirmed|
     checked)\b|\b(?:been|is|was|are) (?:successfully )?(?:saved|committed|pushed|verified|tested|cleaned up)\b|
-    \bsaved (?:to|in|as|the)\b|^the (?:\w+ )?(?:fix|patch|change|solution) (?:is|looks|works)(?: now)? (?:\w+ )?
+    \bsaved (?:to|in|as|the)\b|
+    \b(?:remains?|is|are) (?:still )?(?:pending|running|queued)\b|\bcommitted (?:locally|as|on)\b|
+    ^clean (?:status|working)|^the (?:\w+ )?(?:fix|patch|change|solution) (?:is|looks|works)(?: now)? (?:\w+ )?
     (?:complete|ready|correct|working|minimal|good|in place)|^the fix works|
     ^all (?:\w+ ){1,3}(?:implemented|verified|fixed)\b|^(?:you're right|
     there are \w+ (?:\w+ )?(?:bugs|issues|problems))|^(?:fixed|done) and \w+\W*$|
@@ -89,6 +91,7 @@ CHOICE = pattern(r"""
     \b(?:instead|rather than|in favou?r of|by default|trade-?off|on purpose|deliberately|chose|decided|lean towards?|
     recommend)\b
 """)
+DECIDES = pattern(r"\b(?:i|we)(?:'ve| have)? (?:chose|chosen|decided|opted|picked|went with|settled on)\b")
 CLAIMS_FIX = pattern(r"\b(?:fix(?:ed|es)|the fix|resolved|root cause)\b")
 LEFT_OPEN = pattern(r"""
     \b(?:still (?:needs?|fail(?:s|ing)|to do|open|broken)|not yet|remains? (?:to|open|unfixed)|todo|
@@ -114,8 +117,9 @@ VAGUE = pattern(r"""
 VERDICT = pattern(rf"""
     \b(?:(?:does|did|do|is|was|wo|would|will){_NOT} (?:\w+ly |seem to |going to )?
     (?:help|work|fix|solve|resolve|catch|chang(?:e|ing) anything|make (?:a|any) difference|tak(?:e|ing) effect)(?:ing)?|
-    (?:no|any) (?:effect|difference|improvement|luck)|do(?:es)? nothing|(?:made|makes) (?:it|things) (?:worse|slower)|
-    did(?:n't| not) (?:do anything|actually \w+)|a no-op|side effect|
+    no change\b(?! (?:is|was|needed|to|in))|(?:no|any) (?:effect|difference|improvement|luck)|do(?:es)? nothing|
+    (?:made|makes) (?:it|things) (?:worse|slower)|did(?:n't| not) (?:do anything|actually \w+)|a no-op|
+    failed to (?:help|fix)|side effect|
     still (?:resolv|fail|time|hang|crash|break|broken|flak|happen|get|see|the same|not|is{_NOT}|does{_NOT})\w*|
     (?:same|identical) (?:error|failure|result|way|problem)|keeps? (?:getting|failing|being)|
     (?:was|is) (?:in )?(?:the |a )?(?:wrong|bad|mistake|dead end|red herring)|(?:is|was){_NOT} (?:a |the )?
@@ -137,6 +141,9 @@ _SUPPOSES = pattern(
     r"\b(?:if|whether|in case|unless|(?:to|me) (?:ensure|make sure|verify|check|confirm|see|understand))\b[^,;]*$"
 )
 OWN_WORK = pattern(r"\bmy (?:\w+ ){0,2}(?:fix|change|approach|edit|patch|attempt|test|check|implementation)\b")
+BLAMES_TEST = pattern(
+    r"\b(?:my|the) (?:test|assertion|expectation)(?: \w+)? (?:(?:is|was) (?:wrong|incorrect)|has a bug)"
+)
 CONCEDES = pattern(
     r"(?:ah+,? |yes,? )?(?:you're (?:\w+ly )?right|good catch|fair point|agreed|my (?:mistake|bad)|sorry)\b"
 )

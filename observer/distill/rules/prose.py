@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import replace
 
 from observer.distill.note import Quote, Topic
@@ -23,6 +23,7 @@ _IS_LABEL = re.compile(
     re.I,
 )
 _ANNOUNCES = re.compile(r"^(?:here|let me)|\b(?:summary|options|plan)\b", re.I)
+_PAIR = re.compile(r"(?P<lead>(?:\S+ ){1,3}?)(?P<first>(?:an?|the) .+?),? and (?P<second>(?:an?|the) .+?)(?P<end>\.?)")
 _EMOJI = re.compile("[\u2600-\u27bf\u2b50\ufe0f\U0001f000-\U0001faff]")
 _END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)(?<!\.\.)[.!?]+[\"”')]?\s+|[。！？]")
 _CLAUSE = re.compile(
@@ -112,6 +113,16 @@ def shorten(text: str, limit: int) -> str:
     if " " in cut[limit // 2 :]:
         cut = cut.rpartition(" ")[0]
     return re.sub(r"(?:\s+(?:a|an|the|to|of|in|on|for|with|and|or|that|by))*[\s,;:(`]*$", "", cut) + "…"
+
+
+def without(sentence: str, thing: Set[str]) -> str:
+    """Leaves out the half of "added an X and a Y" that has these terms; or all of it, if it cannot be halved."""
+    if not thing <= terms(sentence):
+        return sentence
+    pair = _PAIR.fullmatch(sentence)
+    if not pair or (thing <= terms(pair["first"])) == (thing <= terms(pair["second"])):
+        return ""
+    return f"{pair['lead']}{pair['second'] if thing <= terms(pair['first']) else pair['first']}{pair['end']}"
 
 
 def capitalised(text: str) -> str:

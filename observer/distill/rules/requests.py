@@ -28,6 +28,7 @@ _MACHINE = re.compile(
     r"\s*(?:at |File \"|Traceback|E {2}|={3}|-{3})|\S+@\S+ |\d{4}-\d\d-\d\d|"
     r"\s*(?:\w*(?:Error|Exception)|error|fatal|panic|FAIL\w*|ERROR|WARN\w*|warning)\b[:\[ ]|\S+:\d+)"
 )
+_COMMAND = re.compile(r"(?:[A-Z_]+=\S+ )*[a-z][\w./-]*(?: [\w./-]+){0,2} --?\w\S*(?: (?=\S*[-/$.=])\S++)++")
 _FIELD = re.compile(r"^\s*(?:#+\s*(?:\w+:\s)?|[\w-]+:\s+|(?:[-*]|\d+[.)])\s+)")
 
 _ASSENT = pattern(r"""
@@ -90,7 +91,7 @@ def own_words(prompt: str) -> list[str]:
         text = text[: handover.end()]
     found: list[str] = []
     for line in text.split("\n"):
-        if not _MACHINE.match(line):
+        if not _MACHINE.match(line) and not _COMMAND.fullmatch(line):
             found += prose.split(prose.plain(re.sub(r"^\s*(?:[-*]|\d+[.)])\s+", "", line)))
         elif not line.lstrip().startswith(">"):
             break  # where a paste ends cannot be known

@@ -48,7 +48,7 @@ _REASON = pattern(
 
 def statements(prompt: Event) -> dict[str, Draft]:
     words = own_words(_QUOTED.sub(_blank_if_long, prompt.text))
-    kinds = [_kind(sentence) for sentence in words]
+    kinds = [kind_of_statement(sentence) for sentence in words]
     found = {}
     for index, (sentence, kind) in enumerate(zip(words, kinds, strict=True)):
         if kind is None:
@@ -70,7 +70,7 @@ def statements(prompt: Event) -> dict[str, Draft]:
     return dict(list(found.items())[:MAX_STATEMENTS])
 
 
-def _kind(sentence: str) -> ObservationType | None:
+def kind_of_statement(sentence: str) -> ObservationType | None:
     said = _OPENER.sub("", sentence)
     if len(said.split()) < 3 or _PASSING.search(said) or HEDGE.search(said):
         return None

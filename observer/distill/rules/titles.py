@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Set
 
 from observer.distill.rules import prose
-from observer.distill.rules.phrases import GERUNDS, NARRATION, pattern, without_interjection
+from observer.distill.rules.phrases import DECIDES, GERUNDS, NARRATION, pattern, without_interjection
 
 LENGTH = 85  # so that a row of search results fits 30 tokens
 
@@ -14,8 +14,9 @@ _LEAD = pattern(r"""
     the (?:issue|problem|bug|error) (?:is|was|occur\w+)\b.{0,90}?\b(?:where|because)|
     (?:i(?:'ve| have)? )?(?:successfully )?fixed (?:the|an?) (?:\w+ )?(?:bug|issue)\b.{0,60}?\bwhere|
     (?:it )?turn(?:s|ed) out(?: that)?|i (?:can )?(?:see|found|noticed) that|
-    i(?:'ve| have)?(?: also| now)*(?= \w+ed\b| made\b)|(?:previously|currently|specifically|in short|basically|
-    additionally|note)[,:]?|(?:bug|option|step) \w:|now|`?[\w/.-]+\.[a-z]{1,4}`?(?::| [—–-]))\s
+    i(?:'ve| have)?(?: also| now)*(?= \w+ed\b| (?:made|chose|went)\b)|
+    (?:previously|currently|specifically|in short|basically|
+    additionally|note)[,:]?|(?:bug|option|step) \w:|now:?|`?[\w/.-]+\.[a-z]{1,4}`?(?::| [—–-]))\s
 """)
 _FILE = r"`?[\w/.-]+\.(?:py|[jt]sx?|go|rs|java|rb|c|cc|cpp|h|cs|php|kt|swift|sh)(?::[\d-]+)?`?(?!\w|\()"
 _ASIDE = pattern(rf"""
@@ -47,6 +48,7 @@ _DANGLES = pattern(r"""
     not to \w+)$|[—–-]$
 """)
 _STUMP = pattern(r"(?:[,:—–]|\s-|\b(?:and|but|because|so|which))(?: \S+){0,2}$")
+_BECAUSE = pattern(r" because (?!of\b)")
 _CONDITION = pattern(r"^(?:when|while|if|during|in|on)\b")
 _VERB = pattern(r"""
     \b(?:is|was|are|were|has|had|have|does|did|do|can|could|would|will|now|never|only|must|should|made|took|kept|gave|
@@ -67,6 +69,11 @@ def best(candidates: Iterable[tuple[str, float]], subject: Set[str]) -> str:
 
 def stands_alone(title: str) -> bool:
     return bool(title) and _merit(title, set()) >= 1.5
+
+
+def tells_of_a_change(title: str) -> bool:
+    """As "Add a lock" and "Added a lock" do, and "Writers share one file" does not."""
+    return title.partition(" ")[0].lower() in GERUNDS
 
 
 def fit(sentence: str) -> str:
@@ -102,12 +109,15 @@ def _wordings(sentence: str) -> list[tuple[str, float]]:
     clauses = [(bare(start), 1 - len(start) / len(text)) for start in _starts(text)]
     if _CONDITION.match(text) and (comma := prose.masked(text, brackets=True).find(", ")) > 0:
         clauses += [(bare(start), 1) for start in _starts(text[comma + 2 :])]
+    if (because := _BECAUSE.search(prose.masked(text, brackets=True))) and not DECIDES.search(sentence):
+        # The reason is the lesson; what it explains is less without it.
+        clauses = [(title, loss + 1) for title, loss in clauses]
+        clauses += [(bare(start), 0.5) for start in _starts(text[because.end() :])]
     return [*((title, loss) for title, loss in clauses if len(title) <= LENGTH), (fit(text), 2.7)]
 
 
 def _merit(title: str, subject: Set[str]) -> float:
     terms = prose.terms(title)
-    is_order = title.partition(" ")[0].lower() in GERUNDS
     return (
         min(len(terms), 6) * 0.4
         + min(len(terms & subject), 3) * 0.4
@@ -118,7 +128,7 @@ def _merit(title: str, subject: Set[str]) -> float:
         - 3 * bool(_DANGLES.search(title))
         - 6 * bool(NARRATION.match(title) or title.startswith(("I'm", "I’m")))
         - 3 * bool(_CONDITION.match(title) and not _VERB.search(title.partition(",")[2]))
-        - 1.5 * (not is_order and not _VERB.search(title))
+        - 1.5 * (not tells_of_a_change(title) and not _VERB.search(title))
         - 2 * title.endswith("?")
         - 0.5 * len(re.findall(r"[=\[\]{}<>\"|→]|: | [—–-] ", title.removeprefix("Fixed: ")))
     )

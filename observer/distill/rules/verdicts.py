@@ -2,8 +2,8 @@
 
 import re
 
-from observer.distill.note import Failure, Fate, Stance, Task, Trial
-from observer.distill.rules import changes, phrases, prose
+from observer.distill.note import Failure, Fate, Quote, Stance, Task, Trial
+from observer.distill.rules import changes, naming, phrases, prose, quotes
 from observer.records.events import Event
 
 MAX_VERDICT = 4
@@ -45,7 +45,9 @@ def is_dead_end(trial: Trial) -> bool:
         if Fate.UNDONE in fates:
             return objects(trial) or judged
         # Code is rewritten all the time, so a replacement needs words that find fault with it.
-        return Fate.REPLACED in fates and (judged or (objects(trial) and (trial.conceded or _has_reason(trial))))
+        return Fate.REPLACED in fates and (
+            judged or (objects(trial) and bool(trial.named or judging(trial) or _directs(trial)))
+        )
     if trial.result and _is_slip(trial.result) and not (trial.condemned and trial.given_up):
         return False
     if Fate.UNDONE in fates:
@@ -86,7 +88,11 @@ def _lives_on(trial: Trial, task: Task) -> bool:
     return changes.is_kept_in(trial.changes, [change for change in later if change.fate is Fate.STANDS])
 
 
-def _has_reason(trial: Trial) -> bool:
+def _finds_fault(sentence: str) -> bool:
+    return quotes.cause_weight(Quote(sentence)) > 1 and not phrases.NARRATION.match(sentence)
+
+
+def _directs(trial: Trial) -> bool:
     return any(map(phrases.CHOICE.search, trial.objection.words if trial.objection else ()))
 
 
@@ -138,12 +144,16 @@ def observe(trials: list[Trial], call: Event, check: str, failure: Failure | Non
 def close(trial: Trial, said: list[str], call: Event) -> None:
     """One of its changes has just been replaced or undone, after these words."""
     trial.closed, trial.ended_at = True, call.at
+    trial.named = trial.named or naming.abandoned(said)
     weigh(trial, said, call)
     trial.cite(call.uid)
 
 
 def weigh(trial: Trial, said: list[str], event: Event) -> None:
     """The agent said this about the trial."""
+    if any(map(phrases.BLAMES_TEST.search, said)) and not all(changes.is_test(change.path) for change in trial.changes):
+        trial.result = None
+        return
     undone = any(change.fate is Fate.UNDONE for change in trial.changes)
     condemns, abandons = bool(condemning(said) or (undone and unwanting(said))), gives_up(said)
     excuses = any(phrases.EXCUSE.search(sentence) for sentence in said)
@@ -155,6 +165,14 @@ def weigh(trial: Trial, said: list[str], event: Event) -> None:
     if new and (condemns or abandons or not trial.verdict):
         trial.verdict = [*trial.verdict, *new[:3]][-MAX_VERDICT:]  # the latest words are the best informed
         trial.cite(event.uid)
+
+
+def judging(trial: Trial) -> list[str]:
+    """Of what the agent said about it, what finds fault: verdicts first, then explanations."""
+    if trial.command:
+        return trial.verdict[:1]
+    faults = (sentence for sentence in trial.verdict if _finds_fault(sentence))
+    return list(dict.fromkeys([*condemning(trial.verdict), *unwanting(trial.verdict), *faults]))
 
 
 def condemning(said: list[str]) -> list[str]:
@@ -175,7 +193,6 @@ def telling(said: list[str]) -> list[str]:
     return [
         re.sub(r":$", ".", sentence)
         for sentence in cleaned
-        if condemning([sentence])
-        or unwanting([sentence])
+        if (len(sentence) < 200 and (condemning([sentence]) or unwanting([sentence])))
         or (len(sentence) > 36 and not phrases.NARRATION.match(sentence) and not phrases.CHATTER.search(sentence))
     ]

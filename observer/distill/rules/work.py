@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from observer.distill.citations import cite, is_inside
 from observer.distill.note import Change, Failure, Quote, Task, Topic
-from observer.distill.rules import changes, dead_ends, kinds, phrases, prose, quotes, titles, verdicts
+from observer.distill.rules import changes, dead_ends, kinds, naming, phrases, prose, quotes, titles, verdicts
 from observer.records.observations import MAX_TEXT, Attempt, Draft, ObservationType
 
 ROOM = {ObservationType.BUGFIX: 720, ObservationType.DECISION: 700, ObservationType.DISCOVERY: 620}
@@ -25,6 +25,11 @@ def lesson(task: Task, before: list[Task]) -> Draft | None:
     failed = verdicts.dead_ends_of(task)
     judgements = {sentence for trial in failed for sentence in trial.verdict if not trial.objection}
     said = [quote for quote in quotes.quotable(task.quotes) if quote.final or quote.text not in judgements]
+    said = [
+        quote
+        for quote in said
+        if not (failed and verdicts.condemning([quote.text]) and verdicts.gives_up([quote.text]))
+    ]
     subject = prose.terms(" ".join([task.request.gist, *task.request.words, *task.request.names]))
     subject |= prose.terms(" ".join(PurePosixPath(change.path).stem for change in kept))
     cause = quotes.cause(said, subject)
@@ -36,12 +41,12 @@ def lesson(task: Task, before: list[Task]) -> Draft | None:
     problems = _problems(task)
     problem = next(iter(problems), None)
     earlier = [
-        dead_ends.attempt(trial, other)
+        dead_ends.attempt(trial)
         for other in before
         for trial in verdicts.dead_ends_of(other)
         if verdicts.same_failure(trial.against, problem)
     ]
-    tried = (*earlier, *(dead_ends.attempt(trial, task) for trial in failed))[-MAX_TRIED:]
+    tried = (*earlier, *map(dead_ends.attempt, failed))[-MAX_TRIED:]
     lead = cause if explains else _reason(task)
     why = lead.text if lead else _asked(task, title)
     still = [f"`{failure.check}` still fails: {failure.symptom}" for failure in kinds.unfixed(task)[:1] if kept]
@@ -76,25 +81,17 @@ def lesson(task: Task, before: list[Task]) -> Draft | None:
 
 def _title(task: Task, said: list[Quote], subject: Set[str], cause: Quote | None, kind: ObservationType) -> str:
     """A fix is best known by its cause, and other work by what it changed."""
-    candidates = []
     causes = quotes.causes(said, subject) if cause else []
-    for quote in said:
-        if quote.topic in (Topic.OPTIONS, Topic.OPEN) or quotes.only_locates(quote.text):
-            continue
-        as_cause = min(quotes.cause_weight(quote), 2.2) + 0.6 * (quote is cause) if quote in causes else 0
-        as_change = min(quotes.change_weight(quote), 2.2) * (0.6 if cause else 0.9)
-        if not as_cause and (kind is ObservationType.DISCOVERY or (not as_change and quote.place > 1)):
-            continue
-        candidates.append(
-            (
-                quote.text,
-                max(as_cause, as_change)
-                + 0.6 * quote.final
-                + 0.4 * quote.opens
-                + 0.6 * 0.7**quote.place
-                - 0.8 * quote.listed,
-            )
-        )
+    told = {sentence for trial in verdicts.dead_ends_of(task) if not cause for sentence in trial.verdict}
+    candidates = [
+        (quote.text, _head_start(quote, cause, is_cause=quote in causes))
+        for quote in said
+        if quote.topic not in (Topic.OPTIONS, Topic.OPEN)
+        and quote.text not in told
+        and not quotes.only_locates(quote.text)
+        if quote in causes
+        or (kind is not ObservationType.DISCOVERY and (quotes.change_weight(quote) or quote.place <= 1))
+    ]
     candidates.append((_COMMIT_PREFIX.sub("", task.subject), 2.7 if cause else 3.5))
     gist = task.request.gist
     if kind is ObservationType.BUGFIX and task.request.headline:
@@ -102,15 +99,26 @@ def _title(task: Task, said: list[Quote], subject: Set[str], cause: Quote | None
     elif kind is ObservationType.DECISION:
         candidates += [(sentence, 1.0) for sentence in kinds.directions(task.request)]
     elif kind is not ObservationType.DISCOVERY:
-        candidates.append((gist, 0.5 if _is_order(gist) else -1))
+        candidates.append((gist, 0.5 if titles.tells_of_a_change(gist) else -1))
     title = titles.best(candidates, subject)
     if kept := changes.lasting(task.trials):
         return title or titles.fit(changes.describe(kept))
     return title if task.scripted or titles.stands_alone(title) else ""
 
 
-def _is_order(gist: str) -> bool:
-    return gist.partition(" ")[0].lower() in phrases.GERUNDS
+def _head_start(quote: Quote, cause: Quote | None, *, is_cause: bool) -> float:
+    as_cause = min(quotes.cause_weight(quote), 2.2) + 0.6 * (quote is cause) if is_cause else 0
+    as_change = min(quotes.change_weight(quote), 2.2) * (0.6 if cause else 0.9)
+    return (
+        max(as_cause, as_change)
+        + 2.0 * bool(phrases.DECIDES.search(quote.text))
+        + 0.6 * quote.final
+        + 0.4 * quote.opens
+        + 0.6 * 0.7**quote.place
+        - 0.8 * quote.listed
+        - 1.5 * bool(phrases.NARRATION.match(quote.text))
+        - 2.0 * naming.is_about_tests(quote.text)
+    )
 
 
 def _reason(task: Task) -> Quote | None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from observer.distill.note import Detour, Failure, Note, Task, Trial
 from observer.distill.rules import changes, detours, naming, prose, verdicts
-from observer.distill.rules.follow.edits import reverted
+from observer.distill.rules.follow.edits import edited_in_place, reverted, stashed
 from observer.distill.rules.follow.prompts import begin_work
 from observer.records import failures, shell
 from observer.records.events import Event, Outcome
@@ -16,6 +16,8 @@ MAX_COMMAND = 120
 
 _COMMITTED = re.compile(r"^\[[^\]\n]{1,200} ([0-9a-f]{7,40})\] (.+)", re.M)
 _INLINE = re.compile(r"<<| -[ce] [\"']")
+_DISCARDS = re.compile(r"git (?:checkout|reset|restore|revert)[^;&|\n]*")
+_IN_PLACE = re.compile(r"\b(?:sed|perl) -\w*i")
 _WRONG_FOLDER = re.compile(r"no such file|file or directory not found|can't open file", re.I)
 _STASHES_BRIEFLY = re.compile(r"git stash(?! (?:pop|apply|list|drop)).*git stash (?:pop|apply)", re.S)
 _CHANGES_FILES = re.compile(
@@ -28,14 +30,17 @@ def ran(note: Note, call: Event) -> None:
     command, worked = call.input, call.outcome is Outcome.OK
     check = failures.check_key(command)
     if "stash" in command:
-        note.stashed_at = call.at if shell.stashes(command) else 0 if shell.unstashes(command) else note.stashed_at
+        stashed(note, call)
     if worked or check:
         reverted(note, call)
     if shell.undoes(command) is not None:
-        note.discarded = Trial([call.uid], call.at, command=_brief(command), closed=True)
+        step = _DISCARDS.search(command)
+        note.discarded = Trial([call.uid], call.at, command=_brief(step[0] if step else command), closed=True)
     if worked and _CHANGES_FILES.search(command):
         begin_work(note)
-        note.task.scripted, note.task.at = True, call.at
+        edited_in_place(note, call)
+        note.task.scripted |= not _IN_PLACE.search(command) or not changes.worked(note.task)
+        note.task.at = call.at
         note.task.cite(call.uid)
     if "commit" in command and (committed := _COMMITTED.search(call.text)):
         _committed(note, call, committed[1], committed[2])
@@ -71,8 +76,10 @@ def _checked(note: Note, call: Event, check: str, failure: Failure | None) -> No
     fixing = task.scripted or any(not changes.is_test(change.path) for change in changes.lasting(task.trials))
     if failure:
         task.failing = [*task.failing, failure][-MAX_CHECKS:]
-    elif changes.worked(task):
-        task.passing = list(dict.fromkeys([*task.passing, check]))[-MAX_CHECKS:]
+    else:
+        task.passed_at = call.at
+        if changes.worked(task):
+            task.passing = list(dict.fromkeys([*task.passing, check]))[-MAX_CHECKS:]
     if fixing and not failure and not task.reproduced:
         left_over = (other for other in settled if other.at < task.request.at and not verdicts.could_not_run(other))
         task.reproduced = next(left_over, None)

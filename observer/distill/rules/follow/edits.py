@@ -7,6 +7,7 @@ from observer.distill.note import Change, Fate, Note, Stance, Task, Trial
 from observer.distill.rules import changes, naming, phrases, prose, verdicts
 from observer.distill.rules.follow.prompts import begin_work
 from observer.records import shell
+from observer.records.command_line import steps
 from observer.records.events import Edit, Event
 
 
@@ -19,7 +20,7 @@ def edited(note: Note, call: Event) -> None:
             trial = _open_trial(note, call, what)
             trial.cite(call.uid)
             for edit in edits:
-                changes.record(trial, edit, what)
+                changes.record(trial, edit, "" if naming.is_about_tests(what) and not changes.is_test(path) else what)
     task.cite(call.uid)
     task.at = call.at
     note.remark, note.setback = [], None
@@ -40,6 +41,35 @@ def reverted(note: Note, call: Event) -> None:
         if (restored or deleted) and change.fate is Fate.STANDS:
             change.fate, change.standing = Fate.UNDONE, []
             _dropped(note, task, trial, change, call)
+
+
+def edited_in_place(note: Note, call: Event) -> None:
+    """As by `sed -i`: the files are known, but not the lines."""
+    for step in steps(call.input):
+        if step.program in ("sed", "perl") and any(re.match(r"-\w*i", word) for word in step.words):
+            path = step.path(step.words[-1])
+            if not re.fullmatch(r"[\w./-]+", path):
+                continue
+            trial = _open_trial(note, call, what := naming.announced(note.remark))
+            if all(change.path != path for change in trial.changes):
+                trial.changes = [*trial.changes, Change(path, what)][: changes.MAX_CHANGES]
+
+
+def stashed(note: Note, call: Event) -> None:
+    """Setting aside an attempt that was found wanting is an undo, unless it is brought back."""
+    if shell.stashes(call.input):
+        note.stashed_at = call.at
+        for task, trial, change in _changes(note):
+            if trial.condemned and not trial.objection and not task.commit and not change.created and not change.fate:
+                change.fate = Fate.UNDONE
+                _dropped(note, task, trial, change, call)
+    elif shell.unstashes(call.input) and note.stashed_at:
+        for task, trial, change in _changes(note):
+            if trial.ended_at == note.stashed_at:
+                change.fate, task.changed = Fate.STANDS, True
+        for trial in (trial for task in note.tasks for trial in task.trials if trial.ended_at == note.stashed_at):
+            trial.ended_at, trial.given_up = 0, False
+        note.stashed_at = 0
 
 
 def _follow(note: Note, edits: list[Edit], call: Event) -> bool:
@@ -90,7 +120,7 @@ def _dropped(note: Note, task: Task, trial: Trial, change: Change, call: Event) 
     objection.cite(trial.evidence[0])
     if change.fate is Fate.UNDONE:
         trial.changes.remove(change)
-        _unwanted(note, task)
+        _unwanted(note, task, change.edits)
 
 
 def _partly_dropped(note: Note, task: Task, edits: list[Edit], call: Event, *, takes_back: bool) -> None:
@@ -109,14 +139,19 @@ def _partly_dropped(note: Note, task: Task, edits: list[Edit], call: Event, *, t
         naming.name_after(objection, task, [change])
         verdicts.close(objection, [*note.doubts, *note.remark], call)
     if retracted:
-        _unwanted(note, task)
+        _unwanted(note, task, [replace(edit, context="") for edit in edits])
 
 
-def _unwanted(note: Note, task: Task) -> None:
+def _unwanted(note: Note, task: Task, edits: list[Edit]) -> None:
     """Its lesson must no longer announce what has gone."""
-    thing = prose.terms(naming.retracted(note.task.request))
-    rest = [quote for quote in task.quotes if not thing or not thing <= prose.terms(quote.text)]
-    task.quotes, task.changed = rest if any(quote.final for quote in rest) else task.quotes, True
+    thing = prose.terms(naming.retracted(note.task.request) or " ".join(changes.symbols(edits)[:1]))
+    if thing:
+        rest = (replace(quote, text=prose.without(quote.text, thing)) for quote in task.quotes)
+        task.quotes = [quote for quote in rest if quote.text]
+        task.request = replace(task.request, gist=prose.without(task.request.gist, thing))
+    if (objection := note.task.objection) and " and " in objection.report:
+        objection.report = ""  # it also tells of work that stays
+    task.changed = True
 
 
 def _open_trial(note: Note, call: Event, what: str) -> Trial:

@@ -3,7 +3,7 @@
 from collections.abc import Set
 from dataclasses import replace
 
-from observer.distill.note import Fate, Note, Quote, Topic, Trial
+from observer.distill.note import Note, Quote, Topic, Trial
 from observer.distill.rules import changes, naming, phrases, prose, quotes, verdicts
 from observer.records.events import Event
 
@@ -58,8 +58,9 @@ def _is_in_question(trial: Trial, said: list[str], *, final: bool) -> bool:
         return True
     if trial.objection:
         return verdicts.objects(trial) or verdicts.gives_up(said)
-    undone = any(change.fate is Fate.UNDONE for change in trial.changes)
-    return bool(trial.result) or undone or (verdicts.gives_up(said) and not final and naming.is_about(said, trial))
+    if trial.ended_at:  # it is over, so only a judgement can still be about it
+        return bool(verdicts.condemning(said) or verdicts.unwanting(said) or verdicts.gives_up(said))
+    return bool(trial.result) or (verdicts.gives_up(said) and not final and naming.is_about(said, trial))
 
 
 def _disproved(note: Note, disproof: list[str], said: list[str], message: Event) -> None:

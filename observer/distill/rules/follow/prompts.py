@@ -28,7 +28,7 @@ def asked(note: Note, event: Event) -> None:
         task.cite(request.event)
         return
     task = Task(request, f"task:{request.event}", evidence=[request.event], at=request.at)
-    task.failing = list(note.task.failing) if note.tasks else []
+    task.failing = note.task.unresolved if note.tasks else []
     if earlier := next((task for task in reversed(note.tasks) if changes.worked(task)), None):
         _open_objection(task, earlier, recent=any(earlier is task for task in note.tasks[-RECENT_TASKS:]))
     note.tasks.append(task)
