@@ -7,7 +7,8 @@ Lines that were commented out, or that now go on with something more, do not cou
 import re
 from collections.abc import Iterator
 
-MAX_PLACES = 200  # where the cited lines' longest word occurs; past this many, only an exact copy is found
+ANCHORS = 8  # the search starts from the rarest of the cited lines' longest words
+MAX_PLACES = 200  # where that word occurs; past this many, only an exact copy is found
 
 _TOKEN = re.compile(r"""\w+|[^\w\s(),;\\'"`]""")
 _FILLER = re.compile(r"""[\s(),;\\'"`]*""")
@@ -28,9 +29,10 @@ def weight(text: str) -> int:
 def find(cited: str, text: str) -> Iterator[tuple[int, int]]:
     """The first and last line, counted from 1, of each place where `text` holds the cited lines."""
     wanted = tokens(cited)
-    if not wanted:
+    longest = sorted(dict.fromkeys(wanted), key=len, reverse=True)[:ANCHORS]
+    if not wanted or not all(token in text for token in longest):
         return
-    anchor = max(wanted, key=len)
+    anchor = min(longest, key=text.count)
     reach = 4 * len(cited) + 200
     exact = text.find(cited.strip())
     seen = set()

@@ -11,6 +11,7 @@ from observer.files import encoding_of
 
 MAX_FILE_BYTES = 2_000_000
 RENAME_COMMITS = 300  # how far back renames are followed
+GIT_SHARE = 0.8  # of the time; a slow repository must leave some for the citations that only need a file read
 
 
 class OutOfTime(Exception):
@@ -23,6 +24,8 @@ class Worktree:
     def __init__(self, folder: str, seconds: float) -> None:
         self.root = Path(os.path.realpath(folder))
         self._deadline = time.monotonic() + seconds
+        self._git_deadline = time.monotonic() + seconds * GIT_SHARE
+        self._answers: dict[tuple[str, ...], str] = {}
         self._texts: dict[str, str | None] = {}
 
     @functools.cached_property
@@ -39,7 +42,7 @@ class Worktree:
 
     def text(self, path: str) -> str | None:
         """None unless it is an ordinary, readable file of a reasonable size."""
-        self._seconds_left()
+        _seconds_until(self._deadline)
         if path not in self._texts:
             real = self.resolve(path)
             self._texts[path] = _read(real) if real else None
@@ -86,8 +89,11 @@ class Worktree:
 
     def _git(self, *arguments: str) -> str:
         """Empty outside a repository, without git, or if git refuses."""
-        if not self.is_repository:
-            return ""
+        if self.is_repository and arguments not in self._answers:
+            self._answers[arguments] = self._run_git(arguments)
+        return self._answers.get(arguments, "")
+
+    def _run_git(self, arguments: tuple[str, ...]) -> str:
         environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
         try:
             done = subprocess.run(
@@ -96,7 +102,7 @@ class Worktree:
                 env=environment | {"GIT_NO_LAZY_FETCH": "1"},  # a partial clone would go to the network
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
-                timeout=self._seconds_left(),
+                timeout=_seconds_until(self._git_deadline),
             )
         except subprocess.TimeoutExpired:
             raise OutOfTime from None
@@ -104,11 +110,12 @@ class Worktree:
             return ""
         return done.stdout.decode(errors="replace")
 
-    def _seconds_left(self) -> float:
-        left = self._deadline - time.monotonic()
-        if left <= 0:
-            raise OutOfTime
-        return left
+
+def _seconds_until(deadline: float) -> float:
+    left = deadline - time.monotonic()
+    if left <= 0:
+        raise OutOfTime
+    return left
 
 
 def _read(path: Path) -> str | None:

@@ -32,6 +32,7 @@ async def test_a_bug_fixed_five_times_becomes_one_lesson_with_five_sources(memor
 
     (fix,) = await found(memory, repo, type="bugfix")
     assert {event.session for event in await memory.evidence(fix)} == {f"fix-{day}" for day in DAYS}
+    assert fix.to_json()["sessions"] == [f"fix-{day}" for day in DAYS]
     assert len(fix.tried) == len(await found(memory, repo, type="dead-end")) == 2
     assert (run.outcome, run.counts["merged"]) == ("finished", 12)
     for day in DAYS:
