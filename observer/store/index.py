@@ -11,7 +11,7 @@ from observer.records.observations import Draft, Observation
 from observer.records.sessions import Passage
 from observer.records.terms import terms
 from observer.store.observations import GLOBAL
-from observer.store.sql import EACH, Sql, listed
+from observer.store.sql import Sql, listed
 
 Kind = Literal["observation", "passage"]
 KINDS: tuple[Kind, ...] = ("observation", "passage")
@@ -27,18 +27,22 @@ def meaning(lesson: Draft) -> str:
 
 
 async def put_observation(tx: Sql, observation: Observation) -> None:
-    is_open = observation.closure is None and not observation.held
-    await _put(
-        tx, "observation", observation.id, observation.project_id or GLOBAL, meaning(observation), is_open=is_open
+    await tx.run(
+        """DELETE FROM observation_terms
+           WHERE rowid = (SELECT place FROM vectors WHERE kind = 'observation' AND subject = ?)""",
+        (observation.id,),
     )
+    await add_observations(tx, [(observation.id, observation)], observation.project_id)
+
+
+async def add_observations(tx: Sql, added: Iterable[tuple[int, Observation]], project_id: int | None) -> None:
+    """For observations that have no terms in the index, each with its id."""
+    subjects = ((number, o.closure is None and not o.held, meaning(o)) for number, o in added)
+    await _add(tx, "observation", project_id or GLOBAL, subjects)
 
 
 async def put_passage(tx: Sql, passage: Passage) -> None:
-    await _put(tx, "passage", passage.id, passage.project_id, passage.text, is_open=True)
-
-
-async def drop_passages(tx: Sql, ids: Iterable[int]) -> None:
-    await tx.run(f"DELETE FROM passages WHERE id IN {EACH}", (listed(ids),))
+    await _add(tx, "passage", passage.project_id, [(passage.id, True, passage.text)])
 
 
 async def move_project(tx: Sql, from_id: int, to_id: int) -> None:
@@ -61,17 +65,21 @@ async def scrub(tx: Sql) -> None:
         await tx.run(f"INSERT INTO {kind}_terms ({kind}_terms) VALUES ('optimize')")
 
 
-async def _put(tx: Sql, kind: Kind, subject: int, project_id: int, text: str, *, is_open: bool) -> None:
-    place = "(SELECT place FROM vectors WHERE kind = ?1 AND subject = ?2)"
-    if kind == "observation":  # a passage is never revised
-        await tx.run(f"DELETE FROM {kind}_terms WHERE rowid = {place}", (kind, subject))
-    await tx.run(
+async def _add(tx: Sql, kind: Kind, project_id: int, subjects: Iterable[tuple[int, bool, str]]) -> None:
+    """Takes each subject's id, whether it is open, and its text. FTS5 writes a segment per statement, so it is one."""
+    entries, indexed = [], []
+    for subject, is_open, text in subjects:
+        title, _, body = text.partition("\n")
+        entries.append((kind, subject, project_id, is_open, codec.digest(text)))
+        indexed.append((subject, " ".join(terms(title)), " ".join(terms(body))))
+    await tx.many(
         """INSERT OR REPLACE INTO vectors VALUES (NULL, ?1, ?2, ?3, ?4, ?5,
                (SELECT data FROM vectors WHERE kind = ?1 AND subject = ?2 AND digest = ?5))""",
-        (kind, subject, project_id, is_open, codec.digest(text)),
+        entries,
     )
-    title, _, body = text.partition("\n")
     await tx.run(
-        f"INSERT INTO {kind}_terms (rowid, title, body) VALUES ({place}, ?3, ?4)",
-        (kind, subject, " ".join(terms(title)), " ".join(terms(body))),
+        f"""INSERT INTO {kind}_terms (rowid, title, body)
+            SELECT place, json_extract(value, '$[1]'), json_extract(value, '$[2]') FROM json_each(?)
+            CROSS JOIN vectors ON kind = ? AND subject = json_extract(value, '$[0]') ORDER BY place""",
+        (listed(indexed), kind),
     )
