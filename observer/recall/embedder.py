@@ -16,6 +16,8 @@ __all__ = ["Embedder", "fetch_model"]
 WINDOW_TOKENS = 128  # what small sentence models were trained on
 WINDOW_OVERLAP = 16
 MAX_WINDOWS = 6
+_MULTILINGUAL_VOCABULARY = 60_000  # tokens; English models have about half as many
+_LAST_LATIN = "\u024f"
 _CHARACTERS_PER_WINDOW = 8 * WINDOW_TOKENS  # generous; it only spares the tokenizer what would be dropped anyway
 
 
@@ -39,7 +41,15 @@ class Embedder:
         self._inputs = {entry.name for entry in self._session.get_inputs()}
         self._first_token_pools = "bge-" in name.lower()
         self._prefixes = ("query: ", "passage: ") if "e5-" in name.lower() else ("", "")
+        self._is_multilingual = self._tokenizer.get_vocab_size(with_added_tokens=False) >= _MULTILINGUAL_VOCABULARY
         self.width = len(self.query("."))
+
+    def can_read(self, text: str) -> bool:
+        """To an English model, all texts in another script look alike."""
+        if self._is_multilingual or text.isascii():
+            return True
+        is_foreign = [letter > _LAST_LATIN for letter in text[:_CHARACTERS_PER_WINDOW] if letter.isalpha()]
+        return 3 * sum(is_foreign) <= len(is_foreign)
 
     def query(self, *texts: str) -> "Vector":
         """One vector for the starts of these texts, which count alike."""

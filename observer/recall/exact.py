@@ -13,7 +13,7 @@ from observer.store.keywords import Field
 from observer.store.sql import Sql
 
 PAGE = 2048
-_BLOCK = 256  # rows widened to float32 at a time; they stay in the processor's cache
+_BLOCK = 512  # rows widened to float32 at a time; they stay in the processor's cache
 
 
 class _Page:

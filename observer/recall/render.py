@@ -89,6 +89,7 @@ def _provenance(observation: Observation) -> str:
     parts = (
         observation.agent,
         observation.session and f"session {observation.session[:13]}",
+        f"and {len(observation.other_sessions)} more" if observation.other_sessions else "",
         observation.branch and f"branch {observation.branch}",
         f"source {observation.source}",
         observation.origin and " by ".join(filter(None, (f"via {observation.origin}", observation.author))),

@@ -67,7 +67,8 @@ class Semantics:
 
     async def _encode(self, subject: Query | Observation) -> "Vector | None":
         is_blank = isinstance(subject, Query) and not subject.weights
-        if is_blank or (embedder := await self._matching_the_store()) is None:
+        embedder = None if is_blank else await self._matching_the_store()
+        if embedder is None or not embedder.can_read(subject.text):
             return None
         if isinstance(subject, Query):
             return await asyncio.to_thread(embedder.query, *{subject.headline, subject.text})

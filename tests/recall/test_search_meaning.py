@@ -56,6 +56,15 @@ async def test_a_paraphrase_is_found_once_embedded_and_nonsense_never(finder, sh
     assert await titles(finder, shop, "\ud83d libvips \0") == [OTHERS[0]]
 
 
+async def test_an_english_model_does_not_take_all_texts_in_another_script_for_alike(db, finder, shop):
+    await save(db, lesson(shop, "Миграция базы данных зависает"), lesson(shop, "缓存过期导致页面变慢"))
+    stored = await save(db, lesson(shop, "Пароль не сохраняется после выхода"))
+    await embed_all(finder)
+    assert await titles(finder, shop, "почему пароль пропадает") == [stored.title]
+    assert await titles(finder, shop, "删除旧邮件") == []
+    assert all(hit.weak for hit in await finder.neighbours(stored, limit=3))
+
+
 async def test_a_weak_match_is_labelled_as_only_the_nearest(finder, shop):
     await embed_all(finder)
     near = await finder.search(Scope(project_id=shop), "how are rate limit tables sharded?", Filters(), limit=5)
