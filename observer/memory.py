@@ -13,7 +13,7 @@ import os
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import AsyncExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack
 
 from observer import client
@@ -49,6 +49,7 @@ if TYPE_CHECKING:  # the rest is imported by whoever first needs it, which keeps
     from observer.upkeep.service import Upkeep
 
 HOOK_PICK_UP_SECONDS = 0.4
+_patient_check = partial(citations.check, seconds=3)
 
 # A folder of the project (None for the current one), or a Scope such as `observer.records.filters.EVERYWHERE`.
 Where = Scope | str | os.PathLike[str] | None
@@ -75,6 +76,7 @@ class Memory:
         """`home` is the data folder; by default the usual one. `lock` is for the daemon, which holds it."""
         self.home = home if isinstance(home, Home) else Home.at(home) if home else Home.locate()
         self._lock = lock
+        self._check = citations.check if lock else _patient_check  # only the daemon has hooks waiting on it
         self._open = AsyncExitStack()
         self._parts = AsyncExitStack()
         self._meetings: set[asyncio.Task[None]] = set()
@@ -340,13 +342,13 @@ class Memory:
     def recall(self) -> "Recall":
         from observer.recall.context import Recall
 
-        recall = Recall(self.db, self.finder, self.config, check=citations.check, reminder=self._remind)
+        recall = Recall(self.db, self.finder, self.config, check=self._check, reminder=self._remind)
         self._parts.push_async_callback(recall.close)
         return recall
 
     @cached_property
     def finder(self) -> Finder:
-        finder = Finder(self.db, self.config, self.home, owner=self._lock is not None, check=citations.check)
+        finder = Finder(self.db, self.config, self.home, owner=self._lock is not None, check=self._check)
         self._parts.push_async_callback(finder.close)
         return finder
 
@@ -390,7 +392,7 @@ class Memory:
     async def _checked(self, scope: Scope, found: list[Observation]) -> list[Observation]:
         """Marks what is stale in the caller's working tree, which says nothing about another project's code."""
         own = [observation for observation in found if observation.project_id == scope.project_id]
-        checked = {o.id: o for o in await asyncio.to_thread(citations.check, own, scope.worktree)} if own else {}
+        checked = {o.id: o for o in await asyncio.to_thread(_patient_check, own, scope.worktree)} if own else {}
         return [checked.get(observation.id, observation) for observation in found]
 
 
