@@ -45,6 +45,7 @@ if TYPE_CHECKING:  # the rest is imported by whoever first needs it, which keeps
     from observer.projects import Projects
     from observer.recall.context import Context, Recall
     from observer.sharing.service import Sharing
+    from observer.sharing.sync.service import Sync
     from observer.upkeep.corrections import Corrections
     from observer.upkeep.service import Upkeep
 
@@ -339,6 +340,14 @@ class Memory:
         return Sharing(self.db, self.config)
 
     @cached_property
+    def sync(self) -> "Sync":
+        from observer.sharing.sync.service import Sync
+
+        sync = Sync(self.db, self.config)
+        self._parts.push_async_callback(sync.close)
+        return sync
+
+    @cached_property
     def recall(self) -> "Recall":
         from observer.recall.context import Recall
 
@@ -366,7 +375,7 @@ class Memory:
 
         if self._lock is None:
             raise RuntimeError("only the holder of the lock has a worker; use run_job")
-        return Worker(self.db, self.config, self.finder, self.gate, self.upkeep)
+        return Worker(self.db, self.config, self.finder, self.gate, self.upkeep, self.sync)
 
     async def _project_at(self, place: Place, patience: float | None = None) -> Project | None:
         """With the lessons that teammates shared through its repository picked up, as far as patience allows."""

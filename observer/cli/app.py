@@ -53,6 +53,8 @@ COMMANDS = {
         "import": ("transfer:import_", "Bring in another tool's memory, ADRs or an export."),
         "export": ("transfer:export", "Write memory out as JSON Lines or Markdown."),
         "share": ("share:share", "Write lessons into the repository for teammates."),
+        "sync": ("sync:sync", "Push to the hub and pull from it now."),
+        "hub": ("hub:app", "Join a hub, or run one."),
     },
     "Set up": {
         "install": ("install:install", "Connect observer to your agents, and start it."),

@@ -14,6 +14,7 @@ from observer.agents import AGENTS, Agent
 from observer.capture.compact import clean
 from observer.capture.scope import locate
 from observer.daemon.loops import Loops
+from observer.pipeline import rules
 from observer.records.hooks import HookEvent, Moment
 from observer.records.problems import ObserverError
 from observer.scoping import find_project, moved_from
@@ -21,6 +22,7 @@ from observer.store import episodes, meta, projects
 
 # An agent may write its last words to the transcript just after telling its hook that the turn is over.
 LAST_WORDS_SECONDS = 1.5
+HAND_OVER_SECONDS = 0.6  # within the hook's own deadline
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +42,9 @@ class Hooks:
         await self._loops.apply_settings()
         if hook.events:
             self._in_background(self._capture(hook))
+        if hook.moment is Moment.SESSION_END and self._memory.sync.is_connected:
+            # A sandbox may be gone the moment that this hook returns.
+            await asyncio.wait([self._in_background(self._hand_over(hook))], timeout=HAND_OVER_SECONDS)
         elif hook.moment in (Moment.TURN_END, Moment.SESSION_END):
             self._in_background(self._end_turn(hook))
         try:
@@ -82,15 +87,20 @@ class Hooks:
         await self._loops.capture([clean(event) for event in hook.events])
 
     async def _end_turn(self, hook: HookEvent) -> None:
-        await self._loops.ready.wait()
-        while await self._loops.tailer.step(self._memory.config):
-            pass
-        thread = None if hook.moment is Moment.SESSION_END else hook.subagent
+        is_last = hook.moment is Moment.SESSION_END
+        self._loops.notice_if_watched(hook.transcript, AGENTS[hook.agent])  # its file event may come later
+        await self._loops.read_everything(rescan=False)
         async with self._memory.db.write() as tx:
-            await episodes.close_turns_at(tx, hook.session, thread, time.time() + LAST_WORDS_SECONDS)
+            closes_at = time.time() + (0 if is_last else LAST_WORDS_SECONDS)
+            await episodes.close_turns_at(tx, hook.session, None if is_last else hook.subagent, closes_at)
         self._loops.wake("capture")
 
-    def _in_background(self, work: Coroutine[Any, Any, None]) -> None:
+    async def _hand_over(self, hook: HookEvent) -> None:
+        await self._end_turn(hook)
+        await rules.drain(self._memory.db, self._memory.config, time.time())
+        await self._memory.sync.step()
+
+    def _in_background(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         async def logged() -> None:
             try:
                 await work
@@ -100,6 +110,7 @@ class Hooks:
         task = asyncio.create_task(logged())
         self._writes.add(task)
         task.add_done_callback(self._writes.discard)
+        return task
 
 
 def _parsed(agent: Agent, name: str, body: bytes) -> HookEvent | None:

@@ -6,6 +6,7 @@ import logging
 import os
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
 
 from observer.agents import Agent
 from observer.config import load_config
@@ -55,6 +56,11 @@ class Loops:
         self._no_live_work.clear()
         self.wake("capture")
 
+    def notice_if_watched(self, path: str, agent: Agent) -> None:
+        roots = agent.transcript_roots(os.environ)
+        if agent.is_transcript(Path(path)) and any(Path(path).is_relative_to(root) for root in roots):
+            self.notice(path, agent)
+
     def wake(self, *stages: str) -> None:
         """Those stages, or all of them."""
         for name in stages or self._wakers:
@@ -70,15 +76,19 @@ class Loops:
         self.wake("capture")
         return intake.added
 
-    async def set_paused(self, paused: bool) -> None:
-        """First reads what the agents have written so far, so that it falls on the right side of this moment."""
+    async def read_everything(self, *, rescan: bool = True) -> None:
+        """Returns once what the agents have written so far is stored. Without a rescan, what file events told of."""
         await self.ready.wait()
         await self.apply_settings()
-        await self.tailer.rescan()
+        if rescan:
+            await self.tailer.rescan()
         while await self.tailer.step(self.memory.config):
             pass
-        await self.memory.set_paused(paused)
         self.wake("capture")
+
+    async def set_paused(self, paused: bool) -> None:
+        await self.read_everything()  # so that it falls on the right side of this moment
+        await self.memory.set_paused(paused)
 
     async def run(self, is_in_place: Callable[[], bool]) -> None:
         """Returns if the data folder is deleted."""
@@ -122,10 +132,11 @@ class Loops:
         """Starts the stages that hold on to the settings."""
         worker = self.memory.worker
         worker.after_live_work = self._after_live_work
+        worker.read_everything = self.read_everything
 
         async def ask_model() -> bool:
             if asked := await worker.model_step():
-                self.wake("index")
+                self.wake("index", "sync")
             return asked
 
         async def index() -> bool:
@@ -135,6 +146,11 @@ class Loops:
 
         async def pick_up() -> bool:
             if await self.memory.sharing.pick_up_all():
+                self.wake("index")
+            return False
+
+        async def sync() -> bool:
+            if await self.memory.sync.step():
                 self.wake("index")
             return False
 
@@ -148,6 +164,7 @@ class Loops:
             self._spawn("index", index, _idle),
             self._spawn("model", ask_model, _idle),
             self._spawn("repository", pick_up, _idle),
+            self._spawn("sync", sync, self.memory.sync.rest),
             self._spawn("consolidation", consolidate, _idle),
         ]
 
@@ -156,7 +173,7 @@ class Loops:
         read = await self.tailer.step(self.memory.config)
         distilled = await rules.step(self.memory.db, self.memory.config, time.time())
         if distilled:
-            self.wake("index", "model")
+            self.wake("index", "model", "sync")
         if not self.tailer.backlog:
             self._no_live_work.set()
         return read or distilled

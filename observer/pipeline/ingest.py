@@ -63,8 +63,7 @@ async def ingest(
                         await episodes.close_turns_at(tx, session.id, None, 0, live=False)
                 result.events += intake.added
                 result.withheld += intake.withheld
-                while await rules.step(db, config, time.time()):
-                    pass
+                await rules.drain(db, config, time.time())
             result.files += 1
         except StoreError:
             raise

@@ -39,6 +39,11 @@ async def step(db: Database, config: Config, now: float) -> bool:
     return True
 
 
+async def drain(db: Database, config: Config, now: float) -> None:
+    while await step(db, config, now):
+        pass
+
+
 async def _advance(tx: Sql, config: Config, thread: Thread, now: float) -> None:
     events = await stored_events.unbatched(tx, thread.id, EVENTS_PER_STEP)
     more = len(events) == EVENTS_PER_STEP

@@ -9,6 +9,7 @@ from pathlib import Path
 from observer.capture.tail import find_transcripts
 from observer.config import Config
 from observer.llm.gate import Gate
+from observer.pipeline import rules
 from observer.pipeline.ingest import ingest
 from observer.pipeline.model import ModelStage, replay_parked
 from observer.recall.finder import Finder
@@ -16,6 +17,7 @@ from observer.records.codec import Json
 from observer.records.problems import ObserverError
 from observer.records.sessions import ModelState
 from observer.scoping import NOWHERE, place_of
+from observer.sharing.sync.service import Sync
 from observer.store import episodes, problems, sessions
 from observer.store.database import Database
 from observer.upkeep.service import Upkeep
@@ -36,7 +38,9 @@ class Worker:
     finder: Finder
     gate: Gate
     upkeep: Upkeep
+    hub: Sync
     after_live_work: Callable[[], Awaitable[None]] = _no_live_work
+    read_everything: Callable[[], Awaitable[None]] = _no_live_work
     _indexing: asyncio.Lock = field(default_factory=asyncio.Lock)
     _asking: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -125,12 +129,20 @@ class Worker:
         report = await self.upkeep.consolidate(dry_run=dry_run, should_yield=lambda: False)
         return report.to_json()
 
+    async def sync(self, progress: Progress, final: bool = False) -> Json:
+        """`final` first distils the turns that are still open, as the last act of a sandbox."""
+        if final:
+            await self.read_everything()
+            await rules.drain(self.db, self.config, time.time() + rules.OPEN_CALL_SECONDS)
+        return await self.hub.run(progress)
+
     async def run(self, job: str, arguments: Json, progress: Progress) -> Json:
         jobs: dict[str, Callable[..., Awaitable[Json]]] = {
             "index": self.index,
             "ingest": self.ingest,
             "ask-model": self.ask_model,
             "replay": self.replay,
+            "sync": self.sync,
             "consolidate": self.consolidate,
         }
         if job not in jobs:
