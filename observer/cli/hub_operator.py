@@ -1,0 +1,155 @@
+"""The commands of whoever runs a hub. They need its database and the extra `hub`, and no data folder."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from observer.cli.common import JsonOption, counted, print_json, say, show, styled
+from observer.cli.printing import local_time, print_field
+from observer.hub import require_extra
+from observer.records.problems import UsageError
+
+if TYPE_CHECKING:
+    from observer.hub.database import Postgres
+    from observer.sharing.sync.protocol import AuditLine
+
+T = TypeVar("T")
+
+DATABASE_VARIABLE = "OBSERVER_HUB_DATABASE_URL"
+
+DatabaseOption = Annotated[
+    str,
+    typer.Option(
+        metavar="URL",
+        envvar=DATABASE_VARIABLE,
+        show_default=False,
+        help="The hub's PostgreSQL database. Prefer the variable: other users can see arguments.",
+    ),
+]
+
+token = typer.Typer(help="Create, list and revoke the hub's tokens.", no_args_is_help=True)
+
+
+def serve(
+    database_url: DatabaseOption = "",
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 47700,
+    tls_cert: Annotated[str | None, typer.Option(metavar="FILE", help="Serve HTTPS with this certificate.")] = None,
+    tls_key: Annotated[str | None, typer.Option(metavar="FILE", help="The certificate's key.")] = None,
+    plain_http: Annotated[
+        bool, typer.Option("--plain-http", help="Insist on plain HTTP beyond loopback, as behind a TLS proxy.")
+    ] = False,
+    requests_per_minute: Annotated[int, typer.Option(min=1, help="The limit for each token.")] = 1200,
+) -> None:
+    """Run a hub. Any number of them can serve one database."""
+    _check(database_url)
+    import asyncio
+
+    from observer.hub import server
+
+    settings = server.Settings(
+        database_url=database_url,
+        host=host,
+        port=port,
+        requests_per_minute=requests_per_minute,
+        certificate=tls_cert,
+        key=tls_key,
+        plain_http=plain_http,
+    )
+    asyncio.run(server.serve(settings))
+
+
+@token.command()
+def create(
+    person: Annotated[str, typer.Argument(help="Whose it is. Tokens with the same person share a personal log.")],
+    reader: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A project that it may pull.")] = None,
+    writer: Annotated[list[str] | None, typer.Option(metavar="NAME", help="One that it may also push to.")] = None,
+    admin: Annotated[list[str] | None, typer.Option(metavar="NAME", help="One that it may also audit.")] = None,
+    personal: Annotated[
+        bool, typer.Option(help="Whether it reaches the person's session records and global lessons.")
+    ] = True,
+    days: Annotated[float, typer.Option(help="How long it lasts.")] = 90,
+    label: Annotated[str, typer.Option(help="What it is for.", show_default=False)] = "",
+    database_url: DatabaseOption = "",
+    as_json: JsonOption = False,
+) -> None:
+    """Make a token, and print it this once. Name a project like its remote: github.com/acme/shop."""
+    _check(database_url)
+    from observer.hub import tokens
+    from observer.sharing.sync.protocol import Right
+
+    rights = {name: right for right, names in zip(Right, (reader, writer, admin), strict=True) for name in names or ()}
+    token_id, secret = _with_database(
+        database_url,
+        lambda postgres: tokens.create(postgres, person, rights, days=days, label=label, personal=personal),
+    )
+    if as_json:
+        print_json({"id": token_id, "token": secret})
+    else:
+        say(f"Token {token_id} for {person}, valid for {days:g} days. It is not shown again.")
+        show(secret)
+
+
+@token.command("list")
+def list_tokens(database_url: DatabaseOption = "", as_json: JsonOption = False) -> None:
+    """List the tokens with their rights."""
+    _check(database_url)
+    from observer.hub import tokens
+
+    found = _with_database(database_url, tokens.every)
+    if as_json:
+        print_json(found)
+    elif not found:
+        say("No tokens yet. `observer hub token create` makes one.")
+    for each in [] if as_json else found:
+        show(styled(each["id"], bold=True), styled(f"  {each['person']}  {each['state']}  {each['label']}".rstrip()))
+        rights = [f"{right} of {name}" for name, right in each["projects"].items()]
+        print_field("Rights", ", ".join(rights + ["personal log"] * each["personal"]))
+        print_field("Expires", local_time(each["expires_at"], "%Y-%m-%d %H:%M"))
+        print_field("Used", local_time(each["used_at"], "%Y-%m-%d %H:%M") if each["used_at"] else "")
+
+
+@token.command()
+def revoke(
+    token_id: Annotated[str, typer.Argument(metavar="[ID]", help="As listed.", show_default=False)] = "",
+    person: Annotated[str, typer.Option(help="Revoke all of this person's instead.", show_default=False)] = "",
+    database_url: DatabaseOption = "",
+    as_json: JsonOption = False,
+) -> None:
+    """Revoke a token, at once and on every replica."""
+    if bool(token_id) == bool(person):
+        raise UsageError("Say what to revoke: one token by its id, or all of a --person.")
+    _check(database_url)
+    from observer.hub import tokens
+
+    ids = _with_database(database_url, lambda postgres: tokens.revoke(postgres, token_id=token_id, person=person))
+    if as_json:
+        print_json({"revoked": ids})
+    else:
+        say(f"Revoked {counted(len(ids), 'token')}.")
+
+
+def read_audit(database_url: str, limit: int, name: str) -> "Sequence[AuditLine]":
+    _check(database_url)
+    from observer.hub import audit
+
+    return _with_database(database_url, lambda postgres: audit.newest(postgres, limit, name or None))
+
+
+def _check(database_url: str) -> None:
+    require_extra()
+    if not database_url:
+        raise UsageError(f"The hub's database is not named. Set {DATABASE_VARIABLE} to a postgresql:// URL.")
+
+
+def _with_database(url: str, work: Callable[["Postgres"], Awaitable[T]]) -> T:
+    import asyncio
+
+    from observer.hub import database
+
+    async def run() -> T:
+        async with database.connect(url) as postgres:
+            return await work(postgres)
+
+    return asyncio.run(run())

@@ -1,0 +1,128 @@
+"""Connects this data folder to a hub, and joins and leaves its projects. Nothing is sent from here but the token."""
+
+import contextlib
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, replace
+
+from observer.capture.scope import Place
+from observer.config import covers, load_config
+from observer.records.problems import NotFoundError, UsageError
+from observer.scoping import ensure_project, find_project
+from observer.sharing.sync import connection
+from observer.sharing.sync.connection import Connection
+from observer.sharing.sync.protocol import PERSONAL, Access, Grant
+from observer.sharing.sync.remote import Remote
+from observer.store import linking, observations, problems, projects, sync
+from observer.store.database import Database
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    """What joining would do."""
+
+    place: Place
+    grant: Grant
+    lessons: int  # how many would be sent
+    is_joined: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Membership:
+    db: Database
+
+    def connection(self) -> Connection:
+        if found := connection.load(self.db.home):
+            return found
+        raise UsageError("This machine has no hub. Run `observer hub connect URL` first.")
+
+    @contextlib.asynccontextmanager
+    async def remote(self, to: Connection | None = None) -> AsyncIterator[Remote]:
+        async with contextlib.aclosing(await Remote.open(to or self.connection())) as remote:
+            yield remote
+
+    async def access(self, to: Connection | None = None) -> Access:
+        async with self.remote(to) as remote:
+            return await remote.access()
+
+    async def connect(self, wanted: Connection) -> Access:
+        """Keeps the address and token once the hub has accepted them. Joined projects never change hub by this."""
+        access, before = await self.access(wanted), connection.load(self.db.home)
+        if before and before.url != wanted.url and before.hub != access.uid:
+            raise UsageError(f"This machine uses another hub, {before.url}. Run `observer hub disconnect` first.")
+        if before and before.person != access.person:
+            raise UsageError(
+                f"This machine is connected as {before.person}, and the token is for {access.person}. "
+                "Run `observer hub disconnect` first."
+            )
+        async with self.db.write() as tx:
+            if before is None:  # a restored store may still name the projects of an earlier hub
+                await sync.leave_all(tx)
+            await sync.join(tx, PERSONAL, observations.GLOBAL)
+        connection.save(self.db.home, replace(wanted, hub=access.uid, person=access.person))
+        return access
+
+    async def disconnect(self) -> bool:
+        """What was pulled stays here, and what was pushed stays there. False if there was no hub."""
+        existed = connection.path(self.db.home).exists()
+        connection.path(self.db.home).unlink(missing_ok=True)
+        async with self.db.write() as tx:
+            await sync.leave_all(tx)
+            await problems.clear(tx, "hub")
+        return existed
+
+    async def check(self, place: Place) -> None:
+        """Refuses a place that must not be joined."""
+        if not place.exists:
+            raise UsageError(f"{place.project} is not a folder. Name a clone of the project with --project.")
+        config, project = load_config(self.db.home), await find_project(self.db.read, place)
+        patterns = config.capture.local_only + config.capture.exclude
+        is_restricted = project and await projects.is_local_only(self.db.read, config, project.id)
+        if is_restricted or covers(patterns, place.project) or covers(patterns, place.worktree):
+            raise UsageError(
+                f"{place.project} is local only or excluded, so it cannot join a hub. `observer projects` can lift that."
+            )
+
+    async def propose(self, place: Place, access: Access, name: str = "") -> Proposal:
+        """With no name: the one it is joined by, its remote's, or for a repository with no lessons the token's only one."""
+        await self.check(place)
+        project, logs = await find_project(self.db.read, place), await sync.logs(self.db.read)
+        joined = next((log.name for log in logs if project and log.project_id == project.id), "")
+        lessons = await sync.count_travelling(self.db.read, project.id) if project else 0
+        offered = [grant.name for grant in access.grants if grant.name != PERSONAL]
+        name = name or joined or (place.remote if place.remote in offered else "")
+        if not name and len(offered) == 1 and place.is_repository and not lessons:
+            name = offered[0]
+        if not name or (grant := access.to(name)) is None:
+            cause = f"The token has no right to {name!r}" if name else f"No project of the token's fits {place.project}"
+            choice = f"Name one of: {', '.join(offered)}." if offered else "Ask for a token with a right to it."
+            raise NotFoundError(f"{cause}. {choice}")
+        if joined and joined != name:
+            raise UsageError(f"{place.project} is joined as {joined}. Run `observer hub leave` first.")
+        if not joined and any(log.name == name for log in logs):
+            raise UsageError(
+                f"Another folder here is joined as {name}. If this is a second clone, use `observer projects link`."
+            )
+        return Proposal(place, grant, lessons, bool(joined))
+
+    async def join(self, proposal: Proposal) -> None:
+        async with self.db.write() as tx:
+            project = await ensure_project(tx, proposal.place)
+            await sync.join(tx, proposal.grant.name, project.id)
+            for stand_in in await sync.stand_ins(tx, proposal.grant.name):
+                if stand_in != project.id:
+                    await linking.merge(tx, stand_in, project.id)
+
+    async def name_of(self, place: Place) -> str:
+        project = await find_project(self.db.read, place)
+        for log in await sync.logs(self.db.read):
+            if project and log.project_id == project.id:
+                return log.name
+        raise NotFoundError(f"{place.project} has not joined a hub. `observer hub status` lists those that have.")
+
+    async def leave(self, place: Place) -> str:
+        """Returns the name that it was joined by."""
+        name = await self.name_of(place)
+        async with self.db.write() as tx:
+            await sync.leave(tx, name)
+            await problems.clear(tx, f"hub:project:{name}")
+        return name

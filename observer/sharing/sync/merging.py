@@ -1,0 +1,88 @@
+"""Takes revisions from a log into the store. A log reaches only its own project, and speaks only for its writers.
+
+Whatever a teammate writes is marked as coming from the hub, and is never a preference or global.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from observer.records.observations import ObservationType, Revision
+from observer.sharing.sync import convergence
+from observer.sharing.sync.outcome import Outcome
+from observer.sharing.sync.protocol import Entry, Kind, travels
+from observer.store import changes, observations, review, revisions, sync, transfer
+from observer.store.sql import Sql
+from observer.store.sync import Known, Log, Stored
+
+ORIGIN = "hub"
+
+Arrival = tuple[Entry, Revision]
+
+
+async def take(tx: Sql, log: Log, person: str, arrivals: Sequence[Arrival], outcome: Outcome) -> None:
+    by_lesson: dict[str, list[Arrival]] = {}
+    for entry, revision in {entry.uid: (entry, revision) for entry, revision in arrivals}.values():
+        by_lesson.setdefault(revision.state.uid, []).append((entry, revision))
+    successors = (revision.state.closure.successor for _, revision in arrivals if revision.state.closure)
+    stored = await sync.stored(tx, [*by_lesson, *successors])
+    owners = await transfer.owners_of_revisions(tx, (entry.uid for entry, _ in arrivals))
+    gone = {
+        *await changes.buried(tx, "observation", by_lesson),
+        *await sync.known(tx, log.id, Kind.FORGOTTEN, by_lesson),
+    }
+
+    noted: dict[str, Known] = {}
+    added: list[tuple[Revision, Sequence[Revision]]] = []
+    revised: list[tuple[Stored, list[Revision]]] = []
+    for uid, group in by_lesson.items():
+        ours = stored.get(uid)
+        if uid in gone:
+            continue
+        is_claim = any(owners[entry.uid] != (ours and ours.id) for entry, _ in group if entry.uid in owners)
+        if is_claim or (ours and ours.project_id != log.project_id):
+            outcome.skipped.append(f"Observation {uid} was not taken: here, another project or lesson has its uid.")
+            continue
+        for entry, revision in group:
+            is_own_copy = entry.uid in owners and revision.signer.author == person
+            noted[entry.uid] = Known(True, entry.weight, "" if is_own_copy else entry.seal)
+        new = [_as_kept(revision, log, person, stored) for entry, revision in group if entry.uid not in owners]
+        outcome.pulled += len(new)
+        if ours:
+            revised.append((ours, new))
+        else:
+            added.append((convergence.winner(new, {entry.uid: entry.weight for entry, _ in group}), new))
+    await sync.note(tx, log.id, Kind.REVISION, noted)
+    await revisions.add_all(tx, added, log.project_id or None)
+    for ours, new in revised:
+        outcome.conflicts += await _merge(tx, log, ours, new)
+
+
+async def _merge(tx: Sql, log: Log, ours: Stored, new: Sequence[Revision]) -> int:
+    """Returns how many conflicts it filed."""
+    for revision in new:
+        await revisions.keep(tx, ours.id, revision)
+    history = [revision for revision in await observations.history(tx, ours.id) if travels(revision.state)]
+    if not history:
+        return 0
+    known = await sync.known(tx, log.id, Kind.REVISION, (revision.uid for revision in history))
+    current = convergence.winner(history, convergence.weigh(history, {uid: k.weight for uid, k in known.items()}))
+    if current.uid != ours.revision:
+        await revisions.apply(tx, current, log.project_id or None)
+    at_stake = {ours.revision, *(revision.uid for revision in new)} if new else set()
+    losers = [loser for loser in convergence.losers(history, current) if loser.uid in at_stake]
+    for loser in losers:
+        await review.file_conflict(tx, ours.id, loser.uid)
+    return len(losers)
+
+
+def _as_kept(revision: Revision, log: Log, person: str, stored: Mapping[str, Stored]) -> Revision:
+    state, ours = revision.state, stored.get(revision.state.uid)
+    if revision.signer.author == person:
+        origin = ours.origin if ours and travels(replace(state, origin=ours.origin)) else ORIGIN
+        return replace(revision, state=replace(state, origin=origin))
+    closure = state.closure
+    # Forgetting follows successors, so one must not lead out of the project.
+    if closure and (successor := stored.get(closure.successor)) and successor.project_id != log.project_id:
+        closure = replace(closure, successor="")
+    kind = ObservationType.DECISION if state.type is ObservationType.PREFERENCE else state.type
+    return replace(revision, state=replace(state, origin=ORIGIN, type=kind, closure=closure))

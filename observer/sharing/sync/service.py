@@ -1,0 +1,142 @@
+"""What the facade offers as `memory.sync`. Without a hub it imports next to nothing and touches no network.
+
+Rounds are for the holder of the lock. A hub's faults become standing problems, which the next good round clears.
+"""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from observer.records.codec import Json
+from observer.records.problems import ObserverError, Problem, UsageError
+from observer.sharing.sync import connection
+from observer.sharing.sync.outcome import Outcome
+from observer.store import observations, problems, projects, sync
+from observer.store.database import Database
+
+if TYPE_CHECKING:
+    from observer.sharing.sync.membership import Membership
+    from observer.sharing.sync.remote import Remote
+
+ROUND_SECONDS = 5
+LONGEST_REST_SECONDS = 60
+UNCONNECTED_SECONDS = 15
+
+_SKIPPED = "hub:skipped"
+
+log = logging.getLogger(__name__)
+
+Progress = Callable[[str, int, int], None]
+
+
+class Sync:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._remote: Remote | None = None
+        self._one_round = asyncio.Lock()
+        self._rest = ROUND_SECONDS
+
+    @property
+    def is_connected(self) -> bool:
+        return connection.path(self._db.home).exists()
+
+    @property
+    def membership(self) -> "Membership":
+        from observer.sharing.sync.membership import Membership
+
+        return Membership(self._db)
+
+    async def step(self) -> bool:
+        """A round in the background. True if something came in."""
+        if not self.is_connected:
+            await self.close()
+            return False
+        outcomes, _ = await self._round(lambda *_: None)
+        if skipped := [line for outcome in outcomes for line in outcome.skipped]:
+            async with self._db.write() as tx:
+                remedy = "`observer logs` lists all that were skipped; `observer sync` dismisses this."
+                await problems.report(tx, Problem(_SKIPPED, skipped[0], remedy))
+        return any(outcome.pulled for outcome in outcomes)
+
+    async def rest(self) -> float:
+        return self._rest if self.is_connected else UNCONNECTED_SECONDS
+
+    async def run(self, progress: Progress) -> Json:
+        """A round for someone who waits. When it returns, what was pulled can be searched by keyword."""
+        if not self.is_connected:
+            raise UsageError("This machine has no hub. Run `observer hub join` in a project first.")
+        outcomes, failure = await self._round(progress)
+        if failure:
+            raise failure
+        async with self._db.write() as tx:
+            await problems.clear(tx, _SKIPPED)
+        return {"logs": [outcome.to_json() for outcome in outcomes]}
+
+    async def status(self) -> Json:
+        """As this machine knows it, without asking the hub."""
+        current, joined = connection.load(self._db.home), []
+        for each in await sync.logs(self._db.read) if current else ():
+            if project := await projects.get(self._db.read, each.project_id):
+                joined.append({"name": each.name, "project": project.path})
+        return {
+            "url": current and current.url,
+            "person": current and current.person,
+            "sessions": current and current.sessions.value,
+            "sandbox": bool(current and current.sandbox),
+            "projects": joined,
+            "problems": [str(problem) for problem in await self._standing()],
+        }
+
+    async def close(self) -> None:
+        remote, self._remote = self._remote, None
+        if remote:
+            await remote.aclose()
+
+    async def _round(self, progress: Progress) -> tuple[list[Outcome], ObserverError | None]:
+        from observer.sharing.sync.rounds import Round
+
+        outcomes: list[Outcome] = []
+        failure = None
+        async with self._one_round:
+            try:
+                await Round(self._db, await self._open(), progress).run(outcomes)
+            except ObserverError as error:
+                failure = error
+            self._rest = min(2 * self._rest, LONGEST_REST_SECONDS) if failure else ROUND_SECONDS
+            await self._report(outcomes, failure)
+        return outcomes, failure
+
+    async def _open(self) -> "Remote":
+        from observer.sharing.sync.remote import Remote
+
+        current = self.membership.connection()
+        if self._remote is None or self._remote.connection != current:
+            await self.close()
+            self._remote = await Remote.open(current)
+        if all(each.name for each in await sync.logs(self._db.read)):  # the store was restored from before connecting
+            async with self._db.write() as tx:
+                await sync.join(tx, "", observations.GLOBAL)
+        return self._remote
+
+    async def _report(self, outcomes: Sequence[Outcome], failure: ObserverError | None) -> None:
+        found = [Problem("hub:connection", "Sync with the hub is held up.", str(failure))] if failure else []
+        for outcome in outcomes:
+            name = outcome.name or "your session records and global lessons"
+            if outcome.error:
+                found.append(Problem(f"hub:project:{outcome.name}", f"Sync of {name} is held up.", outcome.error))
+            if outcome.refilled:
+                log.warning("The hub had lost entries of %s, and was sent them again", name)
+            for line in outcome.skipped:
+                log.warning("%s", line)
+        before = {problem for problem in await self._standing() if problem.key != _SKIPPED}
+        now = set(found) if self.is_connected else set()
+        if before != now:
+            async with self._db.write() as tx:
+                for problem in before - now:
+                    await problems.clear(tx, problem.key)
+                for problem in now:
+                    await problems.report(tx, problem)
+
+    async def _standing(self) -> list[Problem]:
+        return [p for p in await problems.standing(self._db.read) if p.key.partition(":")[0] == "hub"]

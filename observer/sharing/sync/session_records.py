@@ -1,0 +1,78 @@
+"""Session records between one person's machines: the summary, and enough prompts and answers to be found by."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from observer.records import codec
+from observer.records.sessions import Project, Session
+from observer.sharing import exchange
+from observer.sharing.exchange import Said
+from observer.sharing.sync.protocol import MAX_PASSAGES, Entry, Kind, SessionRecord
+from observer.store import changes, erase, index, projects, sessions, sync, transfer
+from observer.store.sql import Sql
+from observer.store.sync import Log, SharedSession
+
+PASSAGE_CHARACTERS = 1500
+
+
+async def read_out(tx: Sql, row: int, hub_project: str) -> tuple[SharedSession, Session, list[Said]]:
+    """Names the session in the personal log, and reads the version that is to be sent."""
+    (session,) = await sessions.get(tx, [row])
+    subject = codec.digest(session.agent, session.id, session.machine, session.project, session.started_at)
+    shared = await sync.share_session(tx, subject, row, hub_project)
+    said = [Said(uid, at, text) for _, uid, at, text in await sync.passages(tx, row)]
+    if len(said) > MAX_PASSAGES:
+        said = said[: MAX_PASSAGES // 2] + said[-MAX_PASSAGES // 2 :]
+    return shared, session, said
+
+
+def to_entry(shared: SharedSession, session: Session, said: Sequence[Said], hub_project: str) -> Entry:
+    passages = map(exchange.encode_passage, said)
+    body = codec.to_plain(
+        SessionRecord(
+            uid=shared.subject,
+            path=session.project,
+            hub_project=hub_project,
+            record=exchange.encode_session(session),
+            passages=tuple(passage | {"text": passage["text"][:PASSAGE_CHARACTERS]} for passage in passages),
+        )
+    )
+    return Entry(kind=Kind.SESSION, uid=codec.digest(shared.version, codec.dumps(body)), body=body)
+
+
+async def take(tx: Sql, log: Log, record: SessionRecord, session: Session, said: Sequence[Said]) -> bool:
+    """False if the session was forgotten, or the record here is first-hand or newer."""
+    buried_at = (await changes.buried(tx, "session", [session.id])).get(session.id, -1)
+    if session.started_at <= buried_at or await sync.known(tx, log.id, Kind.FORGOTTEN, [record.uid]):
+        return False
+    if any([await transfer.was_captured(tx, part.row) for part in await sessions.parts(tx, session.agent, session.id)]):
+        return False
+    earlier = next(iter(await sessions.get(tx, await sync.session_rows(tx, [record.uid]))), None)
+    if earlier and earlier.last_at > session.last_at:
+        return False
+    session = replace(session, project_id=earlier.project_id if earlier else await _project_id(tx, record, session))
+    session = replace(session, row=await sessions.save(tx, session))
+    await sync.share_session(tx, record.uid, session.row, record.hub_project)
+    await changes.log(tx, "session", session.row, session.project_id, session.id)
+
+    wanted = {passage.event for passage in said}
+    wanted -= set(await changes.buried(tx, "event", wanted))
+    if dropped := [number for number, uid, _, _ in await sync.passages(tx, session.row) if uid not in wanted]:
+        await erase.drop_passages(tx, dropped)
+        if len(said) < MAX_PASSAGES:  # so they were forgotten, not crowded out
+            await index.scrub(tx)
+    for passage in said:
+        if passage.event in wanted:
+            await sessions.add_passage(tx, session, passage.event, passage.at, passage.text)
+    return True
+
+
+async def _project_id(tx: Sql, record: SessionRecord, session: Session) -> int:
+    """The clone that is joined by the same name, or else a stand-in called machine:path."""
+    for log in await sync.logs(tx):
+        if log.name and log.name == record.hub_project:
+            return log.project_id
+    path = f"{session.machine}:{record.path}"
+    known = await projects.at_nearest(tx, [path], ("folder",))
+    project: Project = known[0] if known else await projects.create(tx, path, "folder")
+    return project.id

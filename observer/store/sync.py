@@ -1,0 +1,225 @@
+"""Where this store stands with its hub: the joined logs, and what of each the hub has."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from observer.records.observations import Revision
+from observer.store import observations
+from observer.store.changes import Change
+from observer.store.sql import EACH, Sql, listed
+
+# First-hand records that the hub lacks as they are now. One with no turn yet says nothing.
+_UNSENT_SESSIONS = """FROM sessions s LEFT JOIN hub_sessions h ON h.session_row = s.row
+    WHERE coalesce(h.sent < h.version, s.summary != '{}') AND EXISTS (SELECT 1 FROM threads WHERE session_row = s.row)"""
+
+
+@dataclass(frozen=True, slots=True)
+class Log:
+    id: int
+    name: str  # empty for the personal log
+    project_id: int  # 0 for the personal log
+    pulled: int
+    pushed: int
+    mark: str
+    wiped: int
+
+
+class Known(NamedTuple):
+    """What is kept about an entry besides its content."""
+
+    sent: bool
+    weight: tuple[int, ...] = ()
+    seal: str = ""
+
+
+class Stored(NamedTuple):
+    id: int
+    project_id: int
+    revision: str
+    origin: str
+
+
+class SharedSession(NamedTuple):
+    subject: str
+    session_row: int
+    version: int
+
+
+async def logs(sql: Sql) -> list[Log]:
+    """The personal log comes last, so that sessions find their projects' lessons in place."""
+    return [Log(*row) for row in await sql.all("SELECT * FROM hub_logs ORDER BY name = '', name")]
+
+
+async def log(sql: Sql, log_id: int) -> Log | None:
+    row = await sql.one("SELECT * FROM hub_logs WHERE id = ?", (log_id,))
+    return Log(*row) if row else None
+
+
+async def join(tx: Sql, name: str, project_id: int) -> None:
+    await tx.run("INSERT OR IGNORE INTO hub_logs (name, project_id) VALUES (?, ?)", (name, project_id))
+
+
+async def leave(tx: Sql, name: str) -> None:
+    await tx.run("DELETE FROM hub_logs WHERE name = ?", (name,))
+
+
+async def leave_all(tx: Sql) -> None:
+    await tx.run("DELETE FROM hub_logs")
+    await tx.run("DELETE FROM hub_sessions")
+
+
+async def set_pulled(tx: Sql, log_id: int, pulled: int) -> None:
+    await tx.run("UPDATE hub_logs SET pulled = ? WHERE id = ?", (pulled, log_id))
+
+
+async def set_pushed(tx: Sql, log: Log, pushed: int) -> None:
+    """Unless it was set back meanwhile."""
+    await tx.run("UPDATE hub_logs SET pushed = ? WHERE id = ? AND pushed = ?", (pushed, log.id, log.pushed))
+
+
+async def set_mark(tx: Sql, log_id: int, mark: str) -> None:
+    await tx.run("UPDATE hub_logs SET mark = ? WHERE id = ?", (mark, log_id))
+
+
+async def start_over(tx: Sql, log: Log) -> None:
+    """Assumes nothing about what the hub has."""
+    await tx.run("UPDATE hub_logs SET pulled = 0, pushed = 0, mark = '' WHERE id = ?", (log.id,))
+    await tx.run("UPDATE hub_entries SET sent = 0 WHERE log_id = ?", (log.id,))
+    if log.project_id == observations.GLOBAL:
+        await tx.run("UPDATE hub_sessions SET sent = 0")
+
+
+async def known(sql: Sql, log_id: int, kind: str, keys: Iterable[str]) -> dict[str, Known]:
+    rows = await sql.all(
+        f"SELECT key, sent, weight, seal FROM hub_entries WHERE log_id = ? AND kind = ? AND key IN {EACH}",
+        (log_id, kind, listed(keys)),
+    )
+    return {key: Known(bool(sent), tuple(json.loads(weight)), seal) for key, sent, weight, seal in rows}
+
+
+async def note(tx: Sql, log_id: int, kind: str, entries: Mapping[str, Known]) -> None:
+    """A seal that is already there stays."""
+    if entries:
+        await tx.run(
+            """INSERT INTO hub_entries
+               SELECT l.id, ?, e.key, e.value ->> 0, e.value -> 1, e.value ->> 2
+               FROM hub_logs l, json_each(?) e WHERE l.id = ?
+               ON CONFLICT DO UPDATE SET sent = excluded.sent, weight = excluded.weight""",
+            (kind, json.dumps(entries), log_id),
+        )
+
+
+async def unsent(sql: Sql, log_id: int, kind: str, limit: int) -> list[str]:
+    return await sql.column(
+        "SELECT key FROM hub_entries WHERE log_id = ? AND kind = ? AND NOT sent LIMIT ?", (log_id, kind, limit)
+    )
+
+
+async def unsent_changes(sql: Sql, log: Log, until: int) -> list[Change]:
+    """The log's changes after `pushed`, less those that only record what came from the hub."""
+    rows = await sql.all(
+        """SELECT * FROM changes c WHERE seq > ?1 AND seq <= ?2 AND project_id = ?3 AND CASE kind
+               WHEN 'observation' THEN EXISTS (
+                   SELECT 1 FROM revisions r WHERE observation_id = c.subject AND NOT EXISTS (
+                       SELECT 1 FROM hub_entries WHERE log_id = ?4 AND kind = 'revision' AND key = r.uid AND sent))
+               WHEN 'forgotten' THEN NOT EXISTS (
+                   SELECT 1 FROM hub_entries WHERE log_id = ?4 AND kind = 'forgotten' AND key = c.key AND sent)
+               END ORDER BY seq""",
+        (log.pushed, until, log.project_id, log.id),
+    )
+    return [Change(*row) for row in rows]
+
+
+async def histories(sql: Sql, project_id: int, ids: Iterable[int]) -> list[list[Revision]]:
+    """Of those of the observations that are in the project."""
+    present = await sql.column(
+        f"SELECT id FROM observations WHERE id IN {EACH} AND +project_id = ? ORDER BY id", (listed(ids), project_id)
+    )
+    return [await observations.history(sql, number) for number in present]
+
+
+async def stored(sql: Sql, uids: Iterable[str]) -> dict[str, Stored]:
+    """Those of the observations that are here, in whatever project."""
+    rows = await sql.all(
+        f"SELECT uid, id, project_id, revision, origin FROM observations WHERE uid IN {EACH}", (listed(uids),)
+    )
+    return {row[0]: Stored(*row[1:]) for row in rows}
+
+
+async def count_travelling(sql: Sql, project_id: int) -> int:
+    total: int = await sql.value(
+        "SELECT count(*) FROM observations WHERE project_id = ? AND NOT held AND origin NOT LIKE 'repository%'",
+        (project_id,),
+    )
+    return total
+
+
+async def with_unsent_sessions(sql: Sql, project_ids: Iterable[int]) -> list[int]:
+    return await sql.column(
+        f"SELECT DISTINCT s.project_id {_UNSENT_SESSIONS} AND s.project_id IN {EACH}", (listed(project_ids),)
+    )
+
+
+async def unsent_sessions(sql: Sql, project_id: int, limit: int) -> list[int]:
+    return await sql.column(f"SELECT s.row {_UNSENT_SESSIONS} AND s.project_id = ? LIMIT ?", (project_id, limit))
+
+
+async def share_session(tx: Sql, subject: str, session_row: int, hub_project: str = "") -> SharedSession:
+    """Gives the session this name in the personal log, unless it has one."""
+    await tx.run(
+        """INSERT OR REPLACE INTO hub_sessions (subject, session_row, session, project_uid, hub_project)
+           SELECT ?1, s.row, s.id, p.uid, ?3 FROM sessions s JOIN projects p ON p.id = s.project_id
+           WHERE s.row = ?2 AND NOT EXISTS (SELECT 1 FROM hub_sessions WHERE session_row = ?2)""",
+        (subject, session_row, hub_project),
+    )
+    (row,) = await tx.all(
+        "SELECT subject, session_row, version FROM hub_sessions WHERE session_row = ?", (session_row,)
+    )
+    return SharedSession(*row)
+
+
+async def set_sessions_sent(tx: Sql, sent: Iterable[SharedSession]) -> None:
+    await tx.many("UPDATE hub_sessions SET sent = ? WHERE subject = ?", [(s.version, s.subject) for s in sent])
+
+
+async def session_rows(sql: Sql, subjects: Iterable[str]) -> list[int]:
+    return await sql.column(
+        f"SELECT session_row FROM hub_sessions WHERE subject IN {EACH} AND session_row NOTNULL", (listed(subjects),)
+    )
+
+
+async def passages(sql: Sql, session_row: int) -> list[tuple[int, str, float, str]]:
+    """Oldest first: the id, the event's uid, the time and the text."""
+    rows = await sql.all(
+        "SELECT id, event_uid, at, text FROM passages WHERE session_row = ? ORDER BY at, id", (session_row,)
+    )
+    return [(number, uid, at, text) for number, uid, at, text in rows]
+
+
+async def has_gone_sessions(sql: Sql) -> bool:
+    return bool(await sql.value("SELECT 1 FROM hub_sessions WHERE session_row IS NULL"))
+
+
+async def settle_gone_sessions(tx: Sql, log_id: int) -> None:
+    """Those that were forgotten wait to be told to the hub. The others were only merged, by linking projects."""
+    await tx.run(
+        """INSERT OR IGNORE INTO hub_entries (log_id, kind, key, sent)
+           SELECT l.id, 'forgotten', subject, 0 FROM hub_sessions h, hub_logs l WHERE l.id = ? AND session_row IS NULL
+           AND (EXISTS (SELECT 1 FROM tombstones WHERE kind = 'session' AND key = h.session)
+                OR EXISTS (SELECT 1 FROM tombstones WHERE kind = 'project' AND key = h.project_uid))""",
+        (log_id,),
+    )
+    await tx.run("DELETE FROM hub_sessions WHERE session_row IS NULL")
+
+
+async def stand_ins(sql: Sql, hub_project: str) -> list[int]:
+    """The projects that hold nothing but other machines' session records of that hub project."""
+    return await sql.column(
+        """SELECT DISTINCT p.id FROM hub_sessions h JOIN sessions s ON s.row = h.session_row
+           JOIN projects p ON p.id = s.project_id
+           WHERE h.hub_project = ? AND instr(p.path, s.machine || ':') = 1
+           AND NOT EXISTS (SELECT 1 FROM observations WHERE project_id = p.id)""",
+        (hub_project,),
+    )
