@@ -343,7 +343,7 @@ class Memory:
     def sync(self) -> "Sync":
         from observer.sharing.sync.service import Sync
 
-        sync = Sync(self.db, self.config)
+        sync = Sync(self.db)
         self._parts.push_async_callback(sync.close)
         return sync
 
