@@ -1,7 +1,9 @@
 """`observer install`, `upgrade`, `uninstall` and `doctor`."""
 
 import os
+import shlex
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -54,6 +56,7 @@ def install(
     from observer.install import clients, environment, installer
     from observer.install.record import Record, load_record, save_record
     from observer.llm.detect import detect
+    from observer.sharing.importing import find_sources
 
     home = Home.locate()
     chosen = None if agents is None else clients.named(agents.split(","))
@@ -69,6 +72,9 @@ def install(
     if report.provider == "none":
         best = f"{offers[0].provider}` ({offers[0].label}: {offers[0].cost})" if offers else "anthropic` with a key set"
         report.notes.append(f"To have a model write the observations, run `observer install --provider {best}.")
+    for source in find_sources(os.environ, Path.cwd()):
+        command = shlex.join(["observer", "import", str(source.path)])
+        report.notes.append(f"Found {source.label} ({source.count:,}). `{command}` brings it along.")
     record = load_record(home) or Record()
     backfill = None if record.history_is_settled or no_backfill else _backfill(report)
     record.history_is_settled |= no_backfill or backfill is not None

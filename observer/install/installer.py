@@ -21,8 +21,8 @@ from observer.records.problems import ObserverError
 
 SERVICE_START_S = 5
 OWN_FILES = (
-    *("config.toml", "observer.db*", "daemon.*", "greetings.json*", "token", "stopped"),
-    *("backups", "chroma*", "doctor", "prompts", "spool", "worker"),
+    *("config.toml", "observer.db*", "daemon.*", "forgotten.jsonl", "hub.*", "greetings.json*", "token", "stopped"),
+    *("backups", "chroma", "doctor", "prompts", "spool", "worker"),
 )
 
 
@@ -166,9 +166,10 @@ def _text_of(file: str) -> str:
 
 
 def _purge(home: Home, report: Report) -> None:
-    """Deletes by name, because OBSERVER_HOME may have been pointed at a folder that holds other things too."""
+    """A folder that OBSERVER_HOME names may hold other things too, so there it deletes by name."""
+    is_usual = home == Home.locate({})
     for path in home.path.iterdir():
-        if not any(path.match(pattern) for pattern in OWN_FILES):
+        if not is_usual and not any(path.match(pattern) for pattern in OWN_FILES):
             continue
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)

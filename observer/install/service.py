@@ -9,8 +9,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import platformdirs
-
 from observer.agents.agent import Environ, user_folder
 from observer.agents.wiring import SIGNATURE
 from observer.files import write_atomically
@@ -23,8 +21,7 @@ MANAGER_TIMEOUT_S = 20
 def set_up(home: Home, environ: Environ) -> Path | None:
     """Registers and starts the service, and returns its file. None if no service manager will have it."""
     command = [sys.executable, "-P", "-m", "observer", "daemon"]
-    is_usual = home.path == platformdirs.user_data_path("observer", appauthor=False)
-    name = "observer" if is_usual else f"observer-{digest(home.path)[:8]}"
+    name = "observer" if home == Home.locate({}) else f"observer-{digest(home.path)[:8]}"
     if _succeeds("systemctl", "--user", "show-environment"):
         file = user_folder(environ, "XDG_CONFIG_HOME", ".config") / "systemd" / "user" / f"{name}.service"
         content = _unit(home, command).encode()

@@ -115,6 +115,8 @@ def main() -> None:
                 time.sleep(1)
             client.request(home, "GET", "/api/search", query={"q": "load the embedder", "project": repo})
             within_limits = measure(home, repo, options.runs)
+        except client.DaemonDownError:
+            sys.exit(f"The daemon died:\n{home.crash_log.read_text()}")
         finally:
             client.stop_daemon(home)
     sys.exit(0 if within_limits else 1)

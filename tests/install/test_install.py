@@ -21,7 +21,7 @@ from observer.install import launchers, service
 from observer.install.clients import CLIENTS
 from tests.support.installed import daemon_pid, eventually, observer, observer_json
 from tests.support.model_server import ModelServer
-from tests.support.repos import git, make_repo
+from tests.support.repos import commit, git, make_repo
 from tests.support.stories import Story, invoice_rounding
 
 KEY = "dummy-key-for-tests"
@@ -53,10 +53,12 @@ def test_the_whole_life_of_an_installation(user_home, tmp_path):
     repo = make_repo(tmp_path / "shop")
     invoice_rounding(Story(repo, session="recent", at=time.time() - 3 * 86400)).save(user_home / ".claude")
     invoice_rounding(Story(repo, session="old", at=time.time() - 30 * 86400)).save(user_home / ".claude")
+    commit(repo, {"docs/adr/0001-sqlite.md": "# 1. Use SQLite\n\n## Status\n\nAccepted\n\n## Decision\n\nOne file.\n"})
     try:
-        report = observer_json("install")
+        report = observer_json("install", cwd=repo)
+        assert f"observer import {repo}" in report["notes"][-1]
         assert report["agents"] == {"claude-code": ["hooks", "MCP server", "mem-search", "tool permissions"]}
-        assert report["provider"] == "none" and "--provider anthropic" in report["notes"][-1]
+        assert report["provider"] == "none" and "--provider anthropic" in report["notes"][0]
         assert KEY not in home.environment.read_text()
         assert {found["session"] for found in observer_json("search", cwd=repo)} == {"recent"}
         assert "invoice" in run_hook(home, "SessionStart", repo)

@@ -25,7 +25,7 @@ def run(*command, **options):
 @pytest.fixture
 def clone(tmp_path, programs):
     """A repository of the working tree's files, and a uv that installs from what scripts/setup has cached."""
-    for name in ("dirname", "mkdir", "ln", "readlink"):
+    for name in ("dirname", "mkdir", "ln", "readlink", "basename", "sed"):
         (programs / name).symlink_to(shutil.which(name, path=os.defpath))
     (programs / "uv").symlink_to((CACHE / "bin" / "uv").resolve(strict=True))
     (programs / "python3").symlink_to(os.path.realpath(sys.executable))
