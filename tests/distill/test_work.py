@@ -183,6 +183,18 @@ def test_a_title_is_not_about_the_tests_or_the_state_of_the_build():
     assert learn(story).only("bugfix").title == "Token expiry now uses the UTC clock"
 
 
+def test_a_progress_report_is_no_cause():
+    story = edited().say("The checklist guides this pass, so nothing is merged without it.").run(CHECK, "1 passed")
+    assert "checklist" not in learn(story.answer("Token expiry now uses the UTC clock.")).only("bugfix").title
+
+
+def test_a_long_title_is_cut_at_a_joint_and_a_pasted_heading_loses_its_mark():
+    said = "The login form was rejecting valid one-time passwords from hardware tokens for customers outside of Europe."
+    title = learn(edited().answer(f"**Problem:** {said}")).only("bugfix").title
+    assert title == "The login form was rejecting valid one-time passwords from hardware tokens"
+    assert learn(Story().user("# Rework the login form")).summary.title == "Rework the login form"
+
+
 def test_a_subagent_gives_lessons_but_does_not_speak_for_the_user():
     story = Story().user("Always use tabs. Fix the login bug.").edit("auth.py", OLD, NEW).answer(CAUSE)
     events = [replace(e, subagent="a1", kind=Kind.MESSAGE if e.kind is Kind.PROMPT else e.kind) for e in story.events]

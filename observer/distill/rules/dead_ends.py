@@ -87,6 +87,8 @@ def _title(trial: Trial, what: str) -> str:
         return spoken or titles.fit(f"{what} did not work")
     name, stance = titles.brief(what, 56), trial.objection.stance if trial.objection else None
     if trial.objection and stance is Stance.RETRACTION:
+        if not naming.reason(trial.objection.words):  # the agent may have said more than the user did
+            name = titles.brief(max(what, trial.named, key=len), 74)
         return _joined(f"Dropped {name.removeprefix('adding ')}", naming.reason(trial.objection.words))
     if verdicts.unwanting(trial.verdict) and not verdicts.condemning(trial.verdict):
         return _joined(f"Dropped {name.removeprefix('adding ')}", naming.reason(tuple(trial.verdict)))
@@ -94,11 +96,11 @@ def _title(trial: Trial, what: str) -> str:
         if len(title := f"{name} {titles.brief(did[1], 50)}") <= titles.LENGTH:
             return titles.fit(title)
     partial = trial.objection and stance is not Stance.STILL_FAILS and not trial.refused and not _named(trial)
-    is_code = bool(re.match(r"`[^`]* ", what))
-    if (is_code and spoken) or (
-        (partial or what.startswith("`") or name.endswith("…")) and titles.stands_alone(spoken)
-    ):
+    is_about_it = verdicts.condemning([spoken]) or prose.terms(spoken) & prose.terms(f"{what} {trial.report}")
+    if (partial or what.startswith("`") or name.endswith("…")) and is_about_it and titles.stands_alone(spoken):
         return spoken
+    if trial.objection and re.match(r"`[^`]* ", what):
+        name = what = f"the first version in {what.rpartition(' ')[2]}"  # one line of it would say nothing
     if trial.objection and stance is not Stance.STILL_FAILS and not partial:
         return _joined(
             f"Dropped {titles.brief(what, 74)}",
@@ -109,7 +111,7 @@ def _title(trial: Trial, what: str) -> str:
         fits = problem and len(f"{name} did not fix {problem}") <= titles.LENGTH
         return titles.fit(f"{name} did not fix {problem}" if fits else f"{name} did not help")
     if partial and verdicts.objects(trial):
-        return titles.fit(f"Replaced after an objection: {titles.brief(what, 56)}")
+        return titles.fit(f"Replaced: {titles.brief(what, 75)}")
     return titles.fit(f"{titles.brief(what, 70)} did not work")
 
 

@@ -26,7 +26,7 @@ def kind_of(task: Task, cause: Quote | None) -> ObservationType | None:
     is_green = bool(task.passing) and not task.failing
     if not task.answered and not task.commit and not (is_green and (cause or task.reproduced)):
         return None
-    return _of_repair(task) if _repairs(task, cause) else _of_other_work(task)
+    return _of_repair(task, cause) if _repairs(task, cause) else _of_other_work(task)
 
 
 def is_routine(task: Task, draft: Draft) -> bool:
@@ -107,10 +107,11 @@ def _repairs(task: Task, cause: Quote | None) -> bool:
     return task.reproduced is not None or (cause is not None and quotes.cause_weight(cause) > 2 and claims_fix)
 
 
-def _of_repair(task: Task) -> ObservationType | None:
+def _of_repair(task: Task, cause: Quote | None) -> ObservationType | None:
     if task.relapse or unfixed(task):
         return None
-    return ObservationType.BUGFIX if task.quotes or task.reproduced or task.subject else None
+    is_told = cause is not None or any(quote.final or quotes.change_weight(quote) > 1 for quote in task.quotes)
+    return ObservationType.BUGFIX if is_told or task.reproduced or task.subject else None
 
 
 def _of_other_work(task: Task) -> ObservationType:

@@ -16,7 +16,7 @@ _AFTERWARDS = pattern(
     r",? (?:because|since)\b|,? (?:and )?then\b|,? and (?:i\b|see\b|re-?run|check|verif)| to see\b| [—–-] let\b|:\s"
 )
 _ABANDONED = pattern(r"""
-    \b(?:undo(?:ing)?|revert(?:ing|ed)?|abandon(?:ing|ed)?|back(?:ing|ed) out|remov(?:ing|ed)) ((?:the|my) [^,.;:—]+)|
+    \b(?:undo(?:ing)?|revert(?:ing|ed)?|abandon(?:ing|ed)?|back(?:ing|ed) out|remov(?:ing|ed|e)) ((?:the|my) [^,.;:—]+)|
     \b(?:switch|mov)\w+ (?:\w+ )?(?:from|off) ((?:[^,.;:—]|\.\w)+?) (?:to|and onto)\b|
     \b(?:swapp|replac)\w+ ((?:[^,.;:—]|\.\w)+?) (?:for|with)\b|
     \b(?:us(?:e|es|ing)|switch\w*) .{3,80}? (?:instead of|rather than) ((?:[^,.;:—]|\.\w)+)|^(the [\w -]+ approach)\b
@@ -25,7 +25,7 @@ _UNWANTED = pattern(
     r"\b(?:need|want|no need for) ((?:the|a|an|that|this|any) [^,.;:—–]+)|^(the [^,.;:]+?) (?:is|are)\b"
 )
 _THING_ENDS = pattern(
-    r"[,;:!?]|\.(?:\s|$)| [—–-] | (?:again|out|because|since|as|after all|please|you|and|so|entirely)\b"
+    r"[,;:!?]|\.(?:\s|$)| [—–-] | (?:again|out|because|since|as|after all|please|you|and|so|entirely|is|was|i)\b"
 )
 
 

@@ -58,6 +58,7 @@ CHATTER = pattern(r"""
     you(?:'ll| can| may| should))|^i(?:'ve| have)? (?:also )?(?:verified|ran|tested|committed|pushed|confirmed|
     checked)\b|\b(?:been|is|was|are) (?:successfully )?(?:saved|committed|pushed|verified|tested|cleaned up)\b|
     \bsaved (?:to|in|as|the)\b|
+    \b(?:check|job|run|ci)s?`? (?:is|are) still (?!fail)|
     \b(?:remains?|is|are) (?:still )?(?:pending|running|queued)\b|\bcommitted (?:locally|as|on)\b|
     ^clean (?:status|working)|^the (?:\w+ )?(?:fix|patch|change|solution) (?:is|looks|works)(?: now)? (?:\w+ )?
     (?:complete|ready|correct|working|minimal|good|in place)|^the fix works|

@@ -92,7 +92,7 @@ def causes(quotes: list[Quote], subject: Set[str]) -> list[Quote]:
         + _relevance(quote, subject)
         + (1.2 + 0.8 * 0.8**quote.place if quote.final else index / len(quotes))
         for index, quote in enumerate(quotes)
-        if (weight := cause_weight(quote)) > 2 or (weight > 1 and (not quote.final or _is_to_the_point(quote, subject)))
+        if (weight := cause_weight(quote)) > 1 and _is_to_the_point(quote, subject)
     }
     return sorted(scores, key=lambda quote: -scores[quote])
 
@@ -170,8 +170,13 @@ def _weight(quote: Quote) -> float:
 
 
 def _is_to_the_point(quote: Quote, subject: Set[str]) -> bool:
-    """Answers end in odds and ends, where a "not" or a "so" explains nothing."""
-    return quote.topic is Topic.PROBLEM or quote.place <= 2 or len(prose.terms(quote.text) & subject) >= 3
+    """In a progress report, or the odds and ends that close an answer, a "not" or a "so" explains nothing."""
+    if quote.topic in (Topic.CAUSE, Topic.PROBLEM) or phrases.NAMES_CAUSE.search(quote.text):
+        return True
+    shared = len(prose.terms(quote.text) & subject)
+    if quote.final:
+        return cause_weight(quote) > 2 or shared >= (3 if quote.place > 2 else 1)
+    return shared >= 1
 
 
 def _relevance(quote: Quote, subject: Set[str]) -> float:

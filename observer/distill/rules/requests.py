@@ -68,7 +68,7 @@ def read_request(event: Event) -> Request:
     failure = _pasted_failure(event, text, words)
     said = " ".join(words)
     headline = _headline(text) if words and words[0].endswith(":") else ""
-    gist = headline or _opening(words) or (failure.symptom if failure else " ".join(text.split()))
+    gist = headline or _opening(words) or (failure.symptom if failure else _FIELD.sub("", " ".join(text.split())))
     return Request(
         event=event.uid,
         at=event.at,

@@ -41,7 +41,7 @@ _EMPTY = pattern(r"""
     the (?:\S+ ){0,3}(?:bug|issue|fix)|your?)\b|https?://|\b[0-9a-f]{7,40}\b|
     \b(?:one|two|three|four|\d+) (?:\w+ )?(?:lines?|files|changes|parts|places|locations)\b|
     ^added (?:an? |new |comprehensive )*(?:tests?|imports?|\w+ imports?)\b|
-    ^(?:modified|updated|changed) (?:the )?\S+(?: \w+)?$
+    ^(?:modified|updated|changed) (?:the |in )?\S+(?: \w+)?$
 """)
 _DANGLES = pattern(r"""
     \b(?:from|to|is|was|are|were|with|by|of|that|the|an?|for|like|in|as|which|calling|using|has|had|and|or|where|due|
@@ -49,6 +49,7 @@ _DANGLES = pattern(r"""
 """)
 _STUMP = pattern(r"(?:[,:—–]|\s-|\b(?:and|but|because|so|which))(?: \S+){0,2}$")
 _BECAUSE = pattern(r" because (?!of\b)")
+_PREPOSITION = pattern(r",? (?:in|for|with|on|at|as|due to|using|via|like|during|inside|within|and|where)\s")
 _CONDITION = pattern(r"^(?:when|while|if|during|in|on)\b")
 _VERB = pattern(r"""
     \b(?:is|was|are|were|has|had|have|does|did|do|can|could|would|will|now|never|only|must|should|made|took|kept|gave|
@@ -85,7 +86,10 @@ def brief(phrase: str, limit: int) -> str:
     text = _PATH.sub("", _ASIDE.sub("", phrase)).rstrip(".!")
     starts = [start for wording in (text, _KIND.sub(r"\1", _PLACE.sub("", text))) for start in _starts(wording)]
     fitting = [start for start in starts if start == text or len(prose.terms(start)) >= 3 or prose.names(start)]
-    return max((start for start in fitting if len(start) <= limit), key=len, default="") or prose.shorten(text, limit)
+    for options in (fitting, _last_resorts(text)):
+        if longest := max((start for start in options if len(start) <= limit), key=len, default=""):
+            return longest
+    return prose.shorten(text, limit)
 
 
 def bare(sentence: str) -> str:
@@ -96,6 +100,12 @@ def _starts(text: str) -> list[str]:
     details = (text[: match.start()] for match in _DETAIL.finditer(prose.masked(text, brackets=True)))
     # A cut that leaves a stump of a clause, as in "… — deciding", is no cut.
     return [*prose.beginnings(text), *(start for start in details if not _STUMP.search(start))]
+
+
+def _last_resorts(text: str) -> list[str]:
+    """Cut before a preposition, which still reads better than an ellipsis."""
+    starts = (text[: match.start()] for match in _PREPOSITION.finditer(prose.masked(text, brackets=True)))
+    return [start for start in starts if len(start) >= 30 and not _STUMP.search(start) and not _DANGLES.search(start)]
 
 
 def _wordings(sentence: str) -> list[tuple[str, float]]:
@@ -113,7 +123,8 @@ def _wordings(sentence: str) -> list[tuple[str, float]]:
         # The reason is the lesson; what it explains is less without it.
         clauses = [(title, loss + 1) for title, loss in clauses]
         clauses += [(bare(start), 0.5) for start in _starts(text[because.end() :])]
-    return [*((title, loss) for title, loss in clauses if len(title) <= LENGTH), (fit(text), 2.7)]
+    clauses += [(bare(start), 2 - len(start) / len(text)) for start in _last_resorts(text)]
+    return [*((title, loss) for title, loss in clauses if len(title) <= LENGTH), (fit(text), 3.5)]
 
 
 def _merit(title: str, subject: Set[str]) -> float:

@@ -89,8 +89,7 @@ def _title(task: Task, said: list[Quote], subject: Set[str], cause: Quote | None
         if quote.topic not in (Topic.OPTIONS, Topic.OPEN)
         and quote.text not in told
         and not quotes.only_locates(quote.text)
-        if quote in causes
-        or (kind is not ObservationType.DISCOVERY and (quotes.change_weight(quote) or quote.place <= 1))
+        if quote in causes or (kind is not ObservationType.DISCOVERY and _may_head(quote, subject))
     ]
     candidates.append((_COMMIT_PREFIX.sub("", task.subject), 2.7 if cause else 3.5))
     gist = task.request.gist
@@ -104,6 +103,12 @@ def _title(task: Task, said: list[Quote], subject: Set[str], cause: Quote | None
     if kept := changes.lasting(task.trials):
         return title or titles.fit(changes.describe(kept))
     return title if task.scripted or titles.stands_alone(title) else ""
+
+
+def _may_head(quote: Quote, subject: Set[str]) -> bool:
+    """It tells of a change, or opens the answer and speaks of what was asked."""
+    opens = quote.final and quote.place <= 1 and bool(prose.terms(quote.text) & subject or not quote.text.isascii())
+    return opens or quotes.change_weight(quote) > 0
 
 
 def _head_start(quote: Quote, cause: Quote | None, *, is_cause: bool) -> float:
