@@ -20,7 +20,7 @@ from observer.store.keywords import Field
 from observer.store.sql import Sql
 
 CANDIDATES = 50  # from each index
-# A term in more subjects than this nominates only its newest, and those that have all the other terms too.
+# A term in more subjects than this is common. It nominates only its newest, and those with all the other terms too.
 POSTINGS_PER_TERM = 1000
 POSTINGS_PER_QUERY = 20_000
 
@@ -83,17 +83,20 @@ class Matcher:
         census = await self._census(within)
         size = census.size if within.only is None else len(within.only)
         most = max(limit, min(POSTINGS_PER_TERM, POSTINGS_PER_QUERY // max(1, len(query.weights))))
-        lists = await keywords.postings(self._sql, within, [[term] for term in query.weights], most)
-        postings = dict(zip(query.weights, lists, strict=True))
+        known = census.common if within.only is None else {}
+        unknown = [term for term in query.weights if known.get(term, 0) < most]
+        lists = await keywords.postings(self._sql, within, [[term] for term in unknown], most)
+        postings = {term: subjects for term, subjects in zip(unknown, lists, strict=True) if len(subjects) < most}
         having: dict[str, float] = {term: len(subjects) for term, subjects in postings.items()}
         with_all: list[int] = []
-        if common := [term for term in having if having[term] >= most]:
+        if common := [term for term in query.weights if term not in postings]:
             if uncounted := [term for term in common if term not in census.common]:
                 counts = await keywords.frequencies(self._sql, within.kind, within.projects, uncounted)
                 census.common.update(zip(uncounted, counts, strict=True))
             having |= {term: max(most, census.common[term] * size / max(1, census.size)) for term in common}
-            if len(present := [term for term in having if having[term]]) > 1:
-                (with_all,) = await keywords.postings(self._sql, within, [present], limit)
+            groups = [*([term] for term in common), [term for term in having if having[term]]]
+            *newest, with_all = await keywords.postings(self._sql, within, groups, limit)
+            postings.update(zip(common, newest, strict=True))
         weights = {term: weight * _rarity(having[term], size) for term, weight in query.weights.items()}
         whole = sum(weights.values())
         shares = {term: weight / whole for term, weight in weights.items()}
