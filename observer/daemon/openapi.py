@@ -114,7 +114,7 @@ def _schemas() -> Json:
     closure = _record(ending=_one_of(Ending), reason=TEXT, source=_one_of(Source), author=text, at=TIME, commit=text)
     observation = _record(
         **dict.fromkeys(("uid", "title", "why", "revision"), TEXT),
-        **dict.fromkeys(("facts", "files", "evidence"), texts),
+        **dict.fromkeys(("facts", "files", "evidence", "sessions"), texts),
         **dict.fromkeys(("symptom", "project", "branch", "commit", "agent", "session", "author", "origin"), text),
         id=WHOLE,
         type=_one_of(ObservationType),

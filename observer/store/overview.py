@@ -1,9 +1,9 @@
-"""What the viewer reads beside the facade. No query here reads more rows because the store is larger."""
+"""What the viewer reads. Totals come from running tallies and lists from indexes, so nothing counts the store."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import pairwise
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, pairwise
+from typing import Any, NamedTuple
 
 from observer.records.filters import Filters, Scope
 from observer.records.observations import Ending, Observation
@@ -11,6 +11,7 @@ from observer.store import observations
 from observer.store.sql import EACH, Sql, listed
 
 RECENT_INJECTIONS = 100  # how far back `told_lately` looks
+BUSY_PATH = 500  # with this many lessons, walking back through time finds a page of them sooner than listing them all
 
 _EVERY_PROJECT = f"o.project_id IN (SELECT {observations.GLOBAL} UNION SELECT id FROM projects)"
 _DELIVERIES = """
@@ -77,7 +78,7 @@ async def newest(
     pinned: bool = False,
 ) -> list[Observation]:
     """Names the index that leads to the rarest rows, or SQLite would walk back through time looking for them."""
-    condition, parameters = observations.matching(scope, filters)
+    condition, parameters = await _matching(sql, scope, filters)
     index = ""
     if endings:
         index = "observations_closed"
@@ -95,6 +96,26 @@ async def newest(
     return await observations.select(
         sql, f"WHERE o.id IN ({page} LIMIT ? OFFSET ?) {order}", [*parameters, limit, offset]
     )
+
+
+async def _matching(sql: Sql, scope: Scope, filters: Filters) -> tuple[str, list[Any]]:
+    """A list in order of time goes by each lesson's own date and agent, not those of the duplicates that it took in."""
+    direct: dict[str, list[Any]] = {}
+    if filters.agent:
+        direct["o.agent = ?"] = [filters.agent]
+    if filters.since is not None:
+        direct["o.valid_from >= ?"] = [filters.since]
+    if filters.until is not None:
+        direct["o.valid_from < ?"] = [filters.until]
+    rest = replace(filters, agent="", since=None, until=None)
+    if path := filters.file.rstrip("/"):
+        about = f"SELECT 1 FROM observation_files WHERE (path IN {EACH} OR (path >= ? AND path < ?))"
+        paths = [listed(observations.with_folders(path)), *observations.starting_with(f"{path}/")]
+        if await sql.value(f"{about} LIMIT 1 OFFSET {BUSY_PATH}", paths):
+            direct[f"EXISTS ({about} AND observation_id = o.id)"] = paths
+            rest = replace(rest, file="")
+    condition, parameters = observations.matching(scope, rest)
+    return " AND ".join([condition, *direct]), [*parameters, *chain(*direct.values())]
 
 
 async def troubled_files(sql: Sql, scope: Scope, limit: int, offset: int = 0, *, examples: int) -> list[TroubledFile]:
@@ -144,6 +165,14 @@ async def edited_in_runs(sql: Sql, run_ids: Sequence[int], most: int) -> dict[in
     """For each run of consolidation, the first observations that it changed."""
     statement = "SELECT DISTINCT observation_id FROM run_edits WHERE run_id = ? LIMIT ?"
     return {run_id: await sql.column(statement, (run_id, most)) for run_id in run_ids}
+
+
+async def last_sessions(sql: Sql, agents: Iterable[str]) -> dict[str, float | None]:
+    """When each agent was last at work, however that became known: by a transcript, a hook, an import or a sync."""
+    rows = await sql.all(
+        "SELECT value, (SELECT max(last_at) FROM sessions WHERE agent = value) FROM json_each(?)", (listed(agents),)
+    )
+    return {agent: at for agent, at in rows}
 
 
 async def activity(sql: Sql, bounds: Sequence[float]) -> list[tuple[int, int]]:

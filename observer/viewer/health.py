@@ -6,6 +6,7 @@ from datetime import date, datetime, time, timedelta
 
 from starlette.responses import Response
 
+from observer.agents import AGENTS
 from observer.store import overview, spend
 from observer.viewer.rendering import dollars
 from observer.viewer.visit import Visit
@@ -30,8 +31,13 @@ class Plot:
 
 async def show(visit: Visit) -> Response:
     report = await visit.host.report()
-    plots = await _plots(visit) if "queue" in report else []  # the report has no more than problems if the store fails
-    return await visit.page("health.html", report=report, plots=plots, model=visit.memory.config.model)
+    return await visit.page(
+        "health.html",
+        report=report,
+        last_sessions=await overview.last_sessions(visit.sql, AGENTS),
+        plots=await _plots(visit),
+        model=visit.memory.config.model,
+    )
 
 
 async def set_paused(visit: Visit) -> Response:

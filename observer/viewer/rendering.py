@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 TEMPLATES = Path(__file__).with_name("templates")
 
 _CODE = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")
+_BOLD = re.compile(r"(?<![\w*/])\*\*(?![\s/])((?:[^*<\n]|<code>[^<]*</code>){1,200})(?<![\s/])\*\*(?![\w*/])")
 
 
 def render(template: str, values: Mapping[str, Any]) -> str:
@@ -29,8 +30,8 @@ def _environment() -> "Environment":
     from markupsafe import Markup, escape
 
     def prose(text: str) -> Markup:
-        """Backticks become code. That is all the markup there is, and it is added after escaping."""
-        return Markup(_CODE.sub(r"<code>\1</code>", escape(text)))
+        """Agents write Markdown. Only its code and bold are shown as such, and their tags are added after escaping."""
+        return Markup(_BOLD.sub(r"<b>\1</b>", _CODE.sub(_as_code, str(escape(text)))))
 
     environment = Environment(
         loader=FileSystemLoader(TEMPLATES),
@@ -55,6 +56,10 @@ def _environment() -> "Environment":
         dollars=dollars,
     )
     return environment
+
+
+def _as_code(match: re.Match[str]) -> str:
+    return f"<code>{match[1].replace('*', '&#42;')}</code>"  # stars in code are not bold
 
 
 def agent_label(name: str) -> str:

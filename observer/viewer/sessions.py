@@ -1,5 +1,6 @@
 """Session records, and what happened in one, step by step."""
 
+import time
 from collections.abc import Sequence
 
 from starlette.responses import Response
@@ -8,6 +9,7 @@ from observer.criteria import Criteria, to_filters
 from observer.records.events import Event, Kind
 from observer.records.observations import Ending, Observation
 from observer.records.problems import NotFoundError, UsageError
+from observer.records.times import DAY
 from observer.store import events, observations, overview, sessions
 from observer.viewer.visit import Visit
 
@@ -49,6 +51,7 @@ async def show(visit: Visit) -> Response:
         for lesson in await observations.of_session(visit.sql, session.project_id, session.id)
         if not (lesson.closure and lesson.closure.ending is Ending.WITHDRAWN)
     ]
+    kept_days = visit.memory.config.capture.keep_events_days
     shown = [event for event in happened[:EVENTS_PAGE] if event.kind is not Kind.TURN_END]
     return await visit.page(
         "session.html",
@@ -56,6 +59,7 @@ async def show(visit: Visit) -> Response:
         lessons=lessons,
         events=shown,
         learned_at=_by_last_evidence(lessons, happened[:EVENTS_PAGE]),
+        kept_days=kept_days if 0 < kept_days * DAY < time.time() - session.started_at else 0,
         more=len(happened) > EVENTS_PAGE,
     )
 

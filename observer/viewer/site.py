@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from pathlib import Path
@@ -20,6 +21,8 @@ from observer.viewer.visit import Host, Visit
 
 STATIC = "/static"  # holds nothing of the user's, so it needs no token
 LIVE_SECONDS = 0.5
+
+log = logging.getLogger(__name__)
 
 View = Callable[[Visit], Awaitable[Response]]
 
@@ -77,6 +80,10 @@ async def _answer(host: Host, view: View, request: Request) -> Response:
     except ObserverError as error:
         status = next((code for kind, code in _STATUSES if isinstance(error, kind)), 503)
         return await visit.bare_page("refused.html", status, status=status, error=str(error))
+    except Exception:
+        log.exception("The page %s failed", request.url.path)
+        remedy = "This page failed. After an update, run `observer upgrade`; else report what `observer logs` shows."
+        return await visit.bare_page("refused.html", 500, status=500, error=remedy)
 
 
 async def _live(host: Host, _: Request) -> Response:

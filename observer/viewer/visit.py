@@ -124,7 +124,7 @@ class Visit:
 
 
 def _short_names(paths: Sequence[str]) -> dict[str, str]:
-    """A project goes by its folder's name, unless another has the same."""
+    """A project goes by its folder's name, unless another has the same or it is only a number."""
     names = {path: re.split(r"[/\\]", path.rstrip("/\\"))[-1] or path for path in paths}
     uses = Counter(names.values())
-    return {path: name if uses[name] == 1 else path for path, name in names.items()}
+    return {path: name if uses[name] == 1 and not name.isdigit() else path for path, name in names.items()}

@@ -73,3 +73,4 @@ INSERT INTO dead_end_files SELECT * FROM files_of_dead_ends;
 
 CREATE INDEX observations_by_agent ON observations (project_id, agent, valid_from);
 CREATE INDEX observations_closed ON observations (ending, valid_from) WHERE ending IS NOT NULL;
+CREATE INDEX sessions_by_agent ON sessions (agent, last_at);

@@ -1,0 +1,100 @@
+import time
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support import CHECKOUT
+from tests.support.browsers import PHONE, WIDE, chromium, walk
+from tests.support.installed import observer
+from tests.support.stories import Story, invoice_rounding
+from tests.support.upkept import rounding_fixed
+
+pytestmark = pytest.mark.full
+
+AXE = CHECKOUT / ".cache/clients/node_modules/axe-core/axe.min.js"
+SERIOUS = """async () => (await axe.run()).violations
+    .filter((found) => ["serious", "critical"].includes(found.impact))
+    .map((found) => [found.id, found.nodes[0].html, found.nodes[0].failureSummary])"""
+PROMPT = "Why is the invoice total off by a cent again?"
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture
+def page(viewer):
+    """Signed in. The test fails if the console shows an error, or anything is asked of another address."""
+    faults = []
+    with chromium() as browser:
+        page = browser.new_page(viewport=WIDE, permissions=["clipboard-read", "clipboard-write"])
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("request", lambda request: request.url.startswith(viewer.url) or faults.append(request.url))
+        page.goto(viewer.link())
+        yield page
+        assert faults == []
+
+
+def assert_accessible(page, view):
+    page.evaluate(AXE.read_text())
+    for theme, viewport in (("dark", PHONE), ("light", WIDE)):
+        page.emulate_media(color_scheme=theme)
+        page.set_viewport_size(viewport)
+        assert page.evaluate(SERIOUS) == [], (view, theme)
+        assert page.evaluate("document.documentElement.scrollWidth") <= viewport["width"], view
+
+
+def test_every_view_is_accessible_in_both_themes_and_fits_a_phone(fix, viewer, repo, page):
+    viewer.ingest(
+        rounding_fixed(repo, 9), Story(repo, session="rule", at="2026-01-05").user("Always use uv, never pip.")
+    )
+    viewer.job("consolidate")
+    viewer.daemon.hook("codex", "UserPromptSubmit", {"session_id": "later", "cwd": str(repo), "prompt": PROMPT})
+    page.reload()
+    for view in walk(page):
+        assert_accessible(page, view)
+
+
+def test_a_lesson_arrives_live_and_correcting_it_changes_what_agents_get(viewer, repo, user_home, page):
+    expect(page.get_by_text("Nothing learned yet")).to_be_visible()
+    assert_accessible(page, "empty")
+    invoice_rounding(Story(repo, at=time.time())).save(user_home / ".claude")
+    page.locator(".row", has=page.locator(".kind.bugfix")).get_by_role("link").click()
+
+    page.get_by_role("link", name="Edit", exact=True).click()
+    page.get_by_label("Why").fill("The invoice total lost a cent because prices were parsed as binary fractions.")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_text("Saved.")).to_be_visible()
+    assert "binary fractions" in observer("context", "--prompt", PROMPT, cwd=repo).stdout
+
+    page.get_by_role("button", name="That is wrong").click()
+    assert_accessible(page, "invalidate")
+    page.get_by_label("What is wrong with it?").fill("The ledger was at fault")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Closed as invalid")).to_be_visible()
+    assert "binary fractions" not in observer("context", "--prompt", PROMPT, cwd=repo).stdout
+
+
+def test_keys_typing_and_back(fix, viewer, page):
+    rows = page.locator(".row")
+    page.keyboard.press("/")
+    page.keyboard.type("parse_price")
+    expect(rows).to_have_count(1)
+    page.get_by_role("radio", name="dead end").check()
+    expect(page).to_have_url(f"{viewer.url}/?q=parse_price&type=dead-end")
+    expect(rows).to_have_count(0)
+    page.go_back()
+    expect(page.get_by_role("radio", name="All")).to_be_checked()
+    expect(page.get_by_role("searchbox")).to_have_value("parse_price")
+    page.go_back()
+    expect(rows).to_have_count(3)
+    expect(page.get_by_role("searchbox")).to_have_value("")
+
+    page.get_by_role("heading", name="Lessons").click()
+    for key in "jjk":
+        page.keyboard.press(key)
+    page.keyboard.press("Enter")
+    expect(page).to_have_url(f"{viewer.url}/lessons/{fix['id']}")
+    page.locator("aside a[href^='/sessions/']").click()
+    page.get_by_role("button", name="Copy").click()
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    assert page.evaluate("navigator.clipboard.readText()") == viewer.daemon.sessions()[0]["resume"]
