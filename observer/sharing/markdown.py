@@ -11,17 +11,18 @@ import yaml
 
 from observer.files import read_text
 from observer.records.problems import ObserverError
+from observer.records.terminal import plain
 from observer.sharing.checking import LATEST_TIME, MalformedError
 
 MAX_NESTING = 10
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-_OPENING = re.compile(r"\s*(---|\+\+\+)[ \t]*(?:yaml|toml)?\n(?=\s*(?:#.*\n\s*)?(?:[\"']?[\w -]+[\"']?[ \t]*[:=]|\1))")
+_OPENING = re.compile(r"\s*(---|\+\+\+)[ \t]*(?:yaml|toml)?\n(?=(?:\s*+#.*\n)*+\s*+(?:[\"']?[\w -]++[\"']?\t*[:=]|\1))")
 _CLOSING = re.compile(r"^(?:---|\+\+\+|\.\.\.)[ \t]*$", re.MULTILINE)
 _FIELD = re.compile(r"^[ \t]*([\w-]+)[ \t]*[:=][ \t]*(\S.*)$", re.MULTILINE)
 _HEADING = re.compile(r" {0,3}(#{1,6})\s+(\S.*)")
 _UNDERLINE = re.compile(r"(={3,}|-{3,})\s*")
-_FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
+_FENCE = re.compile(r"\s*(`{3,}+(?!.*`)|~{3,})")
 _BULLET = re.compile(r"(?:[-*+]|\d{1,3}[.)])\s+")
 _CONFLICT = re.compile(r"^<{7} .*\n(?:.*\n){0,500}?>{7} ", re.MULTILINE)
 _WORDED_DATES = ("%Y %m %d", "%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y")
@@ -53,6 +54,8 @@ def read(path: Path, most_bytes: int, *, strict: bool = False) -> tuple[dict[str
         raise MalformedError(str(error).removeprefix(str(path)).strip(",:. ")) from None
     if "\0" in text:
         raise MalformedError("it is not a text file")
+    if not strict:  # what pasting from a terminal or a web page leaves behind would hide keys and bullets
+        text = plain(text).replace("\xa0", " ")
     if conflict := _CONFLICT.search(text):
         raise MalformedError(f"line {text.count(chr(10), 0, conflict.start()) + 1} starts an unresolved merge conflict")
     if not (opening := _OPENING.match(text)):

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from observer import identity
+from observer.capture.redact import redact_draft
 from observer.config import Config
 from observer.recall.render import one_line
 from observer.records.codec import digest
@@ -44,7 +45,7 @@ def has_lessons(worktree: str) -> bool:
 async def pick_up(db: Database, config: Config, project_id: int, worktree: str, *, is_checkout: bool = True) -> int:
     """Returns how many lessons were added, reworded, withdrawn or brought back."""
     seen = await lesson_files.seen(db.read, project_id, worktree)
-    entries = await asyncio.to_thread(_scan, worktree) if is_checkout and has_lessons(worktree) else {}
+    entries = await asyncio.to_thread(_scan, worktree, project_id) if is_checkout and has_lessons(worktree) else {}
     same = {key: seen[key] for key, entry in entries.items() if key in seen and seen[key].stamp == entry.stamp}
     if len(same) == len(seen) == len(entries) or not (project := await projects.get(db.read, project_id)):
         return 0
@@ -74,7 +75,7 @@ async def pick_up(db: Database, config: Config, project_id: int, worktree: str, 
         return changed + await _withdraw_missing(tx, project_id)
 
 
-def _scan(worktree: str) -> dict[str, Entry]:
+def _scan(worktree: str, project_id: int) -> dict[str, Entry]:
     """By a digest of each name. A fault of the folder itself is an entry too."""
     folder = os.path.join(os.path.realpath(worktree), FOLDER)
     found, fault = [], ""
@@ -89,7 +90,8 @@ def _scan(worktree: str) -> dict[str, Entry]:
     except OSError as error:
         fault = f"it cannot be read ({error.strerror})"
     found += [Entry(folder, fault, fault)] if fault else []
-    return {digest(os.path.basename(entry.path)): entry for entry in found}
+    # With the project in the stamp, a clone's files are read again once it is linked to another.
+    return {digest(os.path.basename(e.path)): replace(e, stamp=f"{project_id}:{e.stamp}") for e in found}
 
 
 def _is_lesson(name: str) -> bool:
@@ -121,13 +123,13 @@ async def _uid_for(sql: Sql, project: Project, shared: Shared, key: str) -> str:
         return shared.id
     own = await observations.by_uid(sql, shared.id)
     if own and own.project_id == project.id and own.origin != ORIGIN:
-        said = (revision.state.text.split() for revision in await observations.history(sql, own.id))
+        said = (redact_draft(revision.state).text.split() for revision in await observations.history(sql, own.id))
         if shared.draft.text.split() in said:
             return shared.id
-    usual = digest(ORIGIN, shared.id)
+    usual, own_copy = digest(ORIGIN, shared.id), digest(ORIGIN, project.uid, shared.id)  # the latter for a second clone
     holder = await observations.by_uid(sql, usual)
     is_free = holder is None or (holder.project_id, holder.origin) == (project.id, ORIGIN)
-    return usual if is_free else digest(ORIGIN, project.uid, shared.id)  # a second clone has its own
+    return usual if is_free and await observations.by_uid(sql, own_copy) is None else own_copy
 
 
 async def _take(tx: Sql, project: Project, shared: Shared, uid: str, *, hold: bool) -> bool:

@@ -38,6 +38,11 @@ async def drop(tx: Sql, project_id: int, worktree: str, names: Iterable[str]) ->
     )
 
 
+async def read_again(tx: Sql, project_id: int) -> None:
+    """For when lessons have arrived in another way: an author's own original takes the place of its file's copy."""
+    await tx.run("UPDATE lesson_files SET stamp = '' WHERE project_id = ?", (project_id,))
+
+
 async def without_a_file(sql: Sql, project_id: int) -> list[Observation]:
     """The open lessons from the repository that no checkout has any more."""
     return await observations.select(

@@ -5,7 +5,7 @@ Of its tool records, which hold raw and unredacted output, only the working dire
 
 import json
 import sqlite3
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -89,6 +89,7 @@ class _Database:
         self._by_memory_id = {_memory_id(row): row for row in self._sessions if _memory_id(row)}
         self._by_id = {row.get("id"): row for row in self._sessions}
         self._traces: defaultdict[Stay, Traces] = defaultdict(Traces)
+        self._calls: Counter[Stay] = Counter()
         self._gather(clues)
         self._names = FolderNames(self._traces, clues.paths)
 
@@ -124,7 +125,9 @@ class _Database:
         links = ("session_db_id", "memory_session_id", "sdk_session_id", "content_session_id", "project")
         for table in ("tool_uses", "pending_messages", "observations", "session_summaries"):
             for row in self._rows(table, *links, "cwd", "files_read", "files_modified", "files_edited"):
-                traces = self._traces[self._stay(row)]
+                stay = self._stay(row)
+                self._calls[stay] += table == "tool_uses"
+                traces = self._traces[stay]
                 traces.cwds.update(filter(None, [_text(row.get("cwd"))]))
                 traces.files.update(filter(is_absolute, _files(row)))
         for row in self._sessions:
@@ -201,6 +204,7 @@ class _Database:
             last_at=max(began, _time(row, "completed_at") or 0, *(at for at, _ in said)),
             resume=AGENTS[agent].resume(stay[0], cwd) if agent in AGENTS else "",
             prompts=len(asked),
+            tool_calls=self._calls[stay],
             summary=summary,
         )
         passages = [(at, _clipped(text, MAX_PASSAGE)) for at, text in said]

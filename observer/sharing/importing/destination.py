@@ -90,12 +90,6 @@ class Destination:
             self.report.forgotten += 1
             return
         parts = await sessions.parts(tx, session.agent, session.id)
-        unplaced = [part for part in parts if part.project.startswith(NOWHERE) and part.project_id != project.id]
-        if project.path.startswith(NOWHERE) and parts and not any(p.project_id == project.id for p in parts):
-            return  # it has been placed since
-        for part in unplaced:
-            if not await transfer.was_captured(tx, part.row):
-                await erase.drop_sessions(tx, [part.row])
         known = next((part for part in parts if part.project_id == project.id), None)
         self.report.projects[project.path] += 0
         if known and (known.last_at >= session.last_at or await transfer.was_captured(tx, known.row)):
@@ -110,6 +104,13 @@ class Destination:
             if said.event not in gone:
                 await sessions.add_passage(tx, session, said.event, said.at, said.text)
         self.report.sessions += 1
+
+    async def leave_stand_ins(self, tx: Sql, project: Project, session: Session) -> None:
+        """Drops the session's imported record from stand-in projects other than the one that it now goes to."""
+        for part in await sessions.parts(tx, session.agent, session.id):
+            is_elsewhere = part.project.startswith(NOWHERE) and part.project_id != project.id
+            if is_elsewhere and not await transfer.was_captured(tx, part.row):
+                await erase.drop_sessions(tx, [part.row])
 
     async def tidy(self) -> None:
         """Removes the stand-in projects that this import has emptied."""

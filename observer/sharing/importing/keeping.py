@@ -18,7 +18,7 @@ from observer.sharing.checking import checked
 from observer.sharing.importing.destination import Destination
 from observer.sharing.importing.findings import Finding, Talk
 from observer.sharing.importing.sources import Reader
-from observer.store import changes, observations, projects, revisions, transfer
+from observer.store import changes, observations, projects, revisions, sessions, transfer
 from observer.store.sql import Sql
 
 SAME_LESSON = 0.75  # the share of words, in order, that a rewording keeps
@@ -39,6 +39,10 @@ class Keeper:
         session = exchange.decode_session(exchange.encode_session(talk.session))
         if await transfer.lost_a_lesson(tx, session.id):  # its summaries tell of that lesson too
             return
+        placed = [part for part in await sessions.parts(tx, session.agent, session.id) if part.project_id != project.id]
+        if project.path.startswith(NOWHERE) and placed:
+            return
+        await self.to.leave_stand_ins(tx, project, session)
         await self.to.keep_session(tx, project, session, talk.passages)
 
     async def keep_finding(self, tx: Sql, finding: Finding) -> None:
@@ -48,7 +52,7 @@ class Keeper:
         if project is None:
             report.excluded += 1
             return
-        keys = await self._keys(tx, project, finding.key)
+        keys = await self._keys(tx, project, finding, finding.key)
         lesson = await self._lesson(tx, finding, place, project, keys[0])
         fingerprint = _fingerprint(lesson)
         uid, read_as = await transfer.imported(tx, keys) or (await self._reworded(tx, lesson) or lesson.uid, "")
@@ -73,18 +77,19 @@ class Keeper:
     async def _save(self, tx: Sql, lesson: Observation) -> Observation | None:
         return await revisions.save(tx, lesson, identity.signer(Source.IMPORT), f"imported from {self.origin}")
 
-    async def _keys(self, sql: Sql, project: Project, key: str) -> list[str]:
-        """The one for a new lesson, then those that it had before its project moved."""
+    async def _keys(self, sql: Sql, project: Project, finding: Finding, key: str) -> list[str]:
+        """The one for a new lesson, then those that it had before its project moved or was placed."""
         if not self.reader.lives_in_project:
             return [codec.digest(self.origin, key)]
-        paths = (project.path, *await projects.aliases(sql, project.id))
+        stand_ins = (name for name in (finding.folder, finding.checkout) if name.startswith(NOWHERE))
+        paths = (project.path, *stand_ins, *await projects.aliases(sql, project.id))
         return [codec.digest(self.origin, path, key) for path in paths]
 
     async def _lesson(self, sql: Sql, finding: Finding, place: Place, project: Project, uid: str) -> Observation:
         """Redacted, and checked like anything else from outside."""
         closure, ended = None, finding.ended
         if ended:
-            keys = await self._keys(sql, project, ended.successor)
+            keys = await self._keys(sql, project, finding, ended.successor)
             successor = (await transfer.imported(sql, keys) or keys)[0] if ended.successor else ""
             closure = Closure(
                 ending=ended.ending,

@@ -20,7 +20,7 @@ from observer.sharing import exchange
 from observer.sharing.archive import FORMAT, ForgottenLine, ObservationLine, ProjectLine, SessionLine
 from observer.sharing.checking import MAX_NAME, MalformedError, checked, parse_json
 from observer.sharing.importing.destination import BATCH, Destination
-from observer.store import changes, observations, projects, review, revisions, transfer
+from observer.store import changes, lesson_files, observations, projects, review, revisions, transfer
 from observer.store.sql import Sql
 
 MAX_LINE = 64_000_000
@@ -150,6 +150,8 @@ class _Reader:
             place = await to.place(tx, same.path)  # it may have moved since
         is_new = await find_project(tx, place) is None
         project = await to.project(tx, place)
+        if project:
+            await lesson_files.read_again(tx, project.id)
         if project is None or not is_new:
             return project
         await transfer.adopt_uid(tx, project.id, line.uid)
@@ -200,6 +202,8 @@ class _Reader:
     async def _take_session(self, tx: Sql, line: SessionLine) -> None:
         session, passages = exchange.decode_session(line.session), list(map(exchange.decode_passage, line.passages))
         if project := await self._project(tx, line.project):
+            if self._projects[line.project].path.startswith(NOWHERE) and not project.path.startswith(NOWHERE):
+                await self._to.leave_stand_ins(tx, project, session)
             await self._to.keep_session(tx, project, session, passages)
         else:
             self._report.excluded += 1

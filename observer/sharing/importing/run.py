@@ -45,7 +45,8 @@ async def run_import(
         await read_export(path, to)
     else:
         await _keep_all(to, kind, files)
-    await to.tidy()
+    if kind != EXPORT or places:
+        await to.tidy()
     report.notes += [f"--map {old}: the source has no such project." for old in places if old not in to.mapped]
     return report
 

@@ -84,7 +84,7 @@ def detect(path: Path, kind: str | None = None) -> tuple[str, list[Path]]:
     opening = _opening(path) if path.is_file() else ""
     if opening.startswith(f"<!-- {FORMAT}"):
         raise ObserverError(f"{path} is a Markdown export, which is for reading. Export with --format jsonl.")
-    if path.is_file() and (kind == EXPORT or (kind is None and FORMAT in opening and opening.startswith(("{", "[")))):
+    if path.is_file() and (kind == EXPORT or (kind is None and f'"{FORMAT}"' in opening and path.suffix != ".md")):
         return EXPORT, [path]
     if kind in READERS:
         anyway = [path] if path.is_file() else [] if kind == "claude-mem" else findings.markdown_files(path)
