@@ -14,17 +14,6 @@ async def predecessors(sql: Sql, uids: Iterable[str]) -> list[Observation]:
     return await observations.select(sql, f"WHERE o.successor IN {EACH} ORDER BY o.valid_from, o.id", [listed(uids)])
 
 
-async def merged_sessions(sql: Sql, ids: Iterable[int]) -> list[tuple[int, str, str]]:
-    """(id, agent, session) for every other session that taught one of these observations."""
-    rows = await sql.all(
-        f"""SELECT DISTINCT o.id, m.agent, m.session FROM observations o JOIN observations m ON m.successor = o.uid
-            WHERE o.id IN {EACH} AND m.ending = 'merged' AND m.project_id = o.project_id
-            AND m.session NOT IN ('', o.session) ORDER BY m.valid_from""",
-        (listed(ids),),
-    )
-    return [(number, agent, session) for number, agent, session in rows]
-
-
 async def recurring(sql: Sql, project_id: int, sessions: int) -> list[Observation]:
     """The open lessons that at least this many sessions taught."""
     return await observations.select(
