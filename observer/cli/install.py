@@ -72,6 +72,7 @@ def install(
     if report.provider == "none":
         best = f"{offers[0].provider}` ({offers[0].label}: {offers[0].cost})" if offers else "anthropic` with a key set"
         report.notes.append(f"To have a model write the observations, run `observer install --provider {best}.")
+    _join_hub(report)
     for source in find_sources(os.environ, Path.cwd()):
         command = shlex.join(["observer", "import", str(source.path)])
         report.notes.append(f"Found {source.label} ({source.count:,}). `{command}` brings it along.")
@@ -157,6 +158,17 @@ def _ask_for_model(offers: "list[Offer]", *, was_declined: bool) -> dict[str, st
     while not 1 <= (number := typer.prompt("Your choice", default=preselected, type=int, err=True)) <= len(choices):
         say(f"Type a number from 1 to {len(choices)}.")
     return offers[number - 1].settings if number <= len(offers) else None
+
+
+def _join_hub(report: "Report") -> None:
+    """For a fresh sandbox, whose environment names a hub."""
+    from observer.cli.sync import join_from_environment
+
+    try:
+        if joined := join_from_environment():
+            report.notes.append(joined)
+    except ObserverError as error:
+        report.failures.append(str(error))
 
 
 def _backfill(report: "Report") -> Json | None:
