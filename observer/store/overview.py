@@ -13,6 +13,8 @@ from observer.store.sql import EACH, Sql, listed
 RECENT_INJECTIONS = 100  # how far back `told_lately` looks
 BUSY_PATH = 500  # with this many lessons, walking back through time finds a page of them sooner than listing them all
 
+# These indexes are in order of time only within a project, so for all projects each one is named.
+_BY_PROJECT = ("observations_pinned", "observations_by_type", "observations_by_agent")
 _EVERY_PROJECT = f"o.project_id IN (SELECT {observations.GLOBAL} UNION SELECT id FROM projects)"
 _DELIVERIES = """
     SELECT e.observation_id, i.at, i.agent, i.occasion, e.form, e.reason, e.fetched_at,
@@ -78,28 +80,37 @@ async def newest(
     pinned: bool = False,
 ) -> list[Observation]:
     """Names the index that leads to the rarest rows, or SQLite would walk back through time looking for them."""
-    condition, parameters = await _matching(sql, scope, filters)
-    index = ""
+    direct, rest = await _direct_conditions(sql, filters)
     if endings:
         index = "observations_closed"
-        condition += f" AND o.ending IS NOT NULL AND o.ending IN {EACH}"
-        parameters.append(listed(endings))
+        direct[f"o.ending IS NOT NULL AND o.ending IN {EACH}"] = [listed(endings)]
     elif pinned:
         index = "observations_pinned"
-        condition += " AND o.pinned"
-    elif not (filters.file or filters.session) and (filters.types or filters.agent):
+        direct["o.pinned"] = []
+    elif rest.file or rest.session:
+        index = ""  # their few rows are found first, and then read by id
+    elif filters.types or filters.agent:
         index = "observations_by_type" if filters.types else "observations_by_agent"
-    if index and not endings and scope.all_projects:
-        condition += f" AND {_EVERY_PROJECT}"
+    else:
+        index = "observations_by_time" if scope.all_projects else "observations_by_project"
+    if scope.all_projects and index in _BY_PROJECT:
+        direct[_EVERY_PROJECT] = []
+    usual, parameters = observations.matching(scope, rest)
+    condition, parameters = " AND ".join([usual, *direct]), [*parameters, *chain(*direct.values())]
     order = "ORDER BY o.valid_from DESC, o.id DESC"
-    page = f"SELECT o.id FROM observations o {index and f'INDEXED BY {index}'} WHERE {condition} {order}"
+    page = (
+        f"SELECT o.id FROM observations o {f'INDEXED BY {index}' if index else 'NOT INDEXED'} WHERE {condition} {order}"
+    )
     return await observations.select(
         sql, f"WHERE o.id IN ({page} LIMIT ? OFFSET ?) {order}", [*parameters, limit, offset]
     )
 
 
-async def _matching(sql: Sql, scope: Scope, filters: Filters) -> tuple[str, list[Any]]:
-    """A list in order of time goes by each lesson's own date and agent, not those of the duplicates that it took in."""
+async def _direct_conditions(sql: Sql, filters: Filters) -> tuple[dict[str, list[Any]], Filters]:
+    """Those that can be tested while walking an index, with their parameters; and the filters that are left.
+
+    A list in order of time goes by each lesson's own date and agent, not those of the duplicates that it took in.
+    """
     direct: dict[str, list[Any]] = {}
     if filters.agent:
         direct["o.agent = ?"] = [filters.agent]
@@ -114,8 +125,7 @@ async def _matching(sql: Sql, scope: Scope, filters: Filters) -> tuple[str, list
         if await sql.value(f"{about} LIMIT 1 OFFSET {BUSY_PATH}", paths):
             direct[f"EXISTS ({about} AND observation_id = o.id)"] = paths
             rest = replace(rest, file="")
-    condition, parameters = observations.matching(scope, rest)
-    return " AND ".join([condition, *direct]), [*parameters, *chain(*direct.values())]
+    return direct, rest
 
 
 async def troubled_files(sql: Sql, scope: Scope, limit: int, offset: int = 0, *, examples: int) -> list[TroubledFile]:

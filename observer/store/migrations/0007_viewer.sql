@@ -71,6 +71,6 @@ CREATE TRIGGER dead_end_tallies_go AFTER DELETE ON dead_end_files BEGIN
 END;
 INSERT INTO dead_end_files SELECT * FROM files_of_dead_ends;
 
-CREATE INDEX observations_by_agent ON observations (project_id, agent, valid_from);
+CREATE INDEX observations_by_agent ON observations (agent, project_id, valid_from);
 CREATE INDEX observations_closed ON observations (ending, valid_from) WHERE ending IS NOT NULL;
 CREATE INDEX sessions_by_agent ON sessions (agent, last_at);
