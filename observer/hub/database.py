@@ -58,7 +58,8 @@ async def writing(postgres: Postgres) -> AsyncIterator[None]:
         await postgres.execute(
             """SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
                SET LOCAL idle_in_transaction_session_timeout = '30s';
-               SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'""",
+               SELECT set_config('synchronous_commit', 'on', true)
+               WHERE current_setting('synchronous_commit') = 'off'""",
             prepare=False,
         )
         yield

@@ -86,7 +86,8 @@ async def _standing(postgres: Postgres, log_id: int, offers: Sequence[Offer]) ->
     known = await _rows(
         postgres,
         """SELECT e.kind, e.uid, CASE WHEN e.kind = 'revision' AND e.uid = ANY(%s) THEN e.entry END
-           FROM unnest(%s::text[]) wanted, LATERAL (SELECT * FROM entries WHERE log_id = %s AND uid = wanted LIMIT 4) e""",
+           FROM unnest(%s::text[]) wanted,
+           LATERAL (SELECT * FROM entries WHERE log_id = %s AND uid = wanted LIMIT 4) e""",
         *(parents, list({*uids, *parents}), log_id),
     )
     authors = await _rows(

@@ -75,7 +75,7 @@ def _listen(settings: Settings) -> socket.socket:
         listener = socket.create_server((settings.host, settings.port), family=family)
     except OSError as error:
         raise ObserverError(
-            f"Cannot listen on {settings.host}, port {settings.port}: {error.strerror}. Choose another --host or --port."
+            f"Cannot listen on {settings.host}, port {settings.port}: {error.strerror}. Change --host or --port."
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a body waits for its header to be acknowledged
     return listener

@@ -60,7 +60,8 @@ async def create(
 async def every(postgres: Postgres) -> list[Json]:
     found = await postgres.execute(
         """SELECT t.id, t.person, t.label,
-                  CASE WHEN t.revoked_at NOTNULL THEN 'revoked' WHEN t.expires_at <= now() THEN 'expired' ELSE 'active' END,
+                  CASE WHEN t.revoked_at NOTNULL THEN 'revoked'
+                       WHEN t.expires_at <= now() THEN 'expired' ELSE 'active' END,
                   coalesce(json_object_agg(l.name, g."right") FILTER (WHERE l.kind = 'project'), '{}'),
                   coalesce(bool_or(l.kind = 'person'), false),
                   extract(epoch FROM t.created_at)::float8, extract(epoch FROM t.expires_at)::float8,

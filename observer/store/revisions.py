@@ -5,7 +5,9 @@ Callers redact first. What was forgotten is never written again.
 
 import time
 import uuid
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from observer.records import codec
 from observer.records.filters import EVERYWHERE
@@ -13,6 +15,8 @@ from observer.records.observations import Observation, Revision, Signer
 from observer.records.problems import ConflictError
 from observer.store import changes, index, observations
 from observer.store.sql import EACH, Sql, listed
+
+_KEEP = "INSERT OR IGNORE INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 
 
 async def save(
@@ -43,8 +47,74 @@ async def apply(tx: Sql, revision: Revision, project_id: int | None) -> Observat
     state = revision.state
     if await changes.buried(tx, "observation", [state.uid]):
         return None
+    columns = _columns(revision, project_id)
+    names, marks, values = ", ".join(columns), ", ".join("?" * len(columns)), list(columns.values())
+    # Not an upsert, which would use up an id at every revision.
+    number = await tx.value(
+        f"UPDATE observations SET ({names}) = ({marks}) WHERE uid = ? RETURNING id", [*values, state.uid]
+    )
+    revised = number is not None
+    if not revised:
+        number = await tx.value(f"INSERT INTO observations ({names}) VALUES ({marks}) RETURNING id", values)
+    await keep(tx, number, revision)
+    for table, keys in _keys(state).items():
+        if revised:
+            await tx.run(f"DELETE FROM {table} WHERE observation_id = ?", (number,))
+        await tx.many(f"INSERT OR IGNORE INTO {table} VALUES (?, ?)", [(number, key) for key in keys])
+    await changes.log(tx, "observation", number, project_id, revision.uid)
+    (saved,) = await observations.get(tx, EVERYWHERE, [number])
+    await index.put_observation(tx, saved)
+    return saved
+
+
+async def add_all(tx: Sql, histories: Sequence[tuple[Revision, Sequence[Revision]]], project_id: int | None) -> None:
+    """Adds many observations in a few statements. Each is given by its current revision, and all of its revisions.
+
+    The caller has checked that none of them, and none of their revisions, is known or was forgotten.
+    """
+    if not histories:
+        return
+    rows = [_columns(current, project_id) for current, _ in histories]
+    await tx.many(
+        f"INSERT INTO observations ({', '.join(rows[0])}) VALUES ({', '.join('?' * len(rows[0]))})",
+        (list(row.values()) for row in rows),
+    )
+    uids = listed(row["uid"] for row in rows)
+    ids = await tx.column(f"SELECT id FROM observations WHERE uid IN {EACH} ORDER BY id", (uids,))
+    added = [(number, current.state) for number, (current, _) in zip(ids, histories, strict=True)]
+    await tx.many(_KEEP, (_row(n, each) for n, (_, history) in zip(ids, histories, strict=True) for each in history))
+    pairs: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
+    for number, state in added:
+        for table, keys in _keys(state).items():
+            pairs[table] += [(number, key) for key in keys]
+    for table, each in pairs.items():
+        await tx.run(
+            f"""INSERT OR IGNORE INTO {table}
+                SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(?)""",
+            (listed(each),),
+        )
+    await tx.run(
+        f"""INSERT INTO changes SELECT NULL, 'observation', id, project_id, revision, ?
+            FROM observations WHERE id IN {EACH}""",
+        (time.time(), listed(ids)),
+    )
+    await index.add_observations(tx, added, project_id)
+
+
+async def keep(tx: Sql, observation_id: int, revision: Revision) -> None:
+    """Adds a revision to the history without making it current."""
+    await tx.run(_KEEP, _row(observation_id, revision))
+
+
+async def record_use(tx: Sql, ids: Iterable[int]) -> None:
+    """Use raises rank. It is local to this store, so it makes no revision."""
+    await tx.run(f"UPDATE observations SET uses = uses + 1 WHERE id IN {EACH}", (listed(ids),))
+
+
+def _columns(revision: Revision, project_id: int | None) -> dict[str, Any]:
+    state = revision.state
     closure = state.closure
-    columns = {
+    return {
         "project_id": project_id or observations.GLOBAL,
         "revision": revision.uid,
         "type": state.type.value,
@@ -63,39 +133,18 @@ async def apply(tx: Sql, revision: Revision, project_id: int | None) -> Observat
         "backing": state.backing and state.backing.value,
         "uid": state.uid,
     }
-    names, marks, values = ", ".join(columns), ", ".join("?" * len(columns)), list(columns.values())
-    # Not an upsert, which would use up an id at every revision.
-    number = await tx.value(
-        f"UPDATE observations SET ({names}) = ({marks}) WHERE uid = ? RETURNING id", [*values, state.uid]
-    )
-    revised = number is not None
-    if not revised:
-        number = await tx.value(f"INSERT INTO observations ({names}) VALUES ({marks}) RETURNING id", values)
-    await keep(tx, number, revision)
+
+
+def _keys(state: Observation) -> dict[str, Iterable[str]]:
+    """What it is looked up by, for each table."""
     paths = {*state.files, *(citation.path for citation in state.citations)}
-    for table, keys in (("evidence", state.evidence), ("observation_files", paths), ("signatures", state.signatures)):
-        if revised:
-            await tx.run(f"DELETE FROM {table} WHERE observation_id = ?", (number,))
-        await tx.many(f"INSERT OR IGNORE INTO {table} VALUES (?, ?)", [(number, key) for key in keys])
-    await changes.log(tx, "observation", number, project_id, revision.uid)
-    (saved,) = await observations.get(tx, EVERYWHERE, [number])
-    await index.put_observation(tx, saved)
-    return saved
+    return {"evidence": state.evidence, "observation_files": paths, "signatures": state.signatures}
 
 
-async def keep(tx: Sql, observation_id: int, revision: Revision) -> None:
-    """Adds a revision to the history without making it current."""
+def _row(observation_id: int, revision: Revision) -> tuple[Any, ...]:
     signer = revision.signer
-    await tx.run(
-        "INSERT OR IGNORE INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (
-            *(revision.uid, observation_id, revision.parent, revision.at),
-            *(signer.source.value, signer.author, signer.machine),
-            *(revision.note, codec.dumps(revision.state)),
-        ),
+    return (
+        *(revision.uid, observation_id, revision.parent, revision.at),
+        *(signer.source.value, signer.author, signer.machine),
+        *(revision.note, codec.dumps(revision.state)),
     )
-
-
-async def record_use(tx: Sql, ids: Iterable[int]) -> None:
-    """Use raises rank. It is local to this store, so it makes no revision."""
-    await tx.run(f"UPDATE observations SET uses = uses + 1 WHERE id IN {EACH}", (listed(ids),))

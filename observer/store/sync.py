@@ -12,7 +12,8 @@ from observer.store.sql import EACH, Sql, listed
 
 # First-hand records that the hub lacks as they are now. One with no turn yet says nothing.
 _UNSENT_SESSIONS = """FROM sessions s LEFT JOIN hub_sessions h ON h.session_row = s.row
-    WHERE coalesce(h.sent < h.version, s.summary != '{}') AND EXISTS (SELECT 1 FROM threads WHERE session_row = s.row)"""
+    WHERE coalesce(h.sent < h.version, s.summary != '{}')
+    AND EXISTS (SELECT 1 FROM threads WHERE session_row = s.row)"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +105,8 @@ async def note(tx: Sql, log_id: int, kind: str, entries: Mapping[str, Known]) ->
     if entries:
         await tx.run(
             """INSERT INTO hub_entries
-               SELECT l.id, ?, e.key, e.value ->> 0, e.value -> 1, e.value ->> 2
+               SELECT l.id, ?, e.key,
+                      json_extract(e.value, '$[0]'), json_extract(e.value, '$[1]'), json_extract(e.value, '$[2]')
                FROM hub_logs l, json_each(?) e WHERE l.id = ?
                ON CONFLICT DO UPDATE SET sent = excluded.sent, weight = excluded.weight""",
             (kind, json.dumps(entries), log_id),

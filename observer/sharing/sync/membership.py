@@ -79,11 +79,11 @@ class Membership:
         is_restricted = project and await projects.is_local_only(self.db.read, config, project.id)
         if is_restricted or covers(patterns, place.project) or covers(patterns, place.worktree):
             raise UsageError(
-                f"{place.project} is local only or excluded, so it cannot join a hub. `observer projects` can lift that."
+                f"{place.project} is local only or excluded, so it cannot join. `observer projects` can lift that."
             )
 
     async def propose(self, place: Place, access: Access, name: str = "") -> Proposal:
-        """With no name: the one it is joined by, its remote's, or for a repository with no lessons the token's only one."""
+        """The default name is the joined one, the remote, or (if there are no lessons yet) the token's only one."""
         await self.check(place)
         project, logs = await find_project(self.db.read, place), await sync.logs(self.db.read)
         joined = next((log.name for log in logs if project and log.project_id == project.id), "")

@@ -10,7 +10,7 @@ from observer.records.observations import ObservationType, Revision
 from observer.sharing.sync import convergence
 from observer.sharing.sync.outcome import Outcome
 from observer.sharing.sync.protocol import Entry, Kind, travels
-from observer.store import changes, observations, review, revisions, sync, transfer
+from observer.store import changes, lesson_files, observations, review, revisions, sync, transfer
 from observer.store.sql import Sql
 from observer.store.sync import Known, Log, Stored
 
@@ -53,6 +53,8 @@ async def take(tx: Sql, log: Log, person: str, arrivals: Sequence[Arrival], outc
             added.append((convergence.winner(new, {entry.uid: entry.weight for entry, _ in group}), new))
     await sync.note(tx, log.id, Kind.REVISION, noted)
     await revisions.add_all(tx, added, log.project_id or None)
+    if added and log.project_id:  # so that a lesson that is also shared through git shows once
+        await lesson_files.read_again(tx, log.project_id)
     for ours, new in revised:
         outcome.conflicts += await _merge(tx, log, ours, new)
 
@@ -78,7 +80,7 @@ async def _merge(tx: Sql, log: Log, ours: Stored, new: Sequence[Revision]) -> in
 def _as_kept(revision: Revision, log: Log, person: str, stored: Mapping[str, Stored]) -> Revision:
     state, ours = revision.state, stored.get(revision.state.uid)
     if revision.signer.author == person:
-        origin = ours.origin if ours and travels(replace(state, origin=ours.origin)) else ORIGIN
+        origin = ours.origin if ours and not ours.origin.startswith("repository") else ORIGIN
         return replace(revision, state=replace(state, origin=origin))
     closure = state.closure
     # Forgetting follows successors, so one must not lead out of the project.
