@@ -2,6 +2,7 @@
 
 import json
 import statistics
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -84,10 +85,10 @@ async def _lessons(
 
 
 async def _verdicts(memory: Memory, found: lessons.Found, folder: Path) -> list[bool]:
-    """Writes each sampled dead end as NAME.md, and reads the "yes" or "no" that starts NAME.label."""
+    """Writes each sampled dead end as NAME.md, and reads the "yes" or "no" that starts NAME.label: all or none."""
     folder.mkdir(parents=True, exist_ok=True)
-    verdicts = []
-    for _, sampled in lessons.sample_dead_ends(found):
+    sample, verdicts = lessons.sample_dead_ends(found), []
+    for _, sampled in sample:
         evidence = await memory.evidence(await memory.observation(sampled["id"], project=EVERYWHERE))
         cited = "\n\n".join(map(_describe, evidence))
         name = digest(lessons.text(sampled))
@@ -97,6 +98,9 @@ async def _verdicts(memory: Memory, found: lessons.Found, folder: Path) -> list[
             if not verdict.startswith(("yes", "no")):
                 raise SystemExit(f'{label}: a label begins with "yes" or "no".')
             verdicts.append(verdict.startswith("yes"))
+    if len(verdicts) < len(sample):  # those left over from an earlier run are no fair sample
+        print(f"{len(sample) - len(verdicts)} dead ends in {folder} have no label yet.", file=sys.stderr)
+        return []
     return verdicts
 
 
