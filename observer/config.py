@@ -83,6 +83,10 @@ class Config:
     viewer: ViewerConfig = ViewerConfig()
 
 
+class SettingsChangedError(ObserverError):
+    """Long work does not go on under settings that the user has since withdrawn."""
+
+
 def load_config(home: Home) -> Config:
     if not home.config.exists():
         return Config()

@@ -14,6 +14,7 @@ from observer.records.observations import ObservationType
 from observer.records.problems import UsageError
 
 MAX_LIMIT = 10_000
+_AGENT_NAMES = {"claude": "claude-code", "gemini-cli": "gemini"}  # claude-mem's, where they differ
 
 When = str | float | date | None
 
@@ -34,12 +35,12 @@ def to_filters(scope: Scope, criteria: Criteria) -> Filters:
         raise TypeError(f"unknown filter {min(unknown)!r}")
     types = criteria.get("type") or ()
     names = (types if isinstance(types, str) else ",".join(types)).split(",")
-    file = criteria.get("file") or ""
+    agent, file = criteria.get("agent") or "", criteria.get("file") or ""
     file = relative(file, scope.worktree, scope.worktree) if scope.worktree else file and os.path.normpath(file)
     return Filters(
         types=tuple(ObservationType.parse(name) for name in names if name.strip()),
         file="" if file == "." else file,
-        agent=criteria.get("agent") or "",
+        agent=_AGENT_NAMES.get(agent, agent),
         session=criteria.get("session") or "",
         since=to_time(criteria.get("since")),
         until=to_time(criteria.get("until"), end=True),

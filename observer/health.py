@@ -44,7 +44,7 @@ async def report(
     return {
         **stopped([*faults, *await problems.standing(db.read), *await finder.problems()]),
         "home": str(db.home.path),
-        "pending": sum(queue.values()),
+        "pending": sum(queue.values()) - queue["model"],  # the rules have made the model's share searchable already
         "queue": queue | {"parked": await episodes.count(db.read, ModelState.PARKED)},
         "watching_since": to_iso(await meta.get(db.read, meta.WATCHING_SINCE)),
         "paused_since": to_iso(await meta.paused_since(db.read)),

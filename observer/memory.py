@@ -193,7 +193,7 @@ class Memory:
         from observer.recall.context import Context
 
         place = await place_in_session(self.db.read, hook.agent, hook.session, hook.cwd)
-        if not place.project or await is_excluded(self.db.read, self.config, place):
+        if not place.project or await is_excluded(self.db.read, self.config, place, hook.cwd):
             return Context()
         if hook.moment in (Moment.SESSION_START, Moment.PROMPT):
             project = await self._project_at(place, patience=HOOK_PICK_UP_SECONDS)
@@ -229,6 +229,8 @@ class Memory:
         agent: str = "",
     ) -> Observation:
         """Keeps a note. An agent's note of a fix answers the request for one, if one is open."""
+        if source is Source.AGENT:
+            await self._require_capture(await self.scope(project))
         scope = await self.scope(project, create=not everywhere)
         kind = ObservationType.parse(type) if type else None
         nudge = None
@@ -257,11 +259,10 @@ class Memory:
 
     async def set_paused(self, paused: bool) -> None:
         """What is said during a pause stays out, also when its transcript is read later."""
-        if self._lock is None and client.is_running(self.home):  # it first reads what came before this moment
-            await asyncio.to_thread(client.request, self.home, "POST", "/api/pause" if paused else "/api/resume")
+        if self._lock is None:
+            await set_paused(self.home, paused)
         else:
-            async with self.db.write() as tx:
-                await (meta.pause if paused else meta.resume)(tx, time.time())
+            await _record_pause(self.db, paused)
 
     # Work for the holder of the lock
 
@@ -279,7 +280,7 @@ class Memory:
             "ingest",
             progress,
             paths=[os.path.abspath(os.path.expanduser(path)) for path in paths],
-            project=place and place.worktree,
+            project=place and (place.worktree or place.project),
             since=to_time(since) or 0,
         )
 
@@ -395,6 +396,14 @@ class Memory:
             await asyncio.wait_for(asyncio.shield(meeting), patience)
         return await find_project(self.db.read, place)
 
+    async def _require_capture(self, scope: Scope) -> None:
+        from observer.pipeline.intake import is_excluded
+
+        is_paused = await meta.paused_since(self.db.read) is not None
+        if is_paused or await is_excluded(self.db.read, self.config, await place_of(self.db.read, scope.worktree)):
+            cause = "paused observer" if is_paused else "excluded this project from observer"
+            raise ObserverError(f"Not kept: the user has {cause}. Go on without it.")
+
     async def _remind(self, scope: Scope) -> str:
         return await self.upkeep.reminder(scope)
 
@@ -403,6 +412,21 @@ class Memory:
         own = [observation for observation in found if observation.project_id == scope.project_id]
         checked = {o.id: o for o in await asyncio.to_thread(_patient_check, own, scope.worktree)} if own else {}
         return [checked.get(observation.id, observation) for observation in found]
+
+
+async def set_paused(home: Home, paused: bool) -> None:
+    """Needs no settings, so that a mistake in them cannot keep capture going."""
+    if client.is_running(home):  # it first reads what came before this moment
+        with contextlib.suppress(client.DaemonDownError):
+            await asyncio.to_thread(client.request, home, "POST", "/api/pause" if paused else "/api/resume")
+            return
+    async with Database(home) as db:
+        await _record_pause(db, paused)
+
+
+async def _record_pause(db: Database, paused: bool) -> None:
+    async with db.write() as tx:
+        await (meta.pause if paused else meta.resume)(tx, time.time())
 
 
 def _current_folder() -> str:

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, get_args
 
 from observer.capture.scope import Place, locate
 from observer.config import covers, load_config, save_settings
@@ -48,18 +48,13 @@ class Projects:
             )
         return report
 
-    async def link(self, source: str, target: str) -> Project:
-        """Makes the project at `source` part of the one at `target`, for good. Both paths lead to it afterwards.
+    async def link(self, source: str, target: str, *, moved: bool = False) -> Project:
+        """Makes the project at `source` part of the one at `target`, for good.
 
-        That serves a second clone and a moved repository alike.
+        A clone's path goes on leading to it. A path that it `moved` from is free for another repository.
         """
         async with self.db.write() as tx:
             giving, taking = await _place(tx, source), await _place(tx, target)
-            for typed, place in ((source, giving), (target, taking)):
-                if not place.exists and await find_project(tx, place) is None:
-                    raise NotFoundError(
-                        f"{typed} is neither a folder nor a known project. `observer projects` lists those."
-                    )
             given, kept = await ensure_project(tx, giving), await ensure_project(tx, taking)
             if giving.project == taking.project:
                 raise UsageError(f"{source} and {target} are the same project already.")
@@ -67,7 +62,13 @@ class Projects:
                 await linking.merge(tx, given.id, kept.id)
             kept = replace(kept, path=taking.project)
             await projects.update(tx, kept)
-            return kept
+            if moved:
+                await projects.add_alias(tx, kept.id, giving.project, "former")
+        capture = load_config(self.db.home).capture
+        for restriction in get_args(Restriction) if moved else ():
+            if covers(getattr(capture, restriction), giving.project):
+                await self.restrict(kept.path, restriction)
+        return kept
 
     async def restrict(self, folder: str, restriction: Restriction, *, on: bool = True) -> str:
         """Adds the folder's project to that list in config.toml, or takes it off. Returns the project's path."""
@@ -87,7 +88,10 @@ async def _place(sql: Sql, typed: str) -> Place:
     as_listed = Place(project=typed, worktree=typed)
     if not os.path.isdir(typed) and await find_project(sql, as_listed):
         return as_listed
-    return await place_of(sql, os.path.expanduser(typed))
+    place = await place_of(sql, os.path.expanduser(typed))
+    if not place.exists and await find_project(sql, place) is None:
+        raise NotFoundError(f"{typed} is neither a folder nor a known project. `observer projects` lists those.")
+    return place
 
 
 def _suggestion(project: Project, repositories: list[Project]) -> Json | None:

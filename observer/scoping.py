@@ -16,12 +16,14 @@ NOWHERE = "unplaced:"
 
 async def place_of(sql: Sql, folder: str) -> Place:
     """Like `locate`, but a folder that is gone still belongs to the repository that it was seen in."""
+    if folder.startswith(NOWHERE):
+        return Place(project=folder, worktree="")
     place = locate(folder)
     if place.exists:
         return place
     home = os.path.realpath(os.path.expanduser("~"))  # a dotfiles repository takes in nothing below it
     above = [str(parent) for parent in PurePosixPath(place.project).parents if str(parent) != home]
-    known = await projects.at_nearest(sql, [place.project, *above], ("repository", "worktree"))
+    known = await projects.at_nearest(sql, [place.project, *above], ("repository", "worktree", "former"))
     return Place(project=known[0].path, worktree=known[1], is_repository=True) if known else place
 
 

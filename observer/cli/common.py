@@ -80,6 +80,12 @@ def say(message: object) -> None:
     typer.echo(styled(message), err=True)
 
 
+def warn_if_no_folder(project: str | None) -> None:
+    """A project may outlive its folder, so this is no error; but more often it is a slip."""
+    if project and not os.path.isdir(os.path.expanduser(project)):
+        say(f"Note: there is no folder {project} on this machine. `observer projects` lists the known ones.")
+
+
 def print_json(value: Any) -> None:
     typer.echo(json.dumps(value, ensure_ascii=False, indent=2))
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from observer import client
-from observer.cli.common import JsonOption, print_json, say, show, styled, with_memory
+from observer.cli.common import JsonOption, print_json, say, show, styled
 from observer.home import Home
 
 
@@ -79,7 +79,11 @@ def resume(as_json: JsonOption = False) -> None:
 
 
 def _set_paused(paused: bool, as_json: bool, message: str) -> None:
-    with_memory(lambda memory: memory.set_paused(paused))
+    import asyncio
+
+    from observer.memory import set_paused
+
+    asyncio.run(set_paused(Home.locate(), paused))
     if as_json:
         print_json({"paused": paused})
     else:

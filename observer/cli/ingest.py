@@ -14,6 +14,7 @@ from observer.cli.common import (
     say,
     show,
     styled,
+    warn_if_no_folder,
     with_memory,
 )
 from observer.cli.progress import progress_bar
@@ -32,6 +33,7 @@ def ingest(
 
     If a model is chosen, you are shown what it would cost and asked; --yes agrees.
     """
+    warn_if_no_folder(project)
     with progress_bar() as progress:
         report = with_memory(lambda memory: memory.ingest(paths, project=project, progress=progress))
     _finish(report, yes, as_json)

@@ -8,6 +8,7 @@ import typer
 from observer.cli.common import JsonOption, counted, print_json, say, show, styled, with_memory
 from observer.cli.printing import local_time, print_field
 from observer.records.codec import Json
+from observer.records.problems import UsageError
 
 if TYPE_CHECKING:
     from observer.projects import Restriction
@@ -22,6 +23,8 @@ UndoOption = Annotated[bool, typer.Option("--undo", help="Lift it again.")]
 def _default(context: typer.Context, as_json: JsonOption = False) -> None:
     if context.invoked_subcommand is None:
         list_projects(as_json)
+    elif as_json:
+        raise UsageError(f"Put --json after `{context.invoked_subcommand}`.")
 
 
 @app.command("list")
@@ -43,7 +46,7 @@ def relink(
     as_json: JsonOption = False,
 ) -> None:
     """Bring a moved repository's memory to its new place."""
-    _join(old, new, as_json)
+    _join(old, new, as_json, moved=True)
 
 
 @app.command()
@@ -53,7 +56,7 @@ def link(
     as_json: JsonOption = False,
 ) -> None:
     """Give two clones one memory, for good."""
-    _join(clone, main, as_json)
+    _join(clone, main, as_json, moved=False)
 
 
 @app.command()
@@ -68,8 +71,8 @@ def local_only(folder: FolderArgument = ".", undo: UndoOption = False, as_json: 
     _restrict(folder, "local_only", not undo, as_json, "is no longer local only" if undo else "stays on this machine")
 
 
-def _join(source: str, target: str, as_json: bool) -> None:
-    project = with_memory(lambda memory: memory.projects.link(source, target))
+def _join(source: str, target: str, as_json: bool, *, moved: bool) -> None:
+    project = with_memory(lambda memory: memory.projects.link(source, target, moved=moved))
     if as_json:
         print_json({"id": project.id, "path": project.path})
     else:

@@ -14,10 +14,12 @@ from observer.cli.common import (
     say,
     show,
     styled,
+    warn_if_no_folder,
     with_memory,
 )
 from observer.cli.printing import print_event, print_record, print_row, print_session
 from observer.records.codec import Json
+from observer.records.problems import NotFoundError
 
 if TYPE_CHECKING:
     from observer.memory import Memory
@@ -86,7 +88,11 @@ def timeline(
 ) -> None:
     async def around(memory: "Memory") -> list[Json]:
         scope = await memory.scope(project, all_projects=all_projects)
-        found = await memory.timeline(" ".join(anchor), project=scope, before=before, after=after)
+        try:
+            found = await memory.timeline(" ".join(anchor), project=scope, before=before, after=after)
+        except NotFoundError as error:  # no match is no failure
+            say(error)
+            return []
         if found.anchor and found.anchor.weak:
             say("No close match. Only the nearest:")
         return found.to_json()
@@ -110,7 +116,7 @@ def show_records(
 ) -> None:
     from observer.criteria import to_id
 
-    wanted = [to_id(typed) for typed in ",".join(ids).split(",") if typed]
+    wanted = [to_id(typed) for typed in ",".join(ids).strip(",").split(",")]
 
     async def records(memory: "Memory") -> list[Json]:
         scope = await memory.scope(project, all_projects=all_projects)
@@ -170,3 +176,4 @@ def _say_nothing_found(project: str | None, all_projects: bool, criteria: dict[s
 
     answer = ask_daemon("/api/coverage", project, all_projects, **criteria) or with_memory(covered)
     say(f"Nothing found. {answer['text']}")
+    warn_if_no_folder(project)

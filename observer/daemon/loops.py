@@ -13,7 +13,7 @@ from observer.config import load_config
 from observer.daemon.watcher import Watcher
 from observer.memory import Memory
 from observer.pipeline import rules
-from observer.pipeline.intake import take_in
+from observer.pipeline.intake import Arrival, take_in
 from observer.pipeline.tailer import Tailer, last_written
 from observer.records.events import Event
 from observer.records.problems import ObserverError, Problem
@@ -72,7 +72,7 @@ class Loops:
         self.last_activity = now = time.time()
         async with self.memory.db.write() as tx:
             wanted = [] if self.tailer.is_within_pause(await meta.paused_since(tx)) else events
-            intake = await take_in(tx, self.memory.config, wanted, live=True, closes_at=now + rules.SILENCE_SECONDS)
+            intake = await take_in(tx, self.memory.config, wanted, Arrival(now + rules.SILENCE_SECONDS))
         self.wake("capture")
         return intake.added
 

@@ -15,7 +15,6 @@ from observer.records.observations import Attempt, ObservationType, Source
 from observer.records.problems import NotFoundError, UsageError
 
 MOST_ROWS = 100
-_AGENT_NAMES = {"claude": "claude-code", "gemini-cli": "gemini"}  # claude-mem's, where they differ
 
 _TEXT: Json = {"type": "string"}
 _NUMBER: Json = {"type": "integer"}
@@ -110,10 +109,9 @@ class Arguments:
         return value if isinstance(value, list) else [value]
 
     def criteria(self) -> Criteria:
-        agent = self.text("agent", "platformSource")
         return Criteria(
             file=self.text("file"),
-            agent=_AGENT_NAMES.get(agent, agent),
+            agent=self.text("agent", "platformSource"),
             session=self.text("session"),
             since=self.text("dateStart", "since"),
             until=self.text("dateEnd", "until"),

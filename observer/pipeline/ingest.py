@@ -9,9 +9,9 @@ from pathlib import Path
 
 from observer.capture.scope import Place
 from observer.capture.tail import Position, read_batch
-from observer.config import Config
+from observer.config import Config, SettingsChangedError
 from observer.pipeline import rules
-from observer.pipeline.intake import take_in
+from observer.pipeline.intake import Arrival, take_in
 from observer.records.problems import ObserverError
 from observer.store import episodes, sessions
 from observer.store.database import Database
@@ -46,7 +46,7 @@ async def ingest(
     for done, path in enumerate(files):
         rows: set[int] = set()
         skipped: list[str] = []
-        position, more, skipped_count = Position(), True, 0
+        position, more, added, skipped_count = Position(), True, 0, 0
         try:
             while more:
                 await between_batches(done)
@@ -57,15 +57,18 @@ async def ingest(
                 events = [event for event in batch.events if event.at >= since]
                 closes_at = time.time() + rules.OPEN_CALL_SECONDS
                 async with db.write() as tx:
-                    intake = await take_in(tx, config, events, live=False, closes_at=closes_at, into=into)
+                    intake = await take_in(tx, config, events, Arrival(closes_at, live=False), into=into)
                     rows |= intake.session_rows
+                    added += intake.added
                     for session in [] if more else await sessions.get(tx, rows):
+                        if added:
+                            await rules.put_in_order(tx, session)
                         await episodes.close_turns_at(tx, session.id, None, 0, live=False)
                 result.events += intake.added
                 result.withheld += intake.withheld
                 await rules.drain(db, config, time.time())
             result.files += 1
-        except StoreError:
+        except (StoreError, SettingsChangedError):
             raise
         except ObserverError as error:
             result.failed.append(str(error))

@@ -1,5 +1,6 @@
 """Puts cleaned events into the store: each once, in its own project, unless it was excluded, paused or forgotten."""
 
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,13 @@ from observer.store import events as stored_events
 from observer.store.sql import Sql
 
 
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    closes_at: float  # when silence ends the open turn
+    live: bool = True  # False for an ingest, all of which is history
+    history_before: float = 0  # live events from before this time are history too
+
+
 @dataclass(slots=True)
 class Intake:
     added: int = 0
@@ -26,9 +34,9 @@ class Intake:
 
 
 async def take_in(
-    tx: Sql, config: Config, events: Sequence[Event], *, live: bool, closes_at: float, into: Place | None = None
+    tx: Sql, config: Config, events: Sequence[Event], arrival: Arrival, *, into: Place | None = None
 ) -> Intake:
-    """`closes_at` is when silence ends the open turn. `into` overrides where the events say that they ran."""
+    """`into` overrides where the events say that they ran."""
     pauses = await meta.pauses(tx)
     places: dict[tuple[str, str, str], tuple[Place, Project | None]] = {}
     groups: defaultdict[tuple[Project, str, str], list[Event]] = defaultdict(list)
@@ -43,7 +51,7 @@ async def take_in(
             groups[project, event.agent, event.session].append(relativise(event, place.worktree))
     intake = Intake(withheld=len(events) - sum(map(len, groups.values())))
     for (project, _, _), group in groups.items():
-        await _store(tx, project, group, intake, live=live, closes_at=closes_at)
+        await _store(tx, project, group, intake, arrival)
     return intake
 
 
@@ -54,11 +62,17 @@ def tidied(hook: HookEvent, place: Place) -> HookEvent:
     return replace(hook, prompt=hook.prompt and clean(typed).text, call=call)
 
 
-async def is_excluded(sql: Sql, config: Config, place: Place) -> bool:
+async def is_excluded(sql: Sql, config: Config, place: Place, cwd: str = "") -> bool:
+    """`cwd` may be an excluded folder within a project that is not."""
     if not config.capture.exclude:
         return False
     project = await find_project(sql, place)
-    paths = [place.project, place.worktree, *(await projects.aliases(sql, project.id) if project else ())]
+    paths = [
+        place.project,
+        place.worktree,
+        cwd and os.path.realpath(cwd),
+        *(await projects.aliases(sql, project.id) if project else ()),
+    ]
     return any(covers(config.capture.exclude, path) for path in paths)
 
 
@@ -69,14 +83,14 @@ async def _place(tx: Sql, config: Config, event: Event, into: Place | None) -> t
     place = await place_in_session(tx, event.agent, event.session, event.cwd)
     if not place.project:
         place = into or Place(project=f"{NOWHERE}{event.session}", worktree="")
-    if await is_excluded(tx, config, place) or (into and await is_excluded(tx, config, into)):
+    if await is_excluded(tx, config, place, event.cwd) or (into and await is_excluded(tx, config, into)):
+        if place.worktree != place.project:  # so that the worktree is still known as excluded once it is deleted
+            await ensure_project(tx, place)
         return place, None
     return place, await ensure_project(tx, into or place)
 
 
-async def _store(
-    tx: Sql, project: Project, events: list[Event], intake: Intake, *, live: bool, closes_at: float
-) -> None:
+async def _store(tx: Sql, project: Project, events: list[Event], intake: Intake, arrival: Arrival) -> None:
     first = events[0]
     known = next((s for s in await sessions.parts(tx, first.agent, first.session) if s.project_id == project.id), None)
     if known:
@@ -93,7 +107,10 @@ async def _store(
     for event in events:
         threads[event.subagent].append(event)
     for subagent, thread_events in threads.items():
-        thread_id = await episodes.touch_thread(tx, row, subagent, live=live, closes_at=closes_at)
+        history = [event.at for event in thread_events if event.at < arrival.history_before or not arrival.live]
+        thread_id = await episodes.touch_thread(
+            tx, row, subagent, live=arrival.live, closes_at=arrival.closes_at, history_until=max(history, default=0)
+        )
         await stored_events.put(tx, project.id, thread_id, thread_events)
     intake.added += len(new)
     intake.session_rows.add(row)

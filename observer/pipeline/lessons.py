@@ -12,13 +12,18 @@ from observer import identity
 from observer.records.codec import digest
 from observer.records.observations import Closure, Draft, Ending, Observation, Source
 from observer.records.sessions import Session
-from observer.store import changes, observations, revisions
+from observer.store import changes, observations, projects, revisions
 from observer.store.sql import Sql
 
 T = TypeVar("T")
 
 
-def lesson_uid(session: Session, key: str) -> str:
+async def lesson_uid(sql: Sql, session: Session, key: str) -> str:
+    """The same whenever the session is distilled, also after its project has moved."""
+    for path in await projects.aliases(sql, session.project_id):
+        uid = digest(path, session.agent, session.id, key)
+        if path != session.project and await observations.by_uid(sql, uid):
+            return uid
     return digest(session.project, session.agent, session.id, key)
 
 
@@ -39,7 +44,7 @@ async def keep_lesson(
     """
     if await changes.buried(tx, "event", draft.evidence):
         return None
-    uid = revises.uid if revises else lesson_uid(session, key)
+    uid = revises.uid if revises else await lesson_uid(tx, session, key)
     current = await observations.by_uid(tx, uid)
     if current is None and revises is None:
         current = await _noted_by_the_agent(tx, session, draft)

@@ -13,9 +13,9 @@ from observer.records import codec
 from observer.records.events import Event
 from observer.records.observations import Source
 from observer.records.problems import Problem
-from observer.records.sessions import ModelState, Session
+from observer.records.sessions import ModelState, Session, Summary
 from observer.records.times import HOUR
-from observer.store import episodes, problems, sessions
+from observer.store import episodes, observations, problems, sessions
 from observer.store import events as stored_events
 from observer.store.database import Database
 from observer.store.episodes import Thread
@@ -44,14 +44,25 @@ async def drain(db: Database, config: Config, now: float) -> None:
         pass
 
 
+async def put_in_order(tx: Sql, session: Session) -> None:
+    """Has the rules start again on a thread whose beginning came late, as when observer was installed mid-session."""
+    for thread_id, subagent, first_at in await episodes.out_of_order(tx, session.row):
+        for lesson in await observations.of_episodes(tx, await episodes.rewind(tx, thread_id, first_at)):
+            if lesson.source is Source.RULES:
+                await withdraw_lesson(tx, lesson.uid, Source.RULES, "It was made from only a part of the session.")
+        if not subagent:
+            await sessions.summarise(tx, session, Summary())
+
+
 async def _advance(tx: Sql, config: Config, thread: Thread, now: float) -> None:
     events = await stored_events.unbatched(tx, thread.id, EVENTS_PER_STEP)
     more = len(events) == EVENTS_PER_STEP
     closed = split(events, flush=thread.closes_at <= now and not more) or ([events] if more else [])
     (session,) = await sessions.get(tx, [thread.session_row])
     note, summary = codec.loads(Note, thread.note), session.summary
-    state = ModelState.QUEUED if thread.live and config.model.provider != "none" else ModelState.UNASKED
     for episode in closed:
+        may_ask = thread.is_live_at(episode[-1].at) and config.model.provider != "none"
+        state = ModelState.QUEUED if may_ask else ModelState.UNASKED
         episode_id = await episodes.add(tx, thread, episode, note.render(), state, now)
         for passage in passages(episode):
             await sessions.add_passage(tx, session, passage.uid, passage.at, passage.text)
@@ -64,7 +75,8 @@ async def _advance(tx: Sql, config: Config, thread: Thread, now: float) -> None:
             continue
         note, summary = distilled.note, distilled.summary
         for key in distilled.withdrawn:
-            await withdraw_lesson(tx, lesson_uid(session, key), Source.RULES, "Later work in the session disproved it.")
+            uid = await lesson_uid(tx, session, key)
+            await withdraw_lesson(tx, uid, Source.RULES, "Later work in the session disproved it.")
         for key, draft in distilled.lessons.items():
             await keep_lesson(
                 tx,

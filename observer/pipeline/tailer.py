@@ -15,7 +15,7 @@ from pathlib import Path
 from observer.agents import AGENTS, Agent
 from observer.capture.tail import Batch, Position, read_batch
 from observer.config import Config
-from observer.pipeline.intake import is_excluded, take_in
+from observer.pipeline.intake import Arrival, is_excluded, take_in
 from observer.pipeline.rules import OPEN_CALL_SECONDS, SILENCE_SECONDS
 from observer.records import codec
 from observer.records.problems import ObserverError, Problem
@@ -136,6 +136,8 @@ class Tailer:
         stop_at = known.history_bytes if in_history else None
         batch = await asyncio.to_thread(read_batch, Path(path), position, agent=agent.name, stop_at=stop_at)
         more = batch.more or (in_history and batch.position.offset >= known.history_bytes)
+        if (start := batch.position.offset - batch.bytes_read) <= 0:
+            known = replace(known, arrived_bytes=written[0])
         for line in batch.skipped[:5]:
             log.warning("Skipped %s", line)
 
@@ -148,8 +150,9 @@ class Tailer:
                 events = [event for event in events if event.at >= since]
             now = time.time()
             closes_at = now + (OPEN_CALL_SECONDS if batch.position.has_open_call else SILENCE_SECONDS)
-            # A file that appears with an old date was copied here. It is history to the model.
-            await take_in(tx, config, events, live=written[1] >= min(since, now - 1), closes_at=closes_at)
+            # What a file holds of earlier times when it appears was copied or forked, and is history to the model.
+            history_before = min(since, now) if start < known.arrived_bytes else 0
+            await take_in(tx, config, events, Arrival(closes_at, history_before=history_before))
             for call in list(batch.position.state.open_calls.values())[:1]:
                 await episodes.close_turns_at(tx, call.session, call.subagent, closes_at)
 
@@ -197,7 +200,8 @@ async def _judge_drift(tx: Sql, transcript: Transcript, agent: Agent) -> None:
 async def _holds_unwanted_call(sql: Sql, config: Config, position: Position, is_paused: bool) -> bool:
     """A position keeps the calls that await a result, and those of a pause or an excluded project stay off the disk."""
     for call in position.state.open_calls.values():
-        if is_paused or await is_excluded(sql, config, await place_in_session(sql, call.agent, call.session, call.cwd)):
+        place = await place_in_session(sql, call.agent, call.session, call.cwd)
+        if is_paused or await is_excluded(sql, config, place, call.cwd):
             return True
     return False
 

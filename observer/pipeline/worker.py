@@ -1,20 +1,21 @@
 """The work that only the holder of the lock does, whether that is the daemon or a command."""
 
 import asyncio
+import inspect
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from observer.capture.tail import find_transcripts
-from observer.config import Config
+from observer.config import Config, SettingsChangedError, load_config
 from observer.llm.gate import Gate
 from observer.pipeline import rules
 from observer.pipeline.ingest import ingest
 from observer.pipeline.model import ModelStage, replay_parked
 from observer.recall.finder import Finder
 from observer.records.codec import Json
-from observer.records.problems import ObserverError
+from observer.records.problems import ObserverError, UsageError
 from observer.records.sessions import ModelState
 from observer.scoping import NOWHERE, place_of
 from observer.sharing.sync.service import Sync
@@ -77,8 +78,8 @@ class Worker:
                 empty.append(f"{path}: holds no transcripts. Give an agent's transcript, or a folder that has some.")
 
         async def between_batches(done: int) -> None:
-            progress("Reading", done, len(files))
             await self.after_live_work()
+            progress("Reading", done, len(files))
 
         into = await place_of(self.db.read, project) if project else None
         before = await episodes.observations_made(self.db.read)
@@ -147,10 +148,21 @@ class Worker:
         }
         if job not in jobs:
             raise ObserverError(f"The running daemon does not know the job {job!r}. Run `observer upgrade`.")
-        return await jobs[job](progress, **arguments)
+        try:
+            inspect.signature(jobs[job]).bind(progress, **arguments)
+        except TypeError as error:
+            raise UsageError(f"The job {job!r} cannot run: {error}.") from None
+
+        def checked_progress(doing: str, done: int, total: int) -> None:
+            if load_config(self.db.home) != self.config:
+                raise SettingsChangedError("The settings changed meanwhile. Run the command again; nothing is doubled.")
+            progress(doing, done, total)
+
+        return await jobs[job](checked_progress, **arguments)
 
     async def _settle(self, progress: Progress) -> None:
         """What the model writes is indexed, and indexing may find pairs for the model to judge."""
         await self.index(progress)
         while await self.model_step(flush=True):
+            progress("Asking the model", 0, 0)
             await self.index(progress)

@@ -17,16 +17,52 @@ class Thread:
     note: str
     live: bool
     closes_at: float
+    history_until: float = 0
+
+    def is_live_at(self, at: float) -> bool:
+        return self.live and at > self.history_until
 
 
-async def touch_thread(tx: Sql, session_row: int, subagent: str, *, live: bool, closes_at: float) -> int:
+async def touch_thread(
+    tx: Sql, session_row: int, subagent: str, *, live: bool, closes_at: float, history_until: float = 0
+) -> int:
     """Notes that the thread is getting events. Returns its id."""
     thread_id: int = await tx.value(
-        """INSERT INTO threads (session_row, subagent, live, fresh, closes_at) VALUES (?, ?, ?, 1, ?)
-           ON CONFLICT DO UPDATE SET live = excluded.live, fresh = 1, closes_at = excluded.closes_at RETURNING id""",
-        (session_row, subagent, live, closes_at),
+        """INSERT INTO threads (session_row, subagent, live, fresh, closes_at, history_until) VALUES (?, ?, ?, 1, ?, ?)
+           ON CONFLICT DO UPDATE SET live = excluded.live, fresh = 1, closes_at = excluded.closes_at,
+                                     history_until = max(history_until, excluded.history_until)
+           RETURNING id""",
+        (session_row, subagent, live, closes_at, history_until),
     )
     return thread_id
+
+
+async def out_of_order(sql: Sql, session_row: int) -> list[tuple[int, str, float]]:
+    """The threads whose beginning was read after a later part: id, subagent, and when that later part starts.
+
+    One with pruned or forgotten events is left out, since its lessons could not be made again.
+    """
+    rows = await sql.all(
+        """SELECT t.id, t.subagent, (SELECT at FROM events WHERE thread_id = t.id ORDER BY id LIMIT 1) AS first_at
+           FROM threads t WHERE t.session_row = ?
+           AND (SELECT min(iif(kind = 'call', NULL, at)) < first_at AND count(body) = count(*)
+                FROM events WHERE thread_id = t.id)""",
+        (session_row,),
+    )
+    return [(thread_id, subagent, first_at) for thread_id, subagent, first_at in rows]
+
+
+async def rewind(tx: Sql, thread_id: int, first_at: float) -> list[int]:
+    """Puts the events from before `first_at` in front, and undoes the thread's episodes. Returns their ids."""
+    await tx.run(
+        """UPDATE events SET id = moved.new_id, episode_id = NULL
+           FROM (SELECT id, (SELECT max(id) FROM events) + row_number() OVER (ORDER BY at >= ?, id) AS new_id
+                 FROM events WHERE thread_id = ?) AS moved
+           WHERE events.id = moved.id""",
+        (first_at, thread_id),
+    )
+    await tx.run("UPDATE threads SET note = '{}', fresh = 1, closes_at = 0 WHERE id = ?", (thread_id,))
+    return await tx.column("DELETE FROM episodes WHERE thread_id = ? RETURNING id", (thread_id,))
 
 
 async def close_turns_at(tx: Sql, session_id: str, subagent: str | None, at: float, *, live: bool = True) -> None:
@@ -47,7 +83,7 @@ async def next_thread(sql: Sql, now: float, horizon: float) -> Thread | None:
     No turn is ever set to close later than `horizon`, so one that is shows that the clock was set back.
     """
     row = await sql.one(
-        """SELECT id, session_row, subagent, note, live, iif(closes_at > ?2, 0, closes_at) FROM threads
+        """SELECT id, session_row, subagent, note, live, iif(closes_at > ?2, 0, closes_at), history_until FROM threads
            WHERE closes_at NOTNULL AND (fresh OR closes_at NOT BETWEEN ?1 AND ?2) ORDER BY live DESC, id LIMIT 1""",
         (now, horizon),
     )
@@ -77,7 +113,7 @@ async def add(tx: Sql, thread: Thread, events: Sequence[Event], note: str, state
     episode_id: int = await tx.value(
         """INSERT INTO episodes (thread_id, started_at, ended_at, closed_at, calls, note, live, state)
            VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING id""",
-        (thread.id, events[0].at, events[-1].at, now, calls, note, thread.live, state.value),
+        (thread.id, events[0].at, events[-1].at, now, calls, note, thread.is_live_at(events[-1].at), state.value),
     )
     await tx.run(
         f"UPDATE events SET episode_id = ? WHERE +thread_id = ? AND uid IN {EACH}",

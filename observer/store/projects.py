@@ -1,5 +1,6 @@
 """Projects, and the paths that they are known by."""
 
+import os
 import uuid
 from collections.abc import Sequence
 from typing import Literal
@@ -8,7 +9,7 @@ from observer.config import Config, covers
 from observer.records.sessions import Project
 from observer.store.sql import EACH, Row, Sql, listed
 
-AliasKind = Literal["repository", "worktree", "folder"]
+AliasKind = Literal["repository", "worktree", "folder", "former"]
 
 
 def _project(row: Row) -> Project:
@@ -56,7 +57,10 @@ async def update(tx: Sql, project: Project) -> None:
 async def is_local_only(sql: Sql, config: Config, project_id: int) -> bool:
     """Whether its text must stay on this machine. What was captured before a project was excluded stays, too."""
     patterns = config.capture.local_only + config.capture.exclude
-    return bool(patterns) and any(covers(patterns, path) for path in await aliases(sql, project_id))
+    paths = await aliases(sql, project_id) if patterns else []
+    # Lessons are not kept apart by folder, so a local_only folder within the project holds all of it back.
+    within = (os.path.realpath(os.path.expanduser(folder)) for folder in config.capture.local_only)
+    return any(covers(patterns, path) for path in paths) or any(covers(paths, folder) for folder in within)
 
 
 async def sizes(sql: Sql) -> dict[int, tuple[int, int, float | None]]:

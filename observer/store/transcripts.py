@@ -19,6 +19,7 @@ class Transcript:
     barren_lines: int = 0
     skipped: int = 0
     captured_at: float | None = None
+    arrived_bytes: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +35,7 @@ async def get(sql: Sql, path: str) -> Transcript | None:
 
 
 async def save(tx: Sql, transcripts: Iterable[Transcript]) -> None:
-    await tx.many("INSERT OR REPLACE INTO transcripts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", map(astuple, transcripts))
+    await tx.many("INSERT OR REPLACE INTO transcripts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", map(astuple, transcripts))
 
 
 async def remove(tx: Sql, paths: Iterable[str]) -> None:

@@ -5,7 +5,10 @@ import shutil
 import pytest
 
 from observer import Memory
+from observer.config import save_settings
 from observer.records.filters import EVERYWHERE
+from observer.records.observations import Source
+from observer.records.problems import ObserverError
 from tests.support.installed import observer, observer_json
 from tests.support.repos import add_worktree, git, make_repo
 from tests.support.stories import Story, invoice_rounding
@@ -107,3 +110,42 @@ def test_clones_with_one_remote_are_suggested_and_linked(user_home):
     assert len(observer_json("search", "invoice", "--type", "bugfix", cwd=clones[1])) == 2
     assert [project["local_only"] for project in observer_json("projects")] == [True]
     assert "neither a folder nor" in observer("projects", "link", "/no/such", clones[0], code=1).stderr
+
+
+async def test_a_session_goes_on_after_a_move_and_the_old_path_is_free_again(memory, work, repo, user_home):
+    story = invoice_rounding(Story(repo))
+    rest, story.records = story.records, story.records[:-5]
+    await work(story)
+    await memory.projects.restrict(str(repo), "local_only")
+    await memory.projects.link(str(repo), str(moved := repo.rename(user_home / "moved")), moved=True)
+    story.records = rest
+    await work(story)
+    assert sorted(hit.observation.type for hit in await memory.search(project=moved)) == ["bugfix", *["dead-end"] * 2]
+    await work(Story(make_repo(repo), session="new").user("Start a new shop").answer("Started."))
+    assert await fixes(memory, repo) == []
+    assert next(project for project in await memory.projects.report() if project["path"] == str(moved))["local_only"]
+
+
+async def test_exclusion_holds_for_subfolders_deleted_worktrees_and_agents_notes(memory, work, home, repo, user_home):
+    secret = make_repo(user_home / "secret")
+    worktree = add_worktree(secret, user_home / "hotfix", "hotfix")
+    (repo / "vendor").mkdir()
+    await memory.reconfigure(save_settings(home, "capture", {"exclude": ["~/secret", "~/work/shop/vendor"]}))
+    stories = [invoice_rounding(Story(folder, session=folder.name)) for folder in (repo / "vendor", worktree)]
+    await work(stories[1])
+    shutil.rmtree(worktree)
+    assert [(await work(story))["events"] for story in stories] == [0, 0]
+    with pytest.raises(ObserverError, match="excluded"):
+        await memory.remember("A note", project=secret, source=Source.AGENT)
+    await memory.set_paused(True)
+    with pytest.raises(ObserverError, match="paused"):
+        await memory.remember("A note", project=repo, source=Source.AGENT)
+    with pytest.raises(ObserverError, match="neither a folder"):
+        await memory.projects.restrict("secrte", "exclude")
+
+
+async def test_an_ingest_stops_when_the_settings_change_under_it(memory, home, repo, user_home):
+    paths = [invoice_rounding(Story(repo, session=name)).save(user_home / ".claude") for name in "abc"]
+    with pytest.raises(ObserverError, match="settings changed"):
+        await memory.ingest(paths, progress=lambda *_: save_settings(home, "capture", {"exclude": [str(repo)]}))
+    assert len(await memory.sessions(project=repo)) == 1

@@ -12,6 +12,7 @@ from observer.config import save_settings
 from tests.support import RECORDINGS
 from tests.support.daemons import append, assert_tells_the_webhook_story, flaky_webhook
 from tests.support.installed import eventually, observer, observer_json
+from tests.support.model_server import ModelServer
 from tests.support.repos import make_repo
 from tests.support.secrets import SECRETS
 from tests.support.stories import Story, invoice_rounding
@@ -178,3 +179,40 @@ def test_a_home_with_spaces_and_accents_works_in_the_c_locale(daemon, user_home)
     invoice_rounding(now(repo)).save(folder / "cläude")
     eventually(lambda: daemon.search(repo))
     assert "café app" in observer("search", "--all-projects", cwd=repo).stdout
+
+
+def test_a_session_that_began_before_the_first_start_is_told_in_order_after_a_backfill(daemon, repo, user_home):
+    path, data = flaky_webhook("claude-code", repo, user_home)
+    half = data.index(b"\n", len(data) * 2 // 3) + 1
+    append(path, data[:half])
+    daemon.start()
+    append(path, data[half:])
+    eventually(daemon.sessions)
+    daemon.settled()
+    observer("backfill", "--since", "2026-01-01")
+    assert_tells_the_webhook_story(daemon.search(repo))
+    (session,) = daemon.sessions()
+    assert "flaky" in session["title"] and session["left_open"] == []
+
+
+def test_history_copied_into_a_fork_does_not_reach_the_model_but_new_work_does(daemon, home, repo, user_home):
+    os.environ["ANTHROPIC_API_KEY"] = "dummy"
+    with ModelServer() as server:
+        save_settings(home, "model", server.settings())
+        daemon.start()
+        story = invoice_rounding(Story(repo, at="2026-06-01T09:00:00Z"))
+        story.at = time.time()
+        story.user("Now rename the ledger columns")
+        for number in range(12):
+            story.edit("ledger.py", f"column_{number}", f"field_{number}")
+        story.answer("Renamed them, because the export needs stable names.").save(user_home / ".claude")
+        eventually(lambda: server.requests and daemon.get("status")["queue"]["model"] == 0)
+        (request,) = server.requests
+    assert "ledger columns" in request.user and "parse_price" not in request.user
+
+
+def test_pause_works_although_the_settings_are_wrong(daemon, home):
+    daemon.start()
+    home.config.write_text("[oops")
+    observer("pause")
+    assert daemon.get("status")["paused_since"]

@@ -14,10 +14,11 @@ CREATE TABLE projects (
 );
 
 -- Every path that a project has been seen at. They outlive the folders.
+-- A 'former' one was left by a move, and counts only while nothing else is there.
 CREATE TABLE aliases (
     path TEXT PRIMARY KEY,
     project_id INTEGER NOT NULL REFERENCES projects ON DELETE CASCADE,
-    kind TEXT NOT NULL CHECK (kind IN ('repository', 'worktree', 'folder'))
+    kind TEXT NOT NULL CHECK (kind IN ('repository', 'worktree', 'folder', 'former'))
 ) WITHOUT ROWID;
 CREATE INDEX aliases_by_project ON aliases (project_id);
 
@@ -31,7 +32,8 @@ CREATE TABLE transcripts (
     reader_version INTEGER NOT NULL DEFAULT 0,
     barren_lines INTEGER NOT NULL DEFAULT 0,  -- read since it last gave an event; many mean that the format drifted
     skipped INTEGER NOT NULL DEFAULT 0,
-    captured_at REAL
+    captured_at REAL,
+    arrived_bytes INTEGER NOT NULL DEFAULT 0  -- its size when it appeared: what is old in that part was copied there
 ) WITHOUT ROWID;
 
 CREATE TABLE sessions (
@@ -63,6 +65,7 @@ CREATE TABLE threads (
     live INTEGER NOT NULL,
     fresh INTEGER NOT NULL,  -- it has events that were not yet looked at for the end of a turn
     closes_at REAL,          -- when silence ends its open turn; NULL if there is none
+    history_until REAL NOT NULL DEFAULT 0,  -- event time up to which it needs consent to go to a model
     UNIQUE (session_row, subagent)
 );
 CREATE INDEX threads_open ON threads (closes_at) WHERE closes_at IS NOT NULL;
