@@ -6,6 +6,7 @@ import json
 import logging
 import os
 import signal
+import socket
 import sys
 import time
 from collections.abc import Iterator
@@ -67,6 +68,8 @@ async def _serve(home: Home, lock: Lock) -> None:
         memory = await stack.enter_async_context(Memory(home, lock=lock))
         private, local = stack.enter_context(unix_socket(home)), loopback_socket(memory.config.viewer.port)
         port = local.getsockname()[1] if local else 0
+        if local:  # or a short answer waits 40 ms for the acknowledgement of its headers
+            local.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         loops, mcp = Loops(memory), Mcp(memory)
         hooks = Hooks(loops)
         stack.push_async_callback(mcp.close)

@@ -53,6 +53,8 @@ PAGES = {
     "search": f"/?q={QUESTION}",
     "search, one project": f"/?{MAIN}&q={QUESTION}",
     "search, by type": f"/?{MAIN}&q={QUESTION}&type=bugfix",
+    "search, by date": f"/?{MAIN}&q={QUESTION}&since=30d",
+    "search, by agent": f"/?{MAIN}&q={QUESTION}&agent=gemini",
     "lesson": "/lessons/500",
     "edit": "/lessons/500/edit",
     "sessions": "/sessions",

@@ -74,3 +74,5 @@ INSERT INTO dead_end_files SELECT * FROM files_of_dead_ends;
 CREATE INDEX observations_by_agent ON observations (agent, project_id, valid_from);
 CREATE INDEX observations_closed ON observations (ending, valid_from) WHERE ending IS NOT NULL;
 CREATE INDEX sessions_by_agent ON sessions (agent, last_at);
+-- A search within one type lists that type's open observations, here without reading their rows.
+CREATE INDEX observations_open ON observations (type, project_id, valid_from) WHERE ending IS NULL AND NOT held;
