@@ -42,10 +42,11 @@ class _Page:
             np.concatenate([self.matrix, other.matrix]),
         )
 
-    def cosines(self, query: NDArray[np.float32]) -> NDArray[np.float32]:
-        blocks = range(0, len(self.matrix), _BLOCK)
-        products = np.concatenate([self.matrix[at : at + _BLOCK].astype(np.float32) @ query for at in blocks])
-        cosines: NDArray[np.float32] = products * self.scales
+    def cosines(self, query: NDArray[np.float32], rows: NDArray[np.intp]) -> NDArray[np.float32]:
+        """Of these rows only, so that a filter saves the work too."""
+        blocks = [rows[at : at + _BLOCK] for at in range(0, len(rows) or 1, _BLOCK)]
+        products = np.concatenate([self.matrix.take(block, axis=0).astype(np.float32) @ query for block in blocks])
+        cosines: NDArray[np.float32] = products * self.scales[rows]
         return cosines
 
 
@@ -113,7 +114,9 @@ class ExactIndex:
 def _nearest(pages: list[_Page], query: NDArray[np.float32], only: list[int] | None, limit: int) -> list[int]:
     subjects = np.concatenate([page.subjects for page in pages])
     admitted = np.concatenate([page.is_open for page in pages]) if only is None else np.isin(subjects, only)
-    subjects, distances = subjects[admitted], -np.concatenate([page.cosines(query) for page in pages])[admitted]
+    shares = np.split(admitted, np.cumsum([len(page.subjects) for page in pages])[:-1])
+    cosines = [page.cosines(query, np.flatnonzero(share)) for page, share in zip(pages, shares, strict=True)]
+    subjects, distances = subjects[admitted], -np.concatenate(cosines)
     best = np.argpartition(distances, limit)[:limit] if len(subjects) > limit else np.arange(len(subjects))
     found: list[int] = subjects[best[np.argsort(distances[best])]].tolist()
     return found

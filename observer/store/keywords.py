@@ -27,7 +27,7 @@ async def field(sql: Sql, kind: Kind, scope: Scope, filters: Filters) -> Field:
     if filters == Filters():
         return Field(kind, projects)
     if kind == "observation":
-        condition, parameters = observations.matching(scope, filters)
+        condition, parameters = observations.matching(scope, filters, whole=True)
         statement = f"SELECT json_group_array(o.id) FROM observations o WHERE {condition}"
     else:
         condition, parameters = sessions.matching(scope, filters)

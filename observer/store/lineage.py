@@ -44,6 +44,16 @@ async def once_true(sql: Sql, project_id: int | None, types: Iterable[str], limi
     )
 
 
+async def ended(sql: Sql, project_id: int, limit: int) -> list[Observation]:
+    """The latest of exactly this project to be superseded or invalidated."""
+    return await observations.select(
+        sql,
+        """WHERE o.id IN (SELECT id FROM observations WHERE ending IS NOT NULL AND ending IN ('superseded', 'invalid')
+               AND +project_id = ? ORDER BY valid_to DESC LIMIT ?)""",
+        [project_id, limit],
+    )
+
+
 async def preferences(sql: Sql, limit: int) -> list[Observation]:
     """The newest open ones that were learned here, of every project and of none."""
     return await observations.select(
@@ -57,7 +67,9 @@ async def preferences(sql: Sql, limit: int) -> list[Observation]:
 async def held(sql: Sql, scope: Scope) -> list[int]:
     condition, parameters = in_scope(scope)
     return await sql.column(
-        f"SELECT id FROM observations o WHERE held AND ending IS NULL AND {condition} ORDER BY id", parameters
+        f"""SELECT id FROM observations o INDEXED BY observations_held
+            WHERE held AND ending IS NULL AND {condition} ORDER BY id""",
+        parameters,
     )
 
 

@@ -29,8 +29,8 @@ def in_scope(scope: Scope) -> tuple[str, list[Any]]:
     return ("1", []) if scope.all_projects else (f"o.project_id IN (?, {GLOBAL})", [scope.project_id or GLOBAL])
 
 
-def matching(scope: Scope, filters: Filters) -> tuple[str, list[Any]]:
-    """A condition on `observations o`, and its parameters."""
+def matching(scope: Scope, filters: Filters, *, whole: bool = False) -> tuple[str, list[Any]]:
+    """A condition on `observations o`, and its parameters. `whole` is for listing every match, not the first few."""
     condition, parameters = in_scope(scope)
     conditions = [condition, "NOT o.held"]
 
@@ -62,6 +62,11 @@ def matching(scope: Scope, filters: Filters) -> tuple[str, list[Any]]:
             require(
                 f"o.id IN (SELECT id FROM observations a WHERE {when.format('a')} UNION {keepers})", *values, *values
             )
+        elif whole:  # and in the form that reads only the matching rows, which the plus makes SQLite start from
+            here, bounds = in_scope(scope)
+            conditions[0] = f"+{here}"
+            own = f"SELECT id FROM observations o WHERE {here} AND {when.format('o')}"
+            require(f"o.id IN ({own} UNION ALL {keepers})", *bounds, *values, *values)
         else:
             require(f"({when.format('o')} OR o.id IN ({keepers}))", *values, *values)
     if filters.file:
@@ -107,7 +112,10 @@ async def by_time(
 ) -> list[Observation]:
     condition, parameters = matching(scope, filters)
     order = "o.valid_from, o.id" if oldest_first else "o.valid_from DESC, o.id DESC"
-    page = f"SELECT o.id FROM observations o WHERE {condition} ORDER BY {order} LIMIT ? OFFSET ?"
+    # Left to itself, SQLite takes another index that begins with the project, and sorts all of that.
+    is_narrowed = scope.all_projects or filters.file or filters.session or filters.types
+    index = "" if is_narrowed else "INDEXED BY observations_by_project"
+    page = f"SELECT o.id FROM observations o {index} WHERE {condition} ORDER BY {order} LIMIT ? OFFSET ?"
     return await select(sql, f"WHERE o.id IN ({page}) ORDER BY {order}", [*parameters, limit, offset])
 
 
