@@ -86,6 +86,14 @@ class Memory:
         self.config = load_config(self.home)
         self.db = await self._open.enter_async_context(Database(self.home, self._lock))
         self._open.push_async_callback(self._parts.aclose)
+        if self._lock is not None:  # a database that was replaced must learn what has been forgotten
+            from observer.upkeep.forgetting import catch_up
+
+            try:
+                await catch_up(self.db)
+            except BaseException:
+                await self._open.aclose()
+                raise
         return self
 
     async def __aexit__(self, *_: object) -> None:
