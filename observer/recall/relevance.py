@@ -18,9 +18,9 @@ ROUTINE_WEIGHT = 0.25
 
 # What is said to a coding agent every day, whatever the subject.
 _ROUTINE_WORDS = """
-    add ahead already always another anything bad better branch break broke broken bug build call change check clean
-    code commit continue correct create current delete diff docs documentation edit error everything explain fail
-    feature file find fine finish first fix function get git give go good great hello help hey hi idea implement
+    add ahead already always another anything app bad better branch break broke broken bug build call change check
+    clean code commit continue correct create current delete diff docs documentation edit error everything explain
+    fail feature file find fine finish first fix function get git give go good great hello help hey hi idea implement
     issue keep know last let like line lint look main make maybe merge need never new next nice ok okay one open
     pass plan pr problem proceed project pull push read readme really refactor remove repo repository rerun review
     right run say see seem show something start status still stop sure take tell test thank thing think time try two
@@ -40,6 +40,7 @@ def worth_saying(query: Query, matches: Matches, same_error: set[int]) -> list[M
     """`same_error` are the lessons that explain an error which the prompt quotes."""
     few = max(3, RARE_SHARE * matches.size)
     rare_names = {name for name in query.names if matches.having[name] <= few}
+    asked = query.weights.keys() - _ROUTINE if query.headline.rstrip().endswith("?") else None
     headline = set(terms(query.headline))
     if len(headline - _ROUTINE) < 2:  # "Look at this:" says nothing, so the whole text has to
         headline = set(query.weights)
@@ -54,7 +55,9 @@ def worth_saying(query: Query, matches: Matches, same_error: set[int]) -> list[M
         if match.subject in same_error:
             return total + ENOUGH
         specific = match.shared.keys() - _ROUTINE
-        is_singled_out = names or len(specific) >= 2 or (specific and len(match.shared) >= 3)
+        # A short question may have only one word to share, which is enough if few lessons have it.
+        is_all_that_was_asked = specific == asked and all(matches.having[term] <= few for term in specific)
+        is_singled_out = names or is_all_that_was_asked or len(specific) >= 2 or (specific and len(match.shared) >= 3)
         return total if is_singled_out else 0
 
     weighed = [(evidence(match), match) for match in matches.each]

@@ -18,12 +18,19 @@ RECALLED = {
     "should I add a batch status tool?": BATCH,
     "Does the HTTP client retry already?": RETRY,
     "the invoice total is off by a cent again": CENT,
+    "Where are the invoices in this app?": CENT,
     "please simplify parse_price": CENT,
     f"I get this:\n$ pytest -q\ncollected 12 items\n{ERROR}\n1 failed": MIGRATE,
 }
 SILENT = (
     *("thanks", "ok, go ahead", "run the tests", "the tests are failing, please fix them", "commit and push"),
-    *("what's the git status?", "add a tool", "write a haiku about autumn", "what did we do last week?"),
+    *(
+        "what's the git status?",
+        "add a tool",
+        "update the client",
+        "write a haiku about autumn",
+        "what did we do last week?",
+    ),
     *("how did we implement rate limiting?", "why did we drop the Redis cache?", "add a websocket client for chat"),
 )
 

@@ -38,6 +38,7 @@ def read_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--labels", type=Path, help="write the samples to label here, and read their NAME.label files")
     parser.add_argument("--embedding-model", default=SearchConfig().embedding_model)
+    parser.add_argument("--consolidate", action="store_true", help="consolidate each store before measuring it")
     live = parser.add_argument_group("a model, by its provider")
     live.add_argument("--provider", choices=[name for name in PROVIDERS if name != "none"])
     for setting in ("--model", "--base-url", "--api-key-env"):
@@ -85,7 +86,11 @@ def main() -> None:
     arguments = read_arguments()
     with contextlib.ExitStack() as stack:
         cache = (arguments.cache or Path(stack.enter_context(tempfile.TemporaryDirectory()))).resolve()
-        bench, offline, answered = Bench(cache, arguments.embedding_model), None, "the rules alone"
+        bench, offline, answered = (
+            Bench(cache, arguments.embedding_model, consolidated=arguments.consolidate),
+            None,
+            "the rules alone",
+        )
         if arguments.provider:
             settings = {"provider": arguments.provider, "name": arguments.model, "base_url": arguments.base_url}
             limits = {"daily_budget_usd": arguments.budget, "daily_calls": 10_000}

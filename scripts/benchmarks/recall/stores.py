@@ -20,6 +20,7 @@ class Bench:
     cache: Path
     embedding_model: str
     model: Json = field(default_factory=dict)  # the settings under [model]; empty for the rules alone
+    consolidated: bool = False
 
     @property
     def distiller(self) -> str:
@@ -27,7 +28,7 @@ class Bench:
 
     async def store(self, name: str, sources: Sources) -> Path:
         """A store with a model's lessons is built anew every time, since its replies may have changed."""
-        folder = self.cache / f"{name}-{self.distiller}-{digest(self.embedding_model, *sources)[:8]}"
+        folder = self.cache / f"{name}-{self.distiller}-{digest(self.embedding_model, self.consolidated, *sources)[:8]}"
         finished = folder / "finished"
         if self.model or not finished.exists():
             shutil.rmtree(folder, ignore_errors=True)
@@ -55,3 +56,5 @@ class Bench:
                         print(f"{asked['parked']} episodes so far got no usable reply.", file=sys.stderr)
                 if faults:
                     raise SystemExit("\n".join(faults))
+            if self.consolidated:
+                await memory.run_job("consolidate")
