@@ -53,9 +53,9 @@ class Worker:
         async with self._indexing:
             return bool(await self.finder.embed_pending(INDEX_BATCH) or await self.upkeep.reconcile_new(INDEX_BATCH))
 
-    async def model_step(self, *, flush: bool = False) -> bool:
+    async def model_step(self, *, flush: bool = False, judge: bool = True) -> bool:
         async with self._asking:
-            return await self.model.step(time.time(), flush=flush) or await self.upkeep.judge_new()
+            return await self.model.step(time.time(), flush=flush) or (judge and await self.upkeep.judge_new())
 
     async def index(self, progress: Progress) -> Json:
         """Makes everything that is stored searchable."""
@@ -126,7 +126,8 @@ class Worker:
         return await self.ask_model(progress, [])
 
     async def consolidate(self, progress: Progress, dry_run: bool = False) -> Json:
-        await (self.index if dry_run else self._settle)(progress)
+        # The run judges pairs itself, so that it reports them and can undo them.
+        await (self.index(progress) if dry_run else self._settle(progress, judge=False))
         report = await self.upkeep.consolidate(dry_run=dry_run, should_yield=lambda: False)
         return report.to_json()
 
@@ -160,9 +161,9 @@ class Worker:
 
         return await jobs[job](checked_progress, **arguments)
 
-    async def _settle(self, progress: Progress) -> None:
+    async def _settle(self, progress: Progress, *, judge: bool = True) -> None:
         """What the model writes is indexed, and indexing may find pairs for the model to judge."""
         await self.index(progress)
-        while await self.model_step(flush=True):
+        while await self.model_step(flush=True, judge=judge):
             progress("Asking the model", 0, 0)
             await self.index(progress)
