@@ -16,6 +16,7 @@ from observer.cli.common import (
     print_json,
     say,
     show,
+    styled,
     with_memory,
 )
 from observer.cli.printing import print_record, print_row
@@ -94,14 +95,17 @@ def edit(
     type: TypeOption = None,
     file: FileOption = None,
     everywhere: Annotated[bool, typer.Option("--global", help="Make it hold in every project.")] = False,
+    reopen: Annotated[bool, typer.Option("--reopen", help="It was closed by mistake, and still holds.")] = False,
     revision: Annotated[str | None, typer.Option(help="Refuse unless this is still its newest revision.")] = None,
     project: ProjectOption = None,
     all_projects: AllProjectsOption = False,
     json: JsonOption = False,
 ) -> None:
     """Reword a lesson. No model or rule rewords it after that."""
-    if not everywhere and all(change is None for change in (title, why, fact, tried, type, file)):
-        raise UsageError("Nothing to change. Give --title, --why, --fact, --tried, --type, --file or --global.")
+    if not (everywhere or reopen) and all(change is None for change in (title, why, fact, tried, type, file)):
+        raise UsageError(
+            "Nothing to change. Give --title, --why, --fact, --tried, --type, --file, --global or --reopen."
+        )
 
     async def work(memory: "Memory") -> Observation:
         scope = await memory.scope(project, all_projects=all_projects)
@@ -116,6 +120,8 @@ def edit(
             type=None if type is None else ObservationType.parse(type),
             files=None if file is None else [place_from_here(path, project) for path in file],
         )
+        if reopen:
+            edited = await memory.corrections.reopen(scope, edited.id)
         return await memory.corrections.make_global(scope, edited.id) if everywhere else edited
 
     _print(with_memory(work), json)
@@ -179,6 +185,8 @@ def forget(
     show(f"Forgot {lessons}, {counted(forgotten.sessions, 'session')} and {counted(forgotten.events, 'event')}.")
     if forgotten.echoes:
         show(f"These still say the same in their titles: {', '.join(f'#{number}' for number in forgotten.echoes)}.")
+    for path in forgotten.files:
+        show("Its shared copy is yours to delete, and git's history keeps it: ", styled(path))
     show(WHAT_REMAINS)
 
 

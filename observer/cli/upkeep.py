@@ -75,7 +75,7 @@ def review(
     json: JsonOption = False,
 ) -> None:
     """List the questions that wait for you, or answer them."""
-    answers = [(to_id(item), True) for item in accept or []] + [(to_id(item), False) for item in reject or []]
+    answers = [(_item_id(item), True) for item in accept or []] + [(_item_id(item), False) for item in reject or []]
 
     async def work(memory: "Memory") -> list[Json]:
         scope = await memory.scope(project, all_projects=all_projects)
@@ -226,6 +226,13 @@ async def _redo(memory: "Memory", yes: bool) -> None:
     if confirm(question, yes):
         for problem in (await memory.ask_model(episodes))["problems"]:
             say(problem)
+
+
+def _item_id(typed: str) -> int:
+    try:
+        return to_id(typed)
+    except UsageError:
+        raise UsageError(f"{typed[:40]!r} is not an item's number. `observer review` lists them.") from None
 
 
 def _print_item(item: Json, with_project: bool) -> None:

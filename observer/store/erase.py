@@ -103,6 +103,12 @@ async def passages_of(sql: Sql, rows: Iterable[int]) -> list[tuple[int, str, str
     return [(number, uid, text) for number, uid, text in found]
 
 
+async def shared_files(sql: Sql, uids: Iterable[str]) -> list[tuple[str, str]]:
+    """The checkout, and the digest of the name, of each file that holds one of these observations."""
+    rows = await sql.all(f"SELECT worktree, name FROM lesson_files WHERE uid IN {EACH}", (listed(uids),))
+    return [(worktree, name) for worktree, name in rows]
+
+
 async def positions(sql: Sql) -> list[tuple[str, str]]:
     return [(path, position) for path, position in await sql.all("SELECT path, position FROM transcripts")]
 

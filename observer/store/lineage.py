@@ -35,10 +35,11 @@ async def open_ids(sql: Sql, project_id: int) -> list[int]:
 
 
 async def once_true(sql: Sql, project_id: int | None, types: Iterable[str], limit: int) -> list[Observation]:
-    """The newest of exactly this project that are open or were superseded."""
+    """The newest of these types, and of notes that state a fact, that are open or were superseded in this project."""
     return await observations.select(
         sql,
-        f"""WHERE o.id IN (SELECT id FROM observations WHERE project_id = ? AND type IN {EACH} AND NOT held
+        f"""WHERE o.id IN (SELECT id FROM observations WHERE project_id = ? AND NOT held
+                AND (type IN {EACH} OR type = 'discovery' AND source IN ('user', 'agent'))
                 AND coalesce(ending, 'superseded') = 'superseded' ORDER BY valid_from DESC LIMIT ?)""",
         [project_id or observations.GLOBAL, listed(types), limit],
     )

@@ -61,6 +61,15 @@ async def settle(tx: Sql, question_id: int, state: State) -> None:
     await tx.run("UPDATE review SET state = ?, judged = 1 WHERE id = ?", (state, question_id))
 
 
+async def dismiss_pair(tx: Sql, earlier: int, later: int) -> None:
+    """Both lessons stay, whether or not the question was ever filed."""
+    await file(tx, ReviewKind.CONTRADICTION, earlier, later)
+    await tx.run(
+        "UPDATE review SET state = 'rejected', judged = 1 WHERE subject = ? AND kind = 'contradiction' AND other = ?",
+        (earlier, later),
+    )
+
+
 async def is_undecided(sql: Sql, question_id: int) -> bool:
     return bool(await sql.value("SELECT state IN ('open', 'unlikely') FROM review WHERE id = ?", (question_id,)))
 

@@ -91,7 +91,7 @@ async def _prepare(home: Home, path: Path, scratch: Home) -> bool:
     if not await asyncio.to_thread(snapshots.is_sound, scratch.database):
         return False
     async with Database(scratch) as db:
-        missed = [entry for entry in graves.recorded(home) if not await erasure.was_applied(db.read, entry)]
+        missed = await erasure.missed(db.read, graves.recorded(home))
         for entry in missed:
             async with db.write() as tx:
                 await erasure.apply(tx, entry)

@@ -88,6 +88,7 @@ class Consolidation:
     async def _work(self) -> None:
         sql = self._db.read
         if not self._dry_run:
+            await forgetting.catch_up(self._db)
             await forgetting.finish(self._db)
         seq = await changes.latest(sql)
         changed = await lineage.changed_projects(sql, await meta.get(sql, _POSITION) or 0)
@@ -97,8 +98,7 @@ class Consolidation:
         await self._judge()
         for project_id in changed:
             await self._find_recurring(project_id)
-        for project_id in filter(None, {*changed, *await runs.edited_projects(sql, self._id)}):
-            await self._list_weeks(project_id)
+        await self._list_weeks({*changed, *await runs.edited_projects(sql, self._id)})
         await self._summarise_last_week()
         await self._retry_parked()
         await self._prune()
@@ -169,16 +169,21 @@ class Consolidation:
                     if await review.file(tx, ReviewKind.RECURRING, lesson.id):
                         self._did("proposed", 1, f"Propose #{lesson.id} for the repository's instructions")
 
-    async def _list_weeks(self, project_id: int) -> None:
-        await self._pause()
-        if self._dry_run:
-            weeks = await digests.outdated(self._db.read, project_id)
-        else:
-            async with self._db.write() as tx:
-                weeks = await digests.outdated(tx, project_id)
-                for week in weeks:
-                    await digests.put(tx, week)
-        self._did("digests", len(weeks), f"Write a project's weekly digests ({len(weeks)})")
+    async def _list_weeks(self, project_ids: set[int]) -> None:
+        listed = 0
+        try:
+            for project_id in filter(None, project_ids):
+                await self._pause()
+                if self._dry_run:
+                    weeks = await digests.outdated(self._db.read, project_id)
+                else:
+                    async with self._db.write() as tx:
+                        weeks = await digests.outdated(tx, project_id)
+                        for week in weeks:
+                            await digests.put(tx, week)
+                listed += len(weeks)
+        finally:
+            self._did("digests", listed, f"Write weekly digests ({listed})")
 
     async def _summarise_last_week(self) -> None:
         """Only the week that has just ended, so that neither history nor each night's news costs a call."""

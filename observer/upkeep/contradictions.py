@@ -16,22 +16,26 @@ MIN_EDIT_WEIGHT = 10
 
 _CHANGE = re.compile(
     r"\b(?:(?:mov|switch|migrat|chang|revert)(?:e|ed|ing)?\b.{0,40}\b(?:to|off|from)|replac(?:ed|ing)|no longer"
-    r"|any ?more|stop(?:ped)? using|dropped|from now on|now (?:uses?|runs?|deploys?)|went back)\b",
+    r"|any ?more|stop(?:ped)? using|dropped|ditched|abandoned|swapped|gave up on|from now on|went back"
+    r"|now (?:uses?|runs?|deploys?|hosts?|on)|(?:on|to|with|uses?|using) \S+ now)\b",
     re.IGNORECASE,
 )
 _LEFT = re.compile(
     r"\b(?:(?:mov|switch|migrat)\w+ (?:\w+ ){0,3}?(?:from|off(?: of)?)|replac(?:e|ed|ing)|instead of|rather than"
-    r"|dropped|(?:no longer|never|don['’]t|do not) (?:use|support|deploy (?:on|to))s?|stop(?:ped)? using|(?<=, )not)"
+    r"|dropped|ditched|abandoned|swapped(?: out)?|gave up on"
+    r"|(?:no longer|never|don['’]t|do not) (?:use|support|deploy (?:on|to))s?|stop(?:ped)? using|(?<=, )not)"
     r" (?:the |our |an? )?`?([\w.+#@/-]+)",
     re.IGNORECASE,
 )
-_CHOSEN = re.compile(r"\b(?:to|with|uses?) (?:the |our |an? )?`?([\w.+#@/-]+)", re.IGNORECASE)
+_CHOSEN = re.compile(
+    r"\b(?:to|with|uses?|using|now on|on(?= \S+ now\b)) (?:the |our |an? )?`?([\w.+#@/-]+)", re.IGNORECASE
+)
 _NEGATION = re.compile(r"\b(?:never|not|no|avoid|stop|hate|dislike)\b|n['’]t\b", re.IGNORECASE)
 _NAME = re.compile(r"(?<=\w )[A-Z][\w.+#-]*\w|(?<=`)[^`\s]+(?=`)")
 _GENERIC = frozenset(terms("always never use using prefer decided chose moved switched replaced instead project repo"))
 # Tools of which a project usually has one. Two decisions about one of these needs may share no word at all.
 _ALTERNATIVES = (
-    "vercel netlify heroku railway fly.io cloudflare digitalocean hetzner aws gcp azure",
+    "vercel netlify heroku railway render fly.io cloudflare digitalocean hetzner aws gcp azure",
     "postgres postgresql mysql mariadb sqlite mongodb dynamodb cockroachdb firestore",
     "npm yarn pnpm bun",
     "pip poetry pipenv uv pdm conda",
@@ -51,6 +55,7 @@ _ALTERNATIVES = (
 )
 _NEED_OF = {tool: need for need, tools in enumerate(_ALTERNATIVES) for tool in tools.split()}
 _TOOL = re.compile(rf"\b(?:{'|'.join(map(re.escape, _NEED_OF))})\b")
+_ALSO_WORDS = frozenset(["render"])  # these count only where they are written as names
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,23 +98,31 @@ def is_suspected(earlier: Observation, later: Observation, similarity: float = 0
     old, new = _claim(earlier), _claim(later)
     if old.gist == new.gist:
         return False
-    is_stated = earlier.type in CHOICES or earlier.source.outranks(Source.MODEL)
+    is_stated = _is_stated(earlier)
     if (new.left - old.left) & (old.subject if is_stated else old.names) and (is_stated or new.is_change):
         return True
     is_other_tool = any(_NEED_OF[a] == _NEED_OF[b] for a in old.tools - new.tools for b in new.tools - old.tools)
     if is_other_tool and new.is_change and (is_stated or later.type in CHOICES):
         return True
-    if not is_stated or not (later.type in CHOICES or later.source.outranks(Source.MODEL)):
+    if not is_stated or not _is_stated(later):
         return False
     shared, differing = old.subject & new.subject, old.subject ^ new.subject
     if is_other_tool:  # without a word of change, two tools may simply serve two purposes
         return len(differing) <= 2 + len(shared)
     if new.is_change and (similarity >= SIMILAR or (old.names - old.left) & (new.mentioned - new.chosen)):
         return True
+    about = old.subject - old.names
+    if new.is_change and old.names and about and about <= new.subject and (new.chosen & new.names) - old.names:
+        return True  # the same need, met by another name
     if not differing:
         return bool(shared)
     is_other_value = len(old.subject - shared) == len(new.subject - shared) == 1
-    return is_other_value and len(shared) >= (1 if new.is_change else 2)
+    return is_other_value and (bool(shared - new.chosen) if new.is_change else len(shared) >= 2)
+
+
+def announces_a_change(earlier: Observation, later: Observation) -> bool:
+    """Whether one stated choice follows another with a word of change, whatever the two are about."""
+    return all(map(_is_stated, (earlier, later))) and earlier.type in STANDING and _claim(later).is_change
 
 
 def say_the_same(one: Observation, other: Observation) -> bool:
@@ -130,6 +143,10 @@ def now_works(dead_end: Observation, fix: Observation) -> bool:
     )
 
 
+def _is_stated(lesson: Observation) -> bool:
+    return lesson.type in CHOICES or lesson.source.outranks(Source.MODEL)
+
+
 def _claim(lesson: Observation) -> _Claim:
     return _read(lesson.title, "\n".join((lesson.why, *lesson.facts)) if lesson.type in STANDING else "")
 
@@ -137,13 +154,15 @@ def _claim(lesson: Observation) -> _Claim:
 @functools.lru_cache(maxsize=2048)
 def _read(title: str, rest: str) -> _Claim:
     left = " ".join(_LEFT.findall(title)).lower()
+    names = " ".join(_NAME.findall(title))
+    tools = frozenset(_TOOL.findall(title.lower())) - _ALSO_WORDS | frozenset(_TOOL.findall(names.lower()))
     return _Claim(
         subject=frozenset(terms(title)) - _GENERIC,
         mentioned=frozenset(terms(f"{title}\n{rest}")),
-        names=frozenset(terms(" ".join(_NAME.findall(title)))),
+        names=frozenset(terms(names)),
         left=frozenset(terms(left)) - _GENERIC,
         chosen=frozenset(terms(" ".join(_CHOSEN.findall(title)))),
-        tools=frozenset(_TOOL.findall(title.lower())) - frozenset(_TOOL.findall(left)),
+        tools=tools - frozenset(_TOOL.findall(left)),
         is_change=bool(_CHANGE.search(title)),
         is_negative=bool(_NEGATION.search(title)),
     )

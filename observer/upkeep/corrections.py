@@ -22,7 +22,7 @@ from observer.store import observations, review
 from observer.store.database import Database
 from observer.store.sql import Sql
 from observer.upkeep import forgetting, notes, preferences
-from observer.upkeep.validity import Editor, is_untrusted
+from observer.upkeep.validity import Editor, is_merged, is_untrusted
 
 if TYPE_CHECKING:
     from observer.recall.finder import Finder
@@ -153,6 +153,21 @@ class Corrections:
         async with self._db.write() as tx:
             old = await (_open if pinned else _get)(tx, scope, id)
             return await Editor(tx, Source.USER).save(replace(old, pinned=pinned), "pinned" if pinned else "unpinned")
+
+    async def reopen(self, scope: Scope, id: int) -> Observation:
+        """Takes back a closure, whoever made it. Whatever superseded the lesson stays open too."""
+        async with self._db.write() as tx:
+            old = await _get(tx, scope, id)
+            if is_merged(old):
+                raise UsageError(
+                    f"Observation {id} was merged, not closed. `observer consolidate --undo` parts merges."
+                )
+            if old.closure is None:
+                return old
+            reopened = await Editor(tx, Source.USER).reopen(old)
+            if old.superseded_by:  # the user has answered that question, so no model is asked it
+                await review.dismiss_pair(tx, old.id, old.superseded_by)
+            return reopened
 
     async def make_global(self, scope: Scope, id: int) -> Observation:
         """Returns the global lesson, which has an id of its own."""

@@ -13,7 +13,7 @@ from observer.records.terms import is_identifier, terms, words
 from observer.store import lineage
 from observer.upkeep import lines
 from observer.upkeep.quotes import plain
-from observer.upkeep.validity import Editor, is_merged
+from observer.upkeep.validity import UNTRUE, Editor, is_merged
 
 SAME_FIX_WORDS = 0.2  # the share of words in common, where the error and the lines of the fix are the same
 SAME_ERROR_WORDS = 0.8  # where only the error and the files are
@@ -49,6 +49,19 @@ def are_same(one: Observation, other: Observation) -> bool:
     return overlap(one, other) >= SAME_ERROR_WORDS and not name_different_things(one, other)
 
 
+def repeats_ended(lesson: Observation, ended: Observation) -> bool:
+    """Whether it says the same, dates from before that one ended, and was not yet known to whoever ended it."""
+    closure = ended.closure
+    return (
+        closure is not None
+        and closure.ending in UNTRUE
+        and lesson.valid_from < closure.valid_to
+        and lesson.recorded_at > closure.closed_at
+        and lesson.type is ended.type
+        and are_same(lesson, replace(ended, closure=None))
+    )
+
+
 def may_merge(one: Observation, other: Observation) -> bool:
     """Lessons from elsewhere have owners there, so they are left alone."""
     return (
@@ -74,8 +87,8 @@ def keeper(group: Iterable[Observation]) -> Observation:
     return min(group, key=lambda o: (not o.pinned, -list(Source).index(o.source), not o.why, o.valid_from, o.id))
 
 
-async def merge(editor: Editor, group: Sequence[Observation]) -> Observation:
-    kept = keeper(group)
+async def merge(editor: Editor, group: Sequence[Observation], kept: Observation | None = None) -> Observation:
+    kept = kept or keeper(group)
     others = sorted((lesson for lesson in group if lesson is not kept), key=lambda lesson: lesson.valid_from)
     for earlier in filter(is_merged, await lineage.predecessors(editor.tx, (lesson.uid for lesson in others))):
         await editor.close(earlier, Ending.MERGED, earlier.valid_from, "A duplicate.", successor=kept.uid)

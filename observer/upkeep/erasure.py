@@ -16,7 +16,7 @@ from observer.store.sql import Sql
 from observer.upkeep import duplicates
 from observer.upkeep.graves import Graves
 from observer.upkeep.quotes import Quotes, plain
-from observer.upkeep.validity import Editor, is_merged
+from observer.upkeep.validity import UNTRUE, Editor, is_merged
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,8 +28,9 @@ class Erased:
     echoes: list[int]  # related lessons whose titles say the same
 
 
-async def was_applied(sql: Sql, graves: Graves) -> bool:
-    return bool(await meta.get(sql, f"forgot:{graves.uid}"))
+async def missed(sql: Sql, recorded: Sequence[Graves]) -> list[Graves]:
+    """Those that were never applied to this database."""
+    return [graves for graves in recorded if not await meta.get(sql, f"forgot:{graves.uid}")]
 
 
 async def apply(tx: Sql, graves: Graves) -> Erased:
@@ -43,7 +44,8 @@ async def apply(tx: Sql, graves: Graves) -> Erased:
     # The rest of a session or project goes anyway, so only single lessons need to be traced.
     single = [o for o in doomed if o.project_id not in projects and o.session not in graves.sessions]
     states = [revision.state for o in single for revision in await observations.history(tx, o.id)]
-    event_uids = set(graves.events) | set(await erase.event_uids(tx, rows) if graves.sessions else ())
+    dropped = set(await erase.event_uids(tx, rows))
+    event_uids = set(graves.events) | (dropped if graves.sessions else set())
 
     await injections.erase(tx, sessions=session_ids)
     for project_id in projects:
@@ -59,12 +61,16 @@ async def apply(tx: Sql, graves: Graves) -> Erased:
 
     uids = tuple({*graves.observations, *(o.uid for o in doomed)})
     graves = replace(graves, observations=uids, events=tuple(event_uids | traced))
+    if projects:
+        graves = replace(graves, their_sessions=tuple({*graves.their_sessions, *session_ids}))
+    else:
+        await changes.bury(tx, "session", graves.their_sessions, graves.at)
     await changes.bury(tx, "observation", graves.observations, graves.at)
     await changes.bury(tx, "event", graves.events, graves.at)
     await changes.bury(tx, "session", graves.sessions, graves.at)
     await changes.bury(tx, "project", graves.projects, graves.at)
     await meta.put(tx, f"forgot:{graves.uid}", True)
-    return Erased(graves, sorted(o.id for o in doomed), len(rows), len(graves.events), echoes)
+    return Erased(graves, sorted(o.id for o in doomed), len(rows), len(dropped.union(graves.events)), echoes)
 
 
 async def _made_global_from(sql: Sql, doomed: Sequence[Observation]) -> list[Observation]:
@@ -112,7 +118,9 @@ async def _clear_relative(tx: Sql, relative: Observation, gone: dict[str, Observ
 
     current = cleared(relative)
     if successor and is_merged(relative):
-        current = replace(current, closure=None)  # it was learned elsewhere too, and stands by itself again
+        # It was learned elsewhere too, so it stands by itself again, true or not as the other was.
+        ended = successor.closure if successor.closure and successor.closure.ending in UNTRUE else None
+        current = cleared(replace(relative, closure=ended))
     await Editor(tx, Source.USER).save(current, "a related lesson was forgotten")
     changed = [revision for revision in history if cleared(revision.state) != revision.state]
     for revision in changed:
@@ -183,4 +191,6 @@ async def _rewind_transcripts(tx: Sql, session_ids: set[str], said: Quotes) -> N
 
 def _everything_said(states: Sequence[Observation]) -> Quotes:
     attempts = (text for state in states for attempt in state.tried for text in (attempt.what, attempt.outcome))
-    return Quotes([*attempts, *(text for o in states for text in (o.title, o.why, *o.facts, o.symptom))])
+    # Cues hold the words of the request, whose event a lesson need not cite. Bare names are said everywhere.
+    asked = (cue for state in states for cue in state.cues if len(cue.split()) > 2)
+    return Quotes([*attempts, *asked, *(text for o in states for text in (o.title, o.why, *o.facts, o.symptom))])

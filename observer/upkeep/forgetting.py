@@ -4,11 +4,16 @@ The graves are recorded before anything is erased, and a forget that was cut sho
 consolidation. The agent's own transcript is not observer's to change.
 """
 
+import asyncio
+import shutil
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
-from observer.records.codec import Json
+from observer.home import Home
+from observer.lock import Lock
+from observer.records.codec import Json, digest
 from observer.records.filters import Filters, Scope
 from observer.records.observations import Observation
 from observer.records.problems import NotFoundError, ObserverError, UsageError
@@ -20,7 +25,7 @@ from observer.upkeep import backups, erasure, graves
 from observer.upkeep.graves import Graves
 from observer.upkeep.validity import is_merged
 
-__all__ = ["Forgotten", "Graves", "choose", "erase", "finish"]
+__all__ = ["Forgotten", "Graves", "catch_up", "choose", "erase", "finish"]
 
 MAX_IDS = 1000
 WHAT_REMAINS = "The agents' own transcripts still have the text, as do exports and backups kept elsewhere."
@@ -34,6 +39,7 @@ class Forgotten:
     sessions: int
     events: int
     echoes: list[int]  # other lessons whose titles say the same
+    files: list[str]  # shared through a repository, which is not observer's to change
 
     def to_json(self) -> Json:
         return {
@@ -41,6 +47,7 @@ class Forgotten:
             "sessions": self.sessions,
             "events": self.events,
             "echoes": self.echoes,
+            "files": self.files,
             "note": WHAT_REMAINS,
         }
 
@@ -78,7 +85,20 @@ async def erase(db: Database, covered: Graves) -> Forgotten:
         await meta.put(tx, _UNFINISHED, covered.uid)
         graves.record(db.home, erased.graves)
     await finish(db)
-    return Forgotten(erased.observations, erased.sessions, erased.events, erased.echoes)
+    files = await _shared_files(db.read, erased.graves.observations)
+    return Forgotten(erased.observations, erased.sessions, erased.events, erased.echoes, files)
+
+
+async def catch_up(db: Database) -> None:
+    """Applies the graves that this database lacks: it is new, was put back by hand, or a forget was killed.
+
+    The holder of the lock calls this before it reads any transcript.
+    """
+    for entry in await erasure.missed(db.read, graves.recorded(db.home)):
+        async with db.write() as tx:
+            if await erasure.missed(tx, [entry]):  # else it was being applied just then
+                await erasure.apply(tx, entry)
+                await meta.put(tx, _UNFINISHED, entry.uid)
 
 
 async def finish(db: Database) -> None:
@@ -86,6 +106,7 @@ async def finish(db: Database) -> None:
     if not (unfinished := await meta.get(db.read, _UNFINISHED)):
         return
     await backups.scrub(db.home)
+    await asyncio.to_thread(_discard_chroma, db.home)
     async with db.maintain() as sql:
         is_clean = await stored.compact(sql)
     if not is_clean:
@@ -96,6 +117,26 @@ async def finish(db: Database) -> None:
     async with db.write() as tx:
         if await meta.get(tx, _UNFINISHED) == unfinished:
             await meta.put(tx, _UNFINISHED, None)
+
+
+def _discard_chroma(home: Home) -> None:
+    """Chroma only marks deleted vectors. A running daemon builds it anew by itself."""
+    folder, lock = home.path / "chroma", Lock(home)
+    if folder.exists() and lock.take("command"):
+        try:
+            shutil.rmtree(folder, ignore_errors=True)
+        finally:
+            lock.release()
+
+
+async def _shared_files(sql: Sql, uids: Sequence[str]) -> list[str]:
+    known = set(await stored.shared_files(sql, uids))
+    return sorted(
+        str(path)
+        for worktree in {worktree for worktree, _ in known}
+        for path in Path(worktree).glob(".observer/lessons/*")
+        if (worktree, digest(path.name)) in known
+    )
 
 
 async def _session_named(sql: Sql, prefix: str, project_id: int | None) -> str:

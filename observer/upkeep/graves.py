@@ -22,6 +22,8 @@ class Graves:
     events: tuple[str, ...] = ()  # uids
     sessions: tuple[str, ...] = ()  # the agents' own ids
     projects: tuple[str, ...] = ()  # uids
+    # Those projects' sessions. A database that never knew the projects would give them other uids.
+    their_sessions: tuple[str, ...] = ()
     within: str = ""  # the uid of the one project whose sessions and events are meant; empty for any
     at: float = field(default_factory=time.time)  # sessions and projects are forgotten up to this time
     uid: str = field(default_factory=lambda: uuid.uuid4().hex[:20])

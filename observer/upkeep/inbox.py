@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from observer.capture.scope import locate
 from observer.records.filters import Filters, Scope
-from observer.records.observations import Ending, Observation, Source
+from observer.records.observations import Ending, Observation, ObservationType, Source
 from observer.records.problems import NotFoundError, UsageError
 from observer.records.review import ReviewItem, ReviewKind
 from observer.records.times import DAY
@@ -31,6 +31,8 @@ async def items(db: Database, scope: Scope) -> list[ReviewItem]:
     """By kind, the most pressing first."""
     own = await observations.by_time(db.read, Scope(project_id=scope.project_id), Filters(), CHECKED_LESSONS)
     stale = {o.id: o for o in await asyncio.to_thread(citations.check, own, scope.worktree, CHECK_SECONDS) if o.stale}
+    fixes = [o for o in own if o.type is ObservationType.BUGFIX and o.id not in stale]
+    stale = {number: o for number, o in stale.items() if not any(_gave_way_to(o, fix) for fix in fixes)}
     async with db.write() as tx:
         for number in await lineage.held(tx, scope):
             await review.file(tx, ReviewKind.HELD, number)
@@ -80,6 +82,16 @@ async def reminder(db: Database, scope: Scope) -> str:
             return ""
         await meta.put(tx, _REMINDED, now)
     return f"{waiting} {'item waits' if waiting == 1 else 'items wait'} for your review: run `observer review`."
+
+
+def _gave_way_to(lesson: Observation, fix: Observation) -> bool:
+    """A dead end is often tried on the very lines that its fix then rewrote. That is no news to ask about."""
+    return (
+        lesson.type is ObservationType.DEAD_END
+        and lesson.session == fix.session
+        and not set(lesson.signatures).isdisjoint(fix.signatures)
+        and {cited.path for cited in lesson.citations} <= {cited.path for cited in fix.citations}
+    )
 
 
 async def _lessons(sql: Sql, scope: Scope, question: Question) -> list[Observation]:

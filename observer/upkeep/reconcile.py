@@ -49,6 +49,7 @@ class Reconciler:
         found = await observations.get(sql, EVERYWHERE, (c.subject for c in batch if c.kind == "observation"))
         # An older revision is skipped, since the newer one is further on in the log.
         fresh = [o for o in found if o.revision in revisions and not o.held and o.source is not Source.IMPORT]
+        fresh = await self._without_outdated(fresh)
         pairs = await self._pairs([lesson for lesson in fresh if _was_true(lesson)])
         async with self._db.write() as tx:
             editor = Editor(tx, Source.RULES)
@@ -66,6 +67,23 @@ class Reconciler:
                     await self._widen(editor, lesson.id)
             await meta.put(tx, _POSITION, batch[-1].seq)
         return len(batch)
+
+    async def _without_outdated(self, fresh: Sequence[Observation]) -> list[Observation]:
+        """Old work that arrives late may repeat a lesson that has ended since. It joins that one, not the present."""
+        sql = self._db.read
+        distilled = [o for o in fresh if not (o.closure or o.pinned or o.source.outranks(Source.MODEL))]
+        ended = {n: await lineage.ended(sql, n, MAX_COMPARED) for n in {o.project_id for o in distilled} if n}
+        outdated = set()
+        for lesson in distilled:
+            twin = next((o for o in ended.get(lesson.project_id or 0, ()) if duplicates.repeats_ended(lesson, o)), None)
+            if twin is None:
+                continue
+            async with self._db.write() as tx:
+                pair = await observations.get(tx, EVERYWHERE, [lesson.id, twin.id])
+                if len(pair) == 2 and pair[0].revision == lesson.revision and duplicates.repeats_ended(*pair):
+                    await duplicates.merge(Editor(tx, Source.RULES), pair, kept=pair[1])
+                    outdated.add(lesson.id)
+        return [lesson for lesson in fresh if lesson.id not in outdated]
 
     async def _pairs(self, fresh: Sequence[Observation]) -> Pairs:
         sql = self._db.read
@@ -113,18 +131,20 @@ def _was_true(lesson: Observation) -> bool:
 
 
 def _paired(lesson: Observation, near: list[tuple[Observation, float]], *, may_ask: bool) -> Pairs:
-    suspected, similar = [], []
+    suspected, similar = [], {}
     for other, similarity in sorted(near, key=lambda entry: abs(entry[0].valid_from - lesson.valid_from)):
         earlier, later = in_order(lesson, other)
         if (earlier.origin and later.origin) or not contradictions.may_overrule(earlier, later):
             continue
         least = CHOICES_WORTH_ASKING if earlier.type in CHOICES and later.type in CHOICES else WORTH_ASKING
+        # "We moved to B" need have nothing in common with "We use A".
+        is_worth_asking = similarity >= least or contradictions.announces_a_change(earlier, later)
         if contradictions.is_suspected(earlier, later, similarity):
             suspected.append((earlier.id, later.id))
-        elif may_ask and similarity >= least and (not other.session or other.session != lesson.session):
-            similar.append((earlier.id, later.id))
+        elif may_ask and is_worth_asking and (not other.session or other.session != lesson.session):
+            similar[earlier.id, later.id] = similarity
     pairs: Pairs = dict.fromkeys(suspected[:MAX_PAIRS], "open")
-    pairs.update((pair, "unlikely") for pair in similar[:MAX_PAIRS])
+    pairs.update((pair, "unlikely") for pair in sorted(similar, key=lambda pair: -similar[pair])[:MAX_PAIRS])
     return pairs
 
 

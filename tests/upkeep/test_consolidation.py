@@ -55,6 +55,17 @@ async def test_undoing_the_run_restores_all_five_for_good(memory, repo, five):
         await memory.upkeep.undo()
 
 
+async def test_whatever_was_found_before_a_run_is_found_as_early_after_it(memory, repo, five):
+    await ingest(memory, said(repo, 8, "We use Postgres for invoices."), said(repo, 9, "Always round half up."))
+    queries = {text for o in await found(memory, repo) for text in (o.title, o.why, o.symptom, *o.cues) if text}
+    before = {query: await titles(memory, repo, query) for query in queries}
+    await memory.upkeep.consolidate()
+    for query, listed in before.items():
+        after = await titles(memory, repo, query)
+        assert listed and set(listed) <= set(after), query
+        assert after.index(listed[0]) == 0, query
+
+
 async def test_undo_keeps_what_the_user_changed_since(memory, repo, five):
     await memory.upkeep.consolidate()
     (fix,) = await found(memory, repo, type="bugfix")

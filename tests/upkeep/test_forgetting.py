@@ -12,7 +12,7 @@ from observer.upkeep import backups, forgetting
 from observer.upkeep.backups import restore
 from tests.support.repos import make_repo
 from tests.support.stories import Story
-from tests.support.upkept import files_holding, found, ingest, rounding_fixed, said, saved, titles
+from tests.support.upkept import files_holding, found, ingest, observer, rounding_fixed, said, saved, titles
 
 WORD = "quokka"
 
@@ -65,6 +65,41 @@ async def test_the_text_leaves_every_file_and_no_ingest_or_restore_brings_it_bac
         async with Memory() as memory:
             await memory.ingest([saved(private(repo)).parent])
             assert (files_holding(home, WORD), len(await found(memory, repo, history=True))) == ([], others)
+
+
+@pytest.mark.parametrize("how", ["id", "session", "project"])
+@pytest.mark.parametrize("start", ["an empty backup", "no database"])
+async def test_a_database_that_never_knew_the_project_does_not_let_it_in_again(home, keywords_only, repo, how, start):
+    async with Memory() as memory:
+        empty = await memory.upkeep.backup()
+        await ingest(memory, private(repo))
+        assert (await forget(memory, repo, how)).events > 0
+    if start == "an empty backup":
+        await restore(home, empty)
+    else:
+        home.database.unlink()
+    async with Memory() as memory:
+        await memory.ingest([saved(private(repo))])
+    assert files_holding(home, WORD) == []
+
+
+async def test_the_request_goes_with_the_lesson_though_it_is_not_cited(memory, repo, home):
+    story = Story(repo).user("The nightly import for Quokka blows up, can you look?")
+    story.run("pytest", "FAILED tests/test_feed.py::test_sum - TypeError: cannot add str to int", code=1)
+    story.edit("shop/feed.py", "    return row.total", "    return int(row.total)").run("pytest", "4 passed")
+    await ingest(memory, story.answer("Fixed. The cause was that the feed sends its totals as text."))
+    await memory.corrections.forget(await memory.scope(repo), [(await found(memory, repo))[0].id])
+    assert files_holding(home, WORD) == []
+
+
+def test_it_names_the_shared_file_that_remains_and_discards_chroma(home, keywords_only, repo):
+    note = observer("remember", "The Quokka deal closes in May", "--json", cwd=repo)
+    observer("share", note["id"], cwd=repo)
+    (shared,) = repo.glob(".observer/lessons/*quokka*")
+    (home.path / "chroma").mkdir()
+    assert str(shared) in observer("forget", note["id"], cwd=repo)
+    assert (observer("search", "--json", cwd=repo), files_holding(home, WORD)) == ([], [])
+    assert shared.exists() and not (home.path / "chroma").exists()
 
 
 async def test_a_backup_from_before_the_session_does_not_let_it_in_again(home, keywords_only, repo):

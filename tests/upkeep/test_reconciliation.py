@@ -12,7 +12,7 @@ from tests.support import shelf
 from tests.support.model_server import Refusal, Text
 from tests.support.repos import make_repo
 from tests.support.stories import ROUNDING_FAILURE, Story
-from tests.support.upkept import as_told, found, ingest, rounding_fixed, said, titles
+from tests.support.upkept import as_told, found, ingest, observer, rounding_fixed, said, titles
 
 VERCEL = (3, "We deploy on Vercel.")
 RAILWAY = (20, "Video jobs timed out, so we moved to Railway.")
@@ -70,6 +70,23 @@ async def test_a_sure_model_supersedes_by_event_time(memory, repo, model, order)
     assert len(model.requests) == 1
 
 
+async def test_plain_notes_that_share_no_word_are_in_review_without_any_embedding(memory, repo):
+    for _, text in (VERCEL, RAILWAY):
+        await memory.remember(text, project=repo)
+    await memory.run_job("index")
+    assert await kinds(memory, repo) == ["contradiction"]
+
+
+async def test_what_the_consolidate_command_supersedes_is_in_its_run_and_can_be_undone(memory, repo, model):
+    model.default = as_told("supersedes")
+    for _, text in (VERCEL, RAILWAY):
+        await memory.remember(text, project=repo, source=Source.AGENT)
+    assert (await memory.run_job("consolidate"))["counts"]["superseded"] == 1
+    await memory.upkeep.undo()
+    await memory.run_job("consolidate")
+    assert len(await found(memory, repo)) == 2
+
+
 async def test_a_chain_of_changes_ends_the_same_in_any_order(memory, model, tmp_path):
     model.default = as_told("supersedes")
     for number, order in enumerate(itertools.permutations([VERCEL, RAILWAY, FLY])):
@@ -91,6 +108,55 @@ async def test_late_history_does_not_overrule_a_lesson_that_was_confirmed_since(
     await judge(memory, repo)
     assert await titles(memory, repo) == ["We use npm for installs"]
     assert await titles(memory, repo, as_of="2026-03-15") == ["We use pnpm for installs"]
+
+
+@pytest.mark.parametrize("day", [1, 5])
+@pytest.mark.parametrize("how", ["invalidated", "superseded"])
+async def test_late_history_does_not_revive_a_lesson_that_has_ended(memory, repo, how, day):
+    await tell(memory, repo, VERCEL)
+    (vercel,) = await found(memory, repo)
+    if how == "invalidated":
+        await memory.invalidate(vercel.id, "We left.", project=repo)
+    else:
+        await memory.remember("Our host is Railway", project=repo, supersedes=vercel.id)
+    today = await titles(memory, repo)
+
+    await tell(memory, repo, (day, VERCEL[1]))
+    assert (await titles(memory, repo), await kinds(memory, repo)) == (today, [])
+    (then,) = await found(memory, repo, as_of="2026-03-10")
+    assert set(then.to_json()["sessions"]) == {"day-3", f"day-{day}"}
+
+    await memory.corrections.forget(await memory.scope(repo), session="day-3")
+    assert await titles(memory, repo) == today
+    assert await titles(memory, repo, as_of="2026-03-10") == [vercel.title]
+
+
+async def test_what_is_said_again_after_it_ended_holds_again(memory, repo):
+    await tell(memory, repo, VERCEL, RAILWAY)
+    scope = await memory.scope(repo)
+    await memory.upkeep.accept(scope, (await memory.upkeep.inbox(scope))[0].id)
+    await tell(memory, repo, (25, VERCEL[1]))
+    assert "We deploy on Vercel" in await titles(memory, repo)
+
+
+async def test_a_change_that_shares_no_word_with_the_choice_is_put_to_the_model(memory, repo, model):
+    model.default = as_told("supersedes")
+    for text in ("We use Bugsnag in production", "It was too noisy, so we moved to Honeycomb"):
+        await memory.remember(text, project=repo, source=Source.AGENT)
+    await judge(memory, repo)
+    assert await kinds(memory, repo) == []
+    await memory.upkeep.consolidate()
+    assert await titles(memory, repo) == ["It was too noisy, so we moved to Honeycomb"]
+
+
+async def test_the_user_can_reopen_what_a_model_closed_and_it_stays_open(memory, repo, model):
+    model.default = as_told("supersedes")
+    await tell(memory, repo, VERCEL, RAILWAY)
+    await judge(memory, repo)
+    (vercel,) = await found(memory, repo, as_of="2026-03-10")
+    assert observer("edit", vercel.id, "--reopen", "--json", cwd=repo)["status"] == "active"
+    await memory.run_job("consolidate")
+    assert (len(await found(memory, repo)), await kinds(memory, repo), len(model.requests)) == (2, [], 1)
 
 
 async def test_lessons_that_the_model_wrote_are_reconciled_before_the_job_returns(memory, repo, model):
@@ -188,6 +254,16 @@ async def test_a_lesson_that_came_with_the_repository_questions_no_local_one(mem
         ("Always squash commits", "Never squash commits", True),
         ("The request timeout is 30 seconds", "The request timeout is 60 seconds", True),
         ("Use tabs, not spaces", "Use spaces, not tabs", True),
+        ("We deploy to Vercel", "We're on Railway now, the video jobs were timing out on Vercel", True),
+        ("We host this on Vercel", "We deploy on Railway now since the video jobs timed out", True),
+        ("We use Bugsnag for errors", "We ditched Bugsnag: it was too noisy", True),
+        ("We deploy on Render", "Video jobs timed out, so we moved to Railway", True),
+        ("We deploy with Kamal", "Rollbacks were too slow, so we now deploy with Nomad", True),
+        ("We use Stripe for payments", "Fees were too high so we switched to Adyen for payments", True),
+        ("We render charts on the server", "We moved to Railway", False),
+        ("We deploy on Vercel", "Previews are on Vercel now", False),
+        ("We deploy on Vercel", "Vercel builds now take five minutes", False),
+        ("We use Stripe for payments", "We switched to Postmark for mail", False),
         ("We use Postgres for orders", "We use MongoDB for audit logs", False),
         ("We deploy on Vercel", "We moved to pnpm", False),
         ("Always use pnpm", "Always use type hints", False),

@@ -11,6 +11,7 @@ from observer.records.times import DAY
 from observer.store import review, revisions
 from tests.support.repos import commit, git, make_repo
 from tests.support.shelf import SIGNER
+from tests.support.stories import Story
 from tests.support.upkept import found, ingest, rounding_fixed, said
 
 
@@ -102,3 +103,18 @@ async def test_the_inbox_is_mentioned_at_most_weekly(memory, repo, monkeypatch):
         monkeypatch.setattr(time, "time", lambda day=day: start + day * (DAY + 1))
         mentioned += [day] if "observer review" in await memory.upkeep.reminder(scope) else []
     assert mentioned == [0, 7, 14]
+
+
+async def test_a_dead_end_on_the_lines_that_its_fix_rewrote_is_no_question(memory, repo):
+    before, failure = (
+        "    return float(text)",
+        "FAILED tests/test_prices.py::test_cents - AssertionError: 10.04 != 10.05",
+    )
+    story = Story(repo).user("Prices are off by a cent. Please fix it.").run("pytest", failure, code=1)
+    story.say("Let me try rounding.").edit("shop/prices.py", before, "    return round(float(text), 2)", line=7)
+    story.run("pytest", failure, code=1).say("Rounding doesn't help.").run("git checkout -- shop/prices.py")
+    story.edit("shop/prices.py", before, "    return Decimal(text)", line=7).run("pytest", "8 passed")
+    await ingest(memory, story.answer("Fixed. The cause was that floats lose half cents."))
+    (dead_end,) = await found(memory, repo, type="dead-end")
+    assert dead_end.stale
+    assert await memory.upkeep.inbox(await memory.scope(repo)) == []
