@@ -52,7 +52,7 @@ def main(home: str, agent: str, event: str) -> None:
         wake.spool(home, agent, event, payload)
         if not (wake.wake(home) and is_start):
             return
-        status, answer = wake.when_awake(home, lambda: exchange(home, target, payload), SESSION_START_DEADLINE_S)
+        status, answer = wake.await_briefing(home, payload, lambda: exchange(home, target, payload))
     if status == 200:
         sys.stdout.buffer.write(answer)
         sys.stdout.buffer.flush()

@@ -4,6 +4,7 @@ A daemon started from here gets nothing of the agent that called: no keys, descr
 Starts are rationed, so a daemon that cannot run costs little, and none follows `observer stop` or an uninstall.
 """
 
+import contextlib
 import fcntl
 import os
 import sys
@@ -14,12 +15,15 @@ STOPPED = "stopped"  # in the data folder: the user wants no daemon
 CRASH_LOG = "daemon.err"
 STARTS = "daemon.starts"  # in the data folder: the times of recent starts
 START_TAKES_S = 4.0
+RETRY_S = 0.02
 MOST_STARTS = 4
 MOST_STARTS_WITHIN_S = 120.0
 # Whose and where, but no secrets. Everything else that the daemon needs is in its environment file.
 KEPT_VARIABLES = ("HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "HF_HOME", "HF_HUB_OFFLINE")
 SPOOLED_AGENTS = ("cursor",)  # the others' transcripts hold all that a hook could tell
 MOST_SPOOLED = 10_000
+SESSION_KEYS = ("conversation_id", "session_id", "sessionId")
+UNBRIEFED = ".unbriefed"
 
 
 def wake(home: str) -> bool:
@@ -54,7 +58,27 @@ def when_awake(home: str, request: Callable[[], tuple[int, bytes]], patience_s: 
         except (FileNotFoundError, ConnectionRefusedError):
             if time.monotonic() > deadline or not wake(home):
                 raise
-        time.sleep(0.02)
+        time.sleep(RETRY_S)
+
+
+def await_briefing(home: str, payload: bytes, request: Callable[[], tuple[int, bytes]]) -> tuple[int, bytes]:
+    """The hook's deadline may end this wait. The daemon then finds a mark, and briefs the session at its next hook."""
+    import json
+
+    mark = ""
+    with contextlib.suppress(OSError, ValueError, AttributeError):
+        mark = unbriefed(home, str(next(filter(None, map(json.loads(payload).get, SESSION_KEYS)), "")))
+        os.makedirs(os.path.dirname(mark), 0o700, exist_ok=True)
+        os.close(private(mark, os.O_CREAT | os.O_WRONLY))
+    answer = when_awake(home, request, START_TAKES_S)
+    with contextlib.suppress(OSError):
+        os.unlink(mark)
+    return answer
+
+
+def unbriefed(home: str, session: str) -> str:
+    """The empty file that exists while a session is owed its briefing."""
+    return os.path.join(home, "spool", session.encode(errors="replace")[-100:].hex() + UNBRIEFED)
 
 
 def spool(home: str, agent: str, event: str, payload: bytes) -> None:

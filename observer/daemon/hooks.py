@@ -4,12 +4,14 @@ import asyncio
 import contextlib
 import json
 import logging
+import os
 import shlex
 import time
 from collections.abc import Coroutine
 from dataclasses import replace
 from typing import Any
 
+from observer import wake
 from observer.agents import AGENTS, Agent
 from observer.capture.compact import clean
 from observer.capture.scope import locate
@@ -17,12 +19,14 @@ from observer.daemon.loops import Loops
 from observer.pipeline import rules
 from observer.records.hooks import HookEvent, Moment
 from observer.records.problems import ObserverError
+from observer.records.times import DAY
 from observer.scoping import find_project, moved_from
 from observer.store import episodes, meta, projects
 
 # An agent may write its last words to the transcript just after telling its hook that the turn is over.
 LAST_WORDS_SECONDS = 1.5
 HAND_OVER_SECONDS = 0.6  # within the hook's own deadline
+LONGEST_HEAD_START_SECONDS = 1.0
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +35,14 @@ class Hooks:
     def __init__(self, loops: Loops) -> None:
         self._loops, self._memory = loops, loops.memory
         self._writes: set[asyncio.Task[None]] = set()
+        self._starts = 0  # of sessions, being answered
+
+    async def head_start(self) -> None:
+        """Lets the hook that woke the daemon have its briefing before the stages load their libraries and models."""
+        deadline = time.monotonic() + LONGEST_HEAD_START_SECONDS
+        await asyncio.sleep(2 * wake.RETRY_S)
+        while self._starts and time.monotonic() < deadline:
+            await asyncio.sleep(wake.RETRY_S)
 
     async def answer(self, agent_name: str, name: str, body: bytes) -> str:
         """What the hook prints."""
@@ -47,10 +59,14 @@ class Hooks:
             await asyncio.wait([self._in_background(self._hand_over(hook))], timeout=HAND_OVER_SECONDS)
         elif hook.moment in (Moment.TURN_END, Moment.SESSION_END):
             self._in_background(self._end_turn(hook))
+        is_start = hook.moment is Moment.SESSION_START
+        self._starts += is_start
         try:
             context, notice = await self._recall(hook)
         except ObserverError as error:
-            context, notice = "", f"observer: {error}" if hook.moment is Moment.SESSION_START else ""
+            context, notice = "", f"observer: {error}" if is_start else ""
+        finally:
+            self._starts -= is_start
         return agent.answer_hook(hook, context, notice)
 
     async def drain_spool(self) -> None:
@@ -63,20 +79,49 @@ class Hooks:
             if agent and seconds.isdigit() and (hook := _parsed(agent, name, path.read_bytes())):
                 await self._capture(replace(hook, events=tuple(replace(e, at=float(seconds)) for e in hook.events)))
             path.unlink()
+        for path in self._memory.home.spool.glob(f"*{wake.UNBRIEFED}"):
+            with contextlib.suppress(OSError):  # its hook may remove it at any moment
+                if time.time() - path.stat().st_mtime > DAY:
+                    path.unlink()
 
     async def close(self) -> None:
         await asyncio.gather(*self._writes, return_exceptions=True)
 
     async def _recall(self, hook: HookEvent) -> tuple[str, str]:
+        answers = [await self._recall_at(each) for each in (*self._missed_start(hook), hook)]
+        texts, notices = zip(*answers, strict=True)
+        return "\n".join(filter(None, texts)), "\n".join(filter(None, notices))
+
+    def _missed_start(self, hook: HookEvent) -> list[HookEvent]:
+        """The session's start, if its hook ran out of time while this daemon was starting."""
+        if not hook.can_inject or hook.subagent or hook.moment not in (Moment.PROMPT, Moment.TOOL):
+            return []
+        try:
+            os.unlink(wake.unbriefed(str(self._memory.home.path), hook.session))
+        except OSError:
+            return []
+        # An answer may have been recorded after that hook had gone, so nothing counts as told.
+        return [replace(hook, moment=Moment.SESSION_START, context_lost=True, prompt="", call=None)]
+
+    async def _recall_at(self, hook: HookEvent) -> tuple[str, str]:
+        self._memory.recall.would_prompt = self._would_prompt  # changed settings bring a new `recall`
         context = await self._memory.answer_hook(hook)
-        notices = await self._standing_notices(hook) if hook.moment is Moment.SESSION_START else []
+        is_known = bool(context.given and context.given.scope.project_id)
+        notices = await self._standing_notices(hook, is_known) if hook.moment is Moment.SESSION_START else []
         return context.text, "\n".join(filter(None, [context.notice, *notices]))
 
-    async def _standing_notices(self, hook: HookEvent) -> list[str]:
+    def _would_prompt(self, agent: str, worktree: str) -> bool:
+        from observer.install import permission
+
+        return permission.is_withdrawn(self._memory.home, agent, worktree)
+
+    async def _standing_notices(self, hook: HookEvent, is_known_project: bool) -> list[str]:
         sql = self._memory.db.read
         notices = [f"observer: {problem}" for problem in self._loops.problems[:1]]
         if await meta.paused_since(sql) is not None:
             notices.append("observer: capture is paused. `observer resume` continues it.")
+        if is_known_project:
+            return notices
         place = locate(hook.cwd)
         if await find_project(sql, place) is None and (moved := moved_from(place, await projects.repositories(sql))):
             command = shlex.join(["observer", "projects", "relink", moved.path, place.project])

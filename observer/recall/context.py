@@ -15,7 +15,7 @@ from observer.config import Config
 from observer.prompts import load_prompt
 from observer.recall.briefing import brief
 from observer.recall.finder import Finder
-from observer.recall.guard import Guard
+from observer.recall.guard import Guard, Precedents
 from observer.recall.hits import Check
 from observer.recall.items import Page, clip
 from observer.recall.ledger import Ledger, Listener
@@ -93,6 +93,9 @@ class Recall:
         self._db, self._finder, self._check, self._reminder = db, finder, check, reminder
         self._ledger = Ledger(db)
         self._nudger = Nudger()
+        self._precedents = Precedents()
+        # Given an agent and a working tree. The daemon sets it, as agents' settings are out of reach from here.
+        self.would_prompt: Callable[[str, str], bool] = lambda *_: False
 
     async def close(self) -> None:
         """Finishes recording. Call it before the database closes."""
@@ -172,9 +175,14 @@ class Recall:
             return await self._for_prompt(scope, listener, hook.prompt)
         if hook.call is None or not self.config.recall.guard:
             return None
-        if nudge and not hook.planning and may_remember(self._db.home, hook.agent):
+        if nudge and self._may_ask(hook, scope):
             return Page(Occasion.NUDGE, [self._wording("nudge.md")], nudge=nudge)
-        return await Guard(self._db.read, scope, listener, partial(self._checked, scope)).after(hook.call)
+        guard = Guard(self._db.read, scope, listener, partial(self._checked, scope), self._precedents)
+        return await guard.after(hook.call)
+
+    def _may_ask(self, hook: HookEvent, scope: Scope) -> bool:
+        was_permitted = not hook.planning and may_remember(self._db.home, hook.agent)
+        return was_permitted and not self.would_prompt(hook.agent, scope.worktree)
 
     async def _session_start(self, hook: HookEvent, scope: Scope, listener: Listener) -> Page:
         trouble = await self._trouble()

@@ -20,7 +20,7 @@ from observer.records.failures import signatures
 from observer.records.filters import Scope
 from observer.records.observations import Observation, ObservationType
 from observer.records.shell import undoes
-from observer.store import events, guard
+from observer.store import guard
 from observer.store.injections import Form, Occasion
 from observer.store.observations import with_folders
 from observer.store.sql import Sql
@@ -31,6 +31,7 @@ MAX_ITEMS = 3
 CANDIDATES = 12  # for each signature, file or folder
 MAX_PATHS = 8  # of one call
 NEAR_LINES = 25
+MAX_PRECEDENTS = 1000
 
 _RANGE_READ = re.compile(r":(\d{1,9})-(\d{1,9})$")
 _RANGE_PRINTED = re.compile(r"\bsed -n ['\"]?(\d{1,9}),(\d{1,9})p['\"]?(?:\s|$)")
@@ -39,9 +40,26 @@ _FIX_UNDONE = "That fix has since been undone in this working tree."
 _FIX_CHANGED = "The code of that fix has changed since, so it may have been undone."
 
 
+class Precedents:
+    """Which lessons were found to explain which errors. That takes reading their sessions, and failures repeat."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[str, tuple[str, ...], str], bool] = {}
+
+    async def explains(self, sql: Sql, lesson: Observation, seen: tuple[str, ...], signature: str, output: str) -> bool:
+        key = lesson.revision, seen, signature
+        if key not in self._known:
+            verdict = await explains(sql, lesson, signature, output)
+            if len(self._known) >= MAX_PRECEDENTS:
+                self._known.clear()
+            self._known[key] = verdict
+        return self._known[key]
+
+
 class Guard:
-    def __init__(self, sql: Sql, scope: Scope, listener: Listener, check: MarkStale) -> None:
+    def __init__(self, sql: Sql, scope: Scope, listener: Listener, check: MarkStale, precedents: Precedents) -> None:
         self._sql, self._scope, self._listener, self._check = sql, scope, listener, check
+        self._precedents = precedents
 
     async def after(self, call: Event) -> Page | None:
         if call.outcome is Outcome.FAILED and call.action in (Action.SHELL, Action.OTHER):
@@ -70,13 +88,15 @@ class Guard:
         # Signatures come most specific first. A lesson that shares only a vaguer one is about something else.
         signature = next(name for name in seen if any(name in o.signatures for o in found))
         found = [o for o in found if signature in o.signatures]
+        if all(map(self._listener.was_told, found)):
+            return None
         found, beside = await self._vet(found)
         reason = f"same error: {signature}"
         fixes = [o for o in found if o.type is ObservationType.BUGFIX]
         others = [o for o in found if o not in fixes and not is_dead_end(o)]
         chosen: list[Observation] = []
         for cause in (*fixes[:MAX_ITEMS], *others[:MAX_ITEMS]):
-            if not chosen and await explains(self._sql, cause, signature, output):
+            if not chosen and await self._precedents.explains(self._sql, cause, seen, signature, output):
                 chosen.append(cause)
         for dead_end in filter(is_dead_end, found):
             if len(chosen) < MAX_ITEMS and not any(is_listed_in(dead_end, o) for o in chosen):
@@ -127,8 +147,8 @@ class Guard:
         if lesson.type is not ObservationType.BUGFIX:
             return ""
         dropped = {edit for o in (lesson, *dead_ends) for edit in o.undone}
-        evidence = await events.by_uid(self._sql, lesson.project_id, lesson.evidence)
-        fix = [edit for event in evidence for edit in event.edits if edit.path in lesson.files and edit not in dropped]
+        edits = await guard.edits_behind(self._sql, lesson)
+        fix = [edit for edit in edits if edit.path in lesson.files and edit not in dropped]
         if not lesson.stale:
             # What it wrote is still there. But lines that it only removed cannot be cited, and may be back.
             writing = {edit.path for edit in fix if edit.added.strip()}

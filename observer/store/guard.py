@@ -3,10 +3,12 @@
 Each query follows an index, and returns few, newest first. None returns a closed or held observation.
 """
 
+import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from observer.records.events import Event
+from observer.records import codec
+from observer.records.events import Edit, Event
 from observer.records.filters import Scope
 from observer.records.observations import Observation
 from observer.store import events, observations
@@ -78,6 +80,16 @@ async def calls_after(sql: Sql, project_id: int | None, uid: str, limit: int) ->
         (uid, project_id, limit),
     )
     return await events.by_uid(sql, project_id, uids)
+
+
+async def edits_behind(sql: Sql, lesson: Observation) -> list[Edit]:
+    """The edits among its evidence, in the order in which they were made."""
+    lists = await sql.column(
+        f"""SELECT json_extract(body, '$.edits') AS edits FROM events
+            WHERE body IS NOT NULL AND uid IN {EACH} AND +project_id = ? AND edits IS NOT NULL ORDER BY at, id""",
+        (listed(lesson.evidence), lesson.project_id),
+    )
+    return [codec.from_plain(Edit, edit) for text in lists for edit in json.loads(text)]
 
 
 async def _keyed(

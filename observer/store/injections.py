@@ -1,5 +1,6 @@
 """What was injected where, why, and what the agent then fetched. A record never outlives the text that it quotes."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
@@ -103,17 +104,17 @@ async def lose_context(tx: Sql, recipient: Recipient, at: float) -> None:
 
 async def still_held(sql: Sql, recipient: Recipient) -> tuple[float, list[tuple[int, Form]], list[int]]:
     """When the context was last lost (0 if never), and the observations and session rows that it was given since."""
-    lost_at = await sql.value(
-        "SELECT coalesce(max(at), 0) FROM lost_contexts WHERE session = ? AND agent = ? AND subagent = ?", recipient
+    theirs = "session = ?1 AND agent = ?2 AND subagent = ?3"
+    lost = f"SELECT coalesce(max(at), 0) FROM lost_contexts WHERE {theirs}"
+    given = f"SELECT id FROM injections WHERE {theirs} AND at >= ({lost})"
+    [(lost_at, entries, rows)] = await sql.all(
+        f"""SELECT ({lost}),
+                   (SELECT json_group_array(json_array(observation_id, form)) FROM injected_observations
+                    WHERE injection_id IN ({given})),
+                   (SELECT json_group_array(session_row) FROM injected_sessions WHERE injection_id IN ({given}))""",
+        recipient,
     )
-    given = "SELECT id FROM injections WHERE session = ?1 AND agent = ?2 AND subagent = ?3 AND at >= ?4"
-    rows = await sql.all(
-        f"""SELECT observation_id, form FROM injected_observations WHERE injection_id IN ({given})
-            UNION SELECT session_row, NULL FROM injected_sessions WHERE injection_id IN ({given})""",
-        (*recipient, lost_at),
-    )
-    observations = [(number, Form(form)) for number, form in rows if form]
-    return lost_at, observations, [number for number, form in rows if not form]
+    return lost_at, [(number, Form(form)) for number, form in json.loads(entries)], json.loads(rows)
 
 
 async def newest(sql: Sql, scope: Scope, limit: int) -> list[Injection]:

@@ -1,5 +1,7 @@
 """Claude Code's hooks, MCP server, skill and permissions. With the plugin, which brings the rest, only the last."""
 
+from fnmatch import fnmatchcase
+
 from observer.agents.wiring import PERMITTED_TOOLS, SERVER, Entry, Part, Site, grouped_hooks, mcp_server, skill
 
 EVENTS = (
@@ -12,6 +14,8 @@ EVENTS = (
     "Stop",
     "SessionEnd",
 )
+PROJECT_SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
+_SERVERS = (f"mcp__{SERVER}", f"mcp__plugin_observer_{SERVER}")
 
 
 def entries(site: Site) -> list[Entry]:
@@ -25,3 +29,10 @@ def entries(site: Site) -> list[Entry]:
         return permissions
     state = (site.folder if site.environ.get("CLAUDE_CONFIG_DIR") else site.folder.parent) / ".claude.json"
     return [*grouped_hooks(site, settings, EVENTS), mcp_server(site, state, type="stdio"), skill(site), *permissions]
+
+
+def overrules_remember(permissions: object) -> bool:
+    """An `ask` or `deny` rule in any settings file, for the tool or for its whole server, beats our `allow`."""
+    lists = [permissions.get(verdict) for verdict in ("ask", "deny")] if isinstance(permissions, dict) else []
+    rules = [str(rule) for rules in lists if isinstance(rules, list) for rule in rules]
+    return any(rule == server or fnmatchcase(f"{server}__remember", rule) for rule in rules for server in _SERVERS)
