@@ -26,6 +26,7 @@ from observer.recall.coverage import coverage
 from observer.recall.finder import Finder
 from observer.recall.hits import Hit, Order
 from observer.recall.timeline import timeline
+from observer.recall.verdicts import Verdicts
 from observer.records.codec import Json
 from observer.records.events import Event
 from observer.records.filters import Scope
@@ -34,7 +35,7 @@ from observer.records.observations import Attempt, Observation, ObservationType,
 from observer.records.problems import NotFoundError, ObserverError
 from observer.records.sessions import Project, Session
 from observer.scoping import ensure_project, find_project, place_in_session, place_of
-from observer.store import events, lesson_files, meta, observations
+from observer.store import events, lesson_files, meta, observations, review
 from observer.store.database import Database
 from observer.store.sql import StoreError
 from observer.upkeep import citations
@@ -77,7 +78,7 @@ class Memory:
         """`home` is the data folder; by default the usual one. `lock` is for the daemon, which holds it."""
         self.home = home if isinstance(home, Home) else Home.at(home) if home else Home.locate()
         self._lock = lock
-        self._check = citations.check if lock else _patient_check  # only the daemon has hooks waiting on it
+        self._check = Verdicts(citations.check) if lock else _patient_check  # only the daemon has hooks waiting
         self._open = AsyncExitStack()
         self._parts = AsyncExitStack()
         self._meetings: set[asyncio.Task[None]] = set()
@@ -413,7 +414,8 @@ class Memory:
             raise ObserverError(f"Not kept: the user has {cause}. Go on without it.")
 
     async def _remind(self, scope: Scope) -> str:
-        return await self.upkeep.reminder(scope)
+        # Most often nothing waits, and a briefing need not load the rest of upkeep to find that out.
+        return await self.upkeep.reminder(scope) if await review.waiting(self.db.read, scope) else ""
 
     async def _checked(self, scope: Scope, found: list[Observation]) -> list[Observation]:
         """Marks what is stale in the caller's working tree, which says nothing about another project's code."""

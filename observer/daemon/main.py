@@ -97,7 +97,7 @@ async def _serve(home: Home, lock: Lock) -> None:
         )
         await hooks.drain_spool()
         log.info("observer %s started, pid %d", __version__, os.getpid())
-        working = asyncio.create_task(loops.run(lock.is_in_place))
+        working = asyncio.create_task(_work(hooks, loops, lock))
         working.add_done_callback(lambda _: stop.set())
         try:
             await server.serve([private, local] if local else [private])
@@ -106,6 +106,11 @@ async def _serve(home: Home, lock: Lock) -> None:
             with contextlib.suppress(asyncio.CancelledError):
                 await working
             log.info("Stopped")
+
+
+async def _work(hooks: Hooks, loops: Loops, lock: Lock) -> None:
+    await hooks.head_start()
+    await loops.run(lock.is_in_place)
 
 
 def own_routes(codes: Codes) -> list[Route]:

@@ -6,8 +6,6 @@ from dataclasses import replace
 
 from observer.config import Config
 from observer.distill.episodes import passages, split
-from observer.distill.note import Note
-from observer.distill.rules import distill
 from observer.pipeline.lessons import keep_lesson, lesson_uid, withdraw_lesson
 from observer.records import codec
 from observer.records.events import Event
@@ -55,6 +53,10 @@ async def put_in_order(tx: Sql, session: Session) -> None:
 
 
 async def _advance(tx: Sql, config: Config, thread: Thread, now: float) -> None:
+    # Their patterns take a quarter of the daemon's start, for which a session's first hook may be waiting.
+    from observer.distill.note import Note
+    from observer.distill.rules import distill
+
     events = await stored_events.unbatched(tx, thread.id, EVENTS_PER_STEP)
     more = len(events) == EVENTS_PER_STEP
     closed = split(events, flush=thread.closes_at <= now and not more) or ([events] if more else [])

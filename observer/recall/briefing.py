@@ -120,7 +120,7 @@ async def _index(sql: Sql, scope: Scope, branch: str) -> list[Item]:
         return []
     own_branch = branch if branch not in TRUNKS else ""
     paths, on_branches = await asyncio.gather(
-        changed_files(scope.worktree), guard.on_branches(sql, scope, {own_branch, "", *TRUNKS}, 2 * MAX_ROWS)
+        changed_files(scope.worktree, branch), guard.on_branches(sql, scope, {own_branch, "", *TRUNKS}, 2 * MAX_ROWS)
     )
     keys = {key: None for path in paths for key in with_folders(path)}
     about_files = await guard.about_files(sql, scope, paths, MAX_ROWS, 3 * MAX_ROWS) if paths else []

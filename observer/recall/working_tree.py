@@ -24,12 +24,13 @@ _SETTINGS = {"core.fsmonitor": "false", "core.hooksPath": os.devnull}
 _FILTER_OFF = {"clean": "", "smudge": "", "process": "", "required": "false"}
 
 
-async def changed_files(worktree: str) -> list[str]:
+async def changed_files(worktree: str, branch: str = "") -> list[str]:
     """Tracked files with uncommitted changes, then those of the commits that the trunk does not have."""
     if not worktree or not os.path.exists(os.path.join(worktree, ".git")):
         return []
     deadline = time.monotonic() + GIT_SECONDS
-    asked = [asyncio.create_task(asyncio.to_thread(ask, worktree, deadline)) for ask in (_uncommitted, _on_branch)]
+    questions = (_uncommitted,) if branch in TRUNKS else (_uncommitted, _on_branch)
+    asked = [asyncio.create_task(asyncio.to_thread(ask, worktree, deadline)) for ask in questions]
     done, _ = await asyncio.wait(asked, timeout=GIT_SECONDS)
     return list(dict.fromkeys(path for task in asked if task in done for path in task.result()))[:MAX_FILES]
 
