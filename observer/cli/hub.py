@@ -93,18 +93,20 @@ def join(
     async def propose(memory: "Memory") -> "Proposal":
         membership, place = memory.sync.membership, await place_at(memory, project)
         await membership.check(place)
-        return await membership.propose(
-            place, await (membership.connect(wanted) if wanted else membership.access()), name
-        )
+        return await membership.propose(place, await membership.access(wanted), name)
 
     proposal = with_memory(propose)
     sending = f"Its {counted(proposal.lessons, 'lesson')} and all later ones go to the team, with their history."
     question = f"Join {proposal.place.project} as {proposal.grant.name}? "
     question += "The token may only read." if proposal.grant.right == "reader" else sending
+    if wanted:
+        question += f" Your global lessons follow you, and session records {_SESSIONS[wanted.sessions]}."
     if not (proposal.is_joined or confirm(styled(question), yes)):
         raise typer.Exit(1)
 
     async def join_and_sync(memory: "Memory") -> Json:
+        if wanted:
+            await memory.sync.membership.connect(wanted)
         await memory.sync.membership.join(proposal)
         return await memory.run_job("sync")
 

@@ -51,8 +51,10 @@ def join_from_environment() -> str:
         membership, place = memory.sync.membership, await place_at(memory, None)
         await membership.check(place)
         before = connection.load(memory.home) or Connection(url=url, sandbox=True)
-        access = await membership.connect(with_environment(replace(before, token=token), url))
+        wanted = with_environment(replace(before, token=token), url)
+        access = await membership.access(wanted)
         proposal = await membership.propose(place, access, os.environ.get(connection.PROJECT_VARIABLE, ""))
+        await membership.connect(wanted)
         await membership.join(proposal)
         _raise_errors(await memory.run_job("sync"))
         return f"{place.project} has joined the hub's project {proposal.grant.name} as {proposal.grant.right}."

@@ -20,6 +20,8 @@ from observer.sharing.checking import MalformedError, checked
 from observer.sharing.sync import protocol
 from observer.sharing.sync.protocol import Entry, Kind, Refusal
 
+CLOCK_SKEW_SECONDS = 3600
+
 
 class Offer(NamedTuple):
     """A well-formed entry."""
@@ -50,6 +52,7 @@ class Standing:
 class Writer:
     person: str
     log: str  # its name
+    now: float
     secret: str = field(repr=False)
 
 
@@ -118,10 +121,12 @@ def _signed(entry: Entry, revision: Revision, standing: Standing, writer: Writer
         earlier = standing.closures.get(revision.parent)
         is_same = earlier is not None and replace(closure, author=earlier.author) == earlier
         closure = earlier if is_same else replace(closure, author=writer.person)
+    # A date in the future would keep it first in every teammate's lists.
+    state = replace(state, valid_from=min(state.valid_from, writer.now + CLOCK_SKEW_SECONDS), closure=closure)
     return replace(
         revision,
         signer=replace(revision.signer, author=writer.person),
-        state=replace(state, author=standing.authors.get(state.uid, writer.person), closure=closure),
+        state=replace(state, author=standing.authors.get(state.uid, writer.person)),
     )
 
 

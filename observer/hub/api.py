@@ -9,8 +9,9 @@ import json
 import logging
 import re
 import time
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import psycopg
 from starlette.applications import Starlette
@@ -43,6 +44,8 @@ log = logging.getLogger(__name__)
 class Api:
     pool: Pool
     requests_per_minute: int  # of one token, over all replicas
+    # Pushes to one log queue here. Waiting for its row lock instead, they would hold every connection of the pool.
+    _turns: defaultdict[int, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
 
     def app(self) -> Starlette:
         routes = [
@@ -75,10 +78,12 @@ class Api:
 
     async def _push(self, request: Request) -> Response:
         caller, name = await self._permitted(request, Right.WRITER)
-        push = await asyncio.to_thread(_read_push, await _body(request))
-        offers, refused = await asyncio.to_thread(admission.check, push.entries, is_personal=name == PERSONAL)
-        async with self.pool.connection() as postgres:
-            accepted, mark = await logs.append(postgres, caller, name, offers, _mark(push.mark))
+        body = await _body(request)
+        async with self._turns[caller.log_ids[name]]:
+            push = await asyncio.to_thread(_read_push, body)
+            offers, refused = await asyncio.to_thread(admission.check, push.entries, is_personal=name == PERSONAL)
+            async with self.pool.connection() as postgres:
+                accepted, mark = await logs.append(postgres, caller, name, offers, _mark(push.mark))
         return _answer(codec.to_plain(Receipt(mark=mark, accepted=accepted, refused=tuple(refused))))
 
     async def _audit(self, request: Request) -> Response:

@@ -71,7 +71,8 @@ def _settings(url: str) -> str:
     except psycopg.Error:
         raise UsageError("That is not a database URL. Give one such as postgresql://user@host/observer.") from None
     usual = {"connect_timeout": WAIT_SECONDS, "application_name": "observer-hub", "tcp_user_timeout": 30_000}
-    return make_conninfo("", **{**usual, **given, "client_encoding": "UTF8"})
+    settings = {**usual, **given, "client_encoding": "UTF8"}
+    return make_conninfo("", **{name: str(value) for name, value in settings.items()})
 
 
 async def _migrate(postgres: Postgres) -> None:

@@ -7,6 +7,7 @@ all below it.
 import asyncio
 import json
 import secrets
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -43,7 +44,7 @@ async def read(postgres: Postgres, log_id: int, after: int, mark: str) -> Page:
 
 async def append(postgres: Postgres, caller: Caller, name: str, offers: Sequence[Offer], mark: str) -> tuple[int, str]:
     """Returns, once they are committed, how many entries were new and the log's mark."""
-    log_id, writer = caller.log_ids[name], Writer(caller.access.person, name, caller.secret)
+    log_id, writer = caller.log_ids[name], Writer(caller.access.person, name, time.time(), caller.secret)
     async with writing(postgres):
         ((last, newest),) = await _rows(postgres, "SELECT last, mark FROM logs WHERE id = %s FOR NO KEY UPDATE", log_id)
         if mark != newest:

@@ -151,7 +151,7 @@ async def sandbox(hub: Hub, folder: Path, author: Machine, count: int) -> str:
                 hit.observation.uid for hit in await fresh.memory.search(last.title, project=fresh.repo)
             ]
     wall, cpu = statistics.median(walls), statistics.median(cpus)
-    return f"a sandbox with {count:,} lessons is searchable after {wall:.1f} s ({cpu:.1f} s of its own CPU; median of {RUNS})"
+    return f"a sandbox can search {count:,} lessons after {wall:.1f} s ({cpu:.1f} s of its own CPU; median of {RUNS})"
 
 
 async def main(clients: int, lessons: int) -> None:

@@ -5,6 +5,7 @@ import os
 import stat
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -75,10 +76,10 @@ async def test_a_fresh_sandbox_pulls_only_its_project_and_pushes_at_the_end(hub,
     assert stat.S_IMODE((sandbox.home.path / "hub.json").stat().st_mode) == 0o600
 
     # The last turn has no end, so only the end of the session closes it.
-    story = invoice_rounding(Story(sandbox.repo, at=sandbox.home.config.stat().st_mtime + 600))
+    story = invoice_rounding(Story(sandbox.repo, at=time.time()))
     story.records[-1]["message"]["stop_reason"] = None
-    story.save(sandbox.folder / ".claude")
-    Daemon(sandbox.home).hook("claude-code", "SessionEnd", {"session_id": "story", "cwd": str(sandbox.repo)})
+    ending = {"session_id": "story", "cwd": story.cwd, "transcript_path": str(story.save(sandbox.folder / ".claude"))}
+    Daemon(sandbox.home).hook("claude-code", "SessionEnd", ending)
     eventually(lambda: "parse_price" in hub.dump(), seconds=30)
     story.user("Always run ruff before committing.").save(sandbox.folder / ".claude")
     observer("sync", "--final", **given)
@@ -91,9 +92,11 @@ async def test_a_fresh_sandbox_pulls_only_its_project_and_pushes_at_the_end(hub,
 def test_an_operator_creates_lists_audits_and_revokes_a_token(hub, desk):
     operator, alice = as_operator(hub), desk("alice")
     made = observer_json("hub", "token", "create", "alice", "--admin", SHOP, "--label", "laptop", **operator)
-    observer("hub", "connect", hub.replica.url, **at(alice, OBSERVER_HUB_TOKEN=made["token"]))
+    given = at(alice, OBSERVER_HUB_TOKEN=made["token"])
     observer("remember", "Refunds settle overnight", **at(alice))
-    assert "--yes" in observer("hub", "join", code=2, **at(alice)).stderr
+    assert "1 lesson and" in observer("hub", "join", "--url", hub.replica.url, code=2, **given).stderr
+    assert alice.files_with(made["token"]) == []  # nothing is set up without a yes
+    observer("hub", "connect", hub.replica.url, **given)
     assert f"{SHOP}: 0 pulled, 1 pushed." in observer("hub", "join", "--yes", **at(alice)).stdout
     assert SHOP in observer("hub", "status", **at(alice)).stdout
     assert [line["action"] for line in observer_json("hub", "audit", **at(alice))] == ["grant", "revision"]

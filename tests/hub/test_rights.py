@@ -155,10 +155,13 @@ async def test_the_hub_checks_and_redacts_each_entry_itself(hub):
         {"kind": "forgotten", "uid": "a\0b"},
         None,
     ]
-    receipt = push(http, *bad, entry("Nul \0 and 用户'); DROP TABLE entries; --", why=SECRETS[0].text)).json()
+    receipt = push(
+        http, *bad, entry("Nul \0 and 用户'); DROP TABLE entries; --", why=SECRETS[0].text, valid_from=3e10)
+    ).json()
     assert [refusal["number"] for refusal in receipt["refused"]] == list(range(len(bad)))
     (stored,) = pull(http)["entries"]
     assert "用户'); DROP" in stored["body"]["state"]["title"]
+    assert stored["body"]["state"]["valid_from"] < 3e10
     assert SECRETS[0].value not in hub.dump()
 
 
@@ -192,11 +195,12 @@ async def test_replicas_start_together_and_share_one_rate_limit(hub):
 
 async def test_a_reader_never_skips_a_push_that_commits_late(hub):
     slow, quick = await hub.token("slow"), await hub.token("quick")
-    reader = hub.http(quick)
+    reader, other_replica = hub.http(quick), hub.launch().ready()
     hub.query(
         """CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS
                'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END';
-           CREATE TRIGGER dawdle AFTER INSERT ON audit FOR EACH ROW WHEN (new.person = 'slow') EXECUTE FUNCTION dawdle()"""
+           CREATE TRIGGER dawdle AFTER INSERT ON audit FOR EACH ROW
+               WHEN (new.person = 'slow') EXECUTE FUNCTION dawdle()"""
     )
 
     def waiting():
@@ -206,7 +210,7 @@ async def test_a_reader_never_skips_a_push_that_commits_late(hub):
         holder.execute("SELECT pg_advisory_xact_lock(1)")
         late = threads.submit(push, hub.http(slow), entry("Late"))
         eventually(waiting)
-        prompt = threads.submit(push, hub.http(quick), entry("Prompt"))
+        prompt = threads.submit(push, hub.http(quick, other_replica.url), entry("Prompt"))
         eventually(lambda: prompt.done() or waiting() == 2)
         first = pull(reader)
         assert not late.done()  # so it is not acknowledged before its commit

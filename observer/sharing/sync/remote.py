@@ -102,6 +102,8 @@ class Remote:
     async def _exchange(
         self, method: str, path: str, query: Mapping[str, Any], body: bytes | None
     ) -> tuple[int, bytes]:
+        if self._http.is_closed:
+            raise UnreachableError("The settings changed during this round. Run `observer sync` again.")
         content = bytearray()
         try:
             async with (
