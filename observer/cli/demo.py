@@ -27,7 +27,7 @@ def demo(
     no_view: Annotated[bool, typer.Option("--no-view", help="Only print; do not open the viewer.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    for number in (signal.SIGTERM, signal.SIGHUP):  # a closed terminal cleans up just as Ctrl-C does
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # a closed terminal cleans up as Ctrl-C does
         signal.signal(number, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="observer-demo-") as folder:
         home, transcript = sample.prepare(Path(folder))
