@@ -16,6 +16,8 @@ from observer.records.problems import ConflictError
 from observer.store import changes, index, observations
 from observer.store.sql import EACH, Sql, listed
 
+ROWS_AT_ONCE = 250
+
 _KEEP = "INSERT OR IGNORE INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 
 
@@ -75,10 +77,14 @@ async def add_all(tx: Sql, histories: Sequence[tuple[Revision, Sequence[Revision
     if not histories:
         return
     rows = [_columns(current, project_id) for current, _ in histories]
-    await tx.many(
-        f"INSERT INTO observations ({', '.join(rows[0])}) VALUES ({', '.join('?' * len(rows[0]))})",
-        (list(row.values()) for row in rows),
-    )
+    names, marks = ", ".join(rows[0]), f"({', '.join('?' * len(rows[0]))})"
+    # Because of its triggers, each statement on this table has a journal of its own to write.
+    for start in range(0, len(rows), ROWS_AT_ONCE):
+        some = rows[start : start + ROWS_AT_ONCE]
+        await tx.run(
+            f"INSERT INTO observations ({names}) VALUES {', '.join([marks] * len(some))}",
+            [value for row in some for value in row.values()],
+        )
     uids = listed(row["uid"] for row in rows)
     ids = await tx.column(f"SELECT id FROM observations WHERE uid IN {EACH} ORDER BY id", (uids,))
     added = [(number, current.state) for number, (current, _) in zip(ids, histories, strict=True)]
