@@ -50,9 +50,10 @@ def main(home: str, agent: str, event: str) -> None:
         from observer import wake
 
         wake.spool(home, agent, event, payload)
-        if not (wake.wake(home) and is_start):
+        if not is_start:
+            wake.wake(home)
             return
-        status, answer = wake.await_briefing(home, payload, lambda: exchange(home, target, payload))
+        status, answer = wake.await_briefing(home, agent, payload, lambda: exchange(home, target, payload))
     if status == 200:
         sys.stdout.buffer.write(answer)
         sys.stdout.buffer.flush()

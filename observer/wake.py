@@ -24,6 +24,10 @@ SPOOLED_AGENTS = ("cursor",)  # the others' transcripts hold all that a hook cou
 MOST_SPOOLED = 10_000
 SESSION_KEYS = ("conversation_id", "session_id", "sessionId")
 UNBRIEFED = ".unbriefed"
+# Where an answer holds a line for the user, for the agents that show one.
+NOTICE_KEYS = dict.fromkeys(("claude-code", "codex", "gemini"), "systemMessage") | {"opencode": "notice"}
+
+Request = Callable[[], tuple[int, bytes]]
 
 
 def wake(home: str) -> bool:
@@ -49,7 +53,7 @@ def wake(home: str) -> bool:
     return True
 
 
-def when_awake(home: str, request: Callable[[], tuple[int, bytes]], patience_s: float) -> tuple[int, bytes]:
+def when_awake(home: str, request: Request, patience_s: float) -> tuple[int, bytes]:
     """Makes the request, starting the daemon and waiting for it if need be. One that reached it is not repeated."""
     deadline = time.monotonic() + patience_s
     while True:
@@ -61,16 +65,32 @@ def when_awake(home: str, request: Callable[[], tuple[int, bytes]], patience_s: 
         time.sleep(RETRY_S)
 
 
-def await_briefing(home: str, payload: bytes, request: Callable[[], tuple[int, bytes]]) -> tuple[int, bytes]:
-    """The hook's deadline may end this wait. The daemon then finds a mark, and briefs the session at its next hook."""
+def await_briefing(home: str, agent: str, payload: bytes, request: Request) -> tuple[int, bytes]:
+    """Starts the daemon and waits for its answer to a session's start. If it cannot run, the answer tells the user.
+
+    The hook's deadline may end the wait. The daemon then finds a mark, and briefs the session at its next hook.
+    """
+    if os.path.exists(os.path.join(home, STOPPED)):
+        return 200, b""
+    wake(home)
     import json
+
+    def ask() -> tuple[int, bytes]:
+        try:
+            return request()
+        except OSError:
+            if not (cause := _crash(home)):
+                raise
+        notice = f"observer cannot start, so nothing is recalled or captured. {cause}"
+        return 200, json.dumps({NOTICE_KEYS[agent]: notice}).encode() if agent in NOTICE_KEYS else b""
 
     mark = ""
     with contextlib.suppress(OSError, ValueError, AttributeError):
         mark = unbriefed(home, str(next(filter(None, map(json.loads(payload).get, SESSION_KEYS)), "")))
-        os.makedirs(os.path.dirname(mark), 0o700, exist_ok=True)
+        with contextlib.suppress(FileExistsError):
+            os.mkdir(os.path.dirname(mark), 0o700)
         os.close(private(mark, os.O_CREAT | os.O_WRONLY))
-    answer = when_awake(home, request, START_TAKES_S)
+    answer = when_awake(home, ask, START_TAKES_S)
     with contextlib.suppress(OSError):
         os.unlink(mark)
     return answer
@@ -124,6 +144,18 @@ def spool(home: str, agent: str, event: str, payload: bytes) -> None:
 def clean_environment(home: str, environ: Mapping[str, str]) -> dict[str, str]:
     kept = {name: environ[name] for name in KEPT_VARIABLES if name in environ}
     return {**kept, "OBSERVER_HOME": home, "PATH": "/usr/local/bin:/usr/bin:/bin"}
+
+
+def _crash(home: str) -> str:
+    """Why the last start failed, with the remedy. Empty while there is hope."""
+    try:
+        with open(os.path.join(home, CRASH_LOG), encoding="utf-8", errors="replace") as file:
+            lines = file.read(65536).splitlines()
+    except OSError:
+        return ""
+    if lines and lines[-1].startswith("observer: "):
+        return lines[-1].removeprefix("observer: ")[:400]
+    return "Run `observer doctor`." if any(line.startswith("Traceback") for line in lines) else ""
 
 
 def _spawn(home: str) -> None:

@@ -21,8 +21,19 @@ from observer.records.problems import ObserverError
 
 SERVICE_START_S = 5
 OWN_FILES = (
-    *("config.toml", "observer.db*", "daemon.*", "forgotten.jsonl", "hub.*", "greetings.json*", "token", "stopped"),
-    *("backups", "chroma", "doctor", "prompts", "spool", "worker"),
+    *("config.toml", "environment.json", "installed.json", "hub.json", "token", "stopped", "greetings.json*"),
+    *(
+        "observer.db*",
+        "forgotten.jsonl",
+        "chroma",
+        "chroma.attempts",
+        "backups",
+        "doctor",
+        "prompts",
+        "spool",
+        "worker",
+    ),
+    *("daemon.lock", "daemon.sock", "daemon.log*", "daemon.err", "daemon.starts"),
 )
 
 
@@ -165,11 +176,16 @@ def _text_of(file: str) -> str:
         return ""
 
 
+def _is_own(path: Path) -> bool:
+    """The second form is what an atomic write leaves when it is killed: a copy that may hold a key."""
+    return any(path.match(pattern) or path.match(f".{pattern}.????????") for pattern in OWN_FILES)
+
+
 def _purge(home: Home, report: Report) -> None:
     """A folder that OBSERVER_HOME names may hold other things too, so there it deletes by name."""
     is_usual = home == Home.locate({})
     for path in home.path.iterdir():
-        if not is_usual and not any(path.match(pattern) for pattern in OWN_FILES):
+        if not is_usual and not _is_own(path):
             continue
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)

@@ -11,6 +11,7 @@ from observer.recall.hits import Hit
 from observer.recall.items import Item, MarkStale, Page, announce, fit, is_worth_telling, size, tell_session
 from observer.recall.ledger import Listener
 from observer.records.filters import Filters, Scope
+from observer.records.observations import ObservationType
 from observer.records.times import to_day
 from observer.store import observations, sessions
 from observer.store.injections import Occasion
@@ -20,6 +21,9 @@ PROMPT_TOKENS = 300
 MAX_LESSONS = 3
 MAX_SESSIONS = 6
 MAX_QUESTION = 200  # characters
+
+# These settle the question that their attempts were about. What a feature left out is a lesson of its own.
+_TELLING_ATTEMPTS = (ObservationType.BUGFIX, ObservationType.DECISION, ObservationType.DISCOVERY)
 
 # A question about work in general, once its time is taken out. One that names a topic is a search like any other.
 _ACTIVITY = re.compile(
@@ -37,7 +41,7 @@ async def for_prompt(sql: Sql, finder: Finder, scope: Scope, listener: Listener,
         return await _sessions(sql, scope, listener, period)
     hits = await finder.relevant(scope, prompt, limit=2 * MAX_LESSONS)
     hits = await _with_their_fix(sql, scope, [hit for hit in hits if not listener.knows_anyway(hit.observation)], check)
-    fixes = [hit.observation for hit in hits[:MAX_LESSONS] if not is_dead_end(hit.observation)]
+    fixes = [hit.observation for hit in hits[:MAX_LESSONS] if hit.observation.type in _TELLING_ATTEMPTS]
     listed = [hit for hit in hits if any(is_listed_in(hit.observation, fix) for fix in fixes)]
     chosen = [hit for hit in hits if hit not in listed][:MAX_LESSONS]
     items = [Item(hit.observation, hit.reason) for hit in chosen if not listener.was_told(hit.observation)]
@@ -53,7 +57,7 @@ async def _with_their_fix(sql: Sql, scope: Scope, hits: list[Hit], check: MarkSt
     first = dead_ends[0]
     for fix in await observations.of_session(sql, scope.project_id, first.observation.session):
         listed = [hit for hit in dead_ends if is_listed_in(hit.observation, fix)]
-        if first in listed and len(listed) > 1 and not (fix.closure or fix.held or is_dead_end(fix)):
+        if first in listed and len(listed) > 1 and fix.type in _TELLING_ATTEMPTS and not (fix.closure or fix.held):
             (fix,) = await check([fix])
             others = [hit for hit in hits if hit.observation.id != fix.id]
             others.insert(others.index(first), replace(first, observation=fix))

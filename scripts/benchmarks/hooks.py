@@ -3,8 +3,9 @@
     python -m scripts.benchmarks.hooks [--observations N] [--runs N]
 
 The daemon is real and holds one project of N made-up observations and a recorded bug hunt. Each run is a new session,
-so nothing is left out for having been said before. It works in a temporary home, and exits 1 if a ratio is over its
-limit.
+so nothing is left out for having been said before. The bug is back in the working tree. The ratio is of medians; the
+first run, for which the daemon has nothing at hand, is shown beside it. It works in a temporary home, and exits 1 if a
+ratio is over its limit.
 """
 
 import argparse
@@ -31,11 +32,18 @@ from tests.support.stories import ROUNDING_FAILURE, Story, invoice_rounding
 
 PASSING = {"tool_name": "Bash", "tool_input": {"command": "pytest"}, "tool_response": {"stdout": "8 passed\n" * 400}}
 FAILING = {"tool_name": "Bash", "tool_input": {"command": "pytest"}, "error": f"Exit code 1\n{ROUNDING_FAILURE}"}
+READING = {"tool_name": "Read", "tool_input": {"file_path": "shop/invoice.py"}, "tool_response": {}}
+FILES = {
+    "shop/prices.py": "def parse_price(text):\n    return float(text)\n",
+    "shop/invoice.py": "def to_cents(total):\n    return round(total, 2)\n",
+    "tests/test_invoice.py": "def test_total(total, ledger):\n    assert total == ledger.total\n",
+}
 # Name: event, payload, limit, and whether there must be an answer.
 CASES = {
     "turn end": ("Stop", {}, 2, False),
     "passing command": ("PostToolUse", PASSING, 2, False),
     "failure seen before": ("PostToolUseFailure", FAILING, 2, True),
+    "file with a dead end": ("PostToolUse", READING, 2, True),
     "prompt": ("UserPromptSubmit", {"prompt": "Why is the invoice total off by a cent again?"}, 4, True),
     "briefing": ("SessionStart", {"source": "startup"}, 4, True),
 }
@@ -78,7 +86,7 @@ def first_briefing(home: Home, hook: list[str], repo: Path) -> None:
 def measure(home: Home, repo: Path, runs: int) -> bool:
     hook = [str(launchers.folder(home) / "observer-hook"), "claude-code"]
     within_limits = True
-    print(f"{'':22}{'hook ms':>9}{'bare ms':>9}{'ratio':>7}{'limit':>7}")
+    print(f"{'':22}{'first ms':>9}{'hook ms':>9}{'bare ms':>9}{'ratio':>7}{'limit':>7}")
     for name, (event, fields, limit, speaks) in CASES.items():
         ours, bare = [], []
         for _ in range(runs):
@@ -90,7 +98,7 @@ def measure(home: Home, repo: Path, runs: int) -> bool:
             time.sleep(0.02)  # what the daemon does after answering must not slow the yardstick
             bare.append(timed([sys.executable, "-I", "-S", "-c", "pass"], payload)[0])
         cost, floor = statistics.median(ours), statistics.median(bare)
-        print(f"{name:22}{cost * 1000:9.1f}{floor * 1000:9.1f}{cost / floor:7.2f}{limit:7}")
+        print(f"{name:22}{ours[0] * 1000:9.1f}{cost * 1000:9.1f}{floor * 1000:9.1f}{cost / floor:7.2f}{limit:7}")
         within_limits &= cost / floor <= limit
     first_briefing(home, hook, repo)
     return within_limits
@@ -106,7 +114,7 @@ def main() -> None:
         os.environ.update(HOME=scratch, PATH=os.defpath, HF_HOME=str(CHECKOUT / ".cache" / "huggingface"))
         os.environ.update(HF_HUB_OFFLINE="1")
         Path(scratch, ".gitconfig").write_text("[user]\nname = Dev\nemail = dev@example.com\n")
-        home, repo = Home.at(Path(scratch, "observer")), make_repo(Path(scratch, "shop").resolve())
+        home, repo = Home.at(Path(scratch, "observer")), make_repo(Path(scratch, "shop").resolve(), FILES)
         asyncio.run(fill(home, repo, options.observations))
         launchers.write(home)
         try:

@@ -48,6 +48,8 @@ def test_the_briefing_and_the_reason_come_back_and_nothing_is_invented(lab_with)
 
     briefing, recalled = around("should I add a batch status tool?")
     assert "retry decorator" in briefing and re.search(r"\d{4}-\d\d-\d\d", briefing)
+    done = [line for line in briefing.replace("\\n", "\n").splitlines() if re.search(r"Done: |#\d+ feature", line)]
+    assert done and not [line for line in done if "batch" in line and "remove" not in line.lower()]
     assert "batched" in recalled.partition("<observer-memory")[2]
     for prompt in ("how did we implement rate limiting?", "what did we do last week?"):
         assert "retry" not in around(prompt)[1].lower()

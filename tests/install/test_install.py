@@ -5,6 +5,8 @@ import json
 import os
 import plistlib
 import pty
+import re
+import shlex
 import signal
 import sqlite3
 import subprocess
@@ -14,11 +16,12 @@ import time
 import psutil
 import pytest
 
-from observer import client
+from observer import client, hook, relay, wake
 from observer.config import load_config, save_settings
 from observer.home import Home
 from observer.install import launchers, service
 from observer.install.clients import CLIENTS
+from tests.support import CHECKOUT
 from tests.support.installed import daemon_pid, eventually, observer, observer_json
 from tests.support.model_server import ModelServer
 from tests.support.repos import commit, git, make_repo
@@ -27,9 +30,9 @@ from tests.support.stories import Story, invoice_rounding
 KEY = "dummy-key-for-tests"
 
 
-def run_hook(home, event, cwd, **options):
+def run_hook(home, event, cwd, session=None, **options):
     command = CLIENTS["claude-code"].site(home, os.environ).hook(event)
-    payload = json.dumps({"session_id": str(time.time_ns()), "cwd": str(cwd), "source": "startup"})
+    payload = json.dumps({"session_id": session or str(time.time_ns()), "cwd": str(cwd), "source": "startup"})
     return subprocess.run(
         command, shell=True, input=payload, capture_output=True, text=True, check=True, **options
     ).stdout
@@ -84,10 +87,24 @@ def test_the_whole_life_of_an_installation(user_home, tmp_path):
 
 def test_purging_spares_what_observer_did_not_put_there(home):
     home.create()
-    (home.path / "thesis.tex").write_text("years of work")
-    home.database.touch()
+    theirs = ["daemon.py", "hub.md", "thesis.tex"]
+    named = [getattr(home, name).name for name, member in vars(Home).items() if isinstance(member, property)]
+    others = ["chroma.attempts", "daemon.log.1", "hub.json", "forgotten.jsonl", ".environment.json.k3j2h1g0"]
+    for name in (*theirs, *named, *others, wake.STARTS, relay.GREETINGS_FILE):
+        (home.path / name).touch()
     assert "thesis.tex" in observer("uninstall", "--purge", "--yes").stderr
-    assert [path.name for path in home.path.iterdir()] == ["thesis.tex"]
+    assert sorted(path.name for path in home.path.iterdir()) == theirs
+
+
+def test_each_import_that_install_offers_works_as_printed(user_home, tmp_path):
+    repo = make_repo(tmp_path / "shop", {"docs/adr/0001-x.md": "# 1. Use SQLite\n\n## Decision\n\nOne file.\n"})
+    commit(repo, {"memory-bank/systemPatterns.md": "# Patterns\n\n## Money\n\nAmounts are kept in whole cents.\n"})
+    said = observer("install", "--agents", "none", "--no-backfill", cwd=repo).stderr
+    offers = re.findall(r"`observer (import .+?)`", said)
+    assert len(offers) == 2 and observer_json("search", cwd=repo) == []
+    for offer in offers:
+        observer(*shlex.split(offer))
+    assert [found["source"] for found in observer_json("search", cwd=repo)] == ["import", "import"]
 
 
 @pytest.mark.parametrize(
@@ -116,6 +133,50 @@ def test_a_hook_restarts_a_dead_daemon_with_nothing_of_the_agents(home, tmp_path
     observer("stop")
     assert run_hook(home, "SessionStart", tmp_path) == ""
     assert daemon_pid(home) is None
+
+
+def test_a_session_that_began_before_the_daemon_was_up_is_briefed_at_its_next_hook(home, tmp_path):
+    observer("install", "--agents", "claude-code", "--no-backfill")
+    observer("remember", "Always write dates as ISO 8601", "--type", "preference", cwd=tmp_path)
+    client.stop_daemon(home)
+    (home.path / wake.STARTS).write_text(str(int(time.time() * 1000) + 3000))  # as if one were on its way
+    assert run_hook(home, "SessionStart", tmp_path, "early") == ""
+    client.start_daemon(home)
+
+    def prompt(session):
+        payload = {"session_id": session, "cwd": str(tmp_path), "prompt": "thanks"}
+        return hook.exchange(str(home.path), "/hook/claude-code/UserPromptSubmit", json.dumps(payload).encode())[1]
+
+    assert prompt("another") == b""
+    late = json.loads(prompt("early"))["hookSpecificOutput"]
+    assert late["hookEventName"] == "UserPromptSubmit" and "ISO 8601" in late["additionalContext"]
+    assert prompt("early") == b""
+
+
+def test_the_user_is_told_at_session_start_why_the_daemon_cannot_run(home, tmp_path):
+    observer("install", "--agents", "claude-code", "--no-backfill")
+    client.stop_daemon(home)
+    home.environment.write_text("{")
+    answer = json.loads(eventually(lambda: run_hook(home, "SessionStart", tmp_path)))
+    assert list(answer) == ["systemMessage"] and "environment.json" in answer["systemMessage"]
+    assert run_hook(home, "PostToolUse", tmp_path) == ""
+
+
+def test_the_request_to_remember_is_not_made_against_an_ask_rule(home, tmp_path):
+    observer("install", "--agents", "claude-code", "--no-backfill")
+
+    def is_asked(session):
+        recorded = CHECKOUT / "tests/recordings/claude-code/flaky_webhook/hooks.jsonl"
+        answers = b""
+        for line in map(json.loads, recorded.read_text().splitlines()):
+            payload = json.dumps({**line["payload"], "session_id": session, "cwd": str(tmp_path)})
+            answers += hook.exchange(str(home.path), f"/hook/claude-code/{line['event']}", payload.encode())[1]
+        return b"`remember`" in answers
+
+    assert is_asked("before")
+    (tmp_path / ".claude").mkdir()
+    (tmp_path / ".claude/settings.local.json").write_text('{"permissions": {"ask": ["mcp__observer"]}}')
+    assert not is_asked("after")
 
 
 def test_hooks_only_ever_add_context_even_with_the_store_locked(home, tmp_path):

@@ -12,7 +12,7 @@ from observer.agents import AGENTS
 from observer.agents.claude_code.wiring import EVENTS
 from observer.agents.wiring import Part
 from observer.home import Home
-from observer.install import installer, launchers, wire
+from observer.install import installer, launchers, permission, wire
 from observer.install.clients import CLIENTS
 from observer.install.record import Record, load_record, record_path
 from observer.install.settings import SettingsFile
@@ -96,6 +96,24 @@ def test_a_file_that_does_not_parse_is_named_and_left_alone(user_home, home, age
     assert file.read_bytes() == content
     assert len(wired.changed) == 2
     assert (agent in load_record(home).may_remember) == (name == ".claude.json")
+
+
+@pytest.mark.parametrize(
+    ("agent", "name", "old", "new"),
+    [
+        ("claude-code", ".claude/settings.json", '"allow"', '"ask": ["mcp__observer__remember"], "allow"'),
+        ("claude-code", ".claude/settings.json", '"allow"', '"deny": ["mcp__observer__*"], "allow"'),
+        ("claude-code", ".claude/settings.json", "mcp__observer__remember", "Read"),
+        ("codex", ".codex/config.toml", 'remember.approval_mode = "approve"', 'remember.approval_mode = "prompt"'),
+        ("gemini", ".gemini/policies/observer.toml", "allow", "ask_user"),
+        ("opencode", ".config/opencode/opencode.json", 'remember": "allow"', 'remember": "ask"'),
+    ],
+)
+def test_a_permission_that_the_user_takes_back_is_noticed(user_home, home, tmp_path, agent, name, old, new):
+    connect(home, agent)
+    assert not permission.is_withdrawn(home, agent, str(tmp_path))
+    put(user_home, name, (user_home / name).read_text().replace(old, new))
+    assert permission.is_withdrawn(home, agent, str(tmp_path))
 
 
 def test_what_the_user_has_under_our_names_is_kept(user_home, home):

@@ -1,0 +1,56 @@
+from dataclasses import replace
+
+import pytest
+
+from observer.recall import verdicts
+from observer.recall.verdicts import Verdicts
+from observer.records.observations import Citation
+from observer.upkeep import citations
+from tests.support.repos import add_worktree, git, make_repo
+from tests.support.shelf import lesson
+
+LINES = "total = sum(price * quantity for price, quantity in basket_lines)\n"
+
+
+@pytest.fixture
+def asked():
+    return []
+
+
+@pytest.fixture
+def stale(asked, monkeypatch):
+    monkeypatch.setattr(verdicts, "HASTY_SECONDS", 60)
+
+    def check(lessons, worktree):
+        asked.append(worktree)
+        return citations.check(lessons, worktree, seconds=60)
+
+    remembering = Verdicts(check)
+    cited = lesson(1, "Totals", citations=(Citation("cart.py", LINES),))
+    return lambda tree, **fields: remembering([replace(cited, **fields)], str(tree))[0].stale
+
+
+def test_a_verdict_lasts_until_the_cited_file_changes(tmp_path, stale, asked):
+    repo = make_repo(tmp_path / "shop", {"cart.py": LINES})
+    assert (stale(repo), stale(repo), len(asked)) == ("", "", 1)
+    (repo / "cart.py").write_text("total = 0\n")
+    assert "have changed" in stale(repo) and "have changed" in stale(repo) and len(asked) == 2
+    assert stale(repo, citations=(Citation("cart.py", "total = 0"),)) == ""
+    (repo / "cart.py").write_text(LINES)
+    assert stale(repo) == ""
+
+
+def test_each_working_tree_has_its_own_and_follows_its_index(tmp_path, stale):
+    repo = make_repo(tmp_path / "shop", {"cart.py": LINES})
+    linked = add_worktree(repo, tmp_path / "linked", "other")
+    (linked / "cart.py").unlink()
+    assert (stale(repo), stale(linked)) == ("", "cart.py no longer exists")
+    (linked / "basket.py").write_text(LINES)
+    git(linked, "add", "basket.py")
+    assert stale(linked) == ""
+
+
+@pytest.mark.parametrize("limit", ["KEPT_SECONDS", "HASTY_SECONDS", "MAX_VERDICTS"])
+def test_an_old_or_hasty_verdict_or_one_too_many_is_made_again(tmp_path, stale, asked, monkeypatch, limit):
+    monkeypatch.setattr(verdicts, limit, 0)
+    assert (stale(tmp_path), stale(tmp_path), len(asked)) == ("", "", 2)
