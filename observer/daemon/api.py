@@ -101,7 +101,7 @@ class Api:
         memory, faults = self._memory, self._loops.problems
         try:
             report = await health.report(
-                memory.db, memory.config, memory.finder, memory.gate, backlog=self._loops.tailer.backlog, faults=faults
+                memory.db, memory.config, memory.finder, memory.gate, backlog=self._loops.backlog, faults=faults
             )
         except StoreError as error:
             report = health.stopped([*faults, Problem("store", str(error), "")])

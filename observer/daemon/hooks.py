@@ -26,6 +26,7 @@ from observer.store import episodes, meta, projects
 # An agent may write its last words to the transcript just after telling its hook that the turn is over.
 LAST_WORDS_SECONDS = 1.5
 HAND_OVER_SECONDS = 0.6  # within the hook's own deadline
+CLOSING_SECONDS = 2  # a locked store must not hold up a stop; silence ends the turn instead
 LONGEST_HEAD_START_SECONDS = 1.0
 
 log = logging.getLogger(__name__)
@@ -77,14 +78,19 @@ class Hooks:
             seconds = when.partition("-")[0][:-9]
             agent = AGENTS.get(agent_name)
             if agent and seconds.isdigit() and (hook := _parsed(agent, name, path.read_bytes())):
-                await self._capture(replace(hook, events=tuple(replace(e, at=float(seconds)) for e in hook.events)))
-            path.unlink()
+                self._loops.hold([clean(replace(event, at=float(seconds))) for event in hook.events], path)
+            else:
+                path.unlink()
         for path in self._memory.home.spool.glob(f"*{wake.UNBRIEFED}"):
             with contextlib.suppress(OSError):  # its hook may remove it at any moment
                 if time.time() - path.stat().st_mtime > DAY:
                     path.unlink()
 
     async def close(self) -> None:
+        if self._writes:
+            await asyncio.wait(self._writes, timeout=CLOSING_SECONDS)
+        for write in self._writes:
+            write.cancel()
         await asyncio.gather(*self._writes, return_exceptions=True)
 
     async def _recall(self, hook: HookEvent) -> tuple[str, str]:
@@ -129,7 +135,7 @@ class Hooks:
         return notices
 
     async def _capture(self, hook: HookEvent) -> None:
-        await self._loops.capture([clean(event) for event in hook.events])
+        self._loops.hold([clean(event) for event in hook.events])
 
     async def _end_turn(self, hook: HookEvent) -> None:
         is_last = hook.moment is Moment.SESSION_END
@@ -150,7 +156,7 @@ class Hooks:
             try:
                 await work
             except ObserverError as error:
-                log.error("A hook's event was not stored. %s", error)
+                log.error("The end of a turn was not noted. %s", error)
 
         task = asyncio.create_task(logged())
         self._writes.add(task)

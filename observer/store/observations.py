@@ -4,10 +4,9 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from observer.records import codec
 from observer.records.filters import Filters, Scope
 from observer.records.observations import Observation, Revision, Signer, Source
-from observer.store.sql import EACH, Row, Sql, listed
+from observer.store.sql import EACH, Row, Sql, listed, parsed
 
 GLOBAL = 0  # the project_id column of a global observation
 
@@ -147,7 +146,7 @@ async def revision(sql: Sql, uid: str) -> Revision | None:
 
 
 def _observation(row: Row) -> Observation:
-    return codec.loads(
+    return parsed(
         Observation,
         row["state"],
         id=row["id"],
@@ -167,5 +166,5 @@ def _revision(row: Row) -> Revision:
         at=row["at"],
         signer=Signer(source=Source(row["source"]), author=row["author"], machine=row["machine"]),
         note=row["note"],
-        state=codec.loads(Observation, row["state"]),
+        state=parsed(Observation, row["state"]),
     )

@@ -23,7 +23,10 @@ def is_sound(path: Path) -> bool:
     try:
         with closing(_connect(path)) as connection:
             is_ours = connection.execute("SELECT 1 FROM migrations WHERE name = '0001_core'").fetchone()
-            return bool(is_ours) and connection.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",)
+            is_whole = is_ours and connection.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",)
+            # SQLite's own check does not look inside texts.
+            garbled = "SELECT 1 FROM revisions WHERE NOT json_valid(state)"
+            return bool(is_whole) and not connection.execute(garbled).fetchone()
     except (sqlite3.DatabaseError, UnicodeDecodeError):
         return False
 

@@ -9,7 +9,7 @@ import os
 import shutil
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Literal
 
@@ -37,7 +37,7 @@ def available(home: Home) -> list[Path]:
 async def backup(home: Home, target: Path | None = None, *, occasion: Occasion = "manual") -> Path:
     """Without a target it goes among observer's own, and the oldest of its kind makes room."""
     if target is not None and target.is_dir():
-        target = target / f"observer-{_name(occasion)}"
+        target = target / f"observer-{_name(occasion, datetime.now(UTC))}"
     if target is not None and os.path.lexists(target):
         raise UsageError(f"{target} exists already. Name a new file, or a folder.")
     async with _workshop(home) as scratch:
@@ -119,7 +119,12 @@ def _swap(home: Home, scratch: Home) -> None:
 
 
 def _shelve(home: Home, path: Path, occasion: Occasion) -> Path:
-    target = home.backups / _name(occasion)
+    now = datetime.now(UTC)
+    target = home.backups / _name(occasion, now)
+    # One named while the clock was ahead would pass for the newest ever after.
+    ahead = sorted((old for old in home.backups.glob("[0-9]*Z-*.db") if old.name > target.name), reverse=True)
+    for place, old in enumerate(ahead, 1):
+        old.rename(home.backups / _name(old.stem.partition("-")[2], now - timedelta(microseconds=place)))
     os.replace(path, target)
     others = sorted(set(home.backups.glob(f"*-{occasion}.db")) - {target}, reverse=True)
     for old in others[KEPT[occasion] - 1 :]:
@@ -127,8 +132,8 @@ def _shelve(home: Home, path: Path, occasion: Occasion) -> Path:
     return target
 
 
-def _name(occasion: Occasion) -> str:
-    return f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}Z-{occasion}.db"
+def _name(occasion: str, at: datetime) -> str:
+    return f"{at:%Y%m%dT%H%M%S.%f}Z-{occasion}.db"
 
 
 def _remove(database: Path) -> None:
