@@ -10,6 +10,7 @@ from pathlib import Path
 
 from observer.agents import Agent
 from observer.config import load_config
+from observer.daemon.held import Held
 from observer.daemon.watcher import Watcher
 from observer.memory import Memory
 from observer.pipeline import rules
@@ -18,6 +19,7 @@ from observer.pipeline.tailer import Tailer, last_written
 from observer.records.events import Event
 from observer.records.problems import ObserverError, Problem
 from observer.store import episodes, meta
+from observer.store.sql import StoreError
 
 TICK_SECONDS = 1
 RESCAN_SECONDS = 60
@@ -33,6 +35,7 @@ class Loops:
     def __init__(self, memory: Memory) -> None:
         self.memory = memory
         self.tailer = Tailer(memory.db, os.environ)
+        self.held = Held(memory.home)
         self.last_activity = time.time()
         self.ready = asyncio.Event()
         self._faults: dict[str, Problem] = {}
@@ -43,12 +46,16 @@ class Loops:
         self._settings_stamp = last_written(str(memory.home.config))
         self._reconfiguring = asyncio.Lock()
         call = asyncio.get_running_loop().call_soon_threadsafe
-        self._watcher = Watcher(os.environ, lambda *change: call(self.notice, *change), lambda: call(self._rescan_soon))
+        self._watcher = Watcher(os.environ, lambda *change: call(self.notice, *change))
 
     @property
     def problems(self) -> list[Problem]:
         """Those that may not be writable to the store, since the store may be the cause."""
         return [*self._faults.values(), *self._watcher.problems]
+
+    @property
+    def backlog(self) -> int:
+        return self.tailer.backlog + len(self.held)
 
     def notice(self, path: str, agent: Agent) -> None:
         self.tailer.notice(path, agent)
@@ -66,6 +73,11 @@ class Loops:
         for name in stages or self._wakers:
             self._wakers.setdefault(name, asyncio.Event()).set()
 
+    def hold(self, events: Sequence[Event], spooled: Path | None = None) -> None:
+        """Like `capture`, for a sender that does not wait and will not try again."""
+        self.held.add(events, spooled)
+        self.wake("capture")
+
     async def capture(self, events: Sequence[Event]) -> int:
         """Stores cleaned events that came with no transcript. Returns how many were new."""
         await self.apply_settings()
@@ -80,6 +92,7 @@ class Loops:
         """Returns once what the agents have written so far is stored. Without a rescan, what file events told of."""
         await self.ready.wait()
         await self.apply_settings()
+        await self.held.drain(self.capture)
         if rescan:
             await self.tailer.rescan()
         while await self.tailer.step(self.memory.config):
@@ -91,9 +104,10 @@ class Loops:
         await self.memory.set_paused(paused)
 
     async def run(self, is_in_place: Callable[[], bool]) -> None:
-        """Returns if the data folder is deleted."""
+        """Returns if the data folder or the database is deleted."""
         await self.tailer.begin()
-        await self._watch()
+        with contextlib.suppress(StoreError):  # its stage tries again and reports it, while recall goes on
+            await self._watch()
         self.ready.set()
         stages = [
             self._spawn("capture", self._capture, self._until_a_turn_closes),
@@ -101,10 +115,10 @@ class Loops:
         ]
         self._start_spending()
         try:
-            while is_in_place():
+            while is_in_place() and self.memory.db.is_in_place():
                 await asyncio.sleep(TICK_SECONDS)
                 await self.apply_settings()
-            log.warning("The data folder was deleted")
+            log.warning("The data folder or its database was deleted or replaced")
         finally:
             await _cancel([*stages, *self._spending])
             await asyncio.to_thread(self._watcher.close)
@@ -170,6 +184,7 @@ class Loops:
 
     async def _capture(self) -> bool:
         await self.apply_settings()  # an exclusion holds from the moment it is saved
+        await self.held.drain(self.capture)
         read = await self.tailer.step(self.memory.config)
         distilled = await rules.step(self.memory.db, self.memory.config, time.time())
         if distilled:
@@ -179,8 +194,9 @@ class Loops:
         return read or distilled
 
     async def _watch(self) -> bool:
-        is_due = time.monotonic() >= self._rescan_at
-        if self._watcher.renew(retry=is_due) or is_due:
+        if self._watcher.renew():
+            self._rescan_at = 0
+        if time.monotonic() >= self._rescan_at:
             started = time.process_time()
             await self.tailer.rescan()
             cost = time.process_time() - started
@@ -192,9 +208,6 @@ class Loops:
             self._rescan_at = time.monotonic() + min(wait, 10 * RESCAN_SECONDS)
             self.wake("capture")
         return False
-
-    def _rescan_soon(self) -> None:
-        self._rescan_at = 0
 
     async def _until_a_turn_closes(self) -> float:
         closing = await episodes.next_closing(self.memory.db.read)

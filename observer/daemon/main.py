@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import faulthandler
 import json
 import logging
 import os
@@ -50,6 +51,7 @@ def run(home: Home) -> None:
         time.sleep(0.05)  # a command has it, and will be done
     try:
         os.umask(0o077)
+        faulthandler.enable()  # a crash in native code would otherwise leave no trace
         # Background work runs in threads, and a hook must not wait for them 5 ms at each of its steps.
         sys.setswitchinterval(0.001)
         home.stopped.unlink(missing_ok=True)
@@ -72,6 +74,7 @@ async def _serve(home: Home, lock: Lock) -> None:
             local.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         loops, mcp = Loops(memory), Mcp(memory)
         hooks = Hooks(loops)
+        stack.callback(lambda: loops.held.spool(memory.config))
         stack.push_async_callback(mcp.close)
         stack.push_async_callback(hooks.close)
         url = f"http://127.0.0.1:{port}" if local else None

@@ -31,6 +31,7 @@ DEADLINE_SECONDS = 180
 LOCAL_DEADLINE_SECONDS = 900  # a model on a laptop's processor is slow
 FIRST_WAIT = 2
 LONGEST_WAIT = 10 * MINUTE
+LONGEST_PAUSE = 7 * DAY
 MAX_DETAIL = 200
 
 _PAUSED_UNTIL = "model_paused_until"
@@ -120,7 +121,7 @@ class Gate:
             today = await spend.on(tx, reserved.day)
             paused_until = await meta.get(tx, self._pause_key) or 0.0
             by_calls = price is None and today.calls >= self.model.daily_calls
-            if now < paused_until:
+            if now < paused_until <= now + LONGEST_PAUSE:  # further ahead only if the clock was set back
                 problem = self._close(remedies.for_fault(self.model, Fault.LIMIT, "", paused_until), paused_until)
             elif by_calls or today.cost_usd + reserved.cost_usd >= self.model.daily_budget_usd:
                 problem = self._close(remedies.for_budget(self.model, by_calls=by_calls), now + LONGEST_WAIT)
@@ -140,7 +141,7 @@ class Gate:
                 return
             assert reply.fault
             if reply.fault is Fault.LIMIT:
-                until = self._clock() + min(reply.wait or HOUR, 7 * DAY)
+                until = self._clock() + min(reply.wait or HOUR, LONGEST_PAUSE)
                 await meta.put(tx, self._pause_key, until)
             else:
                 backoff = min(FIRST_WAIT * 2**self._failures, LONGEST_WAIT)

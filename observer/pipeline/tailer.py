@@ -19,6 +19,7 @@ from observer.pipeline.intake import Arrival, is_excluded, take_in
 from observer.pipeline.rules import OPEN_CALL_SECONDS, SILENCE_SECONDS
 from observer.records import codec
 from observer.records.problems import ObserverError, Problem
+from observer.records.times import HOUR
 from observer.scoping import place_in_session
 from observer.store import episodes, meta, problems, transcripts
 from observer.store.database import Database
@@ -77,16 +78,17 @@ class Tailer:
         return paused_since is not None and paused_since > self._started_at
 
     async def begin(self) -> None:
-        """At the very first start, marks what is already on disk as history."""
-        is_first = await meta.get(self._db.read, meta.WATCHING_SINCE) is None
-        found = await asyncio.to_thread(self._scan) if is_first else {}
-        async with self._db.write() as tx:
-            if is_first:
+        """At the very first start, marks what is already on disk as history. Most starts need not write at all."""
+        if await meta.get(self._db.read, meta.WATCHING_SINCE) is None:
+            found = await asyncio.to_thread(self._scan)
+            history = [Transcript(path, a.name, str(at), history_bytes=at[0]) for path, (a, at) in found.items()]
+            async with self._db.write() as tx:
                 await meta.put(tx, meta.WATCHING_SINCE, self._started_at)
-                history = [Transcript(path, a.name, str(at), history_bytes=at[0]) for path, (a, at) in found.items()]
                 await transcripts.save(tx, history)
-            for agent in AGENTS.values():
-                await transcripts.rewind_barren(tx, agent.name, agent.reader_version, DRIFT_LINES)
+        for agent in AGENTS.values():
+            if paths := await transcripts.misread(self._db.read, agent.name, agent.reader_version, DRIFT_LINES):
+                async with self._db.write() as tx:
+                    await transcripts.rewind(tx, paths)
 
     async def rescan(self) -> None:
         """Finds the changes that no file event told of."""
@@ -146,12 +148,12 @@ class Tailer:
             paused_since = await meta.paused_since(tx)
             is_hidden = in_history or self.is_within_pause(paused_since)
             events = [] if is_hidden else batch.events
-            if known.history_bytes and not is_appended:  # rewritten in place, so only time tells what is history
-                events = [event for event in events if event.at >= since]
             now = time.time()
+            if known.history_bytes and not is_appended:  # rewritten in place, so only time tells what is history
+                events = [event for event in events if event.at >= since or _is_fresh(event.at, since, now)]
             closes_at = now + (OPEN_CALL_SECONDS if batch.position.has_open_call else SILENCE_SECONDS)
             # What a file holds of earlier times when it appears was copied or forked, and is history to the model.
-            history_before = min(since, now) if start < known.arrived_bytes else 0
+            history_before = (since if since <= now else now - HOUR) if start < known.arrived_bytes else 0
             await take_in(tx, config, events, Arrival(closes_at, history_before=history_before))
             for call in list(batch.position.state.open_calls.values())[:1]:
                 await episodes.close_turns_at(tx, call.session, call.subagent, closes_at)
@@ -174,6 +176,11 @@ class Tailer:
     async def _report(self, path: str, message: str, remedy: str) -> None:
         async with self._db.write() as tx:
             await problems.report(tx, Problem(f"capture:{path}", message, remedy))
+
+
+def _is_fresh(at: float, since: float, now: float) -> bool:
+    """With the clock set back to before the first start, what happens now is dated like history."""
+    return now < since and abs(now - at) < HOUR
 
 
 def _advanced(known: Transcript, before: Position, batch: Batch, now: float) -> Transcript:

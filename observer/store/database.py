@@ -35,6 +35,7 @@ class Database:
         self.home = home
         self._lock = lock or Lock(home)
         self._writing = asyncio.Lock()
+        self._last_refusal: StoreError | None = None
         self._connections = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
@@ -43,6 +44,7 @@ class Database:
             if not self.home.database.exists():
                 # SQLite gives the WAL the database's permissions.
                 os.close(os.open(self.home.database, os.O_CREAT | os.O_RDONLY, 0o600))
+            self._file = self.home.database.stat()
             self._writer = await self._connect()
             await self._bring_up_to_date()
             self.read = await self._connect()
@@ -55,12 +57,22 @@ class Database:
     async def __aexit__(self, *_: object) -> None:
         await self._connections.aclose()
 
+    def is_in_place(self) -> bool:
+        """False once the file was deleted or replaced: SQLite would go on writing to one that nobody can open."""
+        try:
+            return os.path.samestat(self._file, self.home.database.stat())
+        except OSError:
+            return False
+
     @asynccontextmanager
     async def write(self) -> AsyncIterator[Sql]:
         """A transaction. Keep it short, read through it while inside, and do not nest it."""
+        refusal_before = self._last_refusal
         async with self._writing:
+            if self._last_refusal is not refusal_before:  # or each writer in line would wait out a lock in turn
+                raise StoreError(str(self._last_refusal))
             try:
-                await self._writer.run("BEGIN IMMEDIATE")
+                await self._begin()
                 yield self._writer
                 await self._writer.run("COMMIT")
             except BaseException:
@@ -72,6 +84,13 @@ class Database:
         """The writing connection outside any transaction, for VACUUM, checkpoints and backups."""
         async with self._writing:
             yield self._writer
+
+    async def _begin(self) -> None:
+        try:
+            await self._writer.run("BEGIN IMMEDIATE")
+        except StoreError as refusal:
+            self._last_refusal = refusal
+            raise
 
     async def _connect(self) -> Sql:
         with explained(self.home.database):

@@ -6,7 +6,7 @@ from typing import Any
 
 from observer.records import codec
 from observer.records.events import Event, Kind, Outcome
-from observer.store.sql import EACH, Sql, listed
+from observer.store.sql import EACH, Sql, listed, parsed
 
 _BESIDE_THE_BODY = ("uid", "at", "kind", "outcome", "agent", "session", "subagent")
 _SELECT = """
@@ -72,7 +72,7 @@ async def by_uid(sql: Sql, project_id: int | None, uids: Iterable[str]) -> list[
 
 async def _select(sql: Sql, condition: str, parameters: Sequence[Any]) -> list[Event]:
     rows = await sql.all(f"{_SELECT} {condition}", parameters)
-    return [codec.loads(Event, row["body"], **{name: row[name] for name in _BESIDE_THE_BODY}) for row in rows]
+    return [parsed(Event, row["body"], **{name: row[name] for name in _BESIDE_THE_BODY}) for row in rows]
 
 
 def _body(event: Event) -> str:

@@ -5,12 +5,14 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import aiosqlite
 
+from observer.records import codec
 from observer.records.problems import ObserverError
 
+T = TypeVar("T")
 Parameters = Sequence[Any] | Mapping[str, Any]
 Row = sqlite3.Row
 
@@ -27,6 +29,8 @@ _FAULTS = {
     sqlite3.SQLITE_CORRUPT: f"is damaged. {_RESTORE}",
     sqlite3.SQLITE_NOTADB: f"is damaged or is not a database. {_RESTORE}",
 }
+# SQLite keeps no checksums, so damage within a long text shows only when that text is parsed.
+_GARBLED = ("Could not decode to UTF-8", "malformed JSON")
 
 
 class StoreError(ObserverError):
@@ -37,12 +41,21 @@ def listed(values: Iterable[Any]) -> str:
     return json.dumps(list(values))
 
 
+def parsed(kind: type[T], stored: str, /, **fields: Any) -> T:
+    """A record from its stored JSON, as `codec.loads` gives it."""
+    try:
+        return codec.loads(kind, stored, **fields)
+    except json.JSONDecodeError as error:
+        raise StoreError(f"The database is damaged. {_RESTORE}") from error
+
+
 @contextmanager
 def explained(path: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.DatabaseError as error:
-        fault = _FAULTS.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
+        code = sqlite3.SQLITE_CORRUPT if str(error).startswith(_GARBLED) else getattr(error, "sqlite_errorcode", 0)
+        fault = _FAULTS.get(code & 0xFF)
         if fault is None:
             raise
         raise StoreError(f"The database {path} {fault}") from error

@@ -46,12 +46,18 @@ async def stamps(sql: Sql) -> dict[str, str]:
     return {path: stamp for path, stamp in await sql.all("SELECT path, stamp FROM transcripts")}
 
 
-async def rewind_barren(tx: Sql, agent: str, reader_version: int, barren_lines: int) -> None:
-    """Has a newer reader try again the files that an older one made nothing of, or skipped records in."""
-    await tx.run(
-        """UPDATE transcripts SET stamp = '', position = '{}', barren_lines = 0, skipped = 0
-           WHERE agent = ? AND reader_version < ? AND (barren_lines >= ? OR skipped)""",
+async def misread(sql: Sql, agent: str, reader_version: int, barren_lines: int) -> list[str]:
+    """The files that an older reader made nothing of, or skipped records in."""
+    return await sql.column(
+        "SELECT path FROM transcripts WHERE agent = ? AND reader_version < ? AND (barren_lines >= ? OR skipped)",
         (agent, reader_version, barren_lines),
+    )
+
+
+async def rewind(tx: Sql, paths: Iterable[str]) -> None:
+    await tx.run(
+        f"UPDATE transcripts SET stamp = '', position = '{{}}', barren_lines = 0, skipped = 0 WHERE path IN {EACH}",
+        (listed(paths),),
     )
 
 
