@@ -119,6 +119,7 @@ class Trial:
     against: Failure | None = None  # what was failing when it began
     result: Failure | None = None  # what failed right after it
     passed: bool = False
+    exercised: bool = False  # something was run after it, if only a benchmark or a query
     verdict: list[str] = field(default_factory=list)  # what the agent said about the outcome
     condemned: bool = False  # the agent said that it is no good
     given_up: bool = False  # the agent said that it would do something else

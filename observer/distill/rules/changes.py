@@ -160,7 +160,7 @@ def describe(changes: list[Change]) -> str:
     ):
         lines = (line.strip() for text in texts for line in text.splitlines())
         if line := next((line for line in lines if len(line) > 5 and not _COMMENT.match(line) and "`" not in line), ""):
-            return f"{verb}`{prose.shorten(line, 50)}` in {name}"
+            return f"{verb}`{prose.shorten(line.rstrip(',;{ '), 50)}` in {name}"
     return f"changing {name}"
 
 

@@ -23,7 +23,7 @@ def dead_end(trial: Trial, task: Task, context: list[Quote]) -> Draft:
     dropped = any(change.fate is not Fate.STANDS for change in involved)
     failures = [failure for failure in (trial.against, trial.result) if failure]
     what = _what(trial)
-    title, why = _title(trial, what), _why(trial)
+    title, why = _title(trial, what, task.request), _why(trial)
     return Draft(
         type=ObservationType.DEAD_END,
         title=title,
@@ -67,12 +67,12 @@ def _named(trial: Trial) -> str:
     by_user = (
         trial.objection
         and not trial.refused
-        and (naming.retracted(trial.objection) or naming.abandoned([*trial.objection.words]))
+        and (naming.retracted(trial.objection) or naming.abandoned([*trial.objection.words]) or naming.faulted(trial))
     )
     return by_user or trial.named or naming.abandoned(trial.verdict)
 
 
-def _title(trial: Trial, what: str) -> str:
+def _title(trial: Trial, what: str, request: Request) -> str:
     """The attempt and its outcome; or, where the attempt has no good name, the verdict on it."""
     said = [
         (sentence, float(bool(verdicts.condemning([sentence]))))
@@ -82,9 +82,9 @@ def _title(trial: Trial, what: str) -> str:
         said += [(sentence, 0.5) for sentence in kinds.directions(trial.objection)]
     spoken = titles.best(said, prose.terms(what))
     if trial.command and not trial.result:
-        return f"{' '.join(trial.command.split()[:3])[:50]} threw away uncommitted work"
+        return f"{' '.join(trial.command.split()[:3])[:50].removesuffix(' --')} threw away uncommitted work"
     if trial.guess or trial.command:
-        return spoken or titles.fit(f"{what} did not work")
+        return spoken or _outcome(what, "did not work")
     name, stance = titles.brief(what, 56), trial.objection.stance if trial.objection else None
     if trial.objection and stance is Stance.RETRACTION:
         if not naming.reason(trial.objection.words):  # the agent may have said more than the user did
@@ -101,25 +101,52 @@ def _title(trial: Trial, what: str) -> str:
         return spoken
     if trial.objection and re.match(r"`[^`]* ", what):
         name = what = f"the first version in {what.rpartition(' ')[2]}"  # one line of it would say nothing
+        if fault := _fault(trial):
+            return fault
     if trial.objection and stance is not Stance.STILL_FAILS and not partial:
         return _joined(
             f"Dropped {titles.brief(what, 74)}",
-            prose.uncapitalised(spoken) or (naming.reason(trial.objection.words) if trial.refused else ""),
+            prose.uncapitalised(spoken)
+            or (naming.reason(trial.objection.words) if trial.refused or naming.faulted(trial) else ""),
         )
     if stance is Stance.STILL_FAILS or verdicts.persisted(trial):
-        problem = _problem(trial)
-        fits = problem and len(f"{name} did not fix {problem}") <= titles.LENGTH
-        return titles.fit(f"{name} did not fix {problem}" if fits else f"{name} did not help")
+        return _did_not_fix(what, _problems(trial, request)) or _outcome(what, "did not help")
     if partial and verdicts.objects(trial):
-        return titles.fit(f"Replaced: {titles.brief(what, 75)}")
-    return titles.fit(f"{titles.brief(what, 70)} did not work")
+        return _fault(trial) or titles.fit(f"Replaced: {titles.brief(what, 75)}")
+    return (not trial.result and _did_not_fix(what, _problems(trial, request))) or _outcome(what, "did not work")
 
 
-def _problem(trial: Trial) -> str:
-    if not trial.against:
-        return ""
-    test = _TEST_NAME.match(next(iter(trial.against.signatures), ""))
-    return test[1] if test else trial.against.symptom
+def _outcome(what: str, outcome: str) -> str:
+    return titles.fit(f"{titles.brief(what, titles.LENGTH - len(outcome) - 1)} {outcome}")
+
+
+def _fault(trial: Trial) -> str:
+    """What the agent found wrong with it, if that makes a title."""
+    fault = titles.best(((sentence, 0) for sentence in verdicts.judging(trial)), set())
+    return fault if titles.stands_alone(fault) else ""
+
+
+def _did_not_fix(what: str, problems: list[str]) -> str:
+    for problem in problems:
+        name = titles.brief(what, max(titles.LENGTH - len(f" did not fix {problem}"), 24))
+        title = titles.bare(f"{name} did not fix {problem}")
+        if len(title) <= titles.LENGTH and not name.endswith("…"):
+            return title
+    return ""
+
+
+def _problems(trial: Trial, request: Request) -> list[str]:
+    """Names for what it was meant to fix, best first. A tally such as "3 tests, 1 failure" names nothing."""
+    found: list[str] = []
+    if trial.against:
+        test = _TEST_NAME.match(next(iter(trial.against.signatures), ""))
+        if test or len(prose.terms(trial.against.symptom)) >= 3:
+            found.append(test[1] if test else trial.against.symptom)
+    if request.complains and not request.failure:
+        report = next(iter(prose.split(request.gist)), "").partition(", ")[0].rstrip(".!")
+        if len(prose.terms(report)) >= 3 and not titles.tells_of_a_change(report) and not report.endswith(("?", ":")):
+            found.append(f"“{report}”")
+    return found
 
 
 def _joined(head: str, reason: str) -> str:

@@ -1,7 +1,7 @@
 """Which type of lesson a task gives, if any. A bugfix needs an edit, and no later failure of the same check."""
 
 from observer.distill.note import Failure, Quote, Request, Stance, Task, Topic
-from observer.distill.rules import changes, naming, phrases, quotes, verdicts
+from observer.distill.rules import changes, naming, phrases, quotes, titles, verdicts
 from observer.distill.rules.phrases import pattern
 from observer.distill.rules.statements import kind_of_statement
 from observer.records.observations import Draft, ObservationType
@@ -35,11 +35,22 @@ def is_routine(task: Task, draft: Draft) -> bool:
         return False
     if any(citation.dependency for citation in draft.citations) or task.scripted:
         return False
+    if titles.says_nothing(draft.title):
+        return True  # its row would tell nobody what it is about
     kept = changes.lasting(task.trials)
     code = [change for change in kept if not changes.is_test(change.path) and not changes.is_prose(change.path)]
     lines = sum(len(change.added) + len(change.removed) for change in code)
     has_reason = any(quotes.cause_weight(quote) > 2 or phrases.CHOICE.search(quote.text) for quote in task.quotes)
-    return not code or (lines <= FEW_LINES and not has_reason and draft.type is ObservationType.CHANGE)
+    is_plain = not task.quotes or (draft.type is ObservationType.CHANGE and not has_reason)
+    return not code or (lines <= FEW_LINES and is_plain)
+
+
+def refactors(task: Task) -> bool:
+    return bool(_REFACTORS.search(task.request.gist))
+
+
+def builds(task: Task) -> bool:
+    return bool(_BUILDS.search(task.request.gist)) or any(change.created for change in changes.lasting(task.trials))
 
 
 def directions(request: Request) -> list[str]:
@@ -99,6 +110,9 @@ def _of_discussion(task: Task, cause: Quote | None) -> ObservationType | None:
 
 
 def _repairs(task: Task, cause: Quote | None) -> bool:
+    kept = changes.lasting(task.trials)
+    if kept and all(changes.is_prose(change.path) for change in kept) and not (cause and cause.final):
+        return False  # a note about a problem does not mend it
     if task.request.complains or task.subject.lower().startswith("fix"):
         return True
     if _BUILDS.search(task.request.gist):
@@ -117,9 +131,9 @@ def _of_repair(task: Task, cause: Quote | None) -> ObservationType | None:
 def _of_other_work(task: Task) -> ObservationType:
     request = task.request
     decided = any(quote.final and phrases.DECIDES.search(quote.text) for quote in task.quotes)
-    if decided or directions(request) or request.stance is Stance.CORRECTION:
+    overruled = request.stance is Stance.CORRECTION and task.objection is not None and bool(task.objection.changes)
+    if decided or directions(request) or overruled:
         return ObservationType.DECISION
-    if _REFACTORS.search(request.gist):
+    if refactors(task):
         return ObservationType.REFACTOR
-    builds = _BUILDS.search(request.gist) or any(change.created for change in changes.lasting(task.trials))
-    return ObservationType.FEATURE if builds else ObservationType.CHANGE
+    return ObservationType.FEATURE if builds(task) else ObservationType.CHANGE

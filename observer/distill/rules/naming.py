@@ -5,16 +5,18 @@ import re
 from observer.distill.note import Change, Request, Stance, Task, Topic, Trial
 from observer.distill.rules import changes, phrases, prose
 from observer.distill.rules.phrases import pattern
-from observer.distill.rules.requests import RETRACTS
+from observer.distill.rules.requests import FORBIDS, RETRACTS
 
 MAX_NAME = 160
 
 _MERE_VERBS = ("fixing", "running", "checking", "looking", "reading", "testing", "understand", "find", "run", "see")
 _TEST_WORK = pattern(r"(?:now |i )?(?:writ|add|updat|creat|fix)\w* (?:\S+ ){0,3}tests?\b")
 _MEANS = pattern(r"^(?:fix|implement|apply|updat|modify|chang|handl)\w* .*?\b(?:by (?=\w+ing\b)|to (?=use\b))(.+)")
-_AFTERWARDS = pattern(
-    r",? (?:because|since)\b|,? (?:and )?then\b|,? and (?:i\b|see\b|re-?run|check|verif)| to see\b| [—–-] let\b|:\s"
-)
+_ASSURANCE = pattern(r"^keep\w* .{3,80}?,? (?:but|while) (?=\w+ing\b)")
+_AFTERWARDS = pattern(r"""
+    ,? (?:because|since)\b|,? (?:and )?then\b|,? and (?:i\b|see\b|re-?run|check|verif)| to (?:see|rule out)\b|
+    \s[—–-] let\b|:\s
+""")
 _ABANDONED = pattern(r"""
     \b(?:undo(?:ing)?|revert(?:ing|ed)?|abandon(?:ing|ed)?|back(?:ing|ed) out|remov(?:ing|ed|e)) ((?:the|my) [^,.;:—]+)|
     \b(?:switch|mov)\w+ (?:\w+ )?(?:from|off) ((?:[^,.;:—]|\.\w)+?) (?:to|and onto)\b|
@@ -35,6 +37,7 @@ def intent(sentence: str) -> str:
     if not match or not match.lastindex:
         return ""
     what = _AFTERWARDS.split(match[match.lastindex])[0].rstrip(".:! ")
+    what = _ASSURANCE.sub("", what)
     if means := _MEANS.match(what):
         what = means[1]
     verb, space, rest = what.partition(" ")
@@ -99,6 +102,16 @@ def name_after(trial: Trial, task: Task, made: list[Change]) -> None:
     trial.report = reports[0].text if reports else ""
     said = (change.what for change in made if not changes.is_prose(change.path))
     trial.what = next(filter(None, (intent(trial.report), *said)), "") or (changes.describe(made) if made else "")
+
+
+def faulted(trial: Trial) -> str:
+    """The word by which the user points at the code that went, as in "we can't run Kafka here"."""
+    gone = " ".join(edit.added for change in trial.changes for edit in change.edits).lower()
+    for match in filter(None, map(FORBIDS.search, trial.objection.words if trial.objection else ())):
+        words = re.findall(r"[\w@./-]*\w", match.string[match.end() :])
+        if word := next((word for word in words if prose.terms(word) and word.lower() in gone), ""):
+            return word
+    return ""
 
 
 def is_about(said: list[str], trial: Trial) -> bool:

@@ -14,13 +14,14 @@ def pattern(source: str) -> re.Pattern[str]:
 # Verbs of change, as they are written after "to".
 _VERBS = re.findall(
     r"\w+",
-    """add adjust allow apply avoid build bump cache call cast change clear convert create delete disable downgrade drop
-    enable ensure expose extend extract filter fix force give guard handle implement increase inline introduce keep
-    lower make mark merge migrate mock modify mount move override pass patch pin point prevent put raise reduce refactor
-    register relax remove rename reorder replace restore restructure retry return reuse rewrite set simplify skip split
-    store strip stub swap switch turn update upgrade use wire wrap write""",
+    """add adjust allow apply avoid build bump cache call cast change clear clone compress configure convert copy
+    create decrease defer delay delete disable downgrade drop enable ensure escape exclude expose extend extract
+    filter fix flush force give guard handle implement increase inject inline insert introduce keep lower
+    make mark memoize merge migrate mock modify mount move override pass patch pin point prevent put raise reduce
+    refactor register relax remove rename reorder replace restore restructure retry return reuse rewrite set
+    simplify skip split store strip stub swap switch tighten turn update upgrade use widen wire wrap write""",
 )
-_DOUBLED = {"drop", "pin", "put", "set", "skip", "split", "strip", "stub", "swap", "wrap"}
+_DOUBLED = {"defer", "drop", "pin", "put", "set", "skip", "split", "strip", "stub", "swap", "wrap"}
 _IRREGULAR = {"build": "built", "give": "gave", "keep": "kept", "make": "made", "rewrite": "rewrote", "write": "wrote"}
 
 
@@ -29,7 +30,9 @@ def _stem(verb: str) -> str:
 
 
 def _past(verb: str) -> str:
-    return _IRREGULAR.get(verb) or re.sub("y$", "i", _stem(verb)) + "ed"
+    if verb in ("put", "set", "split"):
+        return verb
+    return _IRREGULAR.get(verb) or re.sub("(?<!a)y$", "i", _stem(verb)) + "ed"
 
 
 GERUNDS = {form: _stem(verb) + "ing" for verb in _VERBS for form in (verb, _past(verb), _stem(verb) + "ing")}
@@ -42,7 +45,8 @@ INTERJECTION = pattern(r"""
     ^(?:(?:perfect|great|excellent|good(?: news| catch(?:es)?| call| point| idea)?|nice|done|all done|fixed|ok(?:ay)?|
     ah+a?|oh|hmm+|wait|yes|yep|yeah|right|sure|agreed|correct|confirmed|interesting|actually|got it|i see|understood|
     found (?:it|the \w+)|you're (?:absolutely )?right|that's (?:it|the \w+)|all green|so|also|however|but|
-    (?:now )?i (?:can )?(?:see|understand|found) the (?:\w+ )?(?:issue|problem|bug|cause)(?: now)?)
+    (?:now )?i (?:can )?(?:see|understand|found) the (?:\w+ )?(?:issue|problem|bug|cause)(?: now)?|
+    now i see(?: it)?)
     (?:\s*[,.!:]+\s*|\s+[—–-]\s+|$))+
 """)
 NARRATION = pattern(r"""
@@ -79,11 +83,15 @@ EXPLAINS = pattern(
 )
 FAULT = pattern(rf"""
     \b(?:(?:does|did|was|is|were|are|could|ca|wo){_NOT}|never|incorrectly|wrong(?:ly)?|missing|stale|
-    without|instead of|only|always|too \w+|twice|fail(?:s|ed)|ignor(?:es|ed)|leak\w*|race|shar(?:es|ed))\b
+    without|instead of|only|always|too \w+|twice|fail(?:s|ed)|ignor(?:es|ed)|lack(?:s|ed)|leak\w*|race)\b
 """)
-HEDGE = pattern(
-    r"\b(?:maybe|perhaps|might|may|could be|probably|possibly|i (?:suspect|think|guess|wonder)|seems?|whether)\b"
-)
+HEDGE = pattern(r"""
+    \b(?:maybe|perhaps|might|may|could be|probably|possibly|i (?:suspect|think|guess|wonder)|seems?|whether|
+    my (?:\w+ )?(?:guess|hunch|instinct|theory|hypothesis) is)\b
+""")
+SUCCEEDS = pattern(r"""
+    \b(?:(?:works?|working|builds?|compiles?|pass(?:es)?|green) (?:again|now)|(?:is|are) (?:now )?(?:fixed|resolved))\b
+""")
 CHANGED = pattern(rf"""
     ^(?:i(?:'ve| have)? )?(?:also |successfully |now )?(?:{_DID})\b|\b(?:now|no longer) (?!i\b|let\b|that\b)\w+|
     ^the (?:\w+ )?(?:fix|solution|change)\b|^i'm (?:now |also )?(?:{_DOING})\b|^(?:{_DOING})\b
@@ -103,8 +111,9 @@ LEFT_OPEN = pattern(r"""
 # What the agent is about to do: the group is the thing itself.
 INTENT = pattern(rf"""
     \b(?:try(?:ing)?|attempt(?:ing)?) (?:to |with )?(?!again\b|it\b|that\b|this\b)(.+)|
-    \b(?:let me|let's|i'll|i will|going to|need to|should|fix is to|fix:) (?:now |also |just |first )?((?:{_DO})\b.+)|
-    \bi'm (?:now |also )?((?:{_DOING})\b.+)|
+    \b(?:let me|let's|i'll|i will|going to|need to|should|fix is to|fix:) (?:now |also |just |first |go ahead and )?
+    ((?:{_DO})\b.+)|
+    (?:\bi'm (?:now |also )?|; )((?:{_DOING})\b.+)|[:,] (?:so )?i ((?:{_DID})\b.+)|
     ^(?:now,? |next,? |i(?:'ve| have)? )?(?:also )?((?:{_DO}|{_DOING}|{_DID})\b.+)
 """)
 VAGUE = pattern(r"""
@@ -118,14 +127,17 @@ VAGUE = pattern(r"""
 VERDICT = pattern(rf"""
     \b(?:(?:does|did|do|is|was|wo|would|will){_NOT} (?:\w+ly |seem to |going to )?
     (?:help|work|fix|solve|resolve|catch|chang(?:e|ing) anything|make (?:a|any) difference|tak(?:e|ing) effect)(?:ing)?|
-    no change\b(?! (?:is|was|needed|to|in))|(?:no|any) (?:effect|difference|improvement|luck)|do(?:es)? nothing|
+    no change\b(?! (?:is|was|needed|to|in))|(?:no|any) (?:effect|difference|improvement|luck|joy|dice)|
+    (?:do|does|did|changed) nothing|nothing changed|(?:barely|hardly) (?:any|help|chang|mov|improv)\w*|
+    only (?:saved|gained|shaved)|(?:is|was|got) (?:\w+ )?(?:slower|worse)|no (?:faster|better)|
     (?:made|makes) (?:it|things) (?:worse|slower)|did(?:n't| not) (?:do anything|actually \w+)|a no-op|
     failed to (?:help|fix)|side effect|
     still (?:resolv|fail|time|hang|crash|break|broken|flak|happen|get|see|the same|not|is{_NOT}|does{_NOT})\w*|
-    (?:same|identical) (?:error|failure|result|way|problem)|keeps? (?:getting|failing|being)|
-    (?:was|is) (?:in )?(?:the |a )?(?:wrong|bad|mistake|dead end|red herring)|(?:is|was){_NOT} (?:a |the )?
+    (?:same|identical) (?:error|failure|result|way|problem|crash)|keeps? (?:getting|failing|being)|
+    (?:was|is) (?:in )?(?:the |a )?(?:wrong|bad|mistake|dead end|red herring)|(?:is|was|are|were){_NOT} (?:a |the )?
     (?:good|right|reliable|enough|sufficient|viable|cause|problem|culprit|\w+able)|
-    too (?:broad|aggressive|strict|slow|simplistic|naive|invasive|restrictive|permissive|generous|complex)|
+    too (?:broad|narrow|aggressive|strict|lax|loose|slow|simplistic|naive|invasive|restrictive|permissive|generous|
+    complex|fragile|brittle|expensive|heavy)|
     (?:my|this|that|the) (?:\w+ )?(?:change|fix|approach|edit|patch) (?:\w+ )?(?:broke|breaks|introduce[sd]|
     caus(?:es|ed|ing))|(?:that|this|it) (?:broke|breaks))\b
 """)
@@ -150,17 +162,18 @@ CONCEDES = pattern(
 )
 DISPROVES = pattern(r"""
     \b(?:i was wrong|my (?:\w+ )?(?:guess|theory|hypothesis|assumption|diagnosis|suggestion) was (?:wrong|incorrect|
-    off)|red herring|rules? (?:\w+ )?out|(?:is|was|are|were)(?:n't| not) the (?:cause|culprit))\b
+    off)|red herring|(?:rules|can rule) (?:\w+ )?out|(?:is|was|are|were)(?:n't| not) the (?:cause|culprit))\b
 """)
 # A command is no good here, and the agent does something else.
 UNUSABLE = pattern(r"""
-    \b(?:(?:is|are)(?:n't| not) (?:\w+ly )?(?:reliable|available|supported|usable|avoidable|possible)|unavailable|
-    aborts|(?:can(?:'t|not)|(?:does|wo)(?:n't| not)) (?:run|work|be used|reach|start) (?:\w+ )?(?:here|in|on|under|
-    without|offline)|in (?:this|the) (?:sandbox|environment)|blocked by|not from the)\b
+    \b(?:(?:is|are)(?:n't| not) (?:\w+ly )?(?:\w+[ai]ble|supported|installed|allowed)|unavailable|
+    (?:can(?:'t|not)|(?:does|wo)(?:n't| not)) (?:run|work|be used|reach|start) (?:\w+ )?(?:here|in|on|under|
+    without|offline)|in (?:this|the) (?:sandbox|environment)|blocked by|
+    (?:comes?|coming) from the (?:\w+ ){0,3}(?:sandbox|environment|network|proxy|cache|toolchain))\b
 """)
 TURNS_TO = pattern(r"""
     \binstead\b|\bfall(?:ing)? back\b|\bwork(?:ing)? ?around\b|\bdirectly\b|
-    \b(?:i'm|i'll|i will) (?:switch|mov|us|chang|rerunning .{0,60} (?:against|with|outside))
+    \b(?:i'm|i'll|i will) (?:switch|mov|us|chang)|\b(?:outside|without) the sandbox\b
 """)
 LOSS = pattern(r"""
     \b(?:(?:changes|work|edits|fixes) (?:are|is|were|was|got|have been) (?:all )?(?:gone|lost|wiped)|
@@ -172,7 +185,8 @@ EXCUSE = pattern(r"""
     debug(?:ging)? (?:output|print|log|code|statement|line)\w*|
     (?:add|some|the|remove) debug\w*|by (?:accident|mistake)|accidentally|wrong (?:file|place|directory)|
     clean(?:ing)? ?up|(?:fails?|failed|failing|passes) (?:without|before) (?:the|my|this|our)|pre-?existing|
-    fault.inject\w*|mutation|(?:verify|confirm|prove|check|make sure|show|see)\b[^.]{0,60}\b(?:fails?|catch(?:es)?|
+    fault.inject\w*|mutation test\w*|
+    (?:verify|confirm|prove|check|make sure|show|see)\b[^.]{0,60}\b(?:fails?|catch(?:es)?|
     goes red|original))\b
 """)
 

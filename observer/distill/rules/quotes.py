@@ -16,6 +16,8 @@ _DANGLING = re.compile(
     r"\b(?:from|to|is|was|are|were|with|by|of|like|example|following|follows|this|these|\w+ing|lines?|i|here)\W*:$",
     re.I,
 )
+_NEXT_STEP = phrases.pattern(r"\bi(?:'ll|'m (?:\w+ )?[\w-]+ing)\b")
+_NO_ACCOUNT = (phrases.SUCCEEDS, phrases.CLAIMS_FIX, phrases.HEDGE, phrases.VERDICT)
 
 
 def worth_keeping(said: Iterable[Quote]) -> list[Quote]:
@@ -26,6 +28,8 @@ def worth_keeping(said: Iterable[Quote]) -> list[Quote]:
         if len(text.encode(errors="replace")) < 20 or _DANGLING.search(text) or quote.topic is Topic.CHECKS:
             continue
         if phrases.CHATTER.search(text) and not phrases.NAMES_CAUSE.search(text):
+            continue
+        if phrases.SUCCEEDS.search(text) and len(prose.terms(text)) <= 4:
             continue
         if phrases.NARRATION.match(text) and (quote.final or not naming.intent(text)):
             continue
@@ -76,7 +80,7 @@ def change_weight(quote: Quote) -> float:
 def only_locates(text: str) -> bool:
     """As in "The issue was in `parse` at line 12", which says where and not why."""
     where = re.match(
-        r"The (?:\w+ )?(?:issue|problem|bug|cause) (?:is|was|occurred|occurs) (?:\w+ed )?(?:in|at|on)\b", text
+        r"The (?:\w+ )?(?:issue|problem|bug|cause|failure) (?:is|was|occurred|occurs) (?:\w+ed )?(?:in|at|on)\b", text
     )
     return bool(where) and not re.search(r"\b(?:where|which|because|when)\b|[:—] | - ", text)
 
@@ -87,14 +91,27 @@ def cause(quotes: list[Quote], subject: Set[str]) -> Quote | None:
 
 def causes(quotes: list[Quote], subject: Set[str]) -> list[Quote]:
     """Best first. The answer outranks a remark, and a later remark an earlier one: first guesses are often wrong."""
+    answer = prose.terms(" ".join(quote.text for quote in quotes if quote.final))
     scores = {
         quote: weight
         + _relevance(quote, subject)
         + (1.2 + 0.8 * 0.8**quote.place if quote.final else index / len(quotes))
         for index, quote in enumerate(quotes)
-        if (weight := cause_weight(quote)) > 1 and _is_to_the_point(quote, subject)
+        if (weight := cause_weight(quote)) > 1 and _is_to_the_point(quote, subject, answer)
     }
     return sorted(scores, key=lambda quote: -scores[quote])
+
+
+def account(quotes: list[Quote]) -> Quote | None:
+    """An answer to a bug report opens with what was wrong, often with no "because" to mark it."""
+    for quote in quotes:
+        if not quote.final or quote.place > 2 or quote.topic is not Topic.NONE or len(prose.terms(quote.text)) < 4:
+            continue
+        if phrases.CHANGED.search(quote.text):
+            return None
+        if not any(kind.search(quote.text) for kind in _NO_ACCOUNT) and not only_locates(quote.text):
+            return quote
+    return None
 
 
 def change(quotes: list[Quote], subject: Set[str]) -> Quote | None:
@@ -123,7 +140,11 @@ def quotable(quotes: list[Quote]) -> list[Quote]:
         for quote in quotes
         if quote.final
         or (phrases.NAMES_CAUSE.search(quote.text) and cause_weight(quote) > 3)
-        or (not quote.aside and (cause_weight(quote) > 1 or phrases.CHOICE.search(quote.text)))
+        or (
+            not quote.aside
+            and not _reports_progress(quote.text)
+            and (cause_weight(quote) > 1 or phrases.CHOICE.search(quote.text))
+        )
     ]
 
 
@@ -149,6 +170,11 @@ def select(
     return sorted(chosen, key=quotes.index)
 
 
+def _reports_progress(text: str) -> bool:
+    """As in "The cache is cold, so I'm rerunning it": the agent's next step, and that is no change to the code."""
+    return bool(_NEXT_STEP.search(text)) and not naming.intent(text) and not phrases.NAMES_CAUSE.search(text)
+
+
 def _content(text: str) -> frozenset[str]:
     return prose.terms(text).union(prose.names(text))
 
@@ -169,14 +195,16 @@ def _weight(quote: Quote) -> float:
     )
 
 
-def _is_to_the_point(quote: Quote, subject: Set[str]) -> bool:
+def _is_to_the_point(quote: Quote, subject: Set[str], answer: Set[str]) -> bool:
     """In a progress report, or the odds and ends that close an answer, a "not" or a "so" explains nothing."""
     if quote.topic in (Topic.CAUSE, Topic.PROBLEM) or phrases.NAMES_CAUSE.search(quote.text):
         return True
     shared = len(prose.terms(quote.text) & subject)
     if quote.final:
         return cause_weight(quote) > 2 or shared >= (3 if quote.place > 2 else 1)
-    return shared >= 1
+    # Agents remark on all that they meet on the way. What mattered comes up again in the answer.
+    own = prose.terms(quote.text)
+    return shared >= 1 and (not answer or len(own & answer) >= min(len(own) / 3, 3))
 
 
 def _relevance(quote: Quote, subject: Set[str]) -> float:

@@ -7,7 +7,7 @@ import re
 
 from observer.distill.note import Failure, Request, Stance
 from observer.distill.rules import prose
-from observer.distill.rules.phrases import UNWANTED, pattern
+from observer.distill.rules.phrases import GERUNDS, UNWANTED, pattern
 from observer.records import failures
 from observer.records.events import Event
 
@@ -37,11 +37,30 @@ _ASSENT = pattern(r"""
     (?:can|could) you (?:continue|resume|fix (?:it|that|this))|implement (?:it|that|this|both)|option \w|\d)(?:\W*$|
     [,.!]| (?:please|and|do)\b)
 """)
+# People drop apostrophes and subjects: "didnt help", "still loops".
 _STILL_FAILS = pattern(r"""
     \bstill (?:\w+ )?(?:fail|broken|break|crash|happen|see|get|an? (?:issue|problem)|not|the same|flak|hang|tim|wrong|
-    slow|there|throw|show|does(?:n't| not)|is(?:n't| not)|error|red\b)|\bsame (?:error|problem|issue|failure)\b|
-    ^(?:\w+\W+){0,2}(?:that|this|it|the fix|your \w+) (?:did|does)(?:n't| not) (?:seem to )?(?:work|help|fix)|
-    ^(?:did|does)(?:n't| not) (?:work|help)|\b(?:made|makes) (?:it worse|no difference)|\bno (?:luck|difference)\b
+    slow|there|throw|show|does(?:n'?t| not)|is(?:n'?t| not)|error|red\b)|
+    (?:^|[,;] |\b(?:it|it's|its|they|they're) )still\s
+    (?!need|want|ha[sv]|work|pass|us|wait|think|look|seem|miss|run|build|compil|mak|appl|match|exist)\w+(?:s|ing)\b|
+    \b(?:problem|issue|error|bug|it) (?:persists|remains|is back|came back|keeps happening)|
+    \bsame (?:error|problem|issue|failure)\b|\bas (?:slow|bad|broken|flaky) as (?:ever|before)|
+    (?:^|[,;] |\b(?:getting|seeing|get|see|it's|looks) )(?:exactly )?(?:the )?(?:exact )?same
+    (?: thing| result| behaviou?r)?(?: as before| again)?\W*$|
+    ^(?:\w+\W+){0,2}(?:that|this|it|the fix|your \w+) (?:did|does)(?:n'?t| not) (?:seem to )?(?:have )?
+    (?:work|help|fix|solve|(?:do|done|changed?) anything)|^(?:did|does)(?:n'?t| not) (?:work|help)|
+    \b(?:nothing (?:has )?changed|(?:did|changed) nothing|that was(?:n'?t| not) it|(?:made|makes) it worse)\b|
+    \bno (?:luck|difference)\b|(?:^|[,;] )no (?:change|dice|joy|effect)\W*$
+""")
+_WONDERS = pattern(r"^(?:is|are|does|do|will|would) |\b(?:if|whether|make sure|ensure|verify|confirm)\b[^,;]*$")
+_CONFIRMS = pattern(r"""
+    ^(?:good|great|nice|perfect|cool),|
+    \b(?:(?:works|working|fixed|good|ok(?:ay)?|fine) now|(?:that|this|it) (?:worked|fixed it|did it|did the trick))\b
+""")
+_QUALIFIES = pattern(r"\b(?:not|but|said|thought|still)\b|n't")
+FORBIDS = pattern(r"""
+    \b(?:we (?:can'?t|cannot) (?:use|run|have|add|afford|depend|rely)|(?:i|we)(?:'d| would) (?:rather|prefer) not|
+    (?:don'?t|do not) (?:use|pull in|depend on|rely on))\b
 """)
 RETRACTS = pattern(r"""
     (?:^|[,;—–-] ?|\b(?:please|just|so|and|let's|can you|could you|you can) )
@@ -49,7 +68,7 @@ RETRACTS = pattern(r"""
     take (?=.{1,40} out\b))\s*(?P<thing>.*)
 """)
 _CORRECTS = pattern(r"""
-    ^(?:no+|nope|wait|stop(?= *[,.!]| for| that| using)|actually)\b|
+    ^(?:(?:ugh|hm+|um+|oh|ah)\W+)?(?:no+(?! (?:problem|worries|thanks|rush))|nope|wait|stop(?! the)|actually)\b|
     \b(?:no good|not what i|that's (?:wrong|not)|instead|rather than|
     why (?:are|did|do|would)(?:n't)? you|should(?:n't| not| never)|(?:don't|do not) (?:use|do|add|touch|change|like))\b
 """)
@@ -59,6 +78,15 @@ _COMPLAINS = pattern(r"""
     exception)(?! (?:handl|messag|page|code|type))|traceback|stopped working|not (?:visible|showing|working|loading)|
     i(?:'m| am) (?:\w+ly )?(?:getting|seeing)|i just got|
     (?:does|do|did|is|are)(?:n't| not) (?:seem to )?(?:work|show|load|happen|start|fire|run|part|see)\w*)\b
+""")
+# These report a fault only in a statement. In an order they describe what is wanted: "hide it if the list is empty".
+_SYMPTOM = pattern(r"""
+    \b(?:(?:is|are|stays?|comes? back) (?:\w+ )?(?:empty|blank|missing|hidden|stuck|slow|red|garbled|duplicated|
+    cut off|off by)|too slow|disappears?|freezes?|flickers?|loops|loses|throws|panics|blows up|errors out|no longer|
+    won't|(?:returns?|gives?|with) (?:an? )?[45]\d\d)\b
+""")
+_NO_STATEMENT = pattern(rf"""
+    ^(?:\w+,? )?(?:{"|".join(GERUNDS)}|show|hide|please|let's|can|could|i|we|you)\b|\b(?:if|should|shall|must)\b|\?$
 """)
 
 
@@ -77,7 +105,7 @@ def read_request(event: Event) -> Request:
         words=tuple(prose.shorten(sentence, 240) for sentence in words[:MAX_WORDS]),
         names=tuple(name for name in prose.names(text) if len(name) <= 60)[:MAX_NAMES],
         stance=_stance(words[:4], brief=len(said) <= 120 and not failure),
-        complains=bool(failure or _COMPLAINS.search(said)),
+        complains=bool(failure or _COMPLAINS.search(said)) or any(map(_reports_a_fault, words[:1])),
         failure=failure,
     )
 
@@ -96,6 +124,10 @@ def own_words(prompt: str) -> list[str]:
         elif not line.lstrip().startswith(">"):
             break  # where a paste ends cannot be known
     return found
+
+
+def _reports_a_fault(sentence: str) -> bool:
+    return bool(_SYMPTOM.search(sentence)) and not _NO_STATEMENT.search(sentence)
 
 
 def _opening(words: list[str]) -> str:
@@ -120,12 +152,20 @@ def _pasted_failure(event: Event, text: str, words: list[str]) -> Failure | None
     return Failure(event.uid, event.at, symptom, signatures)
 
 
+def _says_it_still_fails(words: list[str]) -> bool:
+    """After "that worked", whatever still fails is another matter. "Check if it still fails" says nothing."""
+    if words and _CONFIRMS.search(words[0]) and not _QUALIFIES.search(words[0]):
+        return False
+    matches = filter(None, map(_STILL_FAILS.search, words))
+    return any(not _WONDERS.search(match.string, 0, match.start()) for match in matches)
+
+
 def _stance(words: list[str], *, brief: bool) -> Stance:
-    if any(_STILL_FAILS.search(sentence) for sentence in words):
+    if _says_it_still_fails(words):
         return Stance.STILL_FAILS
     if any(RETRACTS.search(sentence) or UNWANTED.search(sentence) for sentence in words):
         return Stance.RETRACTION
-    if any(_CORRECTS.search(sentence) for sentence in words):
+    if any(_CORRECTS.search(sentence) or FORBIDS.search(sentence) for sentence in words):
         return Stance.CORRECTION
     assents = brief and words and _ASSENT.match(words[0]) and not re.search(r"\b(?:but|what|why|how)\b", words[0])
     return Stance.ASSENT if assents else Stance.NONE

@@ -7,6 +7,7 @@ from observer.distill.rules import prose
 from observer.distill.rules.phrases import DECIDES, GERUNDS, NARRATION, pattern, without_interjection
 
 LENGTH = 85  # so that a row of search results fits 30 tokens
+RICH_SUBJECT = 10  # terms; a title that has none of so many is about something else
 
 _LEAD = pattern(r"""
     ^(?:the (?:\w+ )?(?:issue|problem|bug|cause|reason|fix|solution|
@@ -28,28 +29,35 @@ _KIND = pattern(r"\bthe (`[^`]+`) (?:method|function|class|property)\b")
 _PATH = re.compile(r"(?<![\w:/.~-])/?(?:[\w.@-]+/)+(?=[\w-]+\.[a-z]{1,4}\b)")
 _DETAIL = pattern(rf"""
     ,? (?:to (?=(?:{"|".join(GERUNDS)}|properly|correctly|catch|check|match|support)\b)|by (?=\w+ing\b)|so\s|
-    when\s|before\s|after\s|instead of\s|with the error|and (?=\w+(?:ed|ing)\b)|that (?=\w+s\b))
+    when\s|before\s|after\s|instead of\s|with the error|
+    (?<!ing )and (?=\w+(?:ed|ing)\b)|that (?=\w+s\b))
 """)
 _LEANS = pattern(r"""
-    ^(?:it|its|this|that|these|those|they|there|some|both|all|each|so|and|but|or|then|also|now|which|here|if|for|same|
-    one|two|three|you|your|we|i|my|after|before|since|because|with|without|to|by|as|however|instead|otherwise|need|
-    can|could|is|are|do|does|hm+|(?:us|creat|call|return|check|add|handl|preserv|ensur|maintain|allow|make|keep)e?s)\b
+    ^(?:it|its|this|that|these|those|they|there|some|both|all(?! \d)|each|so|and|but|or|then|also|now|which|here|if|
+    for|same|even|one|two|three|you|your|we|i|my|after|before|since|because|with|without|to|by|as|however|instead|
+    otherwise|need|can|could|is|are|do|does|hm+|
+    (?:us|creat|call|return|check|add|handl|preserv|ensur|maintain|allow|make|keep)e?s)\b
 """)
 _EMPTY = pattern(r"""
     ^the (?:\w+ )?(?:issue|problem\w*|bug|fix|change|error|solution|patch|code|method|function|result|reason|test|
     implementation)s?\b|\bi(?:'ll|'m)?\b|\blines? \d|\b(?:the following|as follows|above|below|as expected|
-    the (?:\S+ ){0,3}(?:bug|issue|fix)|your?)\b|https?://|\b[0-9a-f]{7,40}\b|
-    \b(?:one|two|three|four|\d+) (?:\w+ )?(?:lines?|files|changes|parts|places|locations)\b|
+    the (?:\S+ ){0,3}(?:bug|issue|fix)|your?|my|the same \w+$)\b|https?://|\b[0-9a-f]{7,40}\b|
+    \b(?:one|two|three|four|\d+) (?:\w+ )?(?:lines?|files|changes|parts|places|locations|ways)\b|
+    \bthe (?:code|method|function|operation|case|feature request)\b(?! `)|\b(?:these|those)\b|^based on|
+    ^\w+ed (?:it|them|this|that)\b|
+    \b(?:to|be|would|was|where|\w+ly): |^added an? (?:\w+ )?check\b|^(?:\w+ ){1,2}tests? verif|^updated (?:\w+ )?test|
     ^added (?:an? |new |comprehensive )*(?:tests?|imports?|\w+ imports?)\b|
     ^(?:modified|updated|changed) (?:the |in )?\S+(?: \w+)?$
 """)
 _DANGLES = pattern(r"""
     \b(?:from|to|is|was|are|were|with|by|of|that|the|an?|for|like|in|as|which|calling|using|has|had|and|or|where|due|
-    not to \w+)$|[—–-]$
+    not to \w+|even|though|would|just|only)$|[—–-]$|'s$
 """)
-_STUMP = pattern(r"(?:[,:—–]|\s-|\b(?:and|but|because|so|which))(?: \S+){0,2}$")
+# A cut that ends so has most likely lost the verb's object: "was not stripping leading", "could not detect".
+_CUT_SHORT = pattern(r"\b(?:[a-z]{3,}(?:ed|ing)|(?:\w+n't|not|to|that)(?: \w+ly)? [a-z]+)$")
+_STUMP = pattern(r"(?:[,:—–]|\s-|\b(?:(?<!ing )and|but|because|so|which))(?: \S+){0,2}$")
 _BECAUSE = pattern(r" because (?!of\b)")
-_PREPOSITION = pattern(r",? (?:in|for|with|on|at|as|due to|using|via|like|during|inside|within|and|where)\s")
+_PREPOSITION = pattern(r",? (?:in|for|from|with|on|at|as|due to|using|via|like|during|inside|within|and|where)\s")
 _CONDITION = pattern(r"^(?:when|while|if|during|in|on)\b")
 _VERB = pattern(r"""
     \b(?:is|was|are|were|has|had|have|does|did|do|can|could|would|will|now|never|only|must|should|made|took|kept|gave|
@@ -70,6 +78,12 @@ def best(candidates: Iterable[tuple[str, float]], subject: Set[str]) -> str:
 
 def stands_alone(title: str) -> bool:
     return bool(title) and _merit(title, set()) >= 1.5
+
+
+def says_nothing(title: str) -> bool:
+    """It breaks off, leans on what was said before it, or is as bare as "Commit this"."""
+    is_bare = title.isascii() and len(prose.terms(title)) < 2
+    return is_bare or title.endswith("…") or bool(_LEANS.match(title))
 
 
 def tells_of_a_change(title: str) -> bool:
@@ -124,7 +138,12 @@ def _wordings(sentence: str) -> list[tuple[str, float]]:
         clauses = [(title, loss + 1) for title, loss in clauses]
         clauses += [(bare(start), 0.5) for start in _starts(text[because.end() :])]
     clauses += [(bare(start), 2 - len(start) / len(text)) for start in _last_resorts(text)]
-    return [*((title, loss) for title, loss in clauses if len(title) <= LENGTH), (fit(text), 3.5)]
+    fitting = [(title, loss) for title, loss in clauses if len(title) <= LENGTH]
+    whole_clauses = {bare(start) for start in prose.beginnings(text)}
+    return [
+        *((title, loss + 3 * bool(title not in whole_clauses and _CUT_SHORT.search(title))) for title, loss in fitting),
+        (fit(text), 5),
+    ]
 
 
 def _merit(title: str, subject: Set[str]) -> float:
@@ -133,10 +152,11 @@ def _merit(title: str, subject: Set[str]) -> float:
         min(len(terms), 6) * 0.4
         + min(len(terms & subject), 3) * 0.4
         + 0.4 * bool(prose.names(title))
+        - 1.0 * bool(len(subject) >= RICH_SUBJECT and not terms & subject and not prose.names(title))
         - 3 * (len(title.encode(errors="replace")) < 22)
-        - 2.5 * bool(_LEANS.match(title))
+        - 3 * bool(_LEANS.match(title))
         - 2.5 * bool(_EMPTY.search(title))
-        - 3 * bool(_DANGLES.search(title))
+        - 4 * bool(_DANGLES.search(title))
         - 6 * bool(NARRATION.match(title) or title.startswith(("I'm", "I’m")))
         - 3 * bool(_CONDITION.match(title) and not _VERB.search(title.partition(",")[2]))
         - 1.5 * (not tells_of_a_change(title) and not _VERB.search(title))

@@ -4,6 +4,7 @@ import re
 
 from observer.distill.note import Failure, Fate, Quote, Stance, Task, Trial
 from observer.distill.rules import changes, naming, phrases, prose, quotes
+from observer.distill.rules.requests import FORBIDS
 from observer.records.events import Event
 
 MAX_VERDICT = 4
@@ -93,7 +94,8 @@ def _finds_fault(sentence: str) -> bool:
 
 
 def _directs(trial: Trial) -> bool:
-    return any(map(phrases.CHOICE.search, trial.objection.words if trial.objection else ()))
+    words = trial.objection.words if trial.objection else ()
+    return any(phrases.CHOICE.search(sentence) or FORBIDS.search(sentence) for sentence in words)
 
 
 def _is_slip(failure: Failure) -> bool:

@@ -24,7 +24,12 @@ def lesson(task: Task, before: list[Task]) -> Draft | None:
     kept = changes.lasting(task.trials)
     failed = verdicts.dead_ends_of(task)
     judgements = {sentence for trial in failed for sentence in trial.verdict if not trial.objection}
-    said = [quote for quote in quotes.quotable(task.quotes) if quote.final or quote.text not in judgements]
+    tried_in_vain = {trial.what for trial in failed if trial.what}
+    said = [
+        quote
+        for quote in quotes.quotable(task.quotes)
+        if quote.final or (quote.text not in judgements and naming.intent(quote.text) not in tried_in_vain)
+    ]
     said = [
         quote
         for quote in said
@@ -34,6 +39,8 @@ def lesson(task: Task, before: list[Task]) -> Draft | None:
     subject |= prose.terms(" ".join(PurePosixPath(change.path).stem for change in kept))
     cause = quotes.cause(said, subject)
     kind = kinds.kind_of(task, cause)
+    if kind is ObservationType.BUGFIX and not (cause and (cause.final or quotes.cause_weight(cause) > 2)):
+        cause = quotes.account(said) or cause
     explains = kind in (ObservationType.BUGFIX, ObservationType.DISCOVERY)
     if kind is None or not (title := _title(task, said, subject, cause if explains else None, kind)):
         return None
@@ -81,7 +88,7 @@ def lesson(task: Task, before: list[Task]) -> Draft | None:
 
 def _title(task: Task, said: list[Quote], subject: Set[str], cause: Quote | None, kind: ObservationType) -> str:
     """A fix is best known by its cause, and other work by what it changed."""
-    causes = quotes.causes(said, subject) if cause else []
+    causes = [cause, *quotes.causes(said, subject)] if cause else []
     told = {sentence for trial in verdicts.dead_ends_of(task) if not cause for sentence in trial.verdict}
     candidates = [
         (quote.text, _head_start(quote, cause, is_cause=quote in causes))
@@ -94,7 +101,7 @@ def _title(task: Task, said: list[Quote], subject: Set[str], cause: Quote | None
     candidates.append((_COMMIT_PREFIX.sub("", task.subject), 2.7 if cause else 3.5))
     gist = task.request.gist
     if kind is ObservationType.BUGFIX and task.request.headline:
-        candidates.append((gist, 1.4))
+        candidates.append((gist, 1.7))
     elif kind is ObservationType.DECISION:
         candidates += [(sentence, 1.0) for sentence in kinds.directions(task.request)]
     elif kind is not ObservationType.DISCOVERY:
@@ -112,7 +119,7 @@ def _may_head(quote: Quote, subject: Set[str]) -> bool:
 
 
 def _head_start(quote: Quote, cause: Quote | None, *, is_cause: bool) -> float:
-    as_cause = min(quotes.cause_weight(quote), 2.2) + 0.6 * (quote is cause) if is_cause else 0
+    as_cause = min(max(quotes.cause_weight(quote), 1.1), 2.2) + 0.6 * (quote is cause) if is_cause else 0
     as_change = min(quotes.change_weight(quote), 2.2) * (0.6 if cause else 0.9)
     return (
         max(as_cause, as_change)

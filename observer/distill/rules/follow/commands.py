@@ -56,6 +56,8 @@ def ran(note: Note, call: Event) -> None:
         _started(note, call, check, failure)
     elif not shell.only_looks(command):
         note.detours = [detour for detour in note.detours if detour.works]  # this may be what mends it
+    if note.task.trials and not shell.only_looks(command):
+        note.task.trials[-1].exercised = True
     if check or failure:
         note.remark = []
 

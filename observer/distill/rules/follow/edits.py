@@ -108,7 +108,8 @@ def _dropped(note: Note, task: Task, trial: Trial, change: Change, call: Event) 
     objection = note.task.objection
     if task is note.task or not objection or trial.objection or changes.is_scratch(change) or verdicts.persisted(trial):
         task.changed = True
-        if (trial.closed or change.fate is Fate.UNDONE) and (task is note.task or not trial.objection):
+        is_over = trial.closed or change.fate is Fate.UNDONE or (trial.exercised and verdicts.condemning(note.remark))
+        if is_over and (task is note.task or not trial.objection):
             verdicts.close(trial, said, call)
         return
     verdicts.close(objection, said, call)
@@ -120,6 +121,7 @@ def _dropped(note: Note, task: Task, trial: Trial, change: Change, call: Event) 
     objection.cite(trial.evidence[0])
     if change.fate is Fate.UNDONE:
         trial.changes.remove(change)
+    if change.fate is Fate.UNDONE or naming.faulted(objection):
         _unwanted(note, task, change.edits)
 
 
@@ -144,12 +146,14 @@ def _partly_dropped(note: Note, task: Task, edits: list[Edit], call: Event, *, t
 
 def _unwanted(note: Note, task: Task, edits: list[Edit]) -> None:
     """Its lesson must no longer announce what has gone."""
-    thing = prose.terms(naming.retracted(note.task.request) or " ".join(changes.symbols(edits)[:1]))
+    objection = note.task.objection
+    named = naming.retracted(note.task.request) or (objection and naming.faulted(objection))
+    thing = prose.terms(named or " ".join(changes.symbols(edits)[:1]))
     if thing:
         rest = (replace(quote, text=prose.without(quote.text, thing)) for quote in task.quotes)
         task.quotes = [quote for quote in rest if quote.text]
         task.request = replace(task.request, gist=prose.without(task.request.gist, thing))
-    if (objection := note.task.objection) and " and " in objection.report:
+    if objection and " and " in objection.report:
         objection.report = ""  # it also tells of work that stays
     task.changed = True
 

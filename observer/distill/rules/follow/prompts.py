@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from observer.distill.note import Note, Request, Stance, Task, Trial
-from observer.distill.rules import changes, naming, prose, quotes, verdicts
+from observer.distill.rules import changes, kinds, naming, prose, quotes, verdicts
 from observer.distill.rules.requests import MAX_NAMES, read_request
 from observer.records.events import Action, Event, Kind
 
@@ -29,8 +29,10 @@ def asked(note: Note, event: Event) -> None:
         return
     task = Task(request, f"task:{request.event}", evidence=[request.event], at=request.at)
     task.failing = note.task.unresolved if note.tasks else []
-    if earlier := next((task for task in reversed(note.tasks) if changes.worked(task)), None):
-        _open_objection(task, earlier, recent=any(earlier is task for task in note.tasks[-RECENT_TASKS:]))
+    if worked := [other for other in reversed(note.tasks) if changes.worked(other)]:
+        named = _named_again(request, worked)
+        recent = named is not None or any(worked[0] is other for other in note.tasks[-RECENT_TASKS:])
+        _open_objection(task, named or worked[0], recent=recent)
     note.tasks.append(task)
 
 
@@ -84,6 +86,21 @@ def _continues(task: Task, request: Request, *, interrupts: bool) -> bool:
     return request.stance is Stance.ASSENT or (interrupts and request.stance is not Stance.RETRACTION)
 
 
+def _named_again(request: Request, worked: list[Task]) -> Task | None:
+    """As in "the export is still empty", which is about the export whatever was done since. The latest comes first."""
+    if request.stance is not Stance.STILL_FAILS:
+        return None
+    terms = prose.terms(request.gist) - prose.terms("still same fails failing error broken work working")
+    shared = [len(terms & prose.terms(task.request.gist)) for task in worked]
+    return worked[shared.index(max(shared))] if max(shared) >= 2 and not shared[0] else None
+
+
+def _is_one_adjustment(task: Task) -> bool:
+    """Then "still" shows that it was meant as a fix. Of larger work, nobody knows which part is at fault."""
+    files = {change.path for change in changes.lasting(task.trials)}
+    return len(files) == 1 and not task.request.headline and not kinds.builds(task) and not kinds.refactors(task)
+
+
 def _open_objection(task: Task, earlier: Task, *, recent: bool) -> None:
     """Any prompt may turn out to be an objection. This trial gathers whatever earlier work goes because of it."""
     request, problem = task.request, earlier.request.failure or earlier.reproduced
@@ -95,7 +112,7 @@ def _open_objection(task: Task, earlier: Task, *, recent: bool) -> None:
     task.trials.append(trial)
     if request.stance is not Stance.STILL_FAILS:
         return
-    if earlier.request.complains or problem:
+    if earlier.request.complains or problem or (_is_one_adjustment(earlier) and not request.failure):
         trial.against = problem
         trial.changes = changes.lasting(other for other in earlier.trials if not other.objection)[: changes.MAX_CHANGES]
         naming.name_after(trial, earlier, trial.changes)
