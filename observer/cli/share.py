@@ -1,6 +1,7 @@
 """`observer share`."""
 
 import os
+import shlex
 from typing import Annotated
 
 import typer
@@ -38,4 +39,5 @@ def share(
     if any(file.ignored for file in files):
         say(f"Git ignores {FOLDER}, so teammates will not get these. Take it out of .gitignore.")
     elif not dry_run and (written := sum(file.changed for file in files)):
-        say(f"Wrote {counted(written, 'lesson')}. Review, then commit: git add {FOLDER}")
+        folder = shlex.quote(os.path.relpath(files[0].path.parent))
+        say(f"Wrote {counted(written, 'lesson')}. Review, then commit: git add {folder}")

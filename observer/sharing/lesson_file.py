@@ -4,6 +4,7 @@ A file can say nothing about scope, pins, closures or sessions, and so reading o
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,8 @@ import yaml
 from observer.capture.redact import redact, redact_draft
 from observer.recall.render import one_line
 from observer.records.codec import digest, to_plain
-from observer.records.observations import Draft, Observation, ObservationType
+from observer.records.failures import signatures
+from observer.records.observations import Draft, Observation, ObservationType, Revision
 from observer.records.times import to_iso
 from observer.sharing import exchange, markdown
 from observer.sharing.checking import MalformedError, checked
@@ -24,12 +26,13 @@ MAX_TITLE = 300
 MAX_KEYS = 100  # files, signatures or citations: each is a way to be injected
 MAX_EDIT = 2000  # characters of an undone edit; a larger one is no longer something to review
 
+_TYPES = [kind.value for kind in ObservationType if kind is not ObservationType.PREFERENCE]
 _TEXTS = ("commit", "symptom", "backing")
 _LISTS = ("files", "signatures", "cues", "citations", "undone")
 _PART = re.compile(r"^##\s+(facts|tried)[ \t]*$", re.IGNORECASE | re.MULTILINE)
 _OUTCOME = re.compile(r"^[ \t]*[-*+] +Outcome:", re.IGNORECASE | re.MULTILINE)
 # Lines of a lesson's own text that would be read as structure get a backslash, as in any Markdown.
-_STRUCTURE = r"\\*(?:##\s+(?:facts|tried)[ \t]*$|[ \t]*[-*+] +Outcome:|<{7} )"
+_STRUCTURE = r"\\*(?:##\s+(?:facts|tried)[ \t]*$|[ \t]*[-*+] +Outcome:|<{7} |>{7} )"
 _TO_ESCAPE = re.compile(rf"^(?={_STRUCTURE})", re.IGNORECASE | re.MULTILINE)
 _ESCAPE = re.compile(rf"^\\(?={_STRUCTURE})", re.IGNORECASE | re.MULTILINE)
 
@@ -106,13 +109,27 @@ def read(path: Path) -> Shared:
     exchange.check_version(int(version) if re.fullmatch("[0-9]{1,9}", version) else None)
     plain = {key: front[key] for key in _TEXTS if front.get(key)} | {key: _listed(front, key) for key in _LISTS}
     kind = str(front.get("type", "")).strip().lower().replace("_", "-").replace(" ", "-")
+    if kind not in _TYPES:
+        is_preference = kind == ObservationType.PREFERENCE
+        refusal = "a repository cannot state your preferences; make it a decision"
+        raise MalformedError(refusal if is_preference else f"type must be one of: {', '.join(_TYPES)}")
     draft = checked(Draft, plain | _parts(body) | {"type": kind, "valid_from": _date(front)}, "")
-    if draft.type is ObservationType.PREFERENCE:
-        raise MalformedError("a repository cannot state your preferences; make it a decision")
+    draft = replace(
+        draft,
+        files=tuple(file.removeprefix("./") for file in draft.files),
+        citations=tuple(replace(cited, path=cited.path.removeprefix("./")) for cited in draft.citations),
+    )
+    if not draft.signatures and not front.get("id"):  # nobody can write signatures by hand
+        draft = replace(draft, signatures=signatures(redact(draft.symptom)))
     exchange.check_paths(draft)
     who = {key: front.get(key, "") for key in ("id", "author", "agent")}
     shared = checked(Shared, who | {"draft": to_plain(redact_draft(draft))}, "")
     return replace(shared, author=one_line(redact(shared.author), 100), agent=one_line(redact(shared.agent), 100))
+
+
+def is_worded_as(shared: Shared, history: Iterable[Revision]) -> bool:
+    """Whether the file says what its lesson said at some time, so that nobody has reworded it."""
+    return any(shared.draft.text.split() == redact_draft(revision.state).text.split() for revision in history)
 
 
 def _parts(body: str) -> dict[str, Any]:

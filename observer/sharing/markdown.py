@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -19,12 +20,14 @@ MAX_NESTING = 10
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _OPENING = re.compile(r"\s*(---|\+\+\+)[ \t]*(?:yaml|toml)?\n(?=(?:\s*+#.*\n)*+\s*+(?:[\"']?[\w -]++[\"']?\t*[:=]|\1))")
 _CLOSING = re.compile(r"^(?:---|\+\+\+|\.\.\.)[ \t]*$", re.MULTILINE)
-_FIELD = re.compile(r"^[ \t]*([\w-]+)[ \t]*[:=][ \t]*(\S.*)$", re.MULTILINE)
+_FIELD = re.compile(r"^[ \t]*([\w-]+)[ \t]*[:=][ \t]*(?:[|>][+-]?[ \t]*((?:\n[ \t]+\S.*)+)|(\S.*))$", re.MULTILINE)
 _HEADING = re.compile(r" {0,3}(#{1,6})\s+(\S.*)")
 _UNDERLINE = re.compile(r"(={3,}|-{3,})\s*")
 _FENCE = re.compile(r"\s*(`{3,}+(?!.*`)|~{3,})")
 _BULLET = re.compile(r"(?:[-*+]|\d{1,3}[.)])\s+")
 _CONFLICT = re.compile(r"^<{7} .*\n(?:.*\n){0,500}?>{7} ", re.MULTILINE)
+_LEFTOVER = re.compile(r"^(?:<{7}|>{7}) ", re.MULTILINE)
+_LEADING_COMMENTS = re.compile(r"(?:\s*+<!--(?>.*?-->))*+", re.DOTALL)
 _WORDED_DATES = ("%Y %m %d", "%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y")
 
 
@@ -56,19 +59,22 @@ def read(path: Path, most_bytes: int, *, strict: bool = False) -> tuple[dict[str
         raise MalformedError("it is not a text file")
     if not strict:  # what pasting from a terminal or a web page leaves behind would hide keys and bullets
         text = plain(text).replace("\xa0", " ")
-    if conflict := _CONFLICT.search(text):
+    if conflict := (_LEFTOVER if strict else _CONFLICT).search(text):
         raise MalformedError(f"line {text.count(chr(10), 0, conflict.start()) + 1} starts an unresolved merge conflict")
-    if not (opening := _OPENING.match(text)):
+    comments = _LEADING_COMMENTS.match(text)  # a licence, or a linter's directive
+    if not (opening := _OPENING.match(text, comments.end() if comments else 0)):
         return {}, text
     if not (closing := _CLOSING.search(text, opening.end())):
         raise MalformedError(f"its front matter is not closed by a line of {opening[1]}")
     head = text[opening.end() : closing.start()]
     try:
-        fields = _toml(head) if opening[1] == "+++" else _yaml(head, first_line=opening[0].count("\n") + 1)
+        fields = _toml(head) if opening[1] == "+++" else _yaml(head, text.count("\n", 0, opening.end()) + 1)
     except MalformedError:
         if strict:
             raise
-        fields = {key: value.strip().strip("\"'") for key, value in _FIELD.findall(head)}
+        fields = {
+            key: " ".join(block.split()) or line.strip().strip("\"'") for key, block, line in _FIELD.findall(head)
+        }
     return {key.lower(): value for key, value in fields.items()}, text[closing.end() :]
 
 
@@ -91,6 +97,23 @@ def sections(body: str) -> list[Section]:
         else:
             lines.append(line.rstrip())
     return [Section(level, heading, "\n".join(lines).strip()) for level, heading, lines in found]
+
+
+def outside_code(text: str, change: Callable[[str], str]) -> str:
+    """The text with `change` applied to each stretch between its code blocks."""
+    done: list[str] = []
+    stretch: list[str] = []
+    fence = ""
+    for line in text.splitlines(keepends=True):
+        marker = _FENCE.match(line)
+        if marker or fence:
+            done += (change("".join(stretch)), line)
+            stretch = []
+        else:
+            stretch.append(line)
+        if marker and marker[1].startswith(fence):
+            fence = "" if fence else marker[1]
+    return "".join(done) + change("".join(stretch))
 
 
 def prose_and_items(text: str) -> tuple[str, list[str]]:
@@ -160,7 +183,7 @@ def _yaml(head: str, first_line: int) -> dict[str, Any]:
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         line = f" at line {mark.line + first_line}" if mark else ""
-        raise MalformedError(f"its front matter is not valid YAML{line}") from None
+        raise MalformedError(f"its front matter is not valid YAML{line} (a value with `: ` needs quotes)") from None
     if not isinstance(fields, dict):
         raise MalformedError("its front matter is not a list of `key: value` lines")
     return fields

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from observer import identity
-from observer.capture.redact import redact_draft
 from observer.config import Config
 from observer.recall.render import one_line
 from observer.records.codec import digest
@@ -84,7 +83,7 @@ def _scan(worktree: str, project_id: int) -> dict[str, Entry]:
             fault = "it is reached through a symbolic link"
         else:
             with os.scandir(folder) as listing:
-                files = sorted((file for file in listing if _is_lesson(file.name)), key=lambda file: file.name)
+                files = sorted((file for file in listing if _is_wanted(file)), key=lambda file: file.name)
             found = list(map(_entry, files[:MAX_FILES]))
             fault = f"it has more than {MAX_FILES:,} files, and the rest are left out" if files[MAX_FILES:] else ""
     except OSError as error:
@@ -94,6 +93,13 @@ def _scan(worktree: str, project_id: int) -> dict[str, Entry]:
     return {digest(os.path.basename(e.path)): replace(e, stamp=f"{project_id}:{e.stamp}") for e in found}
 
 
+def _is_wanted(file: os.DirEntry[str]) -> bool:
+    """A folder with lessons is, so that it is named and not silently passed over."""
+    if file.is_dir(follow_symlinks=False) and not file.name.startswith("."):
+        return any(_is_lesson(path.name) for path in Path(file.path).glob("*.md"))
+    return _is_lesson(file.name)
+
+
 def _is_lesson(name: str) -> bool:
     return name.lower().endswith(".md") and name.lower() != "readme.md" and not name.startswith(".")
 
@@ -101,6 +107,8 @@ def _is_lesson(name: str) -> bool:
 def _entry(file: os.DirEntry[str]) -> Entry:
     status = file.stat(follow_symlinks=False)
     stamp = f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    if file.is_dir(follow_symlinks=False):
+        return Entry(file.path, stamp, f"it is a folder, and lessons must lie directly in {FOLDER}")
     return Entry(file.path, stamp, "it is a symbolic link" if file.is_symlink() else "")
 
 
@@ -122,10 +130,9 @@ async def _uid_for(sql: Sql, project: Project, shared: Shared, key: str) -> str:
     if await changes.buried(sql, "observation", [shared.id]):
         return shared.id
     own = await observations.by_uid(sql, shared.id)
-    if own and own.project_id == project.id and own.origin != ORIGIN:
-        said = (redact_draft(revision.state).text.split() for revision in await observations.history(sql, own.id))
-        if shared.draft.text.split() in said:
-            return shared.id
+    is_own = own is not None and own.project_id == project.id and own.origin != ORIGIN
+    if own and is_own and lesson_file.is_worded_as(shared, await observations.history(sql, own.id)):
+        return shared.id
     usual, own_copy = digest(ORIGIN, shared.id), digest(ORIGIN, project.uid, shared.id)  # the latter for a second clone
     holder = await observations.by_uid(sql, usual)
     is_free = holder is None or (holder.project_id, holder.origin) == (project.id, ORIGIN)

@@ -3,17 +3,19 @@
 import os
 import subprocess
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from observer import identity
 from observer.capture.scope import locate
 from observer.config import Config
 from observer.files import write_atomically
 from observer.records.codec import Json
 from observer.records.filters import Scope
-from observer.records.observations import Observation, ObservationType
+from observer.records.observations import Observation, ObservationType, Revision
 from observer.records.problems import NotFoundError, ObserverError, UsageError
 from observer.sharing import lesson_file
+from observer.sharing.checking import MalformedError
 from observer.store import observations, projects
 from observer.store.sql import Sql
 from observer.upkeep.validity import is_untrusted
@@ -39,7 +41,13 @@ class Written:
         }
 
 
-async def shareable(sql: Sql, config: Config, scope: Scope, ids: Sequence[int]) -> list[Observation]:
+@dataclass(frozen=True, slots=True)
+class Chosen:
+    lesson: Observation
+    history: Sequence[Revision]
+
+
+async def shareable(sql: Sql, config: Config, scope: Scope, ids: Sequence[int]) -> list[Chosen]:
     found = await observations.get(sql, scope, ids)
     if missing := sorted(set(ids) - {lesson.id for lesson in found}):
         raise NotFoundError(f"This project has no observation #{missing[0]}. Search for it to get its id.")
@@ -48,13 +56,14 @@ async def shareable(sql: Sql, config: Config, scope: Scope, ids: Sequence[int]) 
     for lesson in found:
         if obstacle := _obstacle(lesson):
             raise UsageError(f"#{lesson.id} {obstacle}")
-    return found
+    return [Chosen(lesson, await observations.history(sql, lesson.id)) for lesson in found]
 
 
-def write(lessons: Sequence[Observation], worktree: str, *, dry_run: bool) -> list[Written]:
+def write(lessons: Sequence[Chosen], worktree: str, *, dry_run: bool) -> list[Written]:
     if not locate(worktree).is_repository:
         raise UsageError(f"{worktree} is not a git repository. Share from a checkout of the project.")
-    planned = [_plan(lesson, Path(worktree)) for lesson in lessons]
+    name = "" if os.environ.get("OBSERVER_AUTHOR") else _git(Path(worktree), "config", "user.name")
+    planned = [_plan(chosen, Path(worktree), name) for chosen in lessons]
     for file in planned:
         if file.changed and not dry_run:
             write_atomically(file.path, file.text, mode=0o644)
@@ -73,8 +82,10 @@ def _obstacle(lesson: Observation) -> str:
     return ""
 
 
-def _plan(lesson: Observation, worktree: Path) -> Written:
-    folder = worktree / lesson_file.FOLDER
+def _plan(chosen: Chosen, worktree: Path, git_name: str) -> Written:
+    lesson, folder = chosen.lesson, worktree / lesson_file.FOLDER
+    if git_name and lesson.author == identity.author():  # a login such as `root` tells teammates nothing
+        lesson = replace(lesson, author=git_name)
     path = min(folder.glob(f"*-{lesson_file.ending(lesson)}"), default=folder / lesson_file.name(lesson))
     if Path(os.path.realpath(path)) != path:
         raise ObserverError(f"{path} is reached through a symbolic link, which is not followed. Remove the link.")
@@ -82,12 +93,25 @@ def _plan(lesson: Observation, worktree: Path) -> Written:
     if len(text.encode()) > lesson_file.MAX_BYTES:
         raise UsageError(f"#{lesson.id} is too long to share. Shorten it with `observer edit`.")
     changed = not path.exists() or path.read_bytes().replace(b"\r\n", b"\n") != text.encode()
-    return Written(lesson.id, path, text, changed, _is_ignored(path, worktree))
+    if changed and path.exists() and _was_edited(path, chosen.history):
+        raise ObserverError(
+            f"{path} was edited since #{lesson.id} was shared. Edit it too, or delete it to share #{lesson.id} anew."
+        )
+    return Written(lesson.id, path, text, changed, bool(_git(worktree, "check-ignore", "--", str(path))))
 
 
-def _is_ignored(path: Path, worktree: Path) -> bool:
-    command = ["git", "-C", str(worktree), "check-ignore", "--quiet", "--", str(path)]
+def _was_edited(path: Path, history: Sequence[Revision]) -> bool:
     try:
-        return subprocess.run(command, capture_output=True, timeout=GIT_SECONDS, check=False).returncode == 0
+        return not lesson_file.is_worded_as(lesson_file.read(path), history)
+    except MalformedError:  # a merge conflict holds someone's edit too
+        return True
+
+
+def _git(worktree: Path, *arguments: str) -> str:
+    """Empty if git fails."""
+    command = ["git", "-C", str(worktree), *arguments]
+    try:
+        output = subprocess.run(command, capture_output=True, timeout=GIT_SECONDS, check=False).stdout
     except (OSError, subprocess.TimeoutExpired):
-        return False
+        return ""
+    return output.decode(errors="replace").strip()

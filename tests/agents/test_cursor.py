@@ -40,7 +40,25 @@ def test_the_hooks_are_the_record_of_the_session():
     ]
     assert events[3].edits == (Edit("a.py", "a", "b"),)
     assert {(event.session, event.cwd) for event in events} == {("k1", "/work/shop")}
-    assert len({event.uid for hook in hooks() + hooks() for event in hook.events}) == len(events)
+    again = {event.uid for hook in hooks() for event in hook.events}
+    assert [event.uid in again for event in events if not event.edits] == [True] * 7
+
+
+def test_an_edit_that_is_made_again_after_its_undoing_is_kept():
+    def edit(**more):
+        return CURSOR.read_hook("afterFileEdit", COMMON | dict(SESSION)["afterFileEdit"] | more).events[0].uid
+
+    assert edit() != edit()
+    assert edit(observer_spooled="1") == edit(observer_spooled="1") != edit(observer_spooled="2")
+
+
+def test_of_several_open_folders_an_event_belongs_to_the_one_that_it_touches():
+    both = COMMON | {"workspace_roots": ["/work/shop", "/work/shop-api"]}
+    edit = dict(SESSION)["afterFileEdit"]
+    assert CURSOR.read_hook("afterFileEdit", both | edit | {"file_path": "/work/shop-api/a.py"}).cwd == "/work/shop-api"
+    assert CURSOR.read_hook("afterFileEdit", both | edit | {"file_path": "/etc/hosts"}).cwd == "/work/shop"
+    run = {"tool_name": "Shell", "tool_input": {"command": "./go", "cwd": "/work/shop-api/src"}}
+    assert CURSOR.read_hook("postToolUse", both | run).cwd == "/work/shop-api"
 
 
 def test_answers_add_context_only_where_cursor_takes_it():

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from observer.capture.redact import redact
 from observer.config import save_settings
 from observer.records.events import Edit
+from observer.records.failures import signatures
 from observer.records.observations import Attempt, Backing, Citation
 from observer.records.problems import ObserverError, UsageError
 from observer.sharing import lesson_file, pickup
@@ -23,6 +24,7 @@ from tests.support.transfers import everything, export, write
 
 LESSONS = ".observer/lessons"
 LINES = ["word", "", "## Facts", "\\## Tried", "- Outcome: x", "- item", "  indented", "```", "---", "# é", "a: b"]
+LINES += ["<<<<<<< HEAD", ">>>>>>> main"]
 TEXT = st.lists(st.sampled_from(LINES), max_size=4).map(lambda lines: redact("\n".join(["start", *lines]).strip()))
 CODE = st.text(max_size=20).map(redact)
 
@@ -163,6 +165,7 @@ async def test_the_users_corrections_outlast_edits(memory, repo):
         (file_of("T", "date: 03/04/2026\n"), "date must be"),
         (file_of("T") + "x" * 70_000, "larger than"),
         (file_of(""), "Title"),
+        (file_of("T") + "ours\n=======\ntheirs\n>>>>>>> main\n", "merge conflict"),
     ],
     ids=lambda value: value[:12],
 )
@@ -211,6 +214,34 @@ async def test_sharing_redacts_keeps_one_file_and_gives_the_author_no_copy(memor
 
     write(second.path, second.text.replace("New title", "A teammate's correction"))
     assert await seen(memory, repo) == ["A teammate's correction", "New title"]
+    with pytest.raises(ObserverError, match="was edited since"):
+        await memory.sharing.share(scope, [mine.id])
+    assert "A teammate's correction" in second.path.read_text()
+
+
+async def test_sharing_from_a_subfolder_signs_with_the_git_name_and_prints_a_command_that_works(memory, repo):
+    git(repo, "config", "user.name", "Ana Lima")
+    mine = await memory.remember("Totals are cents", project=repo)
+    folder = write(repo / "src" / "a.py", "").parent
+    git(folder, *observer("share", mine.id, cwd=folder).stderr.partition(": git ")[2].split())
+    assert "+author: Ana Lima" in git(repo, "diff", "--cached")
+
+
+async def test_a_file_written_by_hand_gets_the_guards_signatures_from_its_symptom(memory, repo):
+    error = "sqlite3.OperationalError: database table is locked: orders"
+    write(repo / LESSONS / "a.md", file_of("Use WAL", f"symptom: '{error}'\nfiles: [./db.py]\n"))
+    (hit,) = await memory.search(project=repo)
+    assert set(hit.observation.signatures) & set(signatures(f"Traceback (most recent call last):\n{error}\n"))
+    assert hit.observation.files == ("db.py",)
+
+
+async def test_lessons_in_a_subfolder_are_named(memory, repo):
+    write(repo / LESSONS / "images" / "a.svg", "")
+    nested = write(repo / LESSONS / "db" / "a.md", file_of("Nested"))
+    assert await seen(memory, repo) == []
+    assert "lessons/db: it is a folder" in await faults(memory) and "images" not in await faults(memory)
+    nested.rename(repo / LESSONS / "a.md")
+    assert (await seen(memory, repo), await faults(memory)) == (["Nested"], "")
 
 
 async def test_on_the_authors_next_machine_the_original_replaces_the_copy(memory, other, repo, tmp_path):

@@ -100,8 +100,24 @@ async def test_a_slug_only_confirms_a_known_path(memory, user_home, known, place
         TOPIC.replace("type: feedback\n---", "metadata:\n  Type: Feedback\n...").encode(),
         TOPIC.replace("type:", "note: not: valid: YAML\ntype:").encode(),
         re.sub(r"(?m)^(\w+): (.*)", r'\1 = "\2"', TOPIC).replace("---", "+++").encode(),
+        ("<!-- markdownlint-disable -->\n" + TOPIC).encode(),
+        TOPIC.replace("type: feedback", "type: [feedback]").encode(),
+        TOPIC.replace("description: Café", "note: a: b\ndescription: >-\n  Café\n ").encode(),
     ],
-    ids=["bom", "utf-16", "utf-16-le", "cr", "nbsp", "spaces", "nested", "invalid", "toml"],
+    ids=[
+        "bom",
+        "utf-16",
+        "utf-16-le",
+        "cr",
+        "nbsp",
+        "spaces",
+        "nested",
+        "invalid",
+        "toml",
+        "comment",
+        "list",
+        "folded",
+    ],
 )
 async def test_a_file_saved_another_way_reads_the_same(memory, repo, user_home, data):
     file = claude_memory(user_home, repo)
@@ -204,6 +220,35 @@ async def test_decision_records_follow_their_status(memory, repo):
     await memory.projects.link(str(repo), str(moved))
     again = await memory.sharing.import_(moved)
     assert (again.added, again.revised) == (0, 0)
+
+
+async def test_a_status_is_read_as_people_write_it(memory, repo):
+    expected = {
+        "Accepted. Replaced ADR-0099.": "active",
+        "Accepted, partially superseded by ADR-0099": "active",
+        "Accepted\n\nDeprecated endpoints stay until June. Two options were rejected.": "active",
+        "<!-- proposed | accepted | superseded by ADR-x -->\nAccepted": "active",
+        "Proposed, then accepted at the review": "active",
+        "Accepted\n\nReplaced by ADR-0099": "superseded",
+        "~~Accepted~~ Deprecated": "invalid",
+        "- 2023-01-01 Accepted\n- 2024-01-01 Deprecated": "invalid",
+        "2023-01-01 Proposed\n\n2023-02-01 Rejected": "dead-end",
+    }
+    for number, status in enumerate(expected):
+        write(repo / "adr" / f"{number}.md", adr(number, f"Record {number}", status))
+    await memory.sharing.import_(repo)
+    found = [o.type if o.type == "dead-end" else o.status for o in (await everything(memory)).values()]
+    assert dict(zip(expected, found, strict=True)) == expected
+
+
+async def test_a_decision_keeps_its_code_and_tables_and_other_markup_is_named(memory, repo):
+    decided = "```yaml\nstatus: rejected\n<!-- kept -->\n```\n\n| Status | Meaning |\n|--|--|\n| 200 | ok |"
+    write(repo / "adr" / "1.md", f"# Answers\n\n* Status: accepted\n\n## Decision\n\n<!-- A hint -->\n{decided}\n")
+    write(repo / "adr" / "2.adoc", "= Use Redis\n")
+    (message,) = (await memory.sharing.import_(repo)).skipped
+    (lesson,) = (await everything(memory)).values()
+    assert (lesson.type, lesson.why, lesson.facts) == ("decision", decided, ())
+    assert "2.adoc: only Markdown" in message
 
 
 async def test_records_outside_a_repository_wait_to_be_placed(memory, repo, tmp_path):

@@ -1,4 +1,7 @@
-"""Cursor's hook payloads, as documented. They are also the session's record; one that comes twice is one event."""
+"""Cursor's hook payloads, as documented. They are also the session's record; one that comes twice is one event.
+
+Edits are the exception. They have no id, and an agent may well make one, take it back and make it again.
+"""
 
 import re
 from dataclasses import replace
@@ -23,32 +26,32 @@ _MOMENTS = {
     "stop": Moment.TURN_END,
     "sessionEnd": Moment.SESSION_END,
 }
+_SPOOLED_AS = "observer_spooled"  # the name of its file in the spool, which may be read twice
 _WORDS = {"beforeSubmitPrompt": Kind.PROMPT, "afterAgentThought": Kind.THOUGHT, "afterAgentResponse": Kind.MESSAGE}
 
 
 def read_hook(name: str, payload: Json) -> HookEvent | None:
     if name not in _MOMENTS:
         return None
-    # A user's hooks run in Cursor's own folder, so only the workspace says where the work is.
-    workspace = next(iter(strings(payload.get("workspace_roots"))), "")
     hook = HookEvent(
         agent=NAME,
         name=name,
         moment=_MOMENTS[name],
         session=first(payload, "conversation_id", "session_id"),
-        cwd=re.sub(r"^/(?=[A-Za-z]:)", "", workspace),
+        cwd=_workspace(payload),
         can_inject=name in ("sessionStart", "postToolUse"),
         context_lost=name == "preCompact",
         prompt=string(payload.get("prompt")),
     )
-    said = [payload.get(field) for field in ("prompt", "text", "file_path", "edits", "loop_count")]
+    said = [payload.get(field) for field in ("prompt", "text", "loop_count")]
     key = digest(hook.session, payload["generation_id"], *said) if payload.get("generation_id") else ""
     if name in _WORDS and (text := first(payload, "prompt", "text").strip()):
         return replace(hook, events=(event_of(hook, _WORDS[name], key, text),))
     if name == "stop":
         return replace(hook, events=(event_of(hook, Kind.TURN_END, key),))
     if name == "afterFileEdit":
-        return replace(hook, events=(calls.answered(calls.asked(event_of(hook, Kind.CALL, key), "Edit", payload), ""),))
+        event = event_of(hook, Kind.CALL, string(payload.get(_SPOOLED_AS)))
+        return replace(hook, events=(calls.answered(calls.asked(event, "Edit", payload), ""),))
     if hook.moment is Moment.TOOL:
         call = _call(hook, payload)
         # afterFileEdit reports the same change, and says more exactly what it was.
@@ -59,6 +62,16 @@ def read_hook(name: str, payload: Json) -> HookEvent | None:
 
 def answer_hook(hook: HookEvent, context: str, notice: str) -> str:
     return answer(**{"continue": hook.moment is Moment.PROMPT, "additional_context": context})
+
+
+def _workspace(payload: Json) -> str:
+    """A user's hooks run in Cursor's own folder. Of several open folders, the one that the event touches counts."""
+    roots = [re.sub(r"^/(?=[A-Za-z]:)", "", root) for root in strings(payload.get("workspace_roots"))]
+    arguments = embedded(payload.get("tool_input"))
+    touched = first(payload, "file_path") or first(arguments, "file_path", "path", "cwd", "working_directory")
+    touched = (touched or string(payload.get("cwd"))).replace("\\", "/")
+    around = (root for root in roots if f"{touched}/".startswith(f"{root.rstrip('/')}/"))
+    return max(around, key=len, default=next(iter(roots), ""))
 
 
 def _call(hook: HookEvent, payload: Json) -> Event:

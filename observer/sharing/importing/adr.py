@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from observer.capture.scope import locate
@@ -21,10 +22,18 @@ PARENTS = ("", "doc", "docs", "doc/architecture", "docs/architecture", "architec
 _NO_RECORD = re.compile(r"(?:readme|index|toc)$|(?:[\d_-]*adr[_-]|[\d_-]*)template", re.IGNORECASE)
 _NUMBER = re.compile(r"\[?(?:adr[\s_-]*\d+\]?\s*[.:\u2013\u2014-]?|\d+\s*[.:\u2013\u2014-]|0\d+)\s+", re.IGNORECASE)
 _LABELLED = re.compile(r"^[-*| \t]*(status|date)[* \t]*[:|][*| \t]*(\S.*)$", re.IGNORECASE | re.MULTILINE)
-_SUPERSEDED = re.compile(r"\b(?:super[sc]eded|replaced)\b", re.IGNORECASE)
-_WITHDRAWN = re.compile(r"\W*(?:deprecated|obsolete|withdrawn|retired)\b", re.IGNORECASE)
-_UNDECIDED = re.compile(r"\W*(?:proposed|draft|pending|under review)\b(?!.*accepted)", re.IGNORECASE | re.DOTALL)
-_REJECTED = re.compile(r"\W*rejected\b", re.IGNORECASE)
+_COMMENT = re.compile(r"(?<!`)<!--.{0,2000}?-->", re.DOTALL)  # a template's hints
+_STRUCK = re.compile(r"~~[^~\n]+~~")
+# One that "replaced ADR 1", or is superseded in part, still holds.
+_SUPERSEDED = re.compile(
+    r"(?<!partially )(?<!partly )\b(?:super[sc]eded\b(?! in part)|replaced(?= by\b| with\b|:|\W*$))", re.IGNORECASE
+)
+_WITHDRAWN = ("deprecated", "obsolete", "withdrawn", "retired")
+_UNDECIDED = ("proposed", "draft", "pending", "under review")
+_STATES = "|".join((*_WITHDRAWN, *_UNDECIDED, "accepted", "approved", "rejected", "super[sc]eded", "replaced"))
+_FIRST_STATE = re.compile(rf"[\W\d_]*({_STATES})\b", re.IGNORECASE)
+_LATER_STATE = re.compile(rf"\b({_STATES})(?=[ *_]*+(?:[^\w`\[]|\d|(?:on|in|by|as of)\b|$))", re.IGNORECASE)
+_OTHER_MARKUP = (".adoc", ".asciidoc", ".rst")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,16 +49,22 @@ def files(path: Path) -> list[Path]:
     usual = [folder for parent in PARENTS for name in NAMES if (folder := path / parent / name).is_dir()]
     if path.name.lower() in NAMES or not usual:
         usual = [path] if path.name.lower() in NAMES or any(map(_is_record, path.glob("*.md"))) else []
-    return [file for folder in usual for file in findings.markdown_files(folder) if not _NO_RECORD.match(file.stem)]
+    found = [file for folder in usual for file in findings.markdown_files(folder)]
+    found += sorted(file for folder in usual for file in folder.iterdir() if file.suffix.lower() in _OTHER_MARKUP)
+    return [file for file in found if not _NO_RECORD.match(file.stem)]
 
 
 def read(paths: list[Path], clues: Clues) -> Iterator[Item]:
     records: list[_Record] = []
 
     def collect(page: Page) -> Iterator[Item]:
-        sections = markdown.sections(page.body)
-        status, date = _stated(page, sections, "status"), _stated(page, sections, "date")
-        if _UNDECIDED.match(status) and not _SUPERSEDED.search(status):
+        if page.path.suffix.lower() in _OTHER_MARKUP:
+            yield Remark(f"{page.path}: only Markdown is read. Convert it first.", is_loss=True)
+            return
+        sections, labelled = _sections(page)
+        status = _STRUCK.sub("", _stated(page, sections, labelled, "status")).strip()
+        date = _stated(page, sections, labelled, "date")
+        if _state(status) in _UNDECIDED and not _SUPERSEDED.search(status):
             yield Remark(f"{page.path}: left out, since it is not decided yet.")
             return
         at = markdown.to_time(date)
@@ -59,7 +74,7 @@ def read(paths: list[Path], clues: Clues) -> Iterator[Item]:
         if not (draft.why or draft.facts):
             yield Remark(f"{page.path}: it has no text.", is_loss=True)
             return
-        if _REJECTED.match(status):
+        if _state(status) == "rejected":
             draft = replace(draft, type=ObservationType.DEAD_END, title=findings.title_of(f"Rejected: {draft.title}"))
         place = locate(str(page.path.parent))
         folder = place.worktree if place.is_repository else f"{NOWHERE}adr{page.path.parent}"
@@ -73,16 +88,48 @@ def read(paths: list[Path], clues: Clues) -> Iterator[Item]:
 
 def _is_record(path: Path) -> bool:
     page = findings.peek(path)
-    sections = markdown.sections(page.body)
-    return bool(_stated(page, sections, "status")) and any(s.heading.lower().startswith("decision") for s in sections)
+    sections, labelled = _sections(page)
+    has_decision = any(section.heading.lower().startswith("decision") for section in sections)
+    return has_decision and bool(_stated(page, sections, labelled, "status"))
 
 
-def _stated(page: Page, sections: list[Section], name: str) -> str:
+def _sections(page: Page) -> tuple[list[Section], dict[str, str]]:
+    """Without comments, and with the lines that give a status or a date taken out and returned by their label."""
+    labelled: dict[str, str] = {}
+
+    def without_labels(section: Section) -> Section:
+        def take(line: re.Match[str]) -> str:
+            name, value = line[1].lower(), line[2].strip("*| ")
+            # Further down, such a line is mostly part of what was decided: a table's head, or a field.
+            if section.level > 1 and not (_state(value) if name == "status" else markdown.to_time(value)):
+                return line[0]
+            labelled.setdefault(name, value)
+            return ""
+
+        return replace(section, text=markdown.outside_code(section.text, partial(_LABELLED.sub, take)).strip())
+
+    body = markdown.outside_code(page.body, partial(_COMMENT.sub, ""))
+    return list(map(without_labels, markdown.sections(body))), labelled
+
+
+def _state(status: str) -> str:
+    """The word that it opens with, moved on by any history that follows: proposed, then decided, then withdrawn."""
+    first = _FIRST_STATE.match(_STRUCK.sub("", status))
+    if first is None:
+        return ""
+    later = [word.lower() for word in _LATER_STATE.findall(first.string, first.end())]
+    state = first[1].lower()
+    for word in later:
+        if state in _UNDECIDED or (state in ("accepted", "approved") and word in _WITHDRAWN):
+            state = word
+    return "accepted" if state in _UNDECIDED and "accepted" in status.lower() else state
+
+
+def _stated(page: Page, sections: list[Section], labelled: dict[str, str], name: str) -> str:
     """From the front matter, a section of its own, or a labelled line."""
     own = (section.text for section in sections if _label(section) == name)
-    labelled = (value.strip("*| ") for label, value in _LABELLED.findall(page.body) if label.lower() == name)
     in_heading = (s.heading.partition(":")[2].strip() for s in sections if s.heading.lower().startswith(f"{name}:"))
-    return next(filter(None, (page.field(name), *own, *labelled, *in_heading)), "")
+    return next(filter(None, (page.field(name), *own, labelled.get(name), *in_heading)), "")
 
 
 def _label(section: Section) -> str:
@@ -94,8 +141,7 @@ def _draft(page: Page, sections: list[Section], at: float) -> Draft:
     top = next((section for section in sections if section.level == 1), None)
     title = page.field("title") or (top.heading if top else "") or re.sub("[-_]+", " ", page.path.stem)
     title = title[numbered.end() :] if (numbered := _NUMBER.match(title)) else title
-    said = [replace(s, text=_LABELLED.sub("", s.text).strip()) for s in sections if _label(s) not in ("status", "date")]
-    said = [section for section in said if section.text]
+    said = [section for section in sections if section.text and _label(section) not in ("status", "date")]
     decision = next((s for s in said if _label(s) in ("decision", "decision outcome", "decisions")), None)
     why = shorten(decision.text, MAX_NOTE // 2) if decision else ""
     others = [section for section in said if section is not decision]
@@ -126,7 +172,7 @@ def _ended(record: _Record, records: list[_Record]) -> Ended | None:
             reason=findings.title_of(said),
             successor=successor.key if successor else "",
         )
-    if _WITHDRAWN.match(record.status):
+    if _state(record.status) in _WITHDRAWN:
         ended_at = max(at, findings.committed_at(record.path))
         return Ended(ending=Ending.INVALID, at=ended_at, reason=findings.title_of(record.status))
     return None

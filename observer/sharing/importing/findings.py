@@ -78,7 +78,8 @@ class Page:
         nested = self.front.get("metadata")
         fields = {key.lower(): value for key, value in nested.items()} if isinstance(nested, dict) else {}
         values = (self.front.get(name) or fields.get(name) for name in names)
-        return next((value.strip() for value in values if isinstance(value, str) and value.strip()), "")
+        items = (item for value in values for item in (value if isinstance(value, list) else [value]))
+        return next((item.strip() for item in items if isinstance(item, str) and item.strip()), "")
 
 
 def each_page(files: list[Path], read: Callable[[Page], Iterator[Item]]) -> Iterator[Item]:
