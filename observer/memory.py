@@ -8,50 +8,32 @@ Any process may read, or write in a short transaction. Longer work runs where th
 """
 
 import asyncio
-import contextlib
 import os
-import time
 from collections.abc import Iterable, Sequence
-from contextlib import AsyncExitStack
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
-from observer import client
-from observer.capture.scope import Place
-from observer.config import Config, load_config
+from observer import client, pausing
 from observer.criteria import Criteria, When, bounded, is_id, to_filters, to_id, to_time
-from observer.home import Home
 from observer.lock import Lock
+from observer.parts import Parts, patient_check
 from observer.recall.coverage import coverage
-from observer.recall.finder import Finder
 from observer.recall.hits import Hit, Order
 from observer.recall.timeline import timeline
-from observer.recall.verdicts import Verdicts
 from observer.records.codec import Json
 from observer.records.events import Event
 from observer.records.filters import Scope
 from observer.records.hooks import HookEvent, Moment
 from observer.records.observations import Attempt, Observation, ObservationType, Revision, Source
 from observer.records.problems import NotFoundError, ObserverError
-from observer.records.sessions import Project, Session
+from observer.records.sessions import Session
 from observer.scoping import ensure_project, find_project, place_in_session, place_of
-from observer.store import events, lesson_files, meta, observations, review
-from observer.store.database import Database
-from observer.store.sql import StoreError
-from observer.upkeep import citations
+from observer.store import events, meta, observations
 
 if TYPE_CHECKING:  # the rest is imported by whoever first needs it, which keeps a search quick to start
-    from observer.llm.gate import Gate
-    from observer.pipeline.worker import Progress, Worker
-    from observer.projects import Projects
-    from observer.recall.context import Context, Recall
-    from observer.sharing.service import Sharing
-    from observer.sharing.sync.service import Sync
-    from observer.upkeep.corrections import Corrections
-    from observer.upkeep.service import Upkeep
+    from observer.pipeline.worker import Progress
+    from observer.recall.context import Context
 
 HOOK_PICK_UP_SECONDS = 0.4
-_patient_check = partial(citations.check, seconds=3)
 
 # A folder of the project (None for the current one), or a Scope such as `observer.records.filters.EVERYWHERE`.
 Where = Scope | str | os.PathLike[str] | None
@@ -70,46 +52,7 @@ class Timeline(NamedTuple):
         return [observation.to_json() | {"anchor": observation.id == centre} for observation in self.observations]
 
 
-class Memory:
-    db: Database
-    config: Config
-
-    def __init__(self, home: Home | str | os.PathLike[str] | None = None, *, lock: Lock | None = None) -> None:
-        """`home` is the data folder; by default the usual one. `lock` is for the daemon, which holds it."""
-        self.home = home if isinstance(home, Home) else Home.at(home) if home else Home.locate()
-        self._lock = lock
-        self._check = Verdicts(citations.check) if lock else _patient_check  # only the daemon has hooks waiting
-        self._open = AsyncExitStack()
-        self._parts = AsyncExitStack()
-        self._meetings: set[asyncio.Task[None]] = set()
-
-    async def __aenter__(self) -> Self:
-        self.config = load_config(self.home)
-        self.db = await self._open.enter_async_context(Database(self.home, self._lock))
-        self._open.push_async_callback(self._parts.aclose)
-        if self._lock is not None:  # a database that was replaced must learn what has been forgotten
-            from observer.upkeep.forgetting import catch_up
-
-            try:
-                await catch_up(self.db)
-            except BaseException:
-                await self._open.aclose()
-                raise
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await asyncio.gather(*self._meetings, return_exceptions=True)
-        await self._open.aclose()
-
-    async def reconfigure(self, config: Config) -> None:
-        """Applies other settings. The parts below are made anew as they are needed."""
-        closing = self._parts.pop_all()
-        self.config = config
-        for name, member in vars(Memory).items():
-            if isinstance(member, cached_property):
-                vars(self).pop(name, None)
-        await closing.aclose()
-
+class Memory(Parts):
     # Reading
 
     async def scope(self, project: Where = None, *, all_projects: bool = False, create: bool = False) -> Scope:
@@ -269,9 +212,9 @@ class Memory:
     async def set_paused(self, paused: bool) -> None:
         """What is said during a pause stays out, also when its transcript is read later."""
         if self._lock is None:
-            await set_paused(self.home, paused)
+            await pausing.set_paused(self.home, paused)
         else:
-            await _record_pause(self.db, paused)
+            await pausing.record(self.db, paused)
 
     # Work for the holder of the lock
 
@@ -323,88 +266,6 @@ class Memory:
         finally:
             lock.release()
 
-    # Parts
-
-    @cached_property
-    def projects(self) -> "Projects":
-        from observer.projects import Projects
-
-        return Projects(self.db)
-
-    @cached_property
-    def corrections(self) -> "Corrections":
-        from observer.upkeep.corrections import Corrections
-
-        return Corrections(self.db, self.finder, self.config)
-
-    @cached_property
-    def upkeep(self) -> "Upkeep":
-        from observer.upkeep.service import Upkeep
-
-        return Upkeep(self.db, self.finder, self.gate, self.config)
-
-    @cached_property
-    def sharing(self) -> "Sharing":
-        from observer.sharing.service import Sharing
-
-        return Sharing(self.db, self.config)
-
-    @cached_property
-    def sync(self) -> "Sync":
-        from observer.sharing.sync.service import Sync
-
-        sync = Sync(self.db)
-        self._parts.push_async_callback(sync.close)
-        return sync
-
-    @cached_property
-    def recall(self) -> "Recall":
-        from observer.recall.context import Recall
-
-        recall = Recall(self.db, self.finder, self.config, check=self._check, reminder=self._remind)
-        self._parts.push_async_callback(recall.close)
-        return recall
-
-    @cached_property
-    def finder(self) -> Finder:
-        finder = Finder(self.db, self.config, self.home, owner=self._lock is not None, check=self._check)
-        self._parts.push_async_callback(finder.close)
-        return finder
-
-    @cached_property
-    def gate(self) -> "Gate":
-        from observer.llm.gate import Gate
-
-        gate = Gate(self.db, self.home, self.config)
-        self._parts.push_async_callback(gate.close)
-        return gate
-
-    @cached_property
-    def worker(self) -> "Worker":
-        from observer.pipeline.worker import Worker
-
-        if self._lock is None:
-            raise RuntimeError("only the holder of the lock has a worker; use run_job")
-        return Worker(self.db, self.config, self.finder, self.gate, self.upkeep, self.sync)
-
-    async def _project_at(self, place: Place, patience: float | None = None) -> Project | None:
-        """With the lessons that teammates shared through its repository picked up, as far as patience allows."""
-        project = await find_project(self.db.read, place)
-        had_lessons = project and await lesson_files.seen(self.db.read, project.id, place.worktree)
-        if not (place.is_repository and (had_lessons or os.path.isdir(f"{place.worktree}/.observer"))):
-            return project
-
-        async def meet() -> None:
-            with contextlib.suppress(StoreError):  # what is already stored can still be read
-                await self.sharing.meet(place)
-
-        meeting = asyncio.create_task(meet())
-        self._meetings.add(meeting)
-        meeting.add_done_callback(self._meetings.discard)
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.shield(meeting), patience)
-        return await find_project(self.db.read, place)
-
     async def _require_capture(self, scope: Scope) -> None:
         from observer.pipeline.intake import is_excluded
 
@@ -413,30 +274,11 @@ class Memory:
             cause = "paused observer" if is_paused else "excluded this project from observer"
             raise ObserverError(f"Not kept: the user has {cause}. Go on without it.")
 
-    async def _remind(self, scope: Scope) -> str:
-        # Most often nothing waits, and a briefing need not load the rest of upkeep to find that out.
-        return await self.upkeep.reminder(scope) if await review.waiting(self.db.read, scope) else ""
-
     async def _checked(self, scope: Scope, found: list[Observation]) -> list[Observation]:
         """Marks what is stale in the caller's working tree, which says nothing about another project's code."""
         own = [observation for observation in found if observation.project_id == scope.project_id]
-        checked = {o.id: o for o in await asyncio.to_thread(_patient_check, own, scope.worktree)} if own else {}
+        checked = {o.id: o for o in await asyncio.to_thread(patient_check, own, scope.worktree)} if own else {}
         return [checked.get(observation.id, observation) for observation in found]
-
-
-async def set_paused(home: Home, paused: bool) -> None:
-    """Needs no settings, so that a mistake in them cannot keep capture going."""
-    if client.is_running(home):  # it first reads what came before this moment
-        with contextlib.suppress(client.DaemonDownError):
-            await asyncio.to_thread(client.request, home, "POST", "/api/pause" if paused else "/api/resume")
-            return
-    async with Database(home) as db:
-        await _record_pause(db, paused)
-
-
-async def _record_pause(db: Database, paused: bool) -> None:
-    async with db.write() as tx:
-        await (meta.pause if paused else meta.resume)(tx, time.time())
 
 
 def _current_folder() -> str:

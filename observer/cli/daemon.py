@@ -81,7 +81,7 @@ def resume(as_json: JsonOption = False) -> None:
 def _set_paused(paused: bool, as_json: bool, message: str) -> None:
     import asyncio
 
-    from observer.memory import set_paused
+    from observer.pausing import set_paused
 
     asyncio.run(set_paused(Home.locate(), paused))
     if as_json:

@@ -1,0 +1,159 @@
+"""Opens a data folder, and makes each part of observer when it is first needed. `Memory` builds on this."""
+
+import asyncio
+import contextlib
+import os
+from contextlib import AsyncExitStack
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Self
+
+from observer.capture.scope import Place
+from observer.config import Config, load_config
+from observer.home import Home
+from observer.lock import Lock
+from observer.recall.finder import Finder
+from observer.recall.verdicts import Verdicts
+from observer.records.filters import Scope
+from observer.records.sessions import Project
+from observer.scoping import find_project
+from observer.store import lesson_files, review
+from observer.store.database import Database
+from observer.store.sql import StoreError
+from observer.upkeep import citations
+
+if TYPE_CHECKING:  # the rest is imported by whoever first needs it, which keeps a search quick to start
+    from observer.llm.gate import Gate
+    from observer.pipeline.worker import Worker
+    from observer.projects import Projects
+    from observer.recall.context import Recall
+    from observer.sharing.service import Sharing
+    from observer.sharing.sync.service import Sync
+    from observer.upkeep.corrections import Corrections
+    from observer.upkeep.service import Upkeep
+
+patient_check = partial(citations.check, seconds=3)
+
+
+class Parts:
+    db: Database
+    config: Config
+
+    def __init__(self, home: Home | str | os.PathLike[str] | None = None, *, lock: Lock | None = None) -> None:
+        """`home` is the data folder; by default the usual one. `lock` is for the daemon, which holds it."""
+        self.home = home if isinstance(home, Home) else Home.at(home) if home else Home.locate()
+        self._lock = lock
+        self._check = Verdicts(citations.check) if lock else patient_check  # only the daemon has hooks waiting
+        self._open = AsyncExitStack()
+        self._parts = AsyncExitStack()
+        self._meetings: set[asyncio.Task[None]] = set()
+
+    async def __aenter__(self) -> Self:
+        self.config = load_config(self.home)
+        self.db = await self._open.enter_async_context(Database(self.home, self._lock))
+        self._open.push_async_callback(self._parts.aclose)
+        if self._lock is not None:  # a database that was replaced must learn what has been forgotten
+            from observer.upkeep.forgetting import catch_up
+
+            try:
+                await catch_up(self.db)
+            except BaseException:
+                await self._open.aclose()
+                raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.gather(*self._meetings, return_exceptions=True)
+        await self._open.aclose()
+
+    async def reconfigure(self, config: Config) -> None:
+        """Applies other settings. The parts below are made anew as they are needed."""
+        closing = self._parts.pop_all()
+        self.config = config
+        for name, member in vars(Parts).items():
+            if isinstance(member, cached_property):
+                vars(self).pop(name, None)
+        await closing.aclose()
+
+    @cached_property
+    def projects(self) -> "Projects":
+        from observer.projects import Projects
+
+        return Projects(self.db)
+
+    @cached_property
+    def corrections(self) -> "Corrections":
+        from observer.upkeep.corrections import Corrections
+
+        return Corrections(self.db, self.finder, self.config)
+
+    @cached_property
+    def upkeep(self) -> "Upkeep":
+        from observer.upkeep.service import Upkeep
+
+        return Upkeep(self.db, self.finder, self.gate, self.config)
+
+    @cached_property
+    def sharing(self) -> "Sharing":
+        from observer.sharing.service import Sharing
+
+        return Sharing(self.db, self.config)
+
+    @cached_property
+    def sync(self) -> "Sync":
+        from observer.sharing.sync.service import Sync
+
+        sync = Sync(self.db)
+        self._parts.push_async_callback(sync.close)
+        return sync
+
+    @cached_property
+    def recall(self) -> "Recall":
+        from observer.recall.context import Recall
+
+        recall = Recall(self.db, self.finder, self.config, check=self._check, reminder=self._remind)
+        self._parts.push_async_callback(recall.close)
+        return recall
+
+    @cached_property
+    def finder(self) -> Finder:
+        finder = Finder(self.db, self.config, self.home, owner=self._lock is not None, check=self._check)
+        self._parts.push_async_callback(finder.close)
+        return finder
+
+    @cached_property
+    def gate(self) -> "Gate":
+        from observer.llm.gate import Gate
+
+        gate = Gate(self.db, self.home, self.config)
+        self._parts.push_async_callback(gate.close)
+        return gate
+
+    @cached_property
+    def worker(self) -> "Worker":
+        from observer.pipeline.worker import Worker
+
+        if self._lock is None:
+            raise RuntimeError("only the holder of the lock has a worker; use run_job")
+        return Worker(self.db, self.config, self.finder, self.gate, self.upkeep, self.sync)
+
+    async def _project_at(self, place: Place, patience: float | None = None) -> Project | None:
+        """With the lessons that teammates shared through its repository picked up, as far as patience allows."""
+        project = await find_project(self.db.read, place)
+        had_lessons = project and await lesson_files.seen(self.db.read, project.id, place.worktree)
+        if not (place.is_repository and (had_lessons or os.path.isdir(f"{place.worktree}/.observer"))):
+            return project
+
+        async def meet() -> None:
+            with contextlib.suppress(StoreError):  # what is already stored can still be read
+                await self.sharing.meet(place)
+
+        meeting = asyncio.create_task(meet())
+        self._meetings.add(meeting)
+        meeting.add_done_callback(self._meetings.discard)
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.shield(meeting), patience)
+        return await find_project(self.db.read, place)
+
+    async def _remind(self, scope: Scope) -> str:
+        # Most often nothing waits, and a briefing need not load the rest of upkeep to find that out.
+        return await self.upkeep.reminder(scope) if await review.waiting(self.db.read, scope) else ""
