@@ -199,4 +199,4 @@ def test_a_command_that_cannot_work_here_is_blamed_instead_of_the_edit():
 
 def test_work_lost_to_a_careless_checkout_was_not_abandoned():
     story = guessed().run("git checkout -- .").say("That checkout also discarded my uncommitted changes to the cart.")
-    assert learn(story).only("dead-end").title == "git checkout threw away uncommitted work"
+    assert learn(story).only("discovery").title == "git checkout threw away uncommitted work"

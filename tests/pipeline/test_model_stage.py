@@ -107,6 +107,15 @@ async def test_an_empty_reply_withdraws_all_but_undone_dead_ends(bench):
     assert await bench.states() == ["empty"]
 
 
+async def test_an_undo_with_no_failure_behind_it_is_left_to_the_models_judgement(bench):
+    story = Story().user("Make the banner stand out").say("Trying a red border.")
+    story.edit("banner.css", "border: none;", "border: 1px solid red;").say("That was a mistake, reverting it.")
+    await bench.queue(story.edit("banner.css", "border: 1px solid red;", "border: none;").answer("Left as it was."))
+    assert [lesson.backing for lesson in await bench.lessons() if lesson.type == "dead-end"] == [Backing.UNDO]
+    await bench.drain()
+    assert await bench.lessons() == []
+
+
 @pytest.mark.parametrize("reply", [ALL, {"lessons": []}])
 async def test_what_a_person_worded_stays(bench, reply):
     await bench.queue(invoice_rounding(Story()))

@@ -1,7 +1,7 @@
 """Decides what the model's reply means for the lessons that rules already made of the same events.
 
 A lesson with matching evidence is revised and keeps its identity. A rule-made one that the model passed over is
-withdrawn, unless an undo proves it.
+withdrawn, unless a failure and an undo prove it.
 """
 
 from collections import Counter
@@ -110,5 +110,5 @@ def _taken_back_by_rules(known: Observation) -> bool:
 
 
 def _is_a_guess(known: Observation) -> bool:
-    proven = known.type is ObservationType.DEAD_END and known.backing is Backing.UNDO
+    proven = known.type is ObservationType.DEAD_END and known.backing is Backing.UNDO and known.signatures
     return known.source is Source.RULES and not (proven or known.pinned or known.closure)

@@ -25,7 +25,7 @@ def dead_end(trial: Trial, task: Task, context: list[Quote]) -> Draft:
     what = _what(trial)
     title, why = _title(trial, what, task.request), _why(trial)
     return Draft(
-        type=ObservationType.DEAD_END,
+        type=ObservationType.DISCOVERY if _is_mishap(trial) else ObservationType.DEAD_END,
         title=title,
         why=why,
         facts=_facts(trial, task, context, what, f"{title}\n{why}"),
@@ -45,6 +45,11 @@ def attempt(trial: Trial) -> Attempt:
     """The same in brief, for the lesson about what did work."""
     what = _what(trial) or "a first guess"
     return Attempt(prose.capitalised(what), prose.shorten(_why(trial), MAX_OUTCOME))
+
+
+def _is_mishap(trial: Trial) -> bool:
+    """A command that lost work is worth a warning, but was no attempt at anything."""
+    return bool(trial.command) and not trial.result
 
 
 def _involved(trial: Trial) -> list[Change]:
@@ -81,7 +86,7 @@ def _title(trial: Trial, what: str, request: Request) -> str:
     if trial.objection and verdicts.objects(trial):
         said += [(sentence, 0.5) for sentence in kinds.directions(trial.objection)]
     spoken = titles.best(said, prose.terms(what))
-    if trial.command and not trial.result:
+    if _is_mishap(trial):
         return f"{' '.join(trial.command.split()[:3])[:50].removesuffix(' --')} threw away uncommitted work"
     if trial.guess or trial.command:
         return spoken or _outcome(what, "did not work")

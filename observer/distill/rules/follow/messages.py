@@ -104,7 +104,7 @@ def _about_command(note: Note, said: list[str], message: Event) -> bool:
 
 
 def _lost_work(note: Note, said: list[str], message: Event) -> bool:
-    """A command that threw away more than was meant is the dead end, and what it threw away is not."""
+    """A command that threw away more than was meant is the lesson; what it threw away is no dead end."""
     discarded = note.discarded
     loss = [sentence for sentence in verdicts.telling(said) if phrases.LOSS.search(sentence)]
     if not discarded or not loss:
