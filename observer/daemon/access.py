@@ -92,7 +92,7 @@ class Access:
             return _refusal(403, "Requests from other sites are refused.")
         path, reads = request.scope["path"], request.method in ("GET", "HEAD")
         scheme, _, credential = request.headers.get("authorization", "").partition(" ")
-        if (scheme.lower() == "bearer" and _same(credential, self._token)) or path.startswith(f"{site.STATIC}/"):
+        if (scheme.lower() == "bearer" and _same(credential, self._token)) or path in site.PUBLIC:
             return None
         has_cookie = _same(request.cookies.get(self._cookie, ""), self._pass)
         if request.method == "GET":

@@ -69,7 +69,7 @@ async def edit(visit: Visit) -> Response:
         return await _edit_page(visit, newer, typed | {"revision": newer.revision}, 409)
     except UsageError as error:
         return await _edit_page(visit, lesson, typed, 400, str(error))
-    return visit.redirect(f"/lessons/{lesson.id}", "edited")
+    return visit.redirect(f"/lessons/{lesson.id}", "edited-closed" if lesson.closure else "edited")
 
 
 async def pin(visit: Visit) -> Response:
@@ -83,6 +83,12 @@ async def invalidate(visit: Visit) -> Response:
     lesson, scope = await _subject(visit)
     await visit.memory.invalidate(lesson.id, (await visit.form()).get("reason", ""), project=scope)
     return visit.redirect(f"/lessons/{lesson.id}", "invalidated")
+
+
+async def reopen(visit: Visit) -> Response:
+    lesson, scope = await _subject(visit)
+    await visit.memory.corrections.reopen(scope, lesson.id)
+    return visit.redirect(f"/lessons/{lesson.id}", "reopened")
 
 
 async def make_global(visit: Visit) -> Response:

@@ -19,7 +19,9 @@ from observer.viewer import context, feed, health, lesson, review, sessions
 from observer.viewer.rendering import render
 from observer.viewer.visit import Host, Visit
 
-STATIC = "/static"  # holds nothing of the user's, so it needs no token
+STATIC = Path(__file__).with_name("static")
+# These hold nothing of the user's, so they need no token. Any other address does: even "not found" lists the projects.
+PUBLIC = frozenset(f"/static/{file.name}" for file in STATIC.iterdir())
 LIVE_SECONDS = 0.5
 
 log = logging.getLogger(__name__)
@@ -34,6 +36,7 @@ VIEWS: list[tuple[str, str, View]] = [
     ("POST", "/lessons/{number}/edit", lesson.edit),
     ("POST", "/lessons/{number}/pin", lesson.pin),
     ("POST", "/lessons/{number}/invalidate", lesson.invalidate),
+    ("POST", "/lessons/{number}/reopen", lesson.reopen),
     ("POST", "/lessons/{number}/global", lesson.make_global),
     ("POST", "/lessons/{number}/forget", lesson.forget),
     ("GET", "/sessions", sessions.listing),
@@ -53,7 +56,7 @@ def routes(host: Host) -> list[BaseRoute]:
     return [
         *(Route(path, partial(_answer, host, view), methods=[method]) for method, path, view in VIEWS),
         Route("/live", partial(_live, host)),
-        Mount(STATIC, StaticFiles(directory=Path(__file__).with_name("static"))),
+        Mount("/static", StaticFiles(directory=STATIC)),
     ]
 
 
@@ -65,6 +68,8 @@ async def not_found(host: Host, request: Request) -> Response:
     async def view(_: Visit) -> Response:
         raise NotFoundError("There is no such page. Check the address.")
 
+    if request.scope["path"] in PUBLIC:  # gone since the start, as in an update
+        return Response(status_code=404)
     return await _answer(host, view, request)
 
 

@@ -22,7 +22,10 @@ def test_strangers_are_refused_everywhere_and_change_nothing(viewer, fix, home):
         refused = stranger.get("/", params={"token": "wrong", "code": "wrong"}, headers=PAGE)
         assert refused.status_code == 401 and "observer view" in refused.text and "shop" not in refused.text
         assert stranger.get("/static/viewer.css").status_code == 200
-        assert stranger.get("/static/%2e%2e/visit.py").status_code == 404
+        for path in ("/static/%2e%2e/visit.py", "/static/missing.css", "/static/", "/static/viewer.css/", "/nowhere"):
+            refused = stranger.get(path, headers=PAGE)
+            assert refused.status_code == 401 and "shop" not in refused.text
+        assert viewer.http.get("/static/%2e%2e/visit.py").status_code == 404
     assert viewer.lesson(fix["id"])["revision"] == fix["revision"] and not viewer.daemon.get("status")["paused_since"]
 
     # Any other server on this host is sent the cookie too.
