@@ -55,7 +55,13 @@ async def lessons(visit: Visit) -> Response:
         error=error,
         filtered=any(map(visit.get, FILTERS)),
         total=by_type.total(),
-        types={kind.value: by_type[kind] for kind in ObservationType if by_type[kind] or kind == visit.get("type")},
+        # The tallies are of all open lessons, which says nothing of what a search or another filter finds.
+        counted=not any(visit.get(name) for name in ("q", *FILTERS) if name != "type"),
+        types={
+            kind.value: by_type[kind]
+            for kind in ObservationType
+            if by_type[kind] or kind == visit.get("type") or _includes_closed(visit.get("status"))
+        },
         agents=sorted({visit.get("agent"), *(tally.agent for tally in tallies)} - {""}),
         statuses=STATUSES,
         sifted=SIFTED,
@@ -88,7 +94,7 @@ async def _find(visit: Visit, offset: int) -> list[Hit]:
         session=visit.get("session"),
         since=visit.get("since"),
         until=visit.get("until"),
-        history=status == "all" or status in _ENDINGS,
+        history=_includes_closed(status),
     )
     must_sift = status == "stale" or bool(query and status not in ("", "all"))
     limit, start = (SIFTED, 0) if must_sift else (PAGE + 1, offset)
@@ -110,6 +116,10 @@ async def _find(visit: Visit, offset: int) -> list[Hit]:
         ]
         return hits[offset : offset + PAGE + 1]
     return hits
+
+
+def _includes_closed(status: str) -> bool:
+    return status == "all" or status in _ENDINGS
 
 
 def _checked(found: Sequence[Observation], seconds: float) -> list[Observation]:

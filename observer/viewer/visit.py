@@ -26,9 +26,11 @@ MAX_PAGE = 10_000
 # What a page says after a change. The address holds only the key, so no link can put words on a page.
 NOTICES = {
     "edited": "Saved. Agents get your wording from now on.",
+    "edited-closed": "Saved. The lesson is still closed, so agents are not told it.",
     "pinned": "Pinned. It is in every briefing from now on.",
     "unpinned": "No longer pinned.",
     "invalidated": "Closed. Agents are no longer told this.",
+    "reopened": "Reopened. Agents can be told this again.",
     "global": "This lesson now holds in all your projects.",
     "forgotten": "Erased from the store and its backups. The agent's own transcript still has the text.",
     "accepted": "Accepted.",

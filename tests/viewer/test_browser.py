@@ -98,3 +98,44 @@ def test_keys_typing_and_back(fix, viewer, page):
     page.get_by_role("button", name="Copy").click()
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     assert page.evaluate("navigator.clipboard.readText()") == viewer.daemon.sessions()[0]["resume"]
+
+
+def test_a_page_left_open_keeps_up_and_keeps_its_search(viewer, repo, page):
+    page.clock.install()
+    page.reload()
+    page.evaluate("window.isSamePage = true")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page).to_have_url(f"{viewer.url}/#main")
+
+    viewer.ingest(rounding_fixed(repo, 2))
+    expect(page.locator(".row")).to_have_count(3)
+    page.get_by_role("combobox", name="Agent").select_option("claude-code")
+    page.get_by_role("searchbox").fill("floats")
+    expect(page.get_by_text("Best matches")).to_be_visible()
+
+    # Pausing changes no lesson, so only the passing of time brings it to the page.
+    viewer.post("/health/pause", paused="true")
+    page.clock.fast_forward("01:01")
+    expect(page.get_by_role("link", name="Health")).to_contain_text("paused")
+    assert page.evaluate("window.isSamePage")
+
+    with page.expect_navigation():
+        page.get_by_role("combobox", name="Project").select_option(str(repo))
+    expect(page.get_by_role("heading", level=1)).to_contain_text(str(repo))
+    expect(page.get_by_role("searchbox")).to_have_value("floats")
+    expect(page.get_by_role("combobox", name="Agent")).to_have_value("claude-code")
+
+
+def test_an_open_page_outlasts_a_failed_update(viewer, repo):
+    with chromium() as browser:
+        page = browser.new_page()
+        page.clock.install()
+        page.goto(viewer.link())
+        page.route(f"{viewer.url}/", lambda route: route.fulfill(status=503, content_type="text/html", body="Held up"))
+        viewer.ingest(rounding_fixed(repo, 2))
+        expect(page.get_by_text("Not updating")).to_be_visible()
+        page.unroute_all(behavior="wait")
+        page.clock.fast_forward("01:01")
+        expect(page.locator(".row")).to_have_count(3)
+        expect(page.get_by_text("Live", exact=True)).to_be_visible()

@@ -154,6 +154,27 @@ def test_an_edit_over_a_newer_version_is_refused_and_keeps_the_text(viewer, fix)
     assert viewer.lesson(fix["id"]) == edited
 
 
+def test_a_closed_lesson_says_so_when_edited_and_can_be_reopened(viewer, fix):
+    path = f"/lessons/{fix['id']}"
+    assert ">Reopen<" not in viewer.page(path)
+    assert ">Reopen<" in viewer.post(f"{path}/invalidate", reason="A mistake")
+    assert 'id="type-bugfix"' in viewer.page("/", status="invalid")
+
+    refused = viewer.post(f"{path}/edit", 409, revision=fix["revision"], title="From an old tab", files="")
+    assert '<span class="badge">invalid</span>' in refused and "shop/prices.py" in refused
+    saved = viewer.post(f"{path}/edit", revision=viewer.lesson(fix["id"])["revision"], title="Prices are decimals")
+    assert "still closed" in saved
+
+    assert "Reopened" in viewer.post(f"{path}/reopen")
+    assert fix["id"] in listed(viewer.page("/"))
+
+
+def test_types_are_counted_only_where_the_counts_are_those_of_the_list(viewer, fix):
+    assert "dead end <span>2</span>" in viewer.page("/", type="bugfix")
+    for narrowed in ({"q": "floats"}, {"agent": "codex"}, {"status": "pinned"}):
+        assert "dead end</label>" in viewer.page("/", **narrowed)
+
+
 def test_pin_make_global_and_forget(viewer, fix):
     path = f"/lessons/{fix['id']}"
     assert "Unpin" in viewer.post(f"{path}/pin", pinned="true")

@@ -3,10 +3,20 @@
 
 const TYPING_PAUSE = 140; // ms
 const LIVE_PAUSE = 1000;
+const AGEING_SECONDS = 60; // "Today" and "just now" go out of date while the store stands still
+const OFFLINE = "Offline: run observer start";
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const rendered = new Map(all("[data-swap]").map((part) => [part.id, part.innerHTML]));
 let loading = null;
+let loadedAt = Date.now();
+
+// A notice belongs to the change that was just made, not to the address.
+const address = new URL(location.href);
+if (address.searchParams.has("done")) {
+  address.searchParams.delete("done");
+  history.replaceState(null, "", address);
+}
 
 // Swapping
 
@@ -15,14 +25,18 @@ async function load({ live = false } = {}) {
   const request = (loading = new AbortController());
   try {
     const response = await fetch(location.href, { signal: request.signal, headers: { accept: "text/html" } });
+    // An error page never updates, so a view that was left open waits for its next turn instead.
+    if (live && response.status >= 500) return showConnection("Not updating: see Health");
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     const parts = all("[data-swap]").map((part) => [part, page.getElementById(part.id)]);
     if (parts.some(([, fresh]) => !fresh)) return location.reload(); // signed out, or what it showed is gone
     for (const [part, fresh] of parts) swap(part, fresh, live);
     document.title = page.title;
     document.body.dataset.version = page.body.dataset.version;
+    loadedAt = Date.now();
+    if (stream?.readyState === EventSource.OPEN) showConnection();
   } catch (error) {
-    if (error.name !== "AbortError") showConnection(false);
+    if (error.name !== "AbortError") showConnection(OFFLINE);
   } finally {
     if (loading === request) loading = null;
   }
@@ -52,10 +66,10 @@ let stream = null;
 let latest = document.body.dataset.version;
 let due = null;
 
-function showConnection(isUp) {
+function showConnection(fault = "") {
   const line = document.getElementById("connection");
-  line.textContent = isUp ? "Live" : "Offline: run observer start";
-  line.classList.toggle("down", !isUp);
+  line.textContent = fault || "Live";
+  line.classList.toggle("down", fault !== "");
 }
 
 const mayRefresh = () => !document.hidden && !loading && getSelection().isCollapsed;
@@ -75,9 +89,9 @@ function listen() {
   stream?.close();
   if (document.hidden) return;
   stream = new EventSource("/live");
-  stream.onerror = () => showConnection(false);
+  stream.onerror = () => showConnection(OFFLINE);
   stream.onmessage = ({ data }) => {
-    showConnection(true);
+    showConnection();
     latest = data;
     catchUp();
   };
@@ -86,13 +100,20 @@ function listen() {
 addEventListener("pageshow", listen);
 addEventListener("pagehide", () => stream?.close());
 document.addEventListener("visibilitychange", listen);
-for (const { dataset } of all("[data-every]")) setInterval(() => mayRefresh() && load(), dataset.every * 1000);
+
+for (const { dataset } of all("[data-live]")) {
+  const pause = (dataset.every ?? AGEING_SECONDS) * 1000;
+  const refresh = () => mayRefresh() && load({ live: true });
+  setInterval(refresh, pause);
+  document.addEventListener("visibilitychange", () => Date.now() - loadedAt > pause && refresh());
+}
 
 // Search as you type. A run of keys in one field is one step of the history.
 
 for (const form of all("form[data-as-you-type]")) {
   let timer = null;
   let typingIn = null;
+  let shown = location.search;
 
   const search = (field) => {
     clearTimeout(timer);
@@ -100,6 +121,7 @@ for (const form of all("form[data-as-you-type]")) {
     url.search = new URLSearchParams([...new FormData(form)].filter(([, value]) => value.trim()));
     if (url.href !== location.href) {
       history[field && field === typingIn ? "replaceState" : "pushState"](null, "", url);
+      shown = location.search;
       load();
     }
     typingIn = field;
@@ -116,7 +138,7 @@ for (const form of all("form[data-as-you-type]")) {
     event.preventDefault();
     search(null);
   });
-  addEventListener("popstate", () => location.reload());
+  addEventListener("popstate", () => location.search !== shown && location.reload()); // not for the skip link
 }
 
 for (const form of all("form[data-submit-on-change]")) form.addEventListener("change", () => form.submit());
@@ -162,10 +184,3 @@ document.addEventListener("click", async ({ target }) => {
     getSelection().selectAllChildren(source);
   }
 });
-
-// A notice belongs to the change that was just made, not to the address.
-const address = new URL(location.href);
-if (address.searchParams.has("done")) {
-  address.searchParams.delete("done");
-  history.replaceState(null, "", address);
-}
