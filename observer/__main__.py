@@ -1,15 +1,20 @@
 """The `observer` command. The MCP relay and the daemon stay for hours, so they start without the CLI's libraries."""
 
+import gc
 import os
 import sys
 
 from observer.records.problems import ObserverError, UsageError
+
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # imports make many objects and almost no garbage
 
 
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="replace")  # whatever the locale says
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads would only spin: every product here is small
     try:
         _run(sys.argv[1:])
     except ObserverError as error:
@@ -23,6 +28,8 @@ def main() -> None:
         )
     except KeyboardInterrupt:
         sys.exit(130)
+    finally:
+        gc.freeze()  # or Python searches all that was imported for cycles, several times, as it exits
 
 
 def _run(arguments: list[str]) -> None:

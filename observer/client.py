@@ -4,7 +4,6 @@ The daemon is whoever holds that folder's lock and answers on the socket inside 
 """
 
 import contextlib
-import http.client
 import json
 import os
 import signal
@@ -28,19 +27,6 @@ STOP_SECONDS = 15
 
 class DaemonDownError(ObserverError):
     """Nothing answered on the socket."""
-
-
-class _Connection(http.client.HTTPConnection):
-    """The standard library's client, because importing httpx takes longer than most commands do."""
-
-    def __init__(self, home: Home, timeout: float | None) -> None:
-        super().__init__("localhost")
-        self._path, self._patience = os.path.realpath(home.socket), timeout
-
-    def connect(self) -> None:
-        self.sock = socket.socket(socket.AF_UNIX)
-        self.sock.settimeout(self._patience)
-        self.sock.connect(self._path)
 
 
 def is_running(home: Home) -> bool:
@@ -88,9 +74,14 @@ def stream(
     timeout: float | None = None,
 ) -> Iterator[Any]:
     """Each line of an answer in JSON Lines, as it arrives."""
+    import http.client  # not httpx, whose import takes longer than most commands do
+
     parameters = urlencode({key: value for key, value in (query or {}).items() if value not in (None, "")}, doseq=True)
     try:
-        with contextlib.closing(_Connection(home, timeout)) as connection:
+        with contextlib.closing(http.client.HTTPConnection("localhost")) as connection:
+            connection.sock = socket.socket(socket.AF_UNIX)
+            connection.sock.settimeout(timeout)
+            connection.sock.connect(os.path.realpath(home.socket))
             connection.request(method, f"{path}?{parameters}", None if body is None else json.dumps(body).encode())
             with connection.getresponse() as answer:
                 for line in answer:

@@ -214,5 +214,15 @@ def _main_worktree(common: Path, config: str) -> Path:
 def _resolve(common: Path, ref: str) -> str:
     if loose := _read(common / ref):
         return loose
-    before, found, _ = (_read(common / "packed-refs") + "\n").partition(f" {ref}\n")
+    try:
+        status = (common / "packed-refs").stat()
+    except OSError:
+        return ""
+    return _packed(common / "packed-refs", ref, (status.st_ino, status.st_ctime_ns, status.st_size))
+
+
+@lru_cache(maxsize=64)
+def _packed(file: Path, ref: str, _version: tuple[int, int, int]) -> str:
+    """The file can hold megabytes, and every hook asks."""
+    before, found, _ = (_read(file) + "\n").partition(f" {ref}\n")
     return before.rpartition("\n")[2] if found else ""

@@ -13,7 +13,7 @@ from observer.store.keywords import Field
 from observer.store.sql import Sql
 
 PAGE = 2048
-_BLOCK = 512  # rows widened to float32 at a time; they stay in the processor's cache
+_BLOCK = 256  # rows widened to float32 at a time; they stay in the processor's cache
 
 
 class _Page:
@@ -44,8 +44,9 @@ class _Page:
 
     def cosines(self, query: NDArray[np.float32], rows: NDArray[np.intp]) -> NDArray[np.float32]:
         """Of these rows only, so that a filter saves the work too."""
-        blocks = [rows[at : at + _BLOCK] for at in range(0, len(rows) or 1, _BLOCK)]
-        products = np.concatenate([self.matrix.take(block, axis=0).astype(np.float32) @ query for block in blocks])
+        matrix = self.matrix if len(rows) == len(self.matrix) else self.matrix.take(rows, axis=0)
+        blocks = (matrix[at : at + _BLOCK] for at in range(0, len(rows) or 1, _BLOCK))
+        products = np.concatenate([block.astype(np.float32) @ query for block in blocks])
         cosines: NDArray[np.float32] = products * self.scales[rows]
         return cosines
 
