@@ -1,11 +1,13 @@
 """The OS lock that decides who may migrate, tail, distil and spend. It dies with its holder, so it is never stale."""
 
+import contextlib
 import fcntl
 import os
 from dataclasses import dataclass
 from typing import Literal
 
 from observer.home import Home
+from observer.records.problems import ObserverError
 
 Role = Literal["daemon", "command"]
 
@@ -30,18 +32,21 @@ class Lock:
         except BlockingIOError:
             os.close(descriptor)
             return False
+        try:
+            # A fixed width overwrites in place, which works on a full disk too, except for the very first time.
+            os.pwrite(descriptor, f"{role} {os.getpid()}".ljust(32).encode(), 0)
+        except OSError as error:
+            os.close(descriptor)
+            raise ObserverError(f"{self._home.lock}: {error.strerror}. Check the disk and its free space.") from error
         self._descriptor = descriptor
-        # A fixed width overwrites in place, which works on a full disk too.
-        os.pwrite(descriptor, f"{role} {os.getpid()}".ljust(32).encode(), 0)
         return True
 
     def release(self) -> None:
         if self._descriptor is not None:
-            try:
+            with contextlib.suppress(OSError):  # nobody reads the name in a lock that is free
                 os.pwrite(self._descriptor, b" " * 32, 0)
-            finally:
-                os.close(self._descriptor)
-                self._descriptor = None
+            os.close(self._descriptor)
+            self._descriptor = None
 
     @property
     def held(self) -> bool:

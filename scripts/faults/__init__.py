@@ -1,0 +1,1 @@
+"""Long runs under faults. tests/faults runs the same code at a smaller size."""
