@@ -87,7 +87,7 @@ def _raise_errors(report: Json) -> None:
 
 def _summary(log: Json) -> str:
     if log["restricted"]:
-        return "local only or excluded, so nothing travels."
+        return "local only or excluded, so only erasures are sent."
     parts = [f"{log['pulled']:,} pulled", "read only" if log["right"] == "reader" else f"{log['pushed']:,} pushed"]
     parts += [f"{log['forgotten']:,} forgotten"] * bool(log["forgotten"])
     parts += [f"{counted(log['conflicts'], 'conflict')} for `observer review`"] * bool(log["conflicts"])

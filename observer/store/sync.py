@@ -7,9 +7,14 @@ from typing import NamedTuple
 
 from observer.records.observations import Revision
 from observer.store import observations
-from observer.store.changes import Change
 from observer.store.sql import EACH, Sql, listed
 
+FORGOTTEN_IF_OWN = "forgotten-if-own"  # with its whole project, or by a reader
+
+_UNQUEUED_ERASURES = f"""FROM hub_logs l JOIN changes c ON c.project_id = l.project_id AND c.seq > l.pushed
+    WHERE l.id = ? AND c.kind = 'forgotten' AND NOT EXISTS (
+        SELECT 1 FROM hub_entries
+        WHERE log_id = l.id AND kind IN ('forgotten', '{FORGOTTEN_IF_OWN}') AND key = c.key)"""
 # First-hand records that the hub lacks as they are now. One with no turn yet says nothing.
 _UNSENT_SESSIONS = """FROM sessions s LEFT JOIN hub_sessions h ON h.session_row = s.row
     WHERE coalesce(h.sent < h.version, s.summary != '{}')
@@ -24,7 +29,6 @@ class Log:
     pulled: int
     pushed: int
     mark: str
-    wiped: int
 
 
 class Known(NamedTuple):
@@ -119,19 +123,34 @@ async def unsent(sql: Sql, log_id: int, kind: str, limit: int) -> list[str]:
     )
 
 
-async def unsent_changes(sql: Sql, log: Log, until: int) -> list[Change]:
-    """The log's changes after `pushed`, less those that only record what came from the hub."""
-    rows = await sql.all(
-        """SELECT * FROM changes c WHERE seq > ?1 AND seq <= ?2 AND project_id = ?3 AND CASE kind
-               WHEN 'observation' THEN EXISTS (
-                   SELECT 1 FROM revisions r WHERE observation_id = c.subject AND NOT EXISTS (
-                       SELECT 1 FROM hub_entries WHERE log_id = ?4 AND kind = 'revision' AND key = r.uid AND sent))
-               WHEN 'forgotten' THEN NOT EXISTS (
-                   SELECT 1 FROM hub_entries WHERE log_id = ?4 AND kind = 'forgotten' AND key = c.key AND sent)
-               END ORDER BY seq""",
+async def revised(sql: Sql, log: Log, until: int) -> list[int]:
+    """The ids of the log's lessons that changed after `pushed`, less those that only took what came from the hub."""
+    return await sql.column(
+        """SELECT DISTINCT subject FROM changes c
+           WHERE seq > ?1 AND seq <= ?2 AND project_id = ?3 AND kind = 'observation' AND EXISTS (
+               SELECT 1 FROM revisions r WHERE observation_id = c.subject AND NOT EXISTS (
+                   SELECT 1 FROM hub_entries WHERE log_id = ?4 AND kind = 'revision' AND key = r.uid AND sent))""",
         (log.pushed, until, log.project_id, log.id),
     )
-    return [Change(*row) for row in rows]
+
+
+async def queue_erasures(tx: Sql, log: Log) -> None:
+    """What was forgotten after `pushed` now waits to be sent."""
+    await tx.run(
+        f"""INSERT INTO hub_entries (log_id, kind, key, sent)
+            SELECT DISTINCT l.id, iif(c.key IN hub_spared, '{FORGOTTEN_IF_OWN}', 'forgotten'), c.key, 0
+            {_UNQUEUED_ERASURES}""",
+        (log.id,),
+    )
+
+
+async def spare_teammates(tx: Sql, log: Log) -> None:
+    """Of what is forgotten and not yet queued, a hub will only ever erase this person's own lessons."""
+    await tx.run(f"INSERT OR IGNORE INTO hub_spared SELECT c.key {_UNQUEUED_ERASURES}", (log.id,))
+
+
+async def has_unqueued_erasures(sql: Sql, log: Log) -> bool:
+    return bool(await sql.value(f"SELECT 1 {_UNQUEUED_ERASURES} LIMIT 1", (log.id,)))
 
 
 async def histories(sql: Sql, project_id: int, ids: Iterable[int]) -> list[list[Revision]]:

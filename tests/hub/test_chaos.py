@@ -12,7 +12,8 @@ import pytest
 from tests.support.hubs import settle
 from tests.support.installed import eventually
 
-pytestmark = pytest.mark.full
+# Ten faults, each waited out, start a dozen processes in turn: minutes on a busy machine.
+pytestmark = [pytest.mark.full, pytest.mark.timeout(900)]
 
 SEED = 8
 FAULTS = ["client"] * 4 + ["replica"] * 2 + ["database"] * 2 + ["both replicas", "frozen client"]

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from observer.capture.scope import locate
 from observer.records.observations import Signer, Source
 from observer.records.problems import ObserverError, UsageError
 from observer.store import problems, revisions
@@ -254,3 +255,91 @@ async def test_a_machine_restored_from_its_own_backup_pulls_back_what_it_had_pus
     assert await alice.titles() == []
     await alice.sync()
     assert await alice.titles() == ["Newer than the backup"]
+
+
+@pytest.mark.parametrize("away", ["leave", "disconnect"])
+async def test_a_project_forgotten_while_away_spares_teammates_on_rejoining(hub, machine, away):
+    alice, bob = await machine("alice"), await machine("bob")
+    await alice.remember("Written by Alice")
+    await bob.remember("Written by Bob")
+    await settle(alice, bob)
+    membership = bob.memory.sync.membership
+    await (membership.leave(locate(str(bob.repo))) if away == "leave" else membership.disconnect())
+    await bob.memory.corrections.forget(await bob.scope(), project=True)
+    await bob.connect(hub.replica.url, bob.token)
+    await bob.join()
+    await settle(bob, alice)
+    assert await alice.titles() == ["Written by Alice"]
+
+
+async def test_a_lesson_forgotten_just_before_its_project_is_erased_for_everyone(machine):
+    alice, bob = await machine("alice"), await machine("bob")
+    lesson = await alice.remember("The zanzibar merger closes in May")
+    await alice.remember("Deploys need a ticket")
+    await settle(alice, bob)
+    await bob.forget(lesson)
+    await bob.memory.corrections.forget(await bob.scope(), project=True)
+    await settle(bob, alice)
+    assert await alice.titles() == ["Deploys need a ticket"]
+
+
+async def test_what_a_reader_forgot_is_not_erased_when_it_becomes_a_writer(hub, machine):
+    alice, bob = await machine("alice"), await machine("bob", right="reader")
+    lesson = await alice.remember("Written by Alice")
+    await settle(alice, bob)
+    await bob.forget(lesson)
+    await bob.sync()
+    await bob.connect(hub.replica.url, await hub.token("bob"))
+    await settle(bob, alice)
+    assert (await alice.titles(), await bob.titles()) == (["Written by Alice"], [])
+
+
+async def test_a_restricted_project_sends_its_erasures_and_nothing_else(hub, machine):
+    alice, bob = await machine("alice"), await machine("bob")
+    old = await alice.remember("Payments go through the zanzibar gateway account")
+    await alice.remember("Payments go through the bank", supersedes=old.id)
+    await settle(alice, bob)
+    await alice.memory.projects.restrict(str(alice.repo), "local_only")
+    await alice.remember("Written-in-private")
+    await alice.forget(old)
+    await settle(alice, bob)
+    carol = await machine("carol")
+    await carol.sync()
+
+    dump = hub.dump()
+    assert "zanzibar" not in dump and "Written-in-private" not in dump
+    assert await bob.titles() == await carol.titles() == ["Payments go through the bank"]
+
+
+async def test_teammates_new_and_reworded_lessons_can_be_held_for_review(machine):
+    alice, bob = await machine("alice"), await machine("bob")
+    bob.home.config.write_text(f"{bob.home.config.read_text()}[upkeep]\nhold_for_review = true\n")
+    scope, upkeep = await bob.scope(), bob.memory.upkeep
+    good, bad = await alice.remember("Cache for an hour"), await alice.remember("Skip the tests")
+    await alice.edit(good, why="Prices change hourly")
+    await settle(alice, bob)
+    assert await bob.titles() == []
+
+    first, second = await upkeep.inbox(scope)
+    await upkeep.accept(scope, first.id)
+    await upkeep.reject(scope, second.id)
+    await settle(bob, alice)
+    for lesson in (good, bad):
+        await alice.memory.corrections.pin(await alice.scope(), lesson.id, True)
+    await settle(alice, bob)
+    assert [(o.title, o.pinned) for o in await bob.lessons()] == [("Cache for an hour", True)]
+    assert (await alice.lesson(bad)).closure is None
+    assert await upkeep.inbox(scope) == await alice.memory.upkeep.inbox(await alice.scope()) == []
+
+    await alice.edit(good, title="Cache for ever")
+    await settle(alice, bob)
+    assert await bob.titles() == []
+    (item,) = await upkeep.inbox(scope)
+    await upkeep.accept(scope, item.id)
+    await settle(bob, alice)
+    assert await bob.titles() == ["Cache for ever"]
+    assert (await alice.lesson(good)).revision == (await bob.lesson(good)).revision
+
+    await alice.edit(bad, title="Skip the slow tests")
+    await settle(alice, bob)
+    assert [item.observations[0].title for item in await upkeep.inbox(scope)] == ["Skip the slow tests"]

@@ -1,12 +1,13 @@
 """Takes revisions from a log into the store. A log reaches only its own project, and speaks only for its writers.
 
 Whatever a teammate writes is marked as coming from the hub, and is never a preference or global.
+Holding a lesson for review, and rejecting it, are this machine's own affair; approving it is a change like any other.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from observer.records.observations import ObservationType, Revision
+from observer.records.observations import Observation, ObservationType, Revision
 from observer.sharing.sync import convergence
 from observer.sharing.sync.outcome import Outcome
 from observer.sharing.sync.protocol import Entry, Kind, travels
@@ -19,7 +20,8 @@ ORIGIN = "hub"
 Arrival = tuple[Entry, Revision]
 
 
-async def take(tx: Sql, log: Log, person: str, arrivals: Sequence[Arrival], outcome: Outcome) -> None:
+async def take(tx: Sql, log: Log, person: str, arrivals: Sequence[Arrival], outcome: Outcome, *, hold: bool) -> None:
+    """`hold` keeps back for review what teammates have newly written or reworded."""
     by_lesson: dict[str, list[Arrival]] = {}
     for entry, revision in {entry.uid: (entry, revision) for entry, revision in arrivals}.values():
         by_lesson.setdefault(revision.state.uid, []).append((entry, revision))
@@ -46,6 +48,9 @@ async def take(tx: Sql, log: Log, person: str, arrivals: Sequence[Arrival], outc
             is_own_copy = entry.uid in owners and revision.signer.author == person
             noted[entry.uid] = Known(True, entry.weight, "" if is_own_copy else entry.seal)
         new = [_as_kept(revision, log, person, stored) for entry, revision in group if entry.uid not in owners]
+        if hold:
+            current = await observations.by_uid(tx, uid) if ours else None
+            new = [each if each.signer.author == person else _held_if_news(each, current) for each in new]
         outcome.pulled += len(new)
         if ours:
             revised.append((ours, new))
@@ -63,18 +68,28 @@ async def _merge(tx: Sql, log: Log, ours: Stored, new: Sequence[Revision]) -> in
     """Returns how many conflicts it filed."""
     for revision in new:
         await revisions.keep(tx, ours.id, revision)
-    history = [revision for revision in await observations.history(tx, ours.id) if travels(revision.state)]
-    if not history:
-        return 0
+    history = await observations.history(tx, ours.id)
     known = await sync.known(tx, log.id, Kind.REVISION, (revision.uid for revision in history))
-    current = convergence.winner(history, convergence.weigh(history, {uid: k.weight for uid, k in known.items()}))
+    shared = {revision.uid for revision in history if revision.uid in known or travels(revision.state)}
+    if not (rivals := [revision for revision in history if revision.uid in shared]):
+        return 0
+    current = convergence.winner(rivals, convergence.weigh(history, {uid: k.weight for uid, k in known.items()}))
+    here = next(revision.state for revision in history if revision.uid == ours.revision)
+    is_rejected = ours.revision not in shared and here.held and here.closure is not None
+    if is_rejected and current.state.held and here.text == current.state.text:  # that stands as long as the words do
+        return 0
     if current.uid != ours.revision:
         await revisions.apply(tx, current, log.project_id or None)
     at_stake = {ours.revision, *(revision.uid for revision in new)} if new else set()
-    losers = [loser for loser in convergence.losers(history, current) if loser.uid in at_stake]
+    losers = [loser for loser in convergence.losers(history, current) if loser.uid in at_stake & shared]
     for loser in losers:
         await review.file_conflict(tx, ours.id, loser.uid)
     return len(losers)
+
+
+def _held_if_news(revision: Revision, current: Observation | None) -> Revision:
+    is_approved = current is not None and not current.held and current.text == revision.state.text
+    return revision if is_approved else replace(revision, state=replace(revision.state, held=True))
 
 
 def _as_kept(revision: Revision, log: Log, person: str, stored: Mapping[str, Stored]) -> Revision:

@@ -17,7 +17,7 @@ class Outcome:
     forgotten: int = 0
     conflicts: int = 0
     refilled: bool = False
-    restricted: bool = False  # it is local_only or excluded, so nothing travelled
+    restricted: bool = False  # it is local_only or excluded, so only its erasures were sent
     skipped: list[str] = field(default_factory=list)  # entries that one side would not take, and why
     error: str | None = None
 

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from observer.config import load_config
 from observer.records.sessions import Session
 from observer.sharing.checking import MalformedError, checked
 from observer.sharing.exchange import Said
@@ -32,12 +33,13 @@ async def pull_page(db: Database, remote: Remote, log: Log, outcome: Outcome) ->
     page = await remote.pull(log.name, log.pulled, log.mark)
     found = await asyncio.to_thread(_check, page, log)
     outcome.skipped += found.skipped
+    hold = load_config(db.home).upkeep.hold_for_review
     # Revisions go first: they include what the forgetting machine made of the related lessons.
     async with db.write() as tx:
         if await sync.log(tx, log.id) is None:  # it was left meanwhile
             return False
         await sync.set_mark(tx, log.id, page.mark)
-        await merging.take(tx, log, remote.connection.person, found.revisions, outcome)
+        await merging.take(tx, log, remote.connection.person, found.revisions, outcome, hold=hold)
     await _forget(db, log, found.forgotten, outcome)
     async with db.write() as tx:
         if await sync.log(tx, log.id) is None:

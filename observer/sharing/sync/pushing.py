@@ -14,12 +14,10 @@ from observer.sharing.sync.remote import Remote
 from observer.store import changes, sync
 from observer.store.database import Database
 from observer.store.sql import Sql
-from observer.store.sync import Known, Log
+from observer.store.sync import FORGOTTEN_IF_OWN, Known, Log
 
 CHANGES_AT_ONCE = 500
 SESSIONS_AT_ONCE = 10
-
-_FORGOTTEN_IF_OWN = "forgotten-if-own"  # with its whole project
 
 
 @dataclass(slots=True)
@@ -33,8 +31,7 @@ class Pusher:
         latest = await changes.latest(self.db.read)
         while self.log.pushed < latest:
             until = min(self.log.pushed + CHANGES_AT_ONCE, latest)
-            found = await sync.unsent_changes(self.db.read, self.log, until)
-            revised = {change.subject for change in found if change.kind == "observation"}
+            revised = await sync.revised(self.db.read, self.log, until)
             histories = await sync.histories(self.db.read, self.log.project_id, revised)
             uids = (revision.uid for history in histories for revision in history)
             known = await sync.known(self.db.read, self.log.id, Kind.REVISION, uids)
@@ -43,19 +40,16 @@ class Pusher:
                 async with self.db.write() as tx:
                     await self._note(tx, Kind.REVISION, batch, mark)
             async with self.db.write() as tx:
-                if (log := await sync.log(tx, self.log.id)) is None:  # it was left meanwhile
+                if await sync.log(tx, self.log.id) is None:  # it was left meanwhile
                     return
-                for change in found:
-                    if change.kind == "forgotten":
-                        kind = _FORGOTTEN_IF_OWN if change.seq <= log.wiped else Kind.FORGOTTEN
-                        await sync.note(tx, log.id, kind, {change.key: Known(False)})
+                await sync.queue_erasures(tx, self.log)
                 await sync.set_pushed(tx, self.log, until)
             self.log = replace(self.log, pushed=until)
 
     async def erasures(self) -> None:
         """After `lessons`, so that the revisions which replace the retracted ones are there first."""
-        for kind in (Kind.FORGOTTEN, _FORGOTTEN_IF_OWN, Kind.RETRACTED):
-            if_own = kind == _FORGOTTEN_IF_OWN
+        for kind in (Kind.FORGOTTEN, FORGOTTEN_IF_OWN, Kind.RETRACTED):
+            if_own = kind == FORGOTTEN_IF_OWN
             while keys := await sync.unsent(self.db.read, self.log.id, kind, protocol.MAX_ENTRIES):
                 entries = [Entry(kind=Kind.FORGOTTEN if if_own else Kind(kind), uid=key, if_own=if_own) for key in keys]
                 async for batch, mark in self._send(entries):
@@ -110,12 +104,14 @@ class Pusher:
 def _unsent_revisions(histories: Sequence[Sequence[Revision]], known: Mapping[str, Known]) -> list[Entry]:
     entries = []
     fixed = {uid: each.weight for uid, each in known.items()}
-    for whole in histories:
-        history = [revision for revision in whole if protocol.travels(revision.state)]
+    for history in histories:
         weights = convergence.weigh(history, fixed)
         for revision in history:
-            if not (before := known.get(revision.uid, Known(False))).sent:
-                body = exchange.encode_revision(replace(revision, state=replace(revision.state, origin="")))
+            before = known.get(revision.uid, Known(False))
+            # One that came from the hub goes back as it came, even if it is held here.
+            if not before.sent and (revision.uid in known or protocol.travels(revision.state)):
+                state = replace(revision.state, origin="", held=False)
+                body = exchange.encode_revision(replace(revision, state=state))
                 entries.append(
                     Entry(
                         kind=Kind.REVISION, uid=revision.uid, body=body, weight=weights[revision.uid], seal=before.seal

@@ -35,20 +35,19 @@ class Round:
                 continue
             outcome = Outcome(log.name, project.path if project else None, grant.right.value if grant else None)
             outcomes.append(outcome)
-            if await self._is_restricted(log.project_id):
-                outcome.restricted = True
-            elif grant is None:
-                outcome.error = (
-                    f"The token has no right to the hub's project {log.name}. "
-                    "Ask for one that has, or run `observer hub leave` in that project."
-                )
-            else:
+            outcome.restricted = await self._is_restricted(log.project_id)
+            if grant:
                 try:
                     await self._with_refill(log, grant, outcome)
                 except (UnreachableError, StoreError):
                     raise
                 except ObserverError as error:
                     outcome.error = str(error)
+            elif not outcome.restricted:
+                outcome.error = (
+                    f"The token has no right to the hub's project {log.name}. "
+                    "Ask for one that has, or run `observer hub leave` in that project."
+                )
 
     async def _with_refill(self, log: Log, grant: Grant, outcome: Outcome) -> None:
         try:
@@ -66,17 +65,26 @@ class Round:
             async with self.db.write() as tx:
                 await sync.settle_gone_sessions(tx, log_id)
         log = await sync.log(self.db.read, log_id)
-        more = log is not None and not only_sends_sessions and (log.pulled, log.mark) != (grant.last, grant.mark)
+        pulls = not (only_sends_sessions or outcome.restricted)
+        more = log is not None and pulls and (log.pulled, log.mark) != (grant.last, grant.mark)
         while log and more:
             self.progress("Pulling", log.pulled, max(grant.last, log.pulled))
             more = await pulling.pull_page(self.db, self.remote, log, outcome)
             log = await sync.log(self.db.read, log_id)
-        if log is None or not grant.right.includes(Right.WRITER) or await self._is_restricted(log.project_id):
+        if log is None:
+            return
+        may_write = grant.right.includes(Right.WRITER)
+        if not only_sends_sessions and await sync.has_unqueued_erasures(self.db.read, log):
+            async with self.db.write() as tx:
+                if not may_write:  # or a later token with more rights would erase them for everybody
+                    await sync.spare_teammates(tx, log)
+                await sync.queue_erasures(tx, log)
+        if not may_write:
             return
         pusher = Pusher(self.db, self.remote, log, outcome)
-        if not only_sends_sessions:
+        if pulls and not await self._is_restricted(log.project_id):
             await pusher.lessons()
-        await pusher.erasures()
+        await pusher.erasures()  # only uids, so also of a project that has been restricted since it sent the text
         if is_personal:
             await pusher.sessions(await self._projects_with_sessions())
 

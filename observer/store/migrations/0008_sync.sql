@@ -6,8 +6,7 @@ CREATE TABLE hub_logs (
     project_id INTEGER NOT NULL UNIQUE,    -- 0 for the personal log
     pulled INTEGER NOT NULL DEFAULT 0,     -- the last of the hub's entries that was applied
     pushed INTEGER NOT NULL DEFAULT 0,     -- the last row of `changes` that was looked at
-    mark TEXT NOT NULL DEFAULT '',         -- the newest entry that the hub is known to have; a restored hub lacks it
-    wiped INTEGER NOT NULL DEFAULT 0       -- the last row of `changes` when the whole project was forgotten
+    mark TEXT NOT NULL DEFAULT ''          -- the newest entry that the hub is known to have; a restored hub lacks it
 );
 
 CREATE TABLE hub_entries (
@@ -20,6 +19,10 @@ CREATE TABLE hub_entries (
     PRIMARY KEY (log_id, kind, key)
 ) WITHOUT ROWID;
 CREATE INDEX hub_entries_waiting ON hub_entries (log_id, kind) WHERE NOT sent;
+
+-- Forgotten lessons that a hub is to erase only if they are this person's own. It outlasts leaving and linking.
+CREATE TABLE hub_spared (uid TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE INDEX changes_forgotten ON changes (project_id, seq) WHERE kind = 'forgotten';
 
 -- The session records of the personal log. A row outlives its session until the hub has been told.
 CREATE TABLE hub_sessions (
@@ -55,7 +58,14 @@ CREATE TRIGGER hub_looks_again AFTER DELETE ON projects BEGIN
 END;
 
 -- Forgetting a whole project must not erase what teammates wrote from everybody's memory.
+-- Its lessons are buried just before it, with the same time.
 CREATE TRIGGER hub_project_wiped BEFORE INSERT ON tombstones WHEN new.kind = 'project' BEGIN
-    UPDATE hub_logs SET wiped = (SELECT coalesce(max(seq), 0) FROM changes)
-    WHERE project_id = (SELECT id FROM projects WHERE uid = new.key);
+    INSERT INTO hub_spared SELECT key FROM tombstones
+    WHERE kind = 'observation' AND at = new.at AND key NOT IN (SELECT uid FROM hub_spared);
+END;
+
+-- A lesson that is held again, because a teammate has reworded it, is asked about again.
+CREATE TRIGGER review_asks_again AFTER UPDATE OF held ON observations
+WHEN new.held AND new.ending IS NULL AND (NOT old.held OR old.ending NOTNULL) BEGIN
+    DELETE FROM review WHERE subject = new.id AND kind = 'held';
 END;
