@@ -20,6 +20,10 @@ _STANDS = """CASE r.kind
     WHEN 'closed' THEN o.ending IS NOT NULL
     WHEN 'held' THEN o.ending IS NULL AND o.held
     ELSE o.ending IS NULL END"""
+# A preference that several projects have is one question.
+_ASKED = """CASE r.kind
+    WHEN 'global' THEN (SELECT lower(json_extract(state, '$.title')) FROM revisions WHERE uid = o.revision)
+    ELSE r.id END"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +92,7 @@ async def waiting(sql: Sql, scope: Scope) -> int:
     """How many questions and held lessons wait. Stale lessons are left out, since that takes a working tree."""
     condition, parameters = in_scope(scope)
     total: int = await sql.value(
-        f"""SELECT (SELECT count(*) {_FROM}
+        f"""SELECT (SELECT count(DISTINCT {_ASKED}) {_FROM}
                     WHERE r.state = 'open' AND r.kind NOT IN ('held', 'stale') AND {condition} AND {_STANDS})
                  + (SELECT count(*) FROM observations o WHERE o.held AND o.ending IS NULL AND {condition})""",
         parameters * 2,

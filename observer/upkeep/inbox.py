@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 
 from observer.capture.scope import locate
-from observer.records.filters import Filters, Scope
+from observer.records.filters import EVERYWHERE, Filters, Scope
 from observer.records.observations import Ending, Observation, ObservationType, Source
 from observer.records.problems import NotFoundError, UsageError
 from observer.records.review import ReviewItem, ReviewKind
@@ -66,7 +66,8 @@ async def decide(db: Database, scope: Scope, item_id: int, *, accept: bool) -> s
         lessons = await _lessons(tx, scope, question)
         item = await _item(tx, question, lessons)
         await (_accept if accept else _reject)(Editor(tx, Source.USER), scope, question, item)
-        await review.settle(tx, question.id, "accepted" if accept else "rejected")
+        for settled in (question, *await _asked_with(tx, question, lessons[-1])):
+            await review.settle(tx, settled.id, "accepted" if accept else "rejected")
     return item.accepting if accept else item.rejecting
 
 
@@ -92,6 +93,15 @@ def _gave_way_to(lesson: Observation, fix: Observation) -> bool:
         and not set(lesson.signatures).isdisjoint(fix.signatures)
         and {cited.path for cited in lesson.citations} <= {cited.path for cited in fix.citations}
     )
+
+
+async def _asked_with(sql: Sql, question: Question, subject: Observation) -> list[Question]:
+    """A preference that several projects have is asked about once, so one answer settles it for all of them."""
+    if question.kind is not ReviewKind.GLOBAL:
+        return []
+    others = {q.subject: q for q in await review.standing(sql, EVERYWHERE) if q.kind is ReviewKind.GLOBAL}
+    lessons = await observations.get(sql, EVERYWHERE, others)
+    return [others[lesson.id] for lesson in lessons if contradictions.say_the_same(subject, lesson)]
 
 
 async def _lessons(sql: Sql, scope: Scope, question: Question) -> list[Observation]:
