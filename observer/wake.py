@@ -129,7 +129,7 @@ def spool(home: str, agent: str, event: str, payload: bytes) -> None:
 
     folder = os.path.join(home, "spool")
     try:
-        text = json.dumps(cleaned(json.loads(payload)))
+        text = json.dumps(cleaned(json.loads(payload) | {"observer_spooled": name.partition(".")[0]}))
         if not os.path.isdir(folder):
             os.mkdir(folder, 0o700)
         if len(os.listdir(folder)) < MOST_SPOOLED:
@@ -137,7 +137,7 @@ def spool(home: str, agent: str, event: str, payload: bytes) -> None:
             with open(partial, "w", encoding="ascii", opener=private) as file:
                 file.write(text)
             os.replace(partial, os.path.join(folder, name))
-    except (OSError, ValueError):
+    except (OSError, TypeError, ValueError):
         return  # there is nobody to tell: the agent must not be
 
 

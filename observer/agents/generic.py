@@ -51,6 +51,8 @@ def _check(record: Json) -> None:
         raise ObserverError('"agent" must be a name in lower case, such as "my-agent"')
     if not record.get("session"):
         raise ObserverError('"session" is missing')
+    if record.get("cwd") and not re.match(r"/|\\\\|[A-Za-z]:[\\/]", record["cwd"]):
+        raise ObserverError('"cwd" must be a full path')
     if seconds(record.get("time")) is None:
         raise ObserverError('"time" must be ISO 8601, or seconds since 1970')
     if record.get("exit_code") is not None and integer(record["exit_code"]) is None:

@@ -149,12 +149,15 @@ class _Reading:
 
     def read_database(self) -> Batch:
         reader = OpenCodeReader(self.position.state.copy(), clean)
-        page = database.read_page(self.path, reader.state.marks.get("cursor", ""), reader.waiting(), BATCH_BYTES)
+        waiting = reader.waiting()
+        page = database.read_page(self.path, reader.state.marks.get("cursor", ""), waiting, BATCH_BYTES)
         for record in page.records:
             reader.read(record)
         reader.state.marks["cursor"] = page.cursor
         self.skipped += page.skipped
-        return self._batch(reader, Bookmark(self.position.offset + page.size), page.more, page.size)
+        # A new part counts as a line, which is how a changed format is noticed.
+        line = self.position.bookmark.line + max(len(page.records) + len(page.skipped) - len(waiting), 0)
+        return self._batch(reader, Bookmark(self.position.offset + page.size, line=line), page.more, page.size)
 
     def read_body(self, body: bytes) -> Batch:
         assert self.reader

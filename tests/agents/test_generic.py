@@ -31,6 +31,7 @@ def test_the_documented_example_reads_alike_from_a_file_and_a_request(read):
         {"agent": "My Agent"},
         {"session": ""},
         {"session": 7},
+        {"cwd": "shop"},
         {"time": "yesterday"},
         {"kind": "promt"},
         {"outcome": "fine", "kind": "call"},
