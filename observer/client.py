@@ -125,7 +125,8 @@ def start_daemon(home: Home, environ: Mapping[str, str] | None = None) -> bool:
             if child is None:  # the one that was running has just stopped
                 return start_daemon(home, environ)
             said = home.crash_log.read_text(encoding="utf-8", errors="replace").strip().splitlines()
-            raise ObserverError(said[-1].removeprefix("observer: ") if said else "The daemon stopped as it started.")
+            unsaid = f"The daemon stopped as it started. Check the free space in {home.path}, or run `observer daemon`."
+            raise ObserverError(said[-1].removeprefix("observer: ") if said else unsaid)
         time.sleep(0.05)
     raise ObserverError(f"The daemon was not ready after {START_SECONDS} s. `observer logs` shows what it is doing.")
 
