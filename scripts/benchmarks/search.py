@@ -33,14 +33,15 @@ from observer.recall.exact import ExactIndex
 from observer.recall.matching import CANDIDATES
 from observer.recall.models import fetch_model, find_model
 from observer.records.filters import Filters
-from observer.store import keywords, projects, vectors
+from observer.records.observations import Revision
+from observer.store import keywords, meta, revisions, vectors
 from tests.support import shelf
 
 T = TypeVar("T")
 MODEL = SearchConfig().embedding_model
 QUESTIONS = 60
 REAL_VECTORS = 1000
-BATCH = 2000
+BATCH = 10_000
 
 
 def sentences() -> list[str]:
@@ -52,29 +53,47 @@ def sentences() -> list[str]:
     return sorted(sentence for sentence in found if 40 <= len(sentence) <= 160)
 
 
+def questions(texts: list[str]) -> list[str]:
+    return [f"Why {sentence[:-1].lower()}?" for sentence in random.Random(0).sample(texts, QUESTIONS)]
+
+
+def made_up(texts: list[str], first: int, count: int) -> list[tuple[str, str]]:
+    """Titles and reasons."""
+    choose = random.Random(first)
+    return [(choose.choice(texts)[:100], " ".join(choose.sample(texts, 5))) for _ in range(count)]
+
+
+def mixtures(real: np.ndarray, first: int, count: int) -> np.ndarray:
+    noise = np.random.default_rng(first)
+    return real[noise.integers(len(real), size=(count, 2))].sum(axis=1) + noise.normal(0, 0.02, (count, real.shape[1]))
+
+
+def real_vectors(texts: list[str], embedder: Embedder) -> np.ndarray:
+    return np.array([embedder.query(text) for text in random.Random(0).sample(texts, REAL_VECTORS)])
+
+
 async def grow(memory: Memory, project: Path, size: int, texts: list[str], embedder: Embedder) -> None:
+    """Leaves a daemon nothing to do: every observation is embedded, and counts as compared with the others."""
     project_id = (await memory.scope(project, create=True)).project_id
-    held = sum(sizes[0] for sizes in (await projects.sizes(memory.db.read)).values())
+    held = await memory.db.read.value("SELECT count(*) FROM observations")
     if held >= size:
         return
-    choose, noise = random.Random(held), np.random.default_rng(held)
-    real = np.array([embedder.query(text) for text in choose.sample(texts, REAL_VECTORS)])
+    real = real_vectors(texts, embedder)
     for start in range(held, size, BATCH):
-        lessons = [
-            shelf.lesson(
-                project_id, choose.choice(texts)[:100], why=" ".join(choose.sample(texts, 5)), valid_from=1.7e9 + at
-            )
-            for at in range(start, min(size, start + BATCH))
-        ]
-        await shelf.save(memory.db, *lessons)
-        mixed = real[noise.integers(len(real), size=(BATCH, 2))].sum(axis=1) + noise.normal(
-            0, 0.02, (BATCH, embedder.width)
-        )
+        count, firsts = min(BATCH, size - start), []
+        for at, (title, why) in enumerate(made_up(texts, start, count), start):
+            state = shelf.lesson(None, title, why=why, valid_from=1.7e9 + at)
+            firsts.append(Revision(uid=state.uid[:20], parent="", at=1.7e9, signer=shelf.SIGNER, note="", state=state))
+        mixed = mixtures(real, start, count)
         packed = np.rint(mixed * 127 / np.abs(mixed).max(axis=1, keepdims=True)).astype(np.int8)
         async with memory.db.write() as tx:
+            await tx.run("PRAGMA cache_size = -500000")
             if not start:
                 await vectors.start_over(tx, MODEL)
-            await vectors.put(tx, zip(await vectors.pending(tx, BATCH), map(bytes, packed), strict=False))
+            await revisions.add_all(tx, [(first, [first]) for first in firsts], project_id)
+            queued = await tx.column("SELECT seq FROM vectors WHERE data IS NULL")
+            await vectors.put(tx, zip(queued, map(bytes, packed), strict=True))
+            await meta.put(tx, "reconciled_seq", await tx.value("SELECT max(seq) FROM changes"))
 
 
 async def timed(name: str, call: Callable[[T], Awaitable[object]], inputs: Sequence[T]) -> None:
@@ -126,24 +145,23 @@ async def measure(folder: Path, sizes: list[int], *, chroma: bool) -> None:
     assert files
     texts, embedder, project = sentences(), Embedder(MODEL, files), folder / "project"
     project.mkdir(parents=True, exist_ok=True)
-    choose = random.Random(0)
-    questions = [f"Why {sentence[:-1].lower()}?" for sentence in choose.sample(texts, QUESTIONS)]
+    choose, asked = random.Random(1), questions(texts)
     pasted = ["\n".join(choose.sample(texts, 25)) for _ in range(QUESTIONS // 4)]
     for size in sorted(sizes):
         async with Memory(folder / f"home-{size}") as memory:
             await grow(memory, project, size, texts, embedder)
             print(f"{f'{size:,} observations, median ms':36}{'wall':>8}{'CPU':>8}")
-            await timed("whole question", partial(memory.search, project=project), questions)
+            await timed("whole question", partial(memory.search, project=project), asked)
             await timed(
                 "whole question, filtered to half",
                 partial(memory.search, project=project, since=1.7e9 + size / 2),
-                questions,
+                asked,
             )
-            await timed("prompt recall: a question", partial(memory.context, project=project), questions)
+            await timed("prompt recall: a question", partial(memory.context, project=project), asked)
             await timed("prompt recall: a pasted page", partial(memory.context, project=project), pasted)
             if chroma:
-                await compare_indexes(memory, project, [embedder.query(question) for question in questions])
-        cold_command(folder / f"home-{size}", project, questions[0])
+                await compare_indexes(memory, project, [embedder.query(question) for question in asked])
+        cold_command(folder / f"home-{size}", project, asked[0])
 
 
 def main() -> None:
