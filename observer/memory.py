@@ -25,12 +25,12 @@ from observer.records.filters import Scope
 from observer.records.hooks import HookEvent, Moment
 from observer.records.observations import Attempt, Observation, ObservationType, Revision, Source
 from observer.records.problems import NotFoundError, ObserverError
+from observer.records.progress import Progress
 from observer.records.sessions import Session
 from observer.scoping import ensure_project, find_project, place_in_session, place_of
 from observer.store import events, meta, observations
 
 if TYPE_CHECKING:  # the rest is imported by whoever first needs it, which keeps a search quick to start
-    from observer.pipeline.worker import Progress
     from observer.recall.context import Context
 
 HOOK_PICK_UP_SECONDS = 0.4
@@ -224,7 +224,7 @@ class Memory(Parts):
         *,
         project: str | os.PathLike[str] | None = None,
         since: When = None,
-        progress: "Progress | None" = None,
+        progress: Progress | None = None,
     ) -> Json:
         """Reads transcripts with the rules, and returns once they are searchable. Only `ask_model` spends."""
         place = await place_of(self.db.read, os.path.expanduser(project)) if project else None
@@ -236,7 +236,7 @@ class Memory(Parts):
             since=to_time(since) or 0,
         )
 
-    async def backfill(self, since: When = "30d", *, progress: "Progress | None" = None) -> Json:
+    async def backfill(self, since: When = "30d", *, progress: Progress | None = None) -> Json:
         """Ingests what the agents on this machine did since then."""
         from observer.pipeline.tailer import agents_transcripts, last_written
 
@@ -245,11 +245,11 @@ class Memory(Parts):
         recent = sorted((path for path in written if written[path] >= start), key=written.__getitem__)
         return await self.ingest(recent, since=start, progress=progress)
 
-    async def ask_model(self, episode_ids: Sequence[int], *, progress: "Progress | None" = None) -> Json:
+    async def ask_model(self, episode_ids: Sequence[int], *, progress: Progress | None = None) -> Json:
         """Consents to sending history to the model: pass the `unasked` of an ingest, after showing its `estimate`."""
         return await self.run_job("ask-model", progress, episode_ids=list(episode_ids))
 
-    async def run_job(self, job: str, progress: "Progress | None" = None, **arguments: Any) -> Json:
+    async def run_job(self, job: str, progress: Progress | None = None, **arguments: Any) -> Json:
         """Runs one of the worker's jobs in the daemon or, if there is none, here under the lock."""
         report = progress or (lambda *_: None)
         if self._lock is not None:

@@ -2,13 +2,14 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from observer.capture.scope import Place, locate
 from observer.config import Config, covers
 from observer.records.filters import Scope
+from observer.records.progress import Progress
 from observer.records.sessions import Project
 from observer.scoping import ensure_project, find_project
 from observer.sharing import exporting, pickup, share
@@ -40,7 +41,7 @@ class Sharing:
         project: str | None = None,
         mapping: Mapping[str, str] | None = None,
         dry_run: bool = False,
-        progress: Callable[[str, int, int], None] | None = None,
+        progress: Progress | None = None,
     ) -> "Report":
         """Reads one source. Afterwards, `memory.run_job("index")` makes it searchable by meaning too.
 

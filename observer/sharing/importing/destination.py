@@ -2,13 +2,14 @@
 
 import os
 import shlex
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from observer.capture.scope import Place, is_within, normalise
 from observer.config import Config, covers
 from observer.records.problems import UsageError
+from observer.records.progress import Progress
 from observer.records.sessions import Project, Session
 from observer.scoping import NOWHERE, ensure_project, find_project, place_of
 from observer.sharing.exchange import Said
@@ -31,7 +32,7 @@ class Destination:
     report: Report
     mapping: dict[str, Place]  # by a project's name or path in the source
     fallback: Place | None  # for what has no place
-    progress: Callable[[str, int, int], None]
+    progress: Progress
     mapped: set[str] = field(default_factory=set)  # the entries of `mapping` that were used
 
     @asynccontextmanager

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from observer.capture.scope import Place, normalise
 from observer.config import Config
 from observer.records.codec import digest
 from observer.records.problems import UsageError
+from observer.records.progress import Progress
 from observer.scoping import NOWHERE, find_project, place_of
 from observer.sharing.checking import MalformedError
 from observer.sharing.importing.destination import BATCH, Destination
@@ -32,7 +33,7 @@ async def run_import(
     project: str | None,
     mapping: Mapping[str, str],
     dry_run: bool,
-    progress: Callable[[str, int, int], None] | None,
+    progress: Progress | None,
 ) -> Report:
     kind, files = detect(path, kind)
     report = Report(str(path), kind, dry_run)
