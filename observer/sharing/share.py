@@ -1,7 +1,6 @@
 """Writes chosen lessons into a repository. It writes all of them or none, and leaves committing to the user."""
 
 import os
-import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,11 +15,10 @@ from observer.records.observations import Observation, ObservationType, Revision
 from observer.records.problems import NotFoundError, ObserverError, UsageError
 from observer.sharing import lesson_file
 from observer.sharing.checking import MalformedError
+from observer.sharing.git import ask_git
 from observer.store import observations, projects
 from observer.store.sql import Sql
 from observer.upkeep.validity import is_untrusted
-
-GIT_SECONDS = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +60,7 @@ async def shareable(sql: Sql, config: Config, scope: Scope, ids: Sequence[int]) 
 def write(lessons: Sequence[Chosen], worktree: str, *, dry_run: bool) -> list[Written]:
     if not locate(worktree).is_repository:
         raise UsageError(f"{worktree} is not a git repository. Share from a checkout of the project.")
-    name = "" if os.environ.get("OBSERVER_AUTHOR") else _git(Path(worktree), "config", "user.name")
+    name = "" if os.environ.get("OBSERVER_AUTHOR") else ask_git(Path(worktree), "config", "user.name")
     planned = [_plan(chosen, Path(worktree), name) for chosen in lessons]
     for file in planned:
         if file.changed and not dry_run:
@@ -97,7 +95,7 @@ def _plan(chosen: Chosen, worktree: Path, git_name: str) -> Written:
         raise ObserverError(
             f"{path} was edited since #{lesson.id} was shared. Edit it too, or delete it to share #{lesson.id} anew."
         )
-    return Written(lesson.id, path, text, changed, bool(_git(worktree, "check-ignore", "--", str(path))))
+    return Written(lesson.id, path, text, changed, bool(ask_git(worktree, "check-ignore", "--", str(path))))
 
 
 def _was_edited(path: Path, history: Sequence[Revision]) -> bool:
@@ -105,13 +103,3 @@ def _was_edited(path: Path, history: Sequence[Revision]) -> bool:
         return not lesson_file.is_worded_as(lesson_file.read(path), history)
     except MalformedError:  # a merge conflict holds someone's edit too
         return True
-
-
-def _git(worktree: Path, *arguments: str) -> str:
-    """Empty if git fails."""
-    command = ["git", "-C", str(worktree), *arguments]
-    try:
-        output = subprocess.run(command, capture_output=True, timeout=GIT_SECONDS, check=False).stdout
-    except (OSError, subprocess.TimeoutExpired):
-        return ""
-    return output.decode(errors="replace").strip()

@@ -14,6 +14,7 @@ from observer.scoping import NOWHERE
 from observer.sharing import markdown
 from observer.sharing.importing import findings
 from observer.sharing.importing.findings import Clues, Finding, Item, Page, Remark
+from observer.sharing.importing.folder_names import is_absolute
 from observer.sharing.markdown import Section
 
 AGENT = "codex"
@@ -25,7 +26,6 @@ _TASK = re.compile(r"task\s+(\d+)\b", re.IGNORECASE)
 _REFERENCE = re.compile(r" ?\[Task (\d+)\]", re.IGNORECASE)
 _APPLIES_TO = re.compile(r"^applies_to:\s*cwd=([^;\n]*)", re.MULTILINE)
 _ANNOTATION = re.compile(r"\b(cwd|updated_at|thread_id)=(.*?)(?=, |\)\s*$|$)", re.MULTILINE)
-_ABSOLUTE = re.compile(r"/|[A-Za-z]:[\\/]|\\\\")
 
 
 @dataclass(slots=True)
@@ -100,13 +100,11 @@ def _values(tasks: list[_Task], wanted: str) -> set[str]:
 
 def _folder(heading: Section, tasks: list[_Task]) -> str:
     """`applies_to` may be a family of folders, in words. It counts only if it is plainly one."""
-    cwds = {cwd for cwd in _values(tasks, "cwd") if _ABSOLUTE.match(cwd)}
+    cwds = {cwd for cwd in _values(tasks, "cwd") if is_absolute(cwd)}
     if len(cwds) == 1:
         return cwds.pop()
     stated = next(iter(_APPLIES_TO.findall(heading.text)), "").strip("` ")
-    is_one = _ABSOLUTE.match(stated) and (
-        stated in cwds or os.path.isdir(stated) or not re.search(r"[\s,*{<|]", stated)
-    )
+    is_one = is_absolute(stated) and (stated in cwds or os.path.isdir(stated) or not re.search(r"[\s,*{<|]", stated))
     if is_one and all(f"{cwd}/".startswith(f"{stated.rstrip('/')}/") for cwd in cwds):
         return str(stated)
     name = "-".join(re.findall(r"\w+", heading.heading.partition(":")[2].lower()))[:60]

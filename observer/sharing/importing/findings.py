@@ -1,7 +1,6 @@
 """What readers of other tools' memory yield, and the wording that they share."""
 
 import re
-import subprocess
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
@@ -15,10 +14,10 @@ from observer.records.sessions import Session
 from observer.sharing import markdown
 from observer.sharing.checking import MalformedError
 from observer.sharing.exchange import Said
+from observer.sharing.git import ask_git
 from observer.upkeep.notes import MAX_NOTE
 
 MAX_FILE_BYTES = 2_000_000
-GIT_SECONDS = 5
 
 _DECISION = re.compile(r"\bdecisions?\b", re.IGNORECASE)
 _LINK = re.compile(r"\[([^\[\]]+)\]\([^()]*\)")
@@ -146,12 +145,8 @@ def by_section(body: str, subject: str, at: float) -> Iterator[tuple[str, Draft]
 
 def committed_at(path: Path, *, first: bool = False) -> float:
     """When git first or last saw the file change. A checkout's own file times only say when it was cloned."""
-    command = ["git", "-C", str(path.parent), "--literal-pathspecs", "log", "--format=%at", "--", path.name]
-    try:
-        output = subprocess.run(command, capture_output=True, timeout=GIT_SECONDS, check=False).stdout
-    except (OSError, subprocess.TimeoutExpired):
-        output = b""
-    times = [float(line) for line in output.splitlines() if line.isdigit()]
+    output = ask_git(path.parent, "--literal-pathspecs", "log", "--format=%at", "--", path.name)
+    times = [float(line) for line in output.splitlines() if line.isdecimal()]
     return (min if first else max)(times, default=path.stat().st_mtime)
 
 
