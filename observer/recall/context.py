@@ -127,13 +127,13 @@ class Recall:
             self._ledger.record(listener, injection)
             return replace(context, given=injection)
 
-    async def briefing(self, scope: Scope, *, branch: str | None = None, agent: str = "") -> Context:
-        """What a new session would get. The branch is that of the working tree, unless one is named."""
-        return _context(await self._briefing(scope, Listener(Recipient("", agent)), branch, await self._trouble()))
+    async def briefing(self, scope: Scope) -> Context:
+        """What a new session would get."""
+        return _context(await self._briefing(scope, Listener(Recipient("", "")), await self._trouble()))
 
-    async def for_prompt(self, scope: Scope, prompt: str, *, agent: str = "") -> Context:
+    async def for_prompt(self, scope: Scope, prompt: str) -> Context:
         """What this prompt would bring in a context that has been told nothing yet."""
-        return _context(await self._for_prompt(scope, Listener(Recipient("", agent)), prompt))
+        return _context(await self._for_prompt(scope, Listener(Recipient("", "")), prompt))
 
     async def last(self, scope: Scope) -> Context:
         """The text as it was given, and its observations as they are now."""
@@ -168,7 +168,7 @@ class Recall:
 
     async def _page(self, hook: HookEvent, scope: Scope, listener: Listener, nudge: Nudge | None) -> Page | None:
         if hook.moment is Moment.SUBAGENT_START or (hook.moment is Moment.SESSION_START and hook.subagent):
-            return await self._briefing(scope, listener, None, "")
+            return await self._briefing(scope, listener, "")
         if hook.moment is Moment.SESSION_START:
             return await self._session_start(hook, scope, listener)
         if hook.moment is Moment.PROMPT:
@@ -186,7 +186,7 @@ class Recall:
 
     async def _session_start(self, hook: HookEvent, scope: Scope, listener: Listener) -> Page:
         trouble = await self._trouble()
-        page = await self._briefing(scope, listener, None, trouble, pass_on=not hook.can_notify, only_news=hook.resumed)
+        page = await self._briefing(scope, listener, trouble, pass_on=not hook.can_notify, only_news=hook.resumed)
         # The mention is used up by asking for it, so it is only asked for where the user will see it.
         if self._reminder and hook.can_notify and not trouble and not hook.context_lost:
             return replace(page, notice=await self._remind(self._reminder, scope) or page.notice)
@@ -196,7 +196,6 @@ class Recall:
         self,
         scope: Scope,
         listener: Listener,
-        branch: str | None,
         trouble: str,
         *,
         pass_on: bool = False,
@@ -211,7 +210,7 @@ class Recall:
                 scope,
                 listener,
                 partial(self._checked, scope),
-                branch=locate(scope.worktree).branch if branch is None else branch,
+                branch=locate(scope.worktree).branch,
                 closing=[deeper, *for_user],
                 only_news=only_news,
             )

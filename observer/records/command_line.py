@@ -40,10 +40,10 @@ class Step:
     def program(self) -> str:
         return self.words[0].rpartition("/")[2]
 
-    def operands(self, valued: Collection[str] = (), start: int = 1) -> list[str]:
+    def operands(self, valued: Collection[str] = ()) -> list[str]:
         """The arguments that are not options. `valued` names the options that take the next word."""
         found: list[str] = []
-        words = iter(self.words[start:])
+        words = iter(self.words[1:])
         for word in words:
             if word == "--":
                 found.extend(words)

@@ -20,8 +20,6 @@ from observer.store.database import Database
 if TYPE_CHECKING:
     from observer.sharing.importing.report import Report
 
-__all__ = ["Sharing", "has_lessons"]
-
 
 class Sharing:
     def __init__(self, db: Database, config: Config) -> None:
