@@ -207,9 +207,8 @@ class Consolidation:
             reply = {"summary": ""}
         async with self._db.write() as tx:
             current = await observations.get(tx, EVERYWHERE, (lesson.id for lesson in lessons))
-            if [lesson.text for lesson in current] == [
-                lesson.text for lesson in lessons
-            ]:  # none was forgotten meanwhile
+            # Unless one was forgotten meanwhile.
+            if [lesson.text for lesson in current] == [lesson.text for lesson in lessons]:
                 await digests.put(tx, week._replace(summary=redact(reply["summary"]).strip()[:MAX_DIGEST]))
         self._did("summaries", 1, f"Have the model sum up the week of {week.monday}")
 

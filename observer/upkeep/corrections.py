@@ -206,18 +206,20 @@ class Corrections:
             session=nudge.session if nudge else "",
             author=identity.author(),
             machine=identity.machine(),
-            held=self._config.upkeep.hold_for_review and source is not Source.USER,
+            held=self._is_held(source),
         )
+
+    def _is_held(self, source: Source) -> bool:
+        return self._config.upkeep.hold_for_review and source is not Source.USER
 
     async def _to_revise(
         self, sql: Sql, scope: Scope, source: Source, revises: int | None, nudge: Nudge | None
     ) -> Observation | None:
         # While lessons are held for review, an agent's words must not slip into one that was approved.
-        unreviewed = self._config.upkeep.hold_for_review and source is not Source.USER
+        unreviewed = self._is_held(source)
         if revises is not None:
             named = await _open(sql, scope, revises)
-            is_users = named.source is Source.USER or named.type is ObservationType.PREFERENCE
-            if source is not Source.USER and (is_users or named.pinned or named.project_id is None):
+            if source is not Source.USER and (_is_users(named) or named.pinned or named.project_id is None):
                 raise UsageError(f"Only the user can reword observation {revises}. Remember a new note.")
             return None if is_untrusted(named) or (unreviewed and not named.held) else named
         if nudge is None or scope.project_id is None:
@@ -242,6 +244,10 @@ def _likely_type(text: str, why: str, everywhere: bool, nudge: Nudge | None) -> 
 def _allowed(kind: ObservationType, source: Source) -> ObservationType:
     """Preferences come only from the user's own words."""
     return ObservationType.DECISION if kind is ObservationType.PREFERENCE and source is not Source.USER else kind
+
+
+def _is_users(lesson: Observation) -> bool:
+    return lesson.source is Source.USER or lesson.type is ObservationType.PREFERENCE
 
 
 def _reworded(old: Observation, note: Draft, source: Source, kind: ObservationType | None) -> Observation:
@@ -293,5 +299,5 @@ async def _closable(sql: Sql, scope: Scope, id: int, source: Source) -> Observat
 
 
 async def _tell_user(tx: Sql, closed: Observation, source: Source) -> None:
-    if source is not Source.USER and (closed.source is Source.USER or closed.type is ObservationType.PREFERENCE):
+    if source is not Source.USER and _is_users(closed):
         await review.file(tx, ReviewKind.CLOSED, closed.id, revision=closed.revision)

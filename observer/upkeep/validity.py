@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from observer import identity
 from observer.records.observations import Closure, Ending, Observation, Source
 from observer.records.problems import NotFoundError
-from observer.store import lineage, revisions, runs
+from observer.store import lesson_files, lineage, revisions, runs
 from observer.store.sql import Sql
 
 UNTRUE = (Ending.SUPERSEDED, Ending.INVALID)  # as against merged or withdrawn, which say nothing of the fact
@@ -14,7 +14,7 @@ UNTRUE = (Ending.SUPERSEDED, Ending.INVALID)  # as against merged or withdrawn, 
 
 def is_untrusted(observation: Observation) -> bool:
     """Anyone who can commit to a repository can write its shared lessons."""
-    return observation.origin.startswith("repository")
+    return observation.origin.startswith(lesson_files.ORIGIN)
 
 
 def is_protected(observation: Observation) -> bool:
