@@ -10,8 +10,8 @@ import posix
 import sys
 
 # The promised 1 s and 2 s, less the time that a busy machine takes to start Python.
-DEADLINE_S = 0.85
-SESSION_START_DEADLINE_S = 1.85
+DEADLINE_SECONDS = 0.85
+SESSION_START_DEADLINE_SECONDS = 1.85
 
 
 def exchange(home: str, target: str, body: bytes, headers: str = "", timeout: float | None = None) -> tuple[int, bytes]:
@@ -40,7 +40,7 @@ def exchange(home: str, target: str, body: bytes, headers: str = "", timeout: fl
 def main(home: str, agent: str, event: str) -> None:
     is_start = event.replace(".", "").lower() == "sessionstart"
     _signal.signal(_signal.SIGALRM, lambda *_: posix._exit(0))
-    _signal.setitimer(_signal.ITIMER_REAL, SESSION_START_DEADLINE_S if is_start else DEADLINE_S)
+    _signal.setitimer(_signal.ITIMER_REAL, SESSION_START_DEADLINE_SECONDS if is_start else DEADLINE_SECONDS)
     payload = sys.stdin.buffer.read()
     target = f"/hook/{agent}/{event}"
     try:

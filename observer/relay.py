@@ -19,8 +19,8 @@ if __name__ == "__main__":
 from observer import __version__, wake
 from observer.hook import exchange
 
-ANSWER_WITHIN_S = 25.0  # clients give up on a server after 30 s
-LAST_ANSWERS_WITHIN_S = 8.0  # once the input has ended
+ANSWER_WITHIN_SECONDS = 25.0  # clients give up on a server after 30 s
+LAST_ANSWERS_WITHIN_SECONDS = 8.0  # once the input has ended
 # Codex gives a server one second to list its tools, and Claude Code shuns one that failed to. A daemon may be starting
 # or stopped, so these requests get the answer that it gave last time, while it is asked again for next time.
 GREETINGS = ("initialize", "server/discover", "tools/list")
@@ -121,9 +121,9 @@ def serve(home: str, agent: str = "") -> None:
     with contextlib.suppress(KeyboardInterrupt):
         for line in sys.stdin.buffer:
             if line.strip():
-                lines.put((line, time.monotonic() + ANSWER_WITHIN_S))
+                lines.put((line, time.monotonic() + ANSWER_WITHIN_SECONDS))
         lines.put(None)
-        answering.join(LAST_ANSWERS_WITHIN_S)
+        answering.join(LAST_ANSWERS_WITHIN_SECONDS)
 
 
 def main(home_path: str | os.PathLike[str]) -> None:

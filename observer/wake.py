@@ -14,10 +14,10 @@ from collections.abc import Callable, Mapping
 STOPPED = "stopped"  # in the data folder: the user wants no daemon
 CRASH_LOG = "daemon.err"
 STARTS = "daemon.starts"  # in the data folder: the times of recent starts
-START_TAKES_S = 4.0
+START_TAKES_SECONDS = 4.0
 RETRY_S = 0.02
 MOST_STARTS = 4
-MOST_STARTS_WITHIN_S = 120.0
+MOST_STARTS_WITHIN_SECONDS = 120.0
 # Whose and where, but no secrets. Everything else that the daemon needs is in its environment file.
 KEPT_VARIABLES = ("HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "HF_HOME", "HF_HUB_OFFLINE")
 SPOOLED_AGENTS = ("cursor",)  # the others' transcripts hold all that a hook could tell
@@ -40,8 +40,8 @@ def wake(home: str) -> bool:
             file.seek(0)
             now = time.time()
             times = [int(word) / 1000 for word in file.read().split() if word.isdigit()]
-            recent = [at for at in times if abs(now - at) < MOST_STARTS_WITHIN_S]
-            if any(abs(now - at) < START_TAKES_S for at in recent):
+            recent = [at for at in times if abs(now - at) < MOST_STARTS_WITHIN_SECONDS]
+            if any(abs(now - at) < START_TAKES_SECONDS for at in recent):
                 return True
             if len(recent) >= MOST_STARTS:
                 return False
@@ -90,7 +90,7 @@ def await_briefing(home: str, agent: str, payload: bytes, request: Request) -> t
         with contextlib.suppress(FileExistsError):
             os.mkdir(os.path.dirname(mark), 0o700)
         os.close(private(mark, os.O_CREAT | os.O_WRONLY))
-    answer = when_awake(home, ask, START_TAKES_S)
+    answer = when_awake(home, ask, START_TAKES_SECONDS)
     with contextlib.suppress(OSError):
         os.unlink(mark)
     return answer

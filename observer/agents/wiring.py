@@ -12,7 +12,7 @@ HOOK_LAUNCHER, MCP_LAUNCHER = "observer-hook", "observer-mcp"
 SIGNATURE = "Written by `observer install`, and removed by `observer uninstall`."
 PERMITTED_TOOLS = ("search", "timeline", "get_observations", "find_sessions", "remember")
 # Only a backstop: the hook keeps a shorter deadline itself. Codex stops trusting a hook whose timeout changes.
-TIMEOUT_S = 3
+TIMEOUT_SECONDS = 3
 
 
 class Part(StrEnum):
@@ -61,7 +61,7 @@ class Site:
         return self.skill.rpartition("\n---\n")[2].strip()
 
 
-def grouped_hooks(site: Site, file: Path, events: Iterable[str], timeout: int = TIMEOUT_S) -> list[Entry]:
+def grouped_hooks(site: Site, file: Path, events: Iterable[str], timeout: int = TIMEOUT_SECONDS) -> list[Entry]:
     """Hooks in the layout that Claude Code, Codex and Gemini CLI share."""
     return [
         Entry(

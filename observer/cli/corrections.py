@@ -50,7 +50,7 @@ def remember(
     everywhere: Annotated[bool, typer.Option("--global", help="It holds in every project.")] = False,
     supersedes: Annotated[str | None, typer.Option(metavar="ID", help="The lesson that this one replaces.")] = None,
     project: ProjectOption = None,
-    json: JsonOption = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Keep a lesson in your own words."""
 
@@ -66,7 +66,7 @@ def remember(
             supersedes=None if supersedes is None else to_id(supersedes),
         )
 
-    _print(with_memory(work), json)
+    _print(with_memory(work), as_json)
 
 
 def invalidate(
@@ -74,7 +74,7 @@ def invalidate(
     reason: Annotated[str, typer.Option("--reason", help="Why it is wrong, or no longer holds.")],
     project: ProjectOption = None,
     all_projects: AllProjectsOption = False,
-    json: JsonOption = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Close a lesson. It is no longer recalled, and stays in the history."""
 
@@ -83,7 +83,7 @@ def invalidate(
             to_id(id), reason, project=await memory.scope(project, all_projects=all_projects)
         )
 
-    _print(with_memory(work), json)
+    _print(with_memory(work), as_json)
 
 
 def edit(
@@ -99,7 +99,7 @@ def edit(
     revision: Annotated[str | None, typer.Option(help="Refuse unless this is still its newest revision.")] = None,
     project: ProjectOption = None,
     all_projects: AllProjectsOption = False,
-    json: JsonOption = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Reword a lesson. No model or rule rewords it after that."""
     if not (everywhere or reopen) and all(change is None for change in (title, why, fact, tried, type, file)):
@@ -124,7 +124,7 @@ def edit(
             edited = await memory.corrections.reopen(scope, edited.id)
         return await memory.corrections.make_global(scope, edited.id) if everywhere else edited
 
-    _print(with_memory(work), json)
+    _print(with_memory(work), as_json)
 
 
 def pin(
@@ -132,7 +132,7 @@ def pin(
     remove: Annotated[bool, typer.Option("--remove", help="Take the pin off.")] = False,
     project: ProjectOption = None,
     all_projects: AllProjectsOption = False,
-    json: JsonOption = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Keep a lesson in the briefing, where only you can close it."""
 
@@ -141,7 +141,7 @@ def pin(
         return await memory.corrections.pin(scope, to_id(id), not remove)
 
     pinned = with_memory(work)
-    if json:
+    if as_json:
         print_json(pinned.to_json())
     else:
         print_row(pinned.to_json(), mark="Unpinned " if remove else "Pinned ")
@@ -155,7 +155,7 @@ def forget(
     ] = None,
     all_projects: AllProjectsOption = False,
     yes: YesOption = False,
-    json: JsonOption = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Erase lessons, a session or a project for good, from backups too."""
     from observer.upkeep.forgetting import WHAT_REMAINS, choose
@@ -178,7 +178,7 @@ def forget(
     if (forgotten := with_memory(work)) is None:
         say("Nothing was forgotten.")
         return
-    if json:
+    if as_json:
         print_json(forgotten.to_json())
         return
     lessons = counted(len(forgotten.observations), "observation")
@@ -200,5 +200,5 @@ def _attempts(typed: list[str]) -> list[Attempt]:
     return [Attempt(*(part.strip() for part in attempt.partition(": ")[::2])) for attempt in typed]
 
 
-def _print(observation: Observation, json: bool) -> None:
-    (print_json if json else print_record)(observation.to_json())
+def _print(observation: Observation, as_json: bool) -> None:
+    (print_json if as_json else print_record)(observation.to_json())

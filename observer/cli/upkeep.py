@@ -35,7 +35,7 @@ def why(
     place: Annotated[str | None, typer.Argument(metavar="[FILE[:LINE]]", help="A file, a line or a folder.")] = None,
     branch: Annotated[bool, typer.Option("--branch", help="What was tried and dropped on this branch.")] = False,
     project: ProjectOption = None,
-    json: JsonOption = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Show the decisions and fixes behind some code, and the alternatives that failed."""
     from observer.upkeep.notes import split_place
@@ -51,7 +51,7 @@ def why(
         lessons = await memory.upkeep.why(await memory.scope(project), from_here(path, project), line)
         return [lesson.to_json() for lesson in lessons]
 
-    if json:
+    if as_json:
         print_json(with_memory(of_branch) if branch else with_memory(of_place))
     elif branch:
         report = with_memory(of_branch)
@@ -72,7 +72,7 @@ def review(
     reject: Annotated[list[str] | None, typer.Option(metavar="ITEM", help="Answer no. May be repeated.")] = None,
     project: ProjectOption = None,
     all_projects: AllProjectsOption = False,
-    json: JsonOption = False,
+    as_json: JsonOption = False,
 ) -> None:
     """List the questions that wait for you, or answer them."""
     answers = [(_item_id(item), True) for item in accept or []] + [(_item_id(item), False) for item in reject or []]
@@ -85,12 +85,12 @@ def review(
         for item, is_yes in answers:
             action = await (memory.upkeep.accept if is_yes else memory.upkeep.reject)(scope, item)
             done.append({"id": item, "accepted": is_yes, "action": action})
-            if not json:
+            if not as_json:
                 show(styled(f"Item {item}, done: {action}"))
         return done
 
     items = with_memory(work)
-    if json:
+    if as_json:
         print_json(items)
     elif not items:
         say("Nothing waits for review.")
@@ -109,7 +109,7 @@ def consolidate(
         str | None, typer.Option(metavar="RUN", help='Take back what a run did to lessons: its number, or "last".')
     ] = None,
     yes: YesOption = False,
-    json: JsonOption = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Merge duplicates, resolve contradictions, write digests, prune old events and back up, in all projects."""
     if sum((dry_run, redo, runs, undo is not None)) > 1:
@@ -127,7 +127,7 @@ def consolidate(
         return [await memory.run_job("consolidate", dry_run=dry_run)]
 
     found = with_memory(work)
-    if json:
+    if as_json:
         print_json(found if runs else found[0])
         return
     if not found:
@@ -140,7 +140,7 @@ def digest(
     weeks: Annotated[int, typer.Option(help="How many digests to show.")] = 2,
     project: ProjectOption = None,
     all_projects: AllProjectsOption = False,
-    json: JsonOption = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Show what was learned, week by week."""
 
@@ -149,7 +149,7 @@ def digest(
         return [week.to_json() for week in await memory.upkeep.digests(scope, bounded("number of weeks", weeks, 1))]
 
     found = with_memory(work)
-    if json:
+    if as_json:
         print_json(found)
         return
     if not found:
@@ -164,7 +164,7 @@ def digest(
 
 def backup(
     path: Annotated[Path | None, typer.Argument(help="A new file, or a folder. By default observer keeps it.")] = None,
-    json: JsonOption = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Copy the database to one file, while observer goes on working."""
 
@@ -172,7 +172,7 @@ def backup(
         return await memory.upkeep.backup(path and path.expanduser())
 
     written = with_memory(work)
-    if json:
+    if as_json:
         print_json({"path": str(written), "bytes": written.stat().st_size})
     else:
         show(styled(written))
@@ -181,7 +181,7 @@ def backup(
 def restore(
     path: Annotated[Path | None, typer.Argument(help="A backup. By default the newest sound one.")] = None,
     yes: YesOption = False,
-    json: JsonOption = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Go back to a backup, also when the database is damaged. What was forgotten stays forgotten."""
     import asyncio
@@ -204,7 +204,7 @@ def restore(
                 client.start_daemon(home)
             except ObserverError as error:  # it must not hide how the restore went
                 say(error)
-    if json:
+    if as_json:
         print_json({"restored": str(used)})
     else:
         show(styled(f"Restored {used}. Any database that it replaced is in {home.backups}."))

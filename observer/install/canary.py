@@ -25,7 +25,7 @@ from observer.records.problems import ObserverError
 from observer.records.times import to_iso
 from observer.store import linking, transcripts
 
-CAPTURED_WITHIN_S = 20
+CAPTURED_WITHIN_SECONDS = 20
 FOLDER = "observer-doctor"  # among the agent's transcripts
 SESSION_START = {"copilot": "sessionStart", "cursor": "sessionStart", "opencode": "session.start"}
 ANSWER = "Understood."
@@ -58,7 +58,7 @@ class Canary:
 
     async def is_captured(self) -> bool:
         self._write_transcript()
-        deadline = time.monotonic() + CAPTURED_WITHIN_S
+        deadline = time.monotonic() + CAPTURED_WITHIN_SECONDS
         while not await self._memory.search(project=self._project):
             if time.monotonic() > deadline:
                 return False

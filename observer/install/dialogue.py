@@ -12,7 +12,7 @@ from pathlib import Path
 from observer.records.codec import Json
 from observer.records.problems import ObserverError
 
-ANSWER_WITHIN_S = 30
+ANSWER_WITHIN_SECONDS = 30
 LONGEST_LINE = 2**24
 
 
@@ -34,7 +34,7 @@ async def converse(command: Sequence[str], messages: Sequence[Json], cwd: Path, 
     assert process.stdin and process.stdout
     result: Json = {}
     try:
-        async with asyncio.timeout(ANSWER_WITHIN_S):
+        async with asyncio.timeout(ANSWER_WITHIN_SECONDS):
             for message in messages:
                 process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
                 await process.stdin.drain()

@@ -21,13 +21,18 @@ from observer.prompts import load_prompt
 from observer.records.problems import ObserverError
 from observer.store import meta
 
-DAEMON_ANSWERS_WITHIN_S = 10
+DAEMON_ANSWERS_WITHIN_SECONDS = 10
 REINSTALL = "Run `observer install`."
 SEE_LOGS = "Run `observer upgrade`; if that does not help, `observer logs` shows why."
 NO_MODEL = "None is chosen, so rules write the observations. `observer install --provider P` adds one."
 # Settings that turn off all of an agent's hooks.
 _HOOKS_OFF = {"claude-code": (("disableAllHooks",), True), "gemini": (("hooksConfig", "enabled"), False)}
-_SCHEMA = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
+_SCHEMA = {
+    "type": "object",
+    "properties": {"ok": {"type": "boolean"}},
+    "required": ["ok"],
+    "additionalProperties": False,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +79,7 @@ def _daemon(home: Home) -> Check:
     try:
         if not client.is_running(home):
             client.start_daemon(home, environment.of_daemon(home, os.environ))
-        ready = client.request(home, "GET", "/api/ready", timeout=DAEMON_ANSWERS_WITHIN_S)
+        ready = client.request(home, "GET", "/api/ready", timeout=DAEMON_ANSWERS_WITHIN_SECONDS)
     except ObserverError as error:
         return Check("daemon", False, str(error))
     if ready["version"] != __version__:
@@ -141,10 +146,11 @@ def _coverage(record: Record, environ: Mapping[str, str]) -> Check:
 async def _model(memory: Memory) -> Check:
     if not memory.gate.enabled:
         return Check("model", True, NO_MODEL)
-    schema = {**_SCHEMA, "additionalProperties": False}
     try:
         with _environment(environment.of_daemon(memory.home, os.environ)):
-            await memory.gate.ask(load_prompt("doctor.md"), "Are you there?", schema, project_id=None, purpose="doctor")
+            await memory.gate.ask(
+                load_prompt("doctor.md"), "Are you there?", _SCHEMA, project_id=None, purpose="doctor"
+            )
     except ObserverError as error:
         return Check("model", False, str(error))
     return Check("model", True, f"{memory.gate.model.name} answered, through {memory.config.model.provider}.")

@@ -19,20 +19,11 @@ from observer.install.wire import Wired, wire
 from observer.recall.models import fetch_model
 from observer.records.problems import ObserverError
 
-SERVICE_START_S = 5
+SERVICE_START_SECONDS = 5
 OWN_FILES = (
     *("config.toml", "environment.json", "installed.json", "hub.json", "token", "stopped", "greetings.json*"),
-    *(
-        "observer.db*",
-        "forgotten.jsonl",
-        "chroma",
-        "chroma.attempts",
-        "backups",
-        "doctor",
-        "prompts",
-        "spool",
-        "worker",
-    ),
+    *("observer.db*", "forgotten.jsonl", "chroma", "chroma.attempts"),
+    *("backups", "doctor", "prompts", "spool", "worker"),
     *("daemon.lock", "daemon.sock", "daemon.log*", "daemon.err", "daemon.starts"),
 )
 
@@ -158,7 +149,7 @@ def _replace_daemon(home: Home, environ: Environ, record: Record) -> None:
         file = service.set_up(home, environ)
         record.service_file = str(file or record.service_file)
         save_record(home, record)
-        deadline = time.monotonic() + SERVICE_START_S
+        deadline = time.monotonic() + SERVICE_START_SECONDS
         while file and not client.is_running(home) and time.monotonic() < deadline:
             time.sleep(0.05)
     elif record.service_file:

@@ -15,7 +15,7 @@ from observer.files import write_atomically
 from observer.home import Home
 from observer.records.codec import digest
 
-MANAGER_TIMEOUT_S = 20
+MANAGER_TIMEOUT_SECONDS = 20
 
 
 def set_up(home: Home, environ: Environ) -> Path | None:
@@ -98,7 +98,7 @@ def _domain() -> str:
 
 def _succeeds(*command: str) -> bool:
     try:
-        result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=MANAGER_TIMEOUT_S)
+        result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=MANAGER_TIMEOUT_SECONDS)
     except (OSError, subprocess.TimeoutExpired):
         return False
     return result.returncode == 0

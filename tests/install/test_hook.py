@@ -144,7 +144,7 @@ def test_a_daemon_that_cannot_run_is_not_started_over_and_over(home, starts, mon
     assert [os.read(starts, 1) for _ in range(wake.MOST_STARTS)] == [b"x"] * wake.MOST_STARTS
     assert expected[0] and not expected[-1]
 
-    now += wake.MOST_STARTS_WITHIN_S
+    now += wake.MOST_STARTS_WITHIN_SECONDS
     assert wake.wake(str(home.path))
     assert os.read(starts, 100) == b"x"
 

@@ -67,7 +67,9 @@ def test_a_hung_daemon_costs_an_error_and_does_not_keep_the_relay_alive(home):
     os.kill(daemon_pid(home), signal.SIGSTOP)
     answer = relay.Relay(str(home.path)).answer(json.dumps(SEARCH).encode(), deadline=time.monotonic())
     assert answer["id"] == 7 and "did not answer" in answer["error"]["message"]
-    assert subprocess.run(COMMAND, input=json.dumps(SEARCH).encode(), timeout=relay.ANSWER_WITHIN_S).returncode == 0
+    assert (
+        subprocess.run(COMMAND, input=json.dumps(SEARCH).encode(), timeout=relay.ANSWER_WITHIN_SECONDS).returncode == 0
+    )
 
 
 def test_a_client_gets_its_tools_listed_without_waiting_for_a_daemon(home):

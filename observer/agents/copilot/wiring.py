@@ -1,6 +1,6 @@
 """Copilot CLI's hooks, MCP server and skill. It has no user-wide setting that permits a tool."""
 
-from observer.agents.wiring import TIMEOUT_S, Entry, Part, Site, mcp_server, skill
+from observer.agents.wiring import TIMEOUT_SECONDS, Entry, Part, Site, mcp_server, skill
 
 EVENTS = ("sessionStart", "userPromptSubmitted", "postToolUse", "postToolUseFailure", "agentStop", "sessionEnd")
 
@@ -11,7 +11,7 @@ def entries(site: Site) -> list[Entry]:
             Part.HOOKS,
             str(site.folder / "hooks" / "observer.json"),
             ("hooks", event),
-            {"type": "command", "bash": site.hook(event), "timeoutSec": TIMEOUT_S},
+            {"type": "command", "bash": site.hook(event), "timeoutSec": TIMEOUT_SECONDS},
             in_list=True,
             blank='{\n  "version": 1\n}\n',
         )

@@ -1,6 +1,6 @@
 """Cursor's hooks, MCP server and command. Its hooks are also its record, so they cover messages and edits too."""
 
-from observer.agents.wiring import TIMEOUT_S, Entry, Part, Site, markdown_command, mcp_server
+from observer.agents.wiring import TIMEOUT_SECONDS, Entry, Part, Site, markdown_command, mcp_server
 
 EVENTS = (
     "sessionStart",
@@ -22,7 +22,7 @@ def entries(site: Site) -> list[Entry]:
             Part.HOOKS,
             str(site.folder / "hooks.json"),
             ("hooks", event),
-            {"command": site.hook(event), "timeout": TIMEOUT_S},
+            {"command": site.hook(event), "timeout": TIMEOUT_SECONDS},
             in_list=True,
             blank='{\n  "version": 1\n}\n',
         )

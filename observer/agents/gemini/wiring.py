@@ -6,7 +6,7 @@ from observer.agents.wiring import (
     PERMITTED_TOOLS,
     SERVER,
     SIGNATURE,
-    TIMEOUT_S,
+    TIMEOUT_SECONDS,
     Entry,
     Part,
     Site,
@@ -24,7 +24,7 @@ def entries(site: Site) -> list[Entry]:
     rules = [_toml(mcpName=SERVER, toolName=tool, decision="allow", priority=1) for tool in PERMITTED_TOOLS]
     policy = f"# {SIGNATURE}\n" + "".join(f"\n[[rule]]\n{rule}" for rule in rules)
     return [
-        *grouped_hooks(site, settings, EVENTS, timeout=TIMEOUT_S * 1000),
+        *grouped_hooks(site, settings, EVENTS, timeout=TIMEOUT_SECONDS * 1000),
         mcp_server(site, settings),
         Entry(Part.COMMAND, str(site.folder / "commands" / "mem-search.toml"), (), f"# {SIGNATURE}\n{command}"),
         Entry(Part.PERMISSIONS, str(site.folder / "policies" / "observer.toml"), (), policy, permits=True),
