@@ -19,13 +19,12 @@ from observer.capture.compact import clean
 from observer.records import codec
 from observer.records.events import Action, Kind, Outcome
 from observer.records.hooks import Moment
-from tests.support import RECORDINGS
+from tests.support import RECORDED_REPO, RECORDINGS
 from tests.support.transcripts import Follower, calls_of, events_in, recorded, recorded_hooks, texts
 
 RECORDED = [name for name, agent in AGENTS.items() if agent.reader]
 APPENDED = [name for name in RECORDED if name != "opencode"]
 SCENARIOS = ("flaky_webhook", "edge_cases", "injected")
-SHOP = "/home/dev/work/shop"
 TEST = "python3 -B -m unittest tests.test_webhooks"
 ODD_VALUES = (None, True, -1, 10**30, 1e308, "", "x", "{", "\ud83d\0", [], [None, [1], {}], {}, {"type": [], "text": 1})
 
@@ -73,7 +72,7 @@ def test_the_same_work_gives_the_same_story(name, tmp_path):
     assert [event.kind for event in events].count(Kind.TURN_END) == (name != "gemini")
     assert events[-1].kind is (Kind.MESSAGE if name == "gemini" else Kind.TURN_END)
     assert len({event.uid for event in events}) == len(events)
-    assert {(event.agent, event.cwd, event.session) for event in events} == {(name, SHOP, events[0].session)}
+    assert {(event.agent, event.cwd, event.session) for event in events} == {(name, RECORDED_REPO, events[0].session)}
     assert all(0 <= event.at - events[0].at < 120 for event in events)
 
 
@@ -153,7 +152,7 @@ def test_hooks_tell_the_story_that_the_transcript_tells(name, tmp_path):
     calls = [hook.call for hook in hooks if hook.moment is Moment.TOOL]
 
     assert {Moment.SESSION_START, Moment.PROMPT, Moment.TURN_END} <= {hook.moment for hook in hooks}
-    assert {(hook.session, hook.cwd) for hook in hooks} == {(events[0].session, SHOP)}
+    assert {(hook.session, hook.cwd) for hook in hooks} == {(events[0].session, RECORDED_REPO)}
     assert [hook.prompt for hook in hooks if hook.prompt] == texts(events, Kind.PROMPT)
     assert story(calls) == story(calls_of(events))
     assert "TimeoutError" in calls[0].text

@@ -10,8 +10,7 @@ from observer import Memory
 from observer.agents import AGENTS
 from observer.pipeline.tailer import Tailer
 from observer.store import problems
-from tests.support import RECORDINGS
-from tests.support.daemons import RECORDED_REPO
+from tests.support import RECORDED_REPO, RECORDINGS
 
 
 def record(name):

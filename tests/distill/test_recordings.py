@@ -7,10 +7,10 @@ import pytest
 from observer.capture.scope import relativise
 from observer.capture.tail import Position, find_transcripts, read_batch
 from observer.records.events import Kind
-from tests.support import CHECKOUT
+from tests.support import RECORDED_REPO, RECORDINGS
 from tests.support.distilling import learn, learn_episodes
 
-RECORDINGS = [
+FOLDERS = [
     "claude-code/flaky_webhook/projects",
     "codex/flaky_webhook/sessions",
     "codex/flaky_webhook_direct/sessions",
@@ -19,10 +19,10 @@ RECORDINGS = [
 ]
 
 
-@pytest.fixture(params=RECORDINGS)
+@pytest.fixture(params=FOLDERS)
 def events(request):
-    [path] = find_transcripts(CHECKOUT / "tests" / "recordings" / request.param)
-    return [relativise(event, "/home/dev/work/shop") for event in read_batch(path, Position(), final=True).events]
+    [path] = find_transcripts(RECORDINGS / request.param)
+    return [relativise(event, RECORDED_REPO) for event in read_batch(path, Position(), final=True).events]
 
 
 @pytest.mark.parametrize("thinking", [True, False])

@@ -9,10 +9,8 @@ import pytest
 
 from observer import Memory
 from observer.config import save_settings
-from tests.support import CHECKOUT
+from tests.support import RECORDINGS
 from tests.support.model_server import ModelServer, Text
-
-RECORDINGS = CHECKOUT / "tests" / "recordings"
 
 
 @pytest.mark.parametrize("provider", ["anthropic", "litellm"])

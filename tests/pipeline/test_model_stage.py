@@ -15,7 +15,7 @@ from observer.records.filters import EVERYWHERE, Filters
 from observer.records.observations import Backing, Signer, Source
 from observer.records.sessions import ModelState
 from observer.store import episodes, observations, problems, revisions
-from tests.support import fake_claude
+from tests.support import RECORDED_REPO, fake_claude
 from tests.support.model_server import ModelServer, Refusal, Text
 from tests.support.secrets import SECRETS
 from tests.support.stories import Story, invoice_rounding
@@ -95,7 +95,7 @@ async def test_the_models_lessons_revise_the_rule_made_ones(bench):
     for claim, path in ((TOLERANCE, "tests/test_invoice.py"), (CEILING, "shop/invoice.py")):
         lesson = after[claim["title"]]
         assert (lesson.id, lesson.undone, lesson.backing) == (before[path].id, before[path].undone, Backing.UNDO)
-    hits = await bench.memory.search("bill a penny short", project="/home/dev/work/shop")
+    hits = await bench.memory.search("bill a penny short", project=RECORDED_REPO)
     assert hits[0].observation.title == FIX["title"]
     assert await bench.states() == ["stored"]
 

@@ -12,19 +12,19 @@ from observer.recall.render import CLOSING, tokens
 from observer.records.hooks import Moment
 from observer.records.observations import ObservationType, Source
 from observer.store import injections, observations
+from tests.support import RECORDED_REPO
 from tests.support.hooked import Visitor, learn, recalling, scope_of, titles
 from tests.support.shelf import add_project, add_session, lesson, save
 from tests.support.stories import Story, invoice_rounding
 
-SHOP = "/home/dev/work/shop"
 TITLE = "`parse_coupon` rejects lowercase codes"
 QUESTION = "why does parse_coupon reject lowercase codes?"
 
 
 @pytest.fixture
 async def scope(db):
-    await add_project(db, SHOP)
-    return await scope_of(db, SHOP)
+    await add_project(db, RECORDED_REPO)
+    return await scope_of(db, RECORDED_REPO)
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ async def test_a_prompt_brings_at_most_three_lessons_in_300_tokens(db, scope, vi
 
 
 async def test_the_dead_ends_of_one_problem_are_told_through_its_fix(db, visitor):
-    await learn(db, invoice_rounding(Story(SHOP)))
+    await learn(db, invoice_rounding(Story(RECORDED_REPO)))
 
     told = await visitor.ask("The invoice total is off by a cent again")
 
@@ -153,7 +153,7 @@ async def test_a_memory_can_neither_leave_its_block_nor_pose_as_another_item(db,
 
 
 async def test_a_preview_is_what_an_agent_gets_and_records_nothing(db, scope, visitor):
-    await learn(db, invoice_rounding(Story(SHOP)))
+    await learn(db, invoice_rounding(Story(RECORDED_REPO)))
     await save(db, lesson(scope.project_id, TITLE))
     recall = visitor.recall
 

@@ -11,12 +11,12 @@ from observer.records.filters import EVERYWHERE, Filters
 from observer.records.hooks import Moment
 from observer.records.observations import Attempt, Backing, Citation, Closure, Ending, ObservationType, Source
 from observer.store import events, observations
-from tests.support.hooked import RECORDINGS, Visitor, learn, recalling, recorded_hooks, scope_of, titles
+from tests.support import RECORDED_REPO, RECORDINGS
+from tests.support.hooked import Visitor, learn, recalling, recorded_hooks, scope_of, titles
 from tests.support.repos import commit, make_repo
 from tests.support.shelf import add_project, lesson, save
 from tests.support.stories import ROUNDING_FAILURE, Story, invoice_rounding
 
-SHOP = "/home/dev/work/shop"
 CHECK = "pytest tests/test_invoice.py"
 LOCKED = "sqlite3.OperationalError: database table is locked: outbox"
 CLOSED = Closure(ending=Ending.INVALID, valid_to=1, closed_at=1, source=Source.USER)
@@ -30,8 +30,8 @@ async def recall(db):
 
 @pytest.fixture
 async def visitor(db, recall):
-    await add_project(db, SHOP)
-    return Visitor(recall, await scope_of(db, SHOP))
+    await add_project(db, RECORDED_REPO)
+    return Visitor(recall, await scope_of(db, RECORDED_REPO))
 
 
 def dead_end(visitor, title, **fields):
@@ -50,7 +50,7 @@ def monday(agent):
 @pytest.mark.parametrize(("teacher", "pupil"), [("claude-code", "codex"), ("codex", "claude-code")])
 async def test_a_failure_brings_the_cause_and_both_dead_ends_as_one_item(db, recall, teacher, pupil):
     await learn(db, monday(teacher))
-    scope = await scope_of(db, SHOP)
+    scope = await scope_of(db, RECORDED_REPO)
 
     told = await recall.answer(first_failure(pupil), scope)
 
@@ -64,7 +64,7 @@ async def test_a_failure_brings_the_cause_and_both_dead_ends_as_one_item(db, rec
 
 async def test_the_rest_of_that_session_only_gets_a_pointer_for_each_repeated_edit(db, recall):
     await learn(db, monday("claude-code"))
-    scope = await scope_of(db, SHOP)
+    scope = await scope_of(db, RECORDED_REPO)
 
     calls = [hook for hook in recorded_hooks("codex", "flaky_webhook") if hook.moment is Moment.TOOL]
     told = [context for hook in calls if (context := await recall.answer(hook, scope)).text]
@@ -107,7 +107,7 @@ async def test_a_fix_whose_lines_are_gone_still_fires_and_says_what_changed(db, 
 
 async def test_parallel_calls_and_reruns_are_told_once(db, visitor):
     for day in range(5):
-        await learn(db, invoice_rounding(Story(SHOP, session=f"day-{day}", at=1_750_000_000 + day * 86400)))
+        await learn(db, invoice_rounding(Story(RECORDED_REPO, session=f"day-{day}", at=1_750_000_000 + day * 86400)))
 
     told = await asyncio.gather(*(visitor.run(CHECK, ROUNDING_FAILURE, code=1) for _ in range(4)))
 
@@ -150,7 +150,7 @@ async def test_a_fix_is_told_without_attempts_that_nothing_backs(db, visitor):
 
 
 async def test_a_dead_end_that_was_closed_leaves_the_attempts_of_its_fix(db, visitor):
-    await learn(db, invoice_rounding(Story(SHOP)))
+    await learn(db, invoice_rounding(Story(RECORDED_REPO)))
     found = await observations.by_time(db.read, EVERYWHERE, Filters(types=(ObservationType.DEAD_END,)), 9)
     await save(db, replace(next(o for o in found if "olerance" in o.title), closure=CLOSED))
 
@@ -161,7 +161,7 @@ async def test_a_dead_end_that_was_closed_leaves_the_attempts_of_its_fix(db, vis
 
 
 async def test_reading_a_file_brings_the_dead_ends_tried_in_it_also_through_the_shell(db, recall, visitor):
-    await learn(db, invoice_rounding(Story(SHOP)))
+    await learn(db, invoice_rounding(Story(RECORDED_REPO)))
 
     assert not (await visitor.read("shop/prices.py")).text
     (told,) = titles(await visitor.read("shop/invoice.py"))
@@ -269,7 +269,7 @@ def fix_the_export(story):
     ids=["cured by the fix", "got round", "gone before the fix", "mended in the script", "never run again"],
 )
 async def test_a_fix_is_not_the_cause_of_an_error_that_it_only_met_on_the_way(db, visitor, script, explained):
-    story = script(Story(SHOP).user("Look at the export").run("python report.py", OLD_RUNTIME, code=1))
+    story = script(Story(RECORDED_REPO).user("Look at the export").run("python report.py", OLD_RUNTIME, code=1))
     await learn(db, story)
     for found in await observations.by_time(db.read, EVERYWHERE, Filters(), 9):
         await save(db, replace(found, closure=CLOSED))

@@ -4,10 +4,10 @@ import pytest
 
 from observer.records.failures import signatures
 from observer.records.hooks import Moment
+from tests.support import RECORDED_REPO
 from tests.support.hooked import Visitor, recalling, recorded_hooks, scope_of
 from tests.support.shelf import add_project
 
-SHOP = "/home/dev/work/shop"
 RED = "FAILED tests/test_cart.py::test_total - KeyError: 'price'\nE   KeyError: 'price'\n1 failed in 0.1s"
 OTHER = "E   SyntaxError: unmatched bracket\n1 error in 0.1s"
 
@@ -15,9 +15,9 @@ OTHER = "E   SyntaxError: unmatched bracket\n1 error in 0.1s"
 @pytest.fixture
 async def visitor(db, home):
     (home.path / "installed.json").write_text(json.dumps({"may_remember": ["codex", "claude-code"]}))
-    await add_project(db, SHOP)
+    await add_project(db, RECORDED_REPO)
     async with recalling(db) as recall:
-        yield Visitor(recall, await scope_of(db, SHOP))
+        yield Visitor(recall, await scope_of(db, RECORDED_REPO))
 
 
 async def play(visitor, steps, **fields):

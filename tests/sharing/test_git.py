@@ -14,8 +14,8 @@ from observer.records.observations import Attempt, Backing, Citation
 from observer.records.problems import ObserverError, UsageError
 from observer.sharing import lesson_file, pickup
 from observer.store import changes, problems
-from tests.support import RECORDINGS
-from tests.support.daemons import RECORDED_REPO, Daemon, flaky_webhook
+from tests.support import RECORDED_REPO, RECORDINGS
+from tests.support.daemons import Daemon, flaky_webhook
 from tests.support.installed import eventually, observer
 from tests.support.repos import add_worktree, commit, git
 from tests.support.secrets import SECRETS

@@ -3,10 +3,8 @@
 import json
 
 from observer import client
-from tests.support import RECORDINGS
+from tests.support import RECORDED_REPO, RECORDINGS
 from tests.support.installed import eventually
-
-RECORDED_REPO = "/home/dev/work/shop"
 
 
 class Daemon:
@@ -41,9 +39,9 @@ class Daemon:
         return next(client.stream(self.home, "POST", f"/hook/{agent}/{name}", body=payload), None)
 
 
-def flaky_webhook(agent, repo, user_home, *, scenario="flaky_webhook", thinking=True):
+def flaky_webhook(agent, repo, user_home, *, thinking=True):
     """Where the agent would write that recording, and its bytes as if it had been made in `repo`."""
-    folder = RECORDINGS / agent / scenario
+    folder = RECORDINGS / agent / "flaky_webhook"
     source = next(path for path in folder.rglob("*.jsonl") if path.name != "hooks.jsonl")
     target = user_home / {"claude-code": ".claude", "codex": ".codex"}[agent] / source.relative_to(folder)
     lines = source.read_text(encoding="utf-8").replace(RECORDED_REPO, str(repo)).split("\n")

@@ -15,10 +15,9 @@ from observer.records.filters import Scope
 from observer.records.hooks import HookEvent, Moment
 from observer.store import projects
 from observer.upkeep.citations import check
-from tests.support import CHECKOUT
+from tests.support import RECORDINGS
 from tests.support.stories import Story
 
-RECORDINGS = CHECKOUT / "tests" / "recordings"
 KEYWORDS_ONLY = Config(search=SearchConfig(embedding_model="none"))
 
 

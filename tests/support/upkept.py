@@ -2,9 +2,9 @@
 
 import json
 import subprocess
-import sys
 from pathlib import Path
 
+from tests.support import installed
 from tests.support.stories import Story, invoice_rounding
 
 FILES = {
@@ -56,9 +56,7 @@ def as_told(relation="compatible", sure=True, summary="A quiet week."):
 
 def observer(*arguments, cwd, code=0):
     """Runs the command. Returns what it printed, parsed if it was asked for JSON; or its error."""
-    command = [sys.executable, "-m", "observer", *map(str, arguments)]
-    done = subprocess.run(command, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8")
-    assert done.returncode == code, done.stderr
+    done = installed.observer(*arguments, cwd=cwd, code=code, encoding="utf-8")
     if code:
         assert len(done.stderr.splitlines()) == 1, done.stderr
         return done.stderr
