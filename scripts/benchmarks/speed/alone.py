@@ -13,7 +13,7 @@ from observer.config import save_settings
 from scripts.benchmarks.speed.bench import Bench, Row, in_turns, mb, ms, records
 from scripts.benchmarks.speed.products import Observer
 from tests.support.daemons import append, assert_tells_the_webhook_story, flaky_webhook
-from tests.support.stories import Story
+from tests.support.stories import Story, invoice_rounding
 
 COMMAND = Path(sys.executable).with_name("observer")
 COMMAND_RUNS = 15
@@ -30,13 +30,15 @@ class Cost(NamedTuple):
 
 
 def rest(bench: Bench) -> Iterator[Row]:
-    with bench.observer(10_000, writes=True, started=False) as observer:
+    with bench.observer(started=False) as observer:
         for number in range(RESTING_TRANSCRIPTS):
             story = Story(f"/home/dev/project-{number % 100}", session=f"session-{number}")
             story.user("Where is the ledger?").answer("In ledger.py.").save(observer.claude)
-        observer.begin()
+        observer.begin()  # a first start only notes how long they are
+        invoice_rounding(Story(bench.project, at=time.time())).save(observer.claude)
+        observer.settle(1)
         with observer.connect(bench.project) as agent:
-            agent.search(bench.questions[0])
+            agent.search("Why is the invoice total off by a cent?")
             time.sleep(SETTLING_SECONDS)
             processes = observer.processes + agent.processes
             before = sum(sum(process.cpu_times()[:4]) for process in processes)

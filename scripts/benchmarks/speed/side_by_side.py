@@ -28,7 +28,7 @@ SESSION_CALLS = 100
 HOOKS = {"Tool hook": ("passing command", 20), "Prompt hook": ("prompt", 10), "Briefing": ("briefing", 10)}
 
 
-def play_hook(product: Product, project: Path, case: str, _: object = None) -> None:
+def play_hook(product: Product, project: Path, case: str, _: object) -> None:
     event, fields, _, speaks = hook_cases.CASES[case]
     if not product.run_hook(event, project, **fields) and speaks:
         raise RuntimeError(f"The {event} hook said nothing.")
@@ -77,7 +77,7 @@ def memory(bench: Bench) -> Iterator[Row]:
             for product, connected in ((observer, ours), (peer, theirs)):
                 for question in bench.questions[:more_agents]:
                     connected.append(agents.enter_context(product.connect(bench.project)))
-                    play_hook(product, bench.project, "briefing")
+                    product.run_hook("SessionStart", bench.project, source="startup")
                     connected[-1].search(question)
             time.sleep(REST_SECONDS)
             return [sum(resident(part.processes) for part in parts) for parts in (ours, theirs)]
