@@ -78,6 +78,11 @@ class Home:
         return self.path / "environment.json"
 
     @property
+    def install_record(self) -> Path:
+        """What the installer did."""
+        return self.path / "installed.json"
+
+    @property
     def spool(self) -> Path:
         """Hook events that arrived while the daemon was down."""
         return self.path / "spool"

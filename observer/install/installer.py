@@ -14,7 +14,7 @@ from observer.config import Config, load_config, save_settings
 from observer.home import Home
 from observer.install import environment, launchers, service
 from observer.install.clients import CLIENTS, Client
-from observer.install.record import Record, load_record, record_path, save_record
+from observer.install.record import Record, load_record, save_record
 from observer.install.wire import Wired, wire
 from observer.recall.models import fetch_model
 from observer.records.problems import ObserverError
@@ -113,7 +113,7 @@ def uninstall(home: Home, environ: Environ, *, purge: bool = False) -> Report:
     launchers.remove(home)
     home.environment.unlink(missing_ok=True)
     if not report.failures:
-        record_path(home).unlink(missing_ok=True)
+        home.install_record.unlink(missing_ok=True)
         if purge or not existed:
             _purge(home, report)
     return report

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from observer.agents.wiring import Entry
 from observer.files import read_text, write_atomically
@@ -23,19 +22,15 @@ class Record:
     service_file: str = ""
 
 
-def record_path(home: Home) -> Path:
-    return home.path / "installed.json"
-
-
 def load_record(home: Home) -> Record | None:
     """None if observer is not installed. A damaged record counts as an empty one: entries are also known by sight."""
-    if not record_path(home).exists():
+    if not home.install_record.exists():
         return None
     try:
-        return codec.loads(Record, read_text(record_path(home)))
+        return codec.loads(Record, read_text(home.install_record))
     except (ValueError, TypeError, AttributeError):
         return Record()
 
 
 def save_record(home: Home, record: Record) -> None:
-    write_atomically(record_path(home), json.dumps(codec.to_plain(record), indent=1) + "\n")
+    write_atomically(home.install_record, json.dumps(codec.to_plain(record), indent=1) + "\n")

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from observer.records.observations import Attempt, Ending, Observation, ObservationType, Source
+from observer.records.observations import UNTRUE, Attempt, Observation, ObservationType, Source
 
 SAME_WORDS = 0.6
 
@@ -38,7 +38,7 @@ def vetted(lesson: Observation, dead_ends: Sequence[Observation]) -> Observation
     if is_dead_end(lesson):
         return lesson
     related = [o for o in dead_ends if o.session == lesson.session or not set(o.evidence).isdisjoint(lesson.evidence)]
-    closed = [o for o in related if o.closure and o.closure.ending in (Ending.INVALID, Ending.SUPERSEDED)]
+    closed = [o for o in related if o.closure and o.closure.ending in UNTRUE]
     backed = [o for o in related if is_backed(o)]
     tried = tuple(
         attempt

@@ -102,7 +102,7 @@ def _passed(work: _Work, key: str, call: Event, recipient: Recipient) -> Nudge |
 def may_remember(home: Home, agent: str) -> bool:
     """Whether `install` let this agent call `remember` without asking the user."""
     try:
-        allowed = json.loads(read_text(home.path / "installed.json"))["may_remember"]
+        allowed = json.loads(read_text(home.install_record))["may_remember"]
     except (ObserverError, ValueError, LookupError, TypeError):
         return False
     return isinstance(allowed, list) and agent in allowed

@@ -61,6 +61,9 @@ class Ending(StrEnum):
     WITHDRAWN = "withdrawn"  # a distiller took back a first version
 
 
+UNTRUE = (Ending.SUPERSEDED, Ending.INVALID)  # as against merged or withdrawn, which say nothing of the fact
+
+
 class Backing(StrEnum):
     """What shows that an attempt was really dropped. The guard speaks only of backed dead ends."""
 

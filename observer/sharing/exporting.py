@@ -10,14 +10,13 @@ from observer import __version__
 from observer.recall.render import one_line
 from observer.records.codec import Json
 from observer.records.filters import Scope
-from observer.records.observations import Observation
+from observer.records.observations import UNTRUE, Observation
 from observer.records.sessions import Project, Session
 from observer.records.times import to_day, to_iso
 from observer.sharing import exchange, lesson_file, markdown
 from observer.sharing.archive import FORMAT
 from observer.store import observations, projects, transfer
 from observer.store.sql import Sql
-from observer.upkeep.validity import UNTRUE
 
 PAGE = 200
 

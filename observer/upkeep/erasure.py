@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from observer.records.events import Kind
-from observer.records.observations import Ending, Observation, Source
+from observer.records.observations import UNTRUE, Ending, Observation, Source
 from observer.records.sessions import Summary
 from observer.store import changes, digests, erase, index, injections, lineage, meta, observations, sessions
 from observer.store.erase import StoredEvent
@@ -16,7 +16,7 @@ from observer.store.sql import Sql
 from observer.upkeep import duplicates
 from observer.upkeep.graves import Graves
 from observer.upkeep.quotes import Quotes, plain
-from observer.upkeep.validity import UNTRUE, Editor, is_merged
+from observer.upkeep.validity import Editor, is_merged
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,8 +9,6 @@ from observer.records.problems import NotFoundError
 from observer.store import lesson_files, lineage, revisions, runs
 from observer.store.sql import Sql
 
-UNTRUE = (Ending.SUPERSEDED, Ending.INVALID)  # as against merged or withdrawn, which say nothing of the fact
-
 
 def is_untrusted(observation: Observation) -> bool:
     """Anyone who can commit to a repository can write its shared lessons."""

@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, urlencode
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from observer.criteria import is_id
+from observer.criteria import is_id, to_id
 from observer.memory import Memory
 from observer.records.codec import Json
 from observer.records.filters import EVERYWHERE, Scope
@@ -78,7 +78,7 @@ class Visit:
         """The number in the path."""
         if not is_id(typed := self.request.path_params["number"]):
             raise NotFoundError("There is no such page. Check the address.")
-        return int(typed.strip().removeprefix("#"))
+        return to_id(typed)
 
     @property
     def page_number(self) -> int:

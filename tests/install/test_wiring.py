@@ -14,7 +14,7 @@ from observer.agents.wiring import Part
 from observer.home import Home
 from observer.install import installer, launchers, permission, wire
 from observer.install.clients import CLIENTS
-from observer.install.record import Record, load_record, record_path
+from observer.install.record import Record, load_record
 from observer.install.settings import SettingsFile
 from observer.prompts import SHIPPED
 from tests.support import CHECKOUT
@@ -164,7 +164,7 @@ def test_another_data_folder_takes_over_and_is_not_undone_by_the_first(user_home
 @pytest.mark.parametrize("record", [None, "{ damaged"])
 def test_entries_are_removed_even_if_the_record_is_lost(user_home, home, record):
     connect(home)
-    record_path(home).write_text(record) if record else record_path(home).unlink()
+    home.install_record.write_text(record) if record else home.install_record.unlink()
     installer.uninstall(home, os.environ)
     assert not [path for path, state in snapshot(user_home, home).items() if state and b"observer" in state[0]]
 
