@@ -73,7 +73,8 @@ def from_hunk(path: str, lines: Iterable[str], line: int | None) -> list[Edit]:
             if kept[-1] or not changes:
                 changes.append(([], [], passed))
                 kept.append([])
-            changes[-1][1 if mark == "+" else 0].append(text)
+            removed, added, _ = changes[-1]
+            (added if mark == "+" else removed).append(text)
             passed += mark == "+"
         elif mark in (" ", ""):
             kept[-1].append(text)

@@ -153,7 +153,8 @@ class Guard:
             # What it wrote is still there. But lines that it only removed cannot be cited, and may be back.
             writing = {edit.path for edit in fix if edit.added.strip()}
             fix = [edit for edit in fix if edit.path not in writing]
-        if fix and await asyncio.to_thread(is_undone, fix, self._scope.worktree):
+        was_undone = bool(fix) and await asyncio.to_thread(is_undone, fix, self._scope.worktree)
+        if was_undone:
             return _FIX_UNDONE
         return _FIX_CHANGED if lesson.stale else ""
 

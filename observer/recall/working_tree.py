@@ -47,8 +47,8 @@ def _on_branch(worktree: str, deadline: float) -> list[str]:
     trunks = ("refs/remotes/origin/HEAD", *(f"refs/heads/{name}" for name in TRUNKS))
     options = ("--ignore-missing", "--no-merges", f"--max-count={MAX_COMMITS}")
     commits = _git(worktree, deadline, "rev-list", *options, "HEAD", "--not", *trunks, "--")
-    options = ("--stdin", "-r", "-z", "--name-only")
-    return _names(commits and _git(worktree, deadline, "diff-tree", "--no-commit-id", *options, stdin=commits))
+    listing = ("--stdin", "-r", "-z", "--name-only")
+    return _names(commits and _git(worktree, deadline, "diff-tree", "--no-commit-id", *listing, stdin=commits))
 
 
 def _git(
