@@ -81,7 +81,7 @@ class Machine:
             with contextlib.suppress(client.DaemonDownError):
                 if self.count("sessions") >= sessions:
                     status = self.get("status")
-                    if status["pending"] == (0 if model else status["queue"]["model"]):
+                    if not (status["pending"] or (model and status["queue"]["model"])):
                         return True
         return False
 

@@ -5,9 +5,9 @@ import itertools
 import tempfile
 from pathlib import Path
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from observer import Memory
 from observer.config import save_settings
@@ -37,11 +37,15 @@ class Calls(RuleBasedStateMachine):
     def __init__(self, folders, scratch):
         super().__init__()
         self.folders, self.scratch, self.serial = folders, Path(tempfile.mkdtemp(dir=scratch)), itertools.count()
+        self.forgotten = set()  # a session's id stays out of every project, as it names one conversation
         home = Home.at(self.scratch / "observer")
         save_settings(home, "search", {"embedding_model": "none"})
         self.lock, self.runner = Lock(home), asyncio.Runner()
         assert self.lock.take("command")
         self.memory = self.runner.run(Memory(home, lock=self.lock).__aenter__())
+
+    @initialize()
+    def begin(self):
         for mark in MARKS:
             self.debug(mark, "one")
 
@@ -81,7 +85,7 @@ class Calls(RuleBasedStateMachine):
             text = story.transcript.replace("half cents", f"{mark} cents").replace("same way", f"same {mark} way")
             path = self.scratch / f"{number}.jsonl"
             path.write_text(text.replace(f'"sessionId": "{number}"', f'"sessionId": "{session}"'))
-            assert (await self.memory.ingest([path]))["events"]
+            assert (await self.memory.ingest([path]))["events"] or session in self.forgotten
 
         self.within(mark, ingest)
 
@@ -115,6 +119,8 @@ class Calls(RuleBasedStateMachine):
 
     @rule(mark=projects, session=sessions)
     def forget_a_session(self, mark, session):
+        self.forgotten.add(session)
+
         async def call(folder):
             return await self.memory.corrections.forget(await self.memory.scope(folder), session=session)
 
@@ -188,5 +194,6 @@ def test_no_sequence_of_calls_crosses_projects(tmp_path):
         worktree = add_worktree(repo, tmp_path / f"worktree-{len(folders)}", "side")
         folders[mark] = [str(repo), str(repo / "shop"), str(worktree)]
     run_state_machine_as_test(
-        lambda: Calls(folders, tmp_path), settings=settings(max_examples=5, stateful_step_count=30)
+        lambda: Calls(folders, tmp_path),
+        settings=settings(max_examples=5, stateful_step_count=30, phases=[Phase.generate]),
     )

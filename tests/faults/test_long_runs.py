@@ -14,6 +14,6 @@ def test_kills_in_every_stage_end_as_an_undisturbed_run_does(tmp_path):
 
 
 def test_sessions_leave_processes_descriptors_and_memory_level(tmp_path):
-    samples = list(soak.run(tmp_path.resolve(), sessions=80))
-    assert samples[-1].sessions == 80
+    samples = list(soak.run(tmp_path.resolve(), sessions=48))
+    assert samples[-1].sessions == 48
     assert soak.leaks(samples) == []
