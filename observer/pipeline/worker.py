@@ -16,6 +16,7 @@ from observer.pipeline.model import ModelStage, replay_parked
 from observer.recall.finder import Finder
 from observer.records.codec import Json
 from observer.records.problems import ObserverError, UsageError
+from observer.records.progress import Progress
 from observer.records.sessions import ModelState
 from observer.scoping import NOWHERE, place_of
 from observer.sharing.sync.service import Sync
@@ -24,8 +25,6 @@ from observer.store.database import Database
 from observer.upkeep.service import Upkeep
 
 INDEX_BATCH = 32
-
-Progress = Callable[[str, int, int], None]  # what is being done, how much is done, and of how much
 
 
 async def _no_live_work() -> None:

@@ -1,11 +1,11 @@
 """One round with the hub: for each log a pull, then a push. A log that is refused holds up no other."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from observer.capture.scope import is_within
 from observer.config import load_config
 from observer.records.problems import ObserverError
+from observer.records.progress import Progress
 from observer.sharing.sync import pulling
 from observer.sharing.sync.connection import Sessions
 from observer.sharing.sync.outcome import Outcome
@@ -22,7 +22,7 @@ from observer.store.sync import Log
 class Round:
     db: Database
     remote: Remote
-    progress: Callable[[str, int, int], None]
+    progress: Progress
 
     async def run(self, outcomes: list[Outcome]) -> None:
         """Adds to `outcomes` as it goes, so that they are there even if the hub goes away midway."""

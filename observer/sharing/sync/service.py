@@ -5,11 +5,12 @@ Rounds are for the holder of the lock. A hub's faults become standing problems, 
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from observer.records.codec import Json
 from observer.records.problems import ObserverError, Problem, UsageError
+from observer.records.progress import Progress
 from observer.sharing.sync import connection
 from observer.sharing.sync.outcome import Outcome
 from observer.store import observations, problems, projects, sync
@@ -27,8 +28,6 @@ UNCONNECTED_SECONDS = 15
 _SKIPPED = "hub:skipped"
 
 log = logging.getLogger(__name__)
-
-Progress = Callable[[str, int, int], None]
 
 
 class Sync:
