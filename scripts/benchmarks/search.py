@@ -79,6 +79,8 @@ async def grow(memory: Memory, project: Path, size: int, texts: list[str], embed
     if held >= size:
         return
     real = real_vectors(texts, embedder)
+    async with memory.db.maintain() as sql:  # or each row's statement journal is written to a file
+        await sql.script("PRAGMA temp_store = MEMORY; PRAGMA cache_size = -500000")
     for start in range(held, size, BATCH):
         count, firsts = min(BATCH, size - start), []
         for at, (title, why) in enumerate(made_up(texts, start, count), start):
@@ -87,7 +89,6 @@ async def grow(memory: Memory, project: Path, size: int, texts: list[str], embed
         mixed = mixtures(real, start, count)
         packed = np.rint(mixed * 127 / np.abs(mixed).max(axis=1, keepdims=True)).astype(np.int8)
         async with memory.db.write() as tx:
-            await tx.run("PRAGMA cache_size = -500000")
             if not start:
                 await vectors.start_over(tx, MODEL)
             await revisions.add_all(tx, [(first, [first]) for first in firsts], project_id)
