@@ -105,7 +105,9 @@ def test_the_plugin_works_alone_and_doubles_nothing(lab_with, plugin_first):
     result = use_the_tools(lab, "claude-code", "plugin" if plugin_first else None)
     first = next(request for request in result.requests if request.label == "main:0").text
     assert first.count("Always write dates as ISO 8601") == 1
-    assert ("mcp__observer__search" in first) != ("mcp__plugin_observer_observer__search" in first)
+    # The client does not wait for its servers to connect, so only a later request is sure to name their tools.
+    last = [request for request in result.requests if request.label.startswith("main:")][-1].text
+    assert ("mcp__observer__search" in last) != ("mcp__plugin_observer_observer__search" in last)
     lab.observer("doctor")
 
     lab.observer("upgrade")
