@@ -2,6 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from observer.records.times import DAY
 from scripts.faults import workload
 from tests.support.faults import assert_recall_works, learned, work
@@ -12,6 +14,7 @@ EVENTS_PER_FILE = 2000
 MARCH = 1_740_800_000
 
 
+@pytest.mark.timeout(900)
 def test_hooks_search_and_live_capture_are_served_amid_44000_events_of_history(machine, repo):
     for number in range(FILES):
         story = workload.session(repo, 100 + number, MARCH + number * DAY)

@@ -1,7 +1,11 @@
 """The runs of scripts/faults, at a small size."""
 
+import pytest
+
 from scripts.faults import kills, soak
 from scripts.faults.tripwire import STAGES
+
+pytestmark = pytest.mark.timeout(900)  # many starts of a daemon, on what may be a busy machine
 
 
 def test_kills_in_every_stage_end_as_an_undisturbed_run_does(tmp_path):

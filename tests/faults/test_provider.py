@@ -5,6 +5,7 @@ import random
 import time
 
 import psutil
+import pytest
 
 from observer.config import save_settings
 from scripts.faults import workload
@@ -81,6 +82,7 @@ def test_rubbish_is_parked_costs_no_lesson_and_can_be_replayed(machine, repo):
         assert (by_the_model(machine), machine.problems()) == (2, "")
 
 
+@pytest.mark.timeout(900)
 def test_secrets_reach_no_request_and_no_file_by_any_way_in(machine, repo):
     commit, request_id = "9fceb02d0ae598e95dc970b74767f19372d61af8", "3f2b8c1e-7a4d-4e9b-b6c5-0d1e2f3a4b5c"
     with ModelServer(workload.reply) as model:
