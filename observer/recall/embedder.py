@@ -1,7 +1,7 @@
 """Turns text into vectors with a local ONNX model, on one thread and with no telemetry. Importing it loads nothing."""
 
 import os
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 from observer.recall.models import ModelFiles, fetch_model
 
@@ -88,5 +88,5 @@ class Embedder:
 
 
 def _unit(vectors: "Vector") -> "Vector":
-    scaled: Vector = vectors / (vectors * vectors).sum(axis=-1, keepdims=True) ** 0.5
-    return scaled
+    scaled: Any = vectors / (vectors * vectors).sum(axis=-1, keepdims=True) ** 0.5  # numpy's versions type it apart
+    return cast("Vector", scaled)
