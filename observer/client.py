@@ -11,7 +11,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import urlencode
 
@@ -20,6 +20,7 @@ from observer.lock import holder
 from observer.records import problems
 from observer.records.codec import Json
 from observer.records.problems import ObserverError
+from observer.records.progress import Progress
 
 START_SECONDS = 60
 STOP_SECONDS = 15
@@ -44,7 +45,7 @@ def is_ready(home: Home) -> bool:
         return False
 
 
-async def run_job(home: Home, job: str, arguments: Json, progress: Callable[[str, int, int], None]) -> Json:
+async def run_job(home: Home, job: str, arguments: Json, progress: Progress) -> Json:
     """Has the daemon run a job, and relays its progress."""
     import asyncio
 

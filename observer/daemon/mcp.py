@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import importlib
-import logging
 from typing import TYPE_CHECKING, Any
 
 from starlette.types import Receive, Scope, Send
@@ -17,8 +16,6 @@ from observer.records.problems import ObserverError
 
 if TYPE_CHECKING:
     from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-
-log = logging.getLogger(__name__)
 
 
 class Mcp:
