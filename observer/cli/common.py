@@ -99,7 +99,3 @@ def confirm(question: str, yes: bool) -> bool:
     if not yes and not can_ask():
         raise UsageError(f"{question} There is no terminal to ask on; pass --yes to go ahead.")
     return yes or typer.confirm(question, err=True)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

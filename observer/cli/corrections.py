@@ -11,7 +11,6 @@ from observer.cli.common import (
     YesOption,
     can_ask,
     confirm,
-    counted,
     from_here,
     print_json,
     say,
@@ -23,6 +22,7 @@ from observer.cli.printing import print_record, print_row
 from observer.criteria import to_id
 from observer.records.observations import Attempt, Observation, ObservationType
 from observer.records.problems import UsageError
+from observer.records.wording import counted
 from observer.upkeep.notes import split_place
 
 if TYPE_CHECKING:

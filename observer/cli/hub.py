@@ -14,7 +14,6 @@ from observer.cli.common import (
     YesOption,
     can_ask,
     confirm,
-    counted,
     print_json,
     say,
     show,
@@ -27,6 +26,7 @@ from observer.home import Home
 from observer.records.codec import Json
 from observer.records.problems import UsageError
 from observer.records.times import to_iso
+from observer.records.wording import counted
 from observer.sharing.sync import connection
 from observer.sharing.sync.connection import Connection, Sessions
 

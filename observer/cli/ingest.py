@@ -9,7 +9,6 @@ from observer.cli.common import (
     YesOption,
     can_ask,
     confirm,
-    counted,
     print_json,
     say,
     show,
@@ -19,6 +18,7 @@ from observer.cli.common import (
 )
 from observer.cli.progress import progress_bar
 from observer.records.codec import Json
+from observer.records.wording import counted
 
 MOST_PROJECTS_NAMED = 5
 

@@ -14,7 +14,6 @@ from observer.cli.common import (
     YesOption,
     can_ask,
     confirm,
-    counted,
     print_json,
     say,
     show,
@@ -25,6 +24,7 @@ from observer.config import PROVIDERS, load_config
 from observer.home import Home
 from observer.records.codec import Json
 from observer.records.problems import ObserverError, UsageError
+from observer.records.wording import counted
 
 if TYPE_CHECKING:
     from observer.install.doctor import Check

@@ -5,8 +5,9 @@ import sys
 import textwrap
 from datetime import datetime
 
-from observer.cli.common import counted, show, styled
+from observer.cli.common import show, styled
 from observer.records.codec import Json
+from observer.records.wording import counted
 
 _COLOURS = {"bugfix": "green", "dead-end": "red", "decision": "blue", "discovery": "cyan", "preference": "magenta"}
 _LABEL_WIDTH = 12

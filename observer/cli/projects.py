@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from observer.cli.common import JsonOption, counted, print_json, say, show, styled, with_memory
+from observer.cli.common import JsonOption, print_json, say, show, styled, with_memory
 from observer.cli.printing import local_time, print_field
 from observer.records.codec import Json
 from observer.records.problems import UsageError
+from observer.records.wording import counted
 
 if TYPE_CHECKING:
     from observer.projects import Restriction

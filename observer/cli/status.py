@@ -3,12 +3,13 @@
 from dataclasses import asdict
 
 from observer import client
-from observer.cli.common import JsonOption, counted, print_json, show, styled, with_memory
+from observer.cli.common import JsonOption, print_json, show, styled, with_memory
 from observer.cli.printing import local_time, print_field
 from observer.home import Home
 from observer.lock import holder
 from observer.records.codec import Json
 from observer.records.problems import ObserverError, Problem
+from observer.records.wording import counted
 
 PATIENCE_SECONDS = 5
 

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from observer.cli.common import JsonOption, counted, print_json, say, show, styled, with_memory
+from observer.cli.common import JsonOption, print_json, say, show, styled, with_memory
 from observer.records.codec import Json
 from observer.records.problems import ObserverError, UsageError
+from observer.records.wording import counted
 from observer.sharing.sync import connection
 from observer.sharing.sync.connection import Connection
 

@@ -15,7 +15,6 @@ from observer.cli.common import (
     AllProjectsOption,
     JsonOption,
     ProjectOption,
-    counted,
     print_json,
     say,
     show,
@@ -25,6 +24,7 @@ from observer.cli.common import (
 from observer.cli.progress import progress_bar
 from observer.memory import Memory
 from observer.records.problems import NotFoundError, ObserverError, UsageError
+from observer.records.wording import counted
 from observer.sharing.exporting import Exported
 from observer.sharing.importing import KINDS, find_sources
 from observer.sharing.importing.report import Report

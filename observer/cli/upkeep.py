@@ -13,7 +13,6 @@ from observer.cli.common import (
     YesOption,
     can_ask,
     confirm,
-    counted,
     from_here,
     print_json,
     say,
@@ -26,6 +25,7 @@ from observer.criteria import bounded, to_id
 from observer.records.codec import Json
 from observer.records.filters import EVERYWHERE
 from observer.records.problems import ObserverError, UsageError
+from observer.records.wording import counted
 
 if TYPE_CHECKING:
     from observer.memory import Memory

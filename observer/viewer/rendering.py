@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from observer.agents import AGENTS
 from observer.records.times import DAY, HOUR, MINUTE, from_iso, to_iso
+from observer.records.wording import counted
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -64,10 +65,6 @@ def _as_code(match: re.Match[str]) -> str:
 
 def agent_label(name: str) -> str:
     return AGENTS[name].label if name in AGENTS else name
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def dollars(amount: float) -> str:
