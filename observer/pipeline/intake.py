@@ -14,7 +14,7 @@ from observer.records.events import Event, Kind, Outcome
 from observer.records.hooks import HookEvent
 from observer.records.sessions import Project, Session
 from observer.scoping import NOWHERE, ensure_project, find_project, place_in_session
-from observer.store import changes, episodes, meta, projects, sessions, transfer
+from observer.store import changes, episodes, local_tombstones, meta, projects, sessions, transfer
 from observer.store import events as stored_events
 from observer.store.sql import Sql
 
@@ -40,18 +40,23 @@ async def take_in(
     pauses = await meta.pauses(tx)
     places: dict[tuple[str, str, str], tuple[Place, Project | None]] = {}
     groups: defaultdict[tuple[Project, str, str], list[Event]] = defaultdict(list)
+    ran_in: defaultdict[tuple[Project, str], set[str]] = defaultdict(set)
     for event in events:
         if any(start <= event.at < end for start, end in pauses):
             continue
         where = (event.agent, event.session, event.cwd)
         if where not in places:
-            places[where] = await _place(tx, config, event, into)
+            place, project = places[where] = await _place(tx, config, event, into)
+            if project:
+                meant = into if into and into.project != place.project else place
+                ran_in[project, event.session] |= {meant.project, meant.worktree}
         place, project = places[where]
         if project:
             groups[project, event.agent, event.session].append(relativise(event, place.worktree))
     intake = Intake(withheld=len(events) - sum(map(len, groups.values())))
-    for (project, _, _), group in groups.items():
-        await _store(tx, project, group, intake, arrival)
+    for (project, _, session), group in groups.items():
+        until = await local_tombstones.forgotten_until(tx, project.id, session, ran_in[project, session])
+        await _store(tx, project, group, intake, arrival, until)
     return intake
 
 
@@ -90,12 +95,16 @@ async def _place(tx: Sql, config: Config, event: Event, into: Place | None) -> t
     return place, await ensure_project(tx, into or place)
 
 
-async def _store(tx: Sql, project: Project, events: list[Event], intake: Intake, arrival: Arrival) -> None:
+async def _store(
+    tx: Sql, project: Project, events: list[Event], intake: Intake, arrival: Arrival, forgotten_until: float
+) -> None:
     first = events[0]
     known = next((s for s in await sessions.parts(tx, first.agent, first.session) if s.project_id == project.id), None)
     if known:
         await stored_events.reword(tx, project.id, (event for event in events if event.kind is Kind.MESSAGE))
-    events, completed = await stored_events.sort_out(tx, project.id, await _not_forgotten(tx, project, events))
+    buried = await changes.buried(tx, "event", (event.uid for event in events))
+    wanted = [event for event in events if event.uid not in buried and event.at > forgotten_until]
+    events, completed = await stored_events.sort_out(tx, project.id, wanted)
     new = [event for event in events if event.uid not in completed]
     if not events:
         intake.session_rows.update([known.row] if known else [])
@@ -114,14 +123,6 @@ async def _store(tx: Sql, project: Project, events: list[Event], intake: Intake,
         await stored_events.put(tx, project.id, thread_id, thread_events)
     intake.added += len(new)
     intake.session_rows.add(row)
-
-
-async def _not_forgotten(sql: Sql, project: Project, events: list[Event]) -> list[Event]:
-    whole = await changes.buried(sql, "project", [project.uid]) | await changes.buried(
-        sql, "session", [events[0].session]
-    )
-    single = await changes.buried(sql, "event", (event.uid for event in events))
-    return [event for event in events if event.uid not in single and all(event.at > at for at in whole.values())]
 
 
 def _opened(project: Project, first: Event) -> Session:

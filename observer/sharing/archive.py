@@ -40,3 +40,4 @@ class ForgottenLine:
     what: str  # a kind of tombstone
     id: str
     at: float
+    path: str = ""  # of the one project in which a session is forgotten, or of a project that is forgotten by its path

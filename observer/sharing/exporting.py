@@ -8,14 +8,14 @@ from typing import TextIO
 
 from observer import __version__
 from observer.recall.render import one_line
-from observer.records.codec import Json
+from observer.records.codec import Json, digest
 from observer.records.filters import Scope
 from observer.records.observations import UNTRUE, Observation
 from observer.records.sessions import Project, Session
 from observer.records.times import to_day, to_iso
 from observer.sharing import exchange, lesson_file, markdown
 from observer.sharing.archive import FORMAT
-from observer.store import observations, projects, transfer
+from observer.store import local_tombstones, observations, projects, transfer
 from observer.store.sql import Sql
 
 PAGE = 200
@@ -90,8 +90,12 @@ async def _lines(sql: Sql, scope: Scope) -> AsyncIterator[Json]:
                 "session": exchange.encode_session(session),
                 "passages": list(map(exchange.encode_passage, passages)),
             }
-    for kind, key, at in await transfer.tombstones(sql) if scope.all_projects else ():
-        yield {"kind": "forgotten", "what": kind, "id": key, "at": at}
+    if scope.all_projects:
+        for kind, key, at in await transfer.tombstones(sql):
+            yield {"kind": "forgotten", "what": kind, "id": key, "at": at}
+        for name, path, at in await local_tombstones.every(sql):
+            what = "session" if name else "project"
+            yield {"kind": "forgotten", "what": what, "id": name or digest(path), "at": at, "path": path}
 
 
 async def _projects(sql: Sql, scope: Scope) -> list[Project]:

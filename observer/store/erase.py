@@ -1,6 +1,6 @@
 """Removes rows and text for good. Indexes, review items and undo logs follow by trigger and cascade."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from observer.records import codec
@@ -8,8 +8,7 @@ from observer.records.observations import Observation
 from observer.store import changes, observations
 from observer.store.sql import EACH, Sql, listed
 
-# `project_id` is a project, or None for any.
-_WITHIN = "coalesce(?, {0}.project_id) = {0}.project_id"
+Within = Sequence[int] | None  # the ids of projects, or None for any
 
 
 class StoredEvent(NamedTuple):
@@ -24,9 +23,15 @@ async def project_ids(sql: Sql, uids: Iterable[str]) -> list[int]:
     return await sql.column(f"SELECT id FROM projects WHERE uid IN {EACH}", (listed(uids),))
 
 
-async def session_rows(sql: Sql, session_ids: Iterable[str], project_id: int | None) -> list[int]:
+async def projects_at(sql: Sql, paths: Iterable[str]) -> dict[str, int]:
+    """Those of the paths that a project is known by, and its id."""
+    rows = await sql.all(f"SELECT path, project_id FROM aliases WHERE path IN {EACH}", (listed(paths),))
+    return {path: project_id for path, project_id in rows}
+
+
+async def session_rows(sql: Sql, session_ids: Iterable[str], within: Within) -> list[int]:
     return await sql.column(
-        f"SELECT row FROM sessions s WHERE id IN {EACH} AND {_WITHIN.format('s')}", (listed(session_ids), project_id)
+        f"SELECT row FROM sessions s WHERE id IN {EACH} AND {_is_within('s', within)}", (listed(session_ids),)
     )
 
 
@@ -49,14 +54,14 @@ async def lessons(
     *,
     uids: Iterable[str] = (),
     sessions: Iterable[str] = (),
-    within: int | None = None,
+    within: Within = None,
     of: Iterable[int] = (),
 ) -> list[Observation]:
-    """Those with these uids, those of these sessions `within` a project, and all `of` these projects."""
+    """Those with these uids, those of these sessions `within` some projects, and all `of` these projects."""
     return await observations.select(
         sql,
-        f"WHERE o.uid IN {EACH} OR (o.session IN {EACH} AND {_WITHIN.format('o')}) OR o.project_id IN {EACH}",
-        [listed(uids), listed(sessions), within, listed(of)],
+        f"WHERE o.uid IN {EACH} OR (o.session IN {EACH} AND {_is_within('o', within)}) OR o.project_id IN {EACH}",
+        [listed(uids), listed(sessions), listed(of)],
     )
 
 
@@ -71,21 +76,20 @@ async def withdrawn_versions(sql: Sql, ids: Iterable[int]) -> list[Observation]:
     )
 
 
-async def events_by_uid(sql: Sql, uids: Iterable[str], project_id: int | None) -> list[StoredEvent]:
-    return await _events(sql, f"e.uid IN {EACH} AND {_WITHIN.format('e')}", listed(uids), project_id)
+async def events_by_uid(sql: Sql, uids: Iterable[str], within: Within) -> list[StoredEvent]:
+    return await _events(sql, f"e.uid IN {EACH} AND {_is_within('e', within)}", listed(uids))
 
 
 async def events_of_session(sql: Sql, session_row: int) -> list[StoredEvent]:
     return await _events(sql, "t.session_row = ?", session_row)
 
 
-async def uncited_events_with(sql: Sql, fragments: Iterable[str], project_id: int | None) -> list[StoredEvent]:
+async def uncited_events_with(sql: Sql, fragments: Iterable[str], within: Within) -> list[StoredEvent]:
     """Reads every event of the project."""
     return await _events(
         sql,
-        f"""{_WITHIN.format("e")} AND EXISTS (SELECT 1 FROM json_each(?) WHERE instr(e.body, value))
+        f"""{_is_within("e", within)} AND EXISTS (SELECT 1 FROM json_each(?) WHERE instr(e.body, value))
             AND NOT EXISTS (SELECT 1 FROM evidence WHERE event_uid = e.uid)""",
-        project_id,
         listed(fragments),
     )
 
@@ -167,6 +171,10 @@ async def compact(sql: Sql) -> bool:
     """Rewrites the file and empties the WAL. False if a reader kept the WAL from being emptied."""
     await sql.run("VACUUM")
     return not await sql.value("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _is_within(table: str, within: Within) -> str:
+    return "1" if within is None else f"+{table}.project_id IN ({', '.join(f'{number:d}' for number in within)})"
 
 
 async def _events(sql: Sql, condition: str, *parameters: object) -> list[StoredEvent]:

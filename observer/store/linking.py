@@ -1,6 +1,6 @@
 """Changes to a project as a whole."""
 
-from observer.store import index, injections
+from observer.store import index, injections, local_tombstones
 from observer.store.sql import Sql
 
 
@@ -8,6 +8,12 @@ async def merge(tx: Sql, from_id: int, to_id: int) -> None:
     await index.move_project(tx, from_id, to_id)
     await injections.move_project(tx, from_id, to_id)
     await _merge_shared_sessions(tx, from_id, to_id)
+    await local_tombstones.carry_over(tx, from_id, to_id)
+    await tx.run(
+        """UPDATE hub_sessions SET project_uid = (SELECT uid FROM projects WHERE id = ?)
+           WHERE session_row IN (SELECT row FROM sessions WHERE project_id = ?)""",
+        (to_id, from_id),
+    )
     for table in await _tables_by_project(tx):
         await tx.run(f'UPDATE OR IGNORE "{table}" SET project_id = ? WHERE project_id = ?', (to_id, from_id))
         await tx.run(f'DELETE FROM "{table}" WHERE project_id = ?', (from_id,))  # what both had
@@ -54,4 +60,5 @@ async def _merge_shared_sessions(tx: Sql, from_id: int, to_id: int) -> None:
                FROM sessions AS a WHERE a.row = ? AND b.row = ?""",
             (gone, kept),
         )
+        await tx.run("DELETE FROM hub_sessions WHERE session_row = ?", (gone,))  # or it might pass for forgotten
         await tx.run("DELETE FROM sessions WHERE row = ?", (gone,))

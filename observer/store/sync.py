@@ -229,7 +229,10 @@ async def settle_gone_sessions(tx: Sql, log_id: int) -> None:
         """INSERT OR IGNORE INTO hub_entries (log_id, kind, key, sent)
            SELECT l.id, 'forgotten', subject, 0 FROM hub_sessions h, hub_logs l WHERE l.id = ? AND session_row IS NULL
            AND (EXISTS (SELECT 1 FROM tombstones WHERE kind = 'session' AND key = h.session)
-                OR EXISTS (SELECT 1 FROM tombstones WHERE kind = 'project' AND key = h.project_uid))""",
+                OR EXISTS (SELECT 1 FROM tombstones WHERE kind = 'project' AND key = h.project_uid)
+                OR EXISTS (SELECT 1 FROM local_tombstones WHERE session = h.session)
+                OR EXISTS (SELECT 1 FROM local_tombstones JOIN projects USING (path)
+                           WHERE session = '' AND uid = h.project_uid))""",
         (log_id,),
     )
     await tx.run("DELETE FROM hub_sessions WHERE session_row IS NULL")

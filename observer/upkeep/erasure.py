@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from observer.records.events import Kind
 from observer.records.observations import UNTRUE, Ending, Observation, Source
 from observer.records.sessions import Summary
-from observer.store import changes, digests, erase, index, injections, lineage, meta, observations, sessions
-from observer.store.erase import StoredEvent
+from observer.store import digests, erase, index, injections, lineage, meta, observations, sessions
+from observer.store.erase import StoredEvent, Within
 from observer.store.sql import Sql
-from observer.upkeep import duplicates
+from observer.upkeep import burial, duplicates
 from observer.upkeep.graves import Graves
 from observer.upkeep.quotes import Quotes, plain
 from observer.upkeep.validity import Editor, is_merged
@@ -34,10 +34,10 @@ async def missed(sql: Sql, recorded: Sequence[Graves]) -> list[Graves]:
 
 
 async def apply(tx: Sql, graves: Graves) -> Erased:
-    # A project that this database does not have yet is -1, which no row is in.
-    within = next(iter(await erase.project_ids(tx, [graves.within])), -1) if graves.within else None
+    within = await burial.projects_meant(tx, graves)
     projects = await erase.project_ids(tx, graves.projects)
-    rows = {*await erase.session_rows(tx, graves.sessions, within), *await erase.sessions_of_projects(tx, projects)}
+    rows = set(await erase.session_rows(tx, (*graves.sessions, *graves.their_sessions), within))
+    rows.update(await erase.sessions_of_projects(tx, projects))
     session_ids = {*graves.sessions, *(session.id for session in await sessions.get(tx, rows))}
     doomed = await erase.lessons(tx, uids=graves.observations, sessions=graves.sessions, within=within, of=projects)
     doomed += await _made_global_from(tx, doomed)
@@ -63,12 +63,7 @@ async def apply(tx: Sql, graves: Graves) -> Erased:
     graves = replace(graves, observations=uids, events=tuple(event_uids | traced))
     if projects:
         graves = replace(graves, their_sessions=tuple({*graves.their_sessions, *session_ids}))
-    else:
-        await changes.bury(tx, "session", graves.their_sessions, graves.at)
-    await changes.bury(tx, "observation", graves.observations, graves.at)
-    await changes.bury(tx, "event", graves.events, graves.at)
-    await changes.bury(tx, "session", graves.sessions, graves.at)
-    await changes.bury(tx, "project", graves.projects, graves.at)
+    await burial.bury(tx, graves)
     await meta.put(tx, f"forgot:{graves.uid}", True)
     return Erased(graves, sorted(o.id for o in doomed), len(rows), len(dropped.union(graves.events)), echoes)
 
@@ -129,7 +124,7 @@ async def _clear_relative(tx: Sql, relative: Observation, gone: dict[str, Observ
 
 
 async def _clear_sessions(
-    tx: Sql, event_uids: set[str], single: Sequence[Observation], states: Sequence[Observation], within: int | None
+    tx: Sql, event_uids: set[str], single: Sequence[Observation], states: Sequence[Observation], within: Within
 ) -> set[str]:
     """Clears the sessions that stay. Returns the uids of the events that were traced."""
     cited = {uid for state in states for uid in state.evidence}

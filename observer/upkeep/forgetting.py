@@ -21,7 +21,7 @@ from observer.store import erase as stored
 from observer.store import lineage, meta, observations, projects, sessions
 from observer.store.database import Database
 from observer.store.sql import Sql
-from observer.upkeep import backups, erasure, graves
+from observer.upkeep import backups, burial, erasure, graves
 from observer.upkeep.graves import Graves
 from observer.upkeep.validity import is_merged
 
@@ -81,7 +81,7 @@ async def choose(sql: Sql, scope: Scope, ids: Sequence[int], session: str, whole
 async def erase(db: Database, covered: Graves) -> Forgotten:
     """Sync calls this too, with the uids of what was forgotten elsewhere."""
     async with db.write() as tx:
-        erased = await erasure.apply(tx, covered)
+        erased = await erasure.apply(tx, await burial.located(tx, covered))
         await meta.put(tx, _UNFINISHED, covered.uid)
         graves.record(db.home, erased.graves)
     await finish(db)

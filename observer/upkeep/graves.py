@@ -1,4 +1,4 @@
-"""The record of what was forgotten: ids and times, never text.
+"""The record of what was forgotten: ids, projects' paths and times, never text.
 
 It is kept in a file beside the database, so that it holds even when a damaged database is replaced by an old backup.
 """
@@ -25,6 +25,11 @@ class Graves:
     # Those projects' sessions. A database that never knew the projects would give them other uids.
     their_sessions: tuple[str, ...] = ()
     within: str = ""  # the uid of the one project whose sessions and events are meant; empty for any
+    # How that project was known, for a database that knows it by another uid, as several projects, or not at all.
+    # Without them, as in the graves of the first release, sessions are kept out of every project.
+    path: str = ""
+    aliases: dict[str, str] = field(default_factory=dict)  # each path, and its kind
+    folders: tuple[str, ...] = ()  # where those sessions ran whose records came from elsewhere
     at: float = field(default_factory=time.time)  # sessions and projects are forgotten up to this time
     uid: str = field(default_factory=lambda: uuid.uuid4().hex[:20])
 

@@ -37,7 +37,7 @@ class Calls(RuleBasedStateMachine):
     def __init__(self, folders, scratch):
         super().__init__()
         self.folders, self.scratch, self.serial = folders, Path(tempfile.mkdtemp(dir=scratch)), itertools.count()
-        self.forgotten = set()  # a session's id stays out of every project, as it names one conversation
+        self.forgotten = set()  # each a project and a session
         home = Home.at(self.scratch / "observer")
         save_settings(home, "search", {"embedding_model": "none"})
         self.lock, self.runner = Lock(home), asyncio.Runner()
@@ -85,7 +85,7 @@ class Calls(RuleBasedStateMachine):
             text = story.transcript.replace("half cents", f"{mark} cents").replace("same way", f"same {mark} way")
             path = self.scratch / f"{number}.jsonl"
             path.write_text(text.replace(f'"sessionId": "{number}"', f'"sessionId": "{session}"'))
-            assert (await self.memory.ingest([path]))["events"] or session in self.forgotten
+            assert (await self.memory.ingest([path]))["events"] or (mark, session) in self.forgotten
 
         self.within(mark, ingest)
 
@@ -119,12 +119,13 @@ class Calls(RuleBasedStateMachine):
 
     @rule(mark=projects, session=sessions)
     def forget_a_session(self, mark, session):
-        self.forgotten.add(session)
+        self.forgotten.add((mark, session))
 
         async def call(folder):
             return await self.memory.corrections.forget(await self.memory.scope(folder), session=session)
 
         self.within(mark, call)
+        self.debug(MARKS[MARKS.index(mark) - 1], session)
 
     @rule()
     def consolidate(self):

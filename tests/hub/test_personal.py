@@ -5,6 +5,7 @@ import pytest
 from observer.records.filters import EVERYWHERE
 from observer.sharing.sync.connection import Sessions
 from tests.support.hubs import settle
+from tests.support.repos import make_repo
 from tests.support.stories import Story, invoice_rounding
 
 pytestmark = pytest.mark.full
@@ -83,6 +84,31 @@ async def test_a_forgotten_session_goes_everywhere(hub, machine, forgetter):
     await settle(*both)
     assert "WireGuard" not in hub.dump()
     assert [each.files_with("WireGuard") for each in both] == [[], []]
+
+
+async def test_forgetting_a_session_in_one_project_lets_its_record_of_another_arrive(machine):
+    desktop, laptop = await machine("alice", "desktop", sessions=Sessions.ALL), await machine("alice")
+    story = vpn_story(desktop.repo)
+    await desktop.live(story)
+    await settle(desktop, laptop)
+    await laptop.memory.corrections.forget(await laptop.scope(), session="vpn")
+    story.cwd = str(make_repo(desktop.folder / "printers"))
+    await desktop.live(story.user("Now add the printer.").answer("It prints."))
+    await settle(desktop, laptop)
+    for each in (desktop, laptop):
+        assert [session.project.rpartition("/")[2] for session in await sessions(each)] == ["printers"]
+        assert each.files_with("WireGuard") == []
+
+
+async def test_a_project_that_is_forgotten_after_a_link_takes_its_records_from_the_hub(hub, machine):
+    desktop = await machine("alice", "desktop", sessions=Sessions.ALL)
+    await desktop.live(vpn_story(desktop.folder / "network"))
+    await desktop.sync()
+    assert "WireGuard" in hub.dump()
+    await desktop.memory.projects.link(str(desktop.folder / "network"), str(desktop.repo))
+    await desktop.memory.corrections.forget(await desktop.scope(), project=True)
+    await desktop.sync()
+    assert "WireGuard" not in hub.dump()
 
 
 async def test_a_forgotten_lesson_leaves_the_sessions_record_too(hub, machine):

@@ -14,7 +14,7 @@ from observer.records.sessions import Project, Session
 from observer.scoping import NOWHERE, ensure_project, find_project, place_of
 from observer.sharing.exchange import Said
 from observer.sharing.importing.report import Report
-from observer.store import changes, erase, linking, projects, sessions, transfer
+from observer.store import changes, erase, linking, local_tombstones, projects, sessions, transfer
 from observer.store.database import Database
 from observer.store.sql import Sql
 
@@ -79,15 +79,19 @@ class Destination:
                 return None
         return await ensure_project(tx, place)
 
-    async def was_forgotten(self, sql: Sql, project: Project | None, session: str, at: float) -> bool:
-        """Whether the whole project or session was, up to a time that takes in `at`."""
-        until = await changes.buried(sql, "project", [project.uid] if project else [])
-        until |= await changes.buried(sql, "session", [session] if session else [])
-        return any(at <= end for end in until.values())
+    async def was_forgotten(
+        self, sql: Sql, project: Project | None, session: str, at: float, ran_in: Sequence[str]
+    ) -> bool:
+        """Whether the whole project, or the session in it, was forgotten up to a time that takes in `at`."""
+        if project is None or project.path.startswith(NOWHERE):  # it may stem from any part of the session
+            ran_in = [*ran_in, *await local_tombstones.paths_of(sql, session)]
+        return at <= await local_tombstones.forgotten_until(sql, project.id if project else None, session, ran_in)
 
-    async def keep_session(self, tx: Sql, project: Project, session: Session, passages: Sequence[Said]) -> None:
+    async def keep_session(
+        self, tx: Sql, project: Project, session: Session, passages: Sequence[Said], ran_in: Sequence[str]
+    ) -> None:
         """Takes a redacted record, unless the one here is first-hand or as recent."""
-        if await self.was_forgotten(tx, project, session.id, session.started_at):
+        if await self.was_forgotten(tx, project, session.id, session.started_at, [*ran_in, session.cwd]):
             self.report.forgotten += 1
             return
         parts = await sessions.parts(tx, session.agent, session.id)

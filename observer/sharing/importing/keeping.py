@@ -32,7 +32,8 @@ class Keeper:
     all_keys: list[str]  # if the source has no ids
 
     async def keep_talk(self, tx: Sql, talk: Talk) -> None:
-        project = await self.to.project(tx, await self.to.place(tx, talk.folder))
+        place = await self.to.place(tx, talk.folder)
+        project = await self.to.project(tx, place)
         if project is None:
             self.to.report.excluded += 1
             return
@@ -43,7 +44,7 @@ class Keeper:
         if project.path.startswith(NOWHERE) and placed:
             return
         await self.to.leave_stand_ins(tx, project, session)
-        await self.to.keep_session(tx, project, session, talk.passages)
+        await self.to.keep_session(tx, project, session, talk.passages, [place.project, place.worktree])
 
     async def keep_finding(self, tx: Sql, finding: Finding) -> None:
         report = self.to.report
@@ -58,7 +59,8 @@ class Keeper:
         uid, read_as = await transfer.imported(tx, keys) or (await self._reworded(tx, lesson) or lesson.uid, "")
         current = await observations.by_uid(tx, uid)
         if current is None:
-            is_gone = await self.to.was_forgotten(tx, project, lesson.session, lesson.valid_from)
+            ran_in = [place.project, place.worktree]
+            is_gone = await self.to.was_forgotten(tx, project, lesson.session, lesson.valid_from, ran_in)
             if is_gone or await changes.buried(tx, "observation", [uid]):
                 report.forgotten += 1
                 return

@@ -20,7 +20,7 @@ from observer.sharing import exchange
 from observer.sharing.archive import FORMAT, ForgottenLine, ObservationLine, ProjectLine, SessionLine
 from observer.sharing.checking import MAX_NAME, MalformedError, checked, parse_json
 from observer.sharing.importing.destination import BATCH, Destination
-from observer.store import changes, lesson_files, observations, projects, review, revisions, transfer
+from observer.store import changes, lesson_files, local_tombstones, observations, projects, review, revisions, transfer
 from observer.store.sql import Sql
 
 MAX_LINE = 64_000_000
@@ -113,7 +113,7 @@ class _Reader:
             case "session":
                 await self._take_session(tx, checked(SessionLine, line, ""))
             case "forgotten":
-                await _take_tombstone(tx, checked(ForgottenLine, line, ""))
+                await self._take_tombstone(tx, checked(ForgottenLine, line, ""))
             case "end":
                 if line.get("lines") != self._lines and not self._report.skipped:
                     self._report.notes.append(f"{self._path}: lines were added or removed since it was written.")
@@ -181,7 +181,7 @@ class _Reader:
         if any(owner != (ours and ours.id) for owner in known.values()):
             raise MalformedError("one of its revisions belongs to another observation")
         if ours is None:
-            if await self._was_forgotten(tx, project, state):
+            if await self._was_forgotten(tx, project, state, line.project):
                 report.forgotten += 1
                 return
             await _add(tx, history, theirs, project, line.uses)
@@ -193,20 +193,48 @@ class _Reader:
         kept_in = (ours.project or GLOBAL) if ours else NOWHERE
         report.projects[_name(project) if kept_in.startswith(NOWHERE) else kept_in] += 1
 
-    async def _was_forgotten(self, sql: Sql, project: Project | None, state: Observation) -> bool:
+    async def _was_forgotten(self, sql: Sql, project: Project | None, state: Observation, uid: str | None) -> bool:
+        """`uid` is the project's in the export."""
+        ran_in = [] if uid is None else [self._projects[uid].path]
         return bool(
             await changes.buried(sql, "observation", [state.uid])
-            or await self._to.was_forgotten(sql, project, state.session, state.valid_from)
+            or await self._to.was_forgotten(sql, project, state.session, state.valid_from, ran_in)
         )
 
     async def _take_session(self, tx: Sql, line: SessionLine) -> None:
         session, passages = exchange.decode_session(line.session), list(map(exchange.decode_passage, line.passages))
         if project := await self._project(tx, line.project):
-            if self._projects[line.project].path.startswith(NOWHERE) and not project.path.startswith(NOWHERE):
+            path = self._projects[line.project].path
+            if path.startswith(NOWHERE) and not project.path.startswith(NOWHERE):
                 await self._to.leave_stand_ins(tx, project, session)
-            await self._to.keep_session(tx, project, session, passages)
+            await self._to.keep_session(tx, project, session, passages, [path])
         else:
             self._report.excluded += 1
+
+    async def _take_tombstone(self, tx: Sql, line: ForgottenLine) -> None:
+        """Keeps what was forgotten there from arriving here later, from a transcript or an older export."""
+        kind = next((kind for kind in get_args(changes.TombstoneKind) if kind == line.what), None)
+        if kind is None:
+            raise MalformedError(f"`what` must be one of: {', '.join(get_args(changes.TombstoneKind))}")
+        at = min(line.at, time.time())
+        # A session or project is forgotten only up to a time, and may well have gone on.
+        if kind in ("observation", "event"):
+            if not await transfer.has(tx, kind, line.id):
+                await changes.bury(tx, kind, [line.id], at)
+        elif line.path:
+            session = line.id if kind == "session" else local_tombstones.WHOLE_PROJECT
+            await local_tombstones.bury(tx, [session], [line.path, *await self._paths_here(tx, line.path, kind)], at)
+        else:
+            await changes.bury(tx, kind, [line.id], at)
+
+    async def _paths_here(self, tx: Sql, path: str, kind: str) -> list[str]:
+        """Where the projects went that have a tombstone of this kind at that path."""
+        lines = [
+            line
+            for line in self._projects.values()
+            if path == line.path or (kind == "session" and any(path == alias.path for alias in line.aliases))
+        ]
+        return [project.path for line in lines if (project := await self._project(tx, line.uid))]
 
 
 def _name(project: Project | None) -> str:
@@ -242,13 +270,3 @@ async def _merge(
             await review.file_conflict(tx, ours.id, loser.uid)
     await revisions.apply(tx, winner, project_id)
     return True
-
-
-async def _take_tombstone(tx: Sql, line: ForgottenLine) -> None:
-    """Keeps what was forgotten there from arriving here later, from a transcript or an older export."""
-    kind = next((kind for kind in get_args(changes.TombstoneKind) if kind == line.what), None)
-    if kind is None:
-        raise MalformedError(f"`what` must be one of: {', '.join(get_args(changes.TombstoneKind))}")
-    # A session or project is forgotten only up to a time, and may well have gone on.
-    if kind in ("session", "project") or not await transfer.has(tx, kind, line.id):
-        await changes.bury(tx, kind, [line.id], min(line.at, time.time()))

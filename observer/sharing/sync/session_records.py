@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from observer.records import codec
-from observer.records.sessions import Project, Session
+from observer.records.sessions import Session
 from observer.sharing import exchange
 from observer.sharing.exchange import Said
 from observer.sharing.sync.protocol import MAX_PASSAGES, Entry, Kind, SessionRecord
-from observer.store import changes, erase, index, projects, sessions, sync, transfer
+from observer.store import changes, erase, index, local_tombstones, projects, sessions, sync, transfer
 from observer.store.sql import Sql
 from observer.store.sync import Log, SharedSession
 
@@ -42,15 +42,19 @@ def to_entry(shared: SharedSession, session: Session, said: Sequence[Said], hub_
 
 async def take(tx: Sql, log: Log, record: SessionRecord, session: Session, said: Sequence[Said]) -> bool:
     """False if the session was forgotten, or the record here is first-hand or newer."""
-    buried_at = (await changes.buried(tx, "session", [session.id])).get(session.id, -1)
-    if session.started_at <= buried_at or await sync.known(tx, log.id, Kind.FORGOTTEN, [record.uid]):
+    if await sync.known(tx, log.id, Kind.FORGOTTEN, [record.uid]):
         return False
     if any([await transfer.was_captured(tx, part.row) for part in await sessions.parts(tx, session.agent, session.id)]):
         return False
     earlier = next(iter(await sessions.get(tx, await sync.session_rows(tx, [record.uid]))), None)
     if earlier and earlier.last_at > session.last_at:
         return False
-    session = replace(session, project_id=earlier.project_id if earlier else await _project_id(tx, record, session))
+    stand_in = f"{session.machine}:{record.path}"
+    project_id = earlier.project_id if earlier else await _project_id(tx, record.hub_project, stand_in)
+    ran_in = [stand_in, record.path, session.cwd]
+    if session.started_at <= await local_tombstones.forgotten_until(tx, project_id, session.id, ran_in):
+        return False
+    session = replace(session, project_id=project_id or (await projects.create(tx, stand_in, "folder")).id)
     session = replace(session, row=await sessions.save(tx, session))
     await sync.share_session(tx, record.uid, session.row, record.hub_project)
     await changes.log(tx, "session", session.row, session.project_id, session.id)
@@ -67,12 +71,10 @@ async def take(tx: Sql, log: Log, record: SessionRecord, session: Session, said:
     return True
 
 
-async def _project_id(tx: Sql, record: SessionRecord, session: Session) -> int:
-    """The clone that is joined by the same name, or else a stand-in called machine:path."""
-    for log in await sync.logs(tx):
-        if log.name and log.name == record.hub_project:
+async def _project_id(sql: Sql, hub_project: str, stand_in: str) -> int | None:
+    """The clone that is joined by that name, or else the stand-in, if there is one yet."""
+    for log in await sync.logs(sql):
+        if log.name and log.name == hub_project:
             return log.project_id
-    path = f"{session.machine}:{record.path}"
-    known = await projects.at_nearest(tx, [path], ("folder",))
-    project: Project = known[0] if known else await projects.create(tx, path, "folder")
-    return project.id
+    known = await projects.at_nearest(sql, [stand_in], ("folder",))
+    return known[0].id if known else None

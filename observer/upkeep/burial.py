@@ -1,0 +1,57 @@
+"""Turns graves into the tombstones of one database, which need not know the project as it was known then.
+
+Lessons and events are buried by uid, so the same words enter no project again. A session is buried only in its project:
+what it did in another repository is that repository's.
+"""
+
+from dataclasses import replace
+
+from observer.store import changes, erase, local_tombstones, projects, sessions, transfer
+from observer.store.erase import Within
+from observer.store.sql import Sql
+from observer.upkeep.graves import Graves
+
+
+async def located(sql: Sql, graves: Graves) -> Graves:
+    """With the paths by which any database can tell the project. For new graves, before anything is erased."""
+    project = await transfer.project_by_uid(sql, graves.within)
+    if project is None:
+        return graves
+    records = await sessions.get(sql, await erase.session_rows(sql, graves.sessions, [project.id]))
+    folders = {record.cwd for record in records if record.cwd and not await transfer.was_captured(sql, record.row)}
+    return replace(graves, path=project.path, aliases=await transfer.aliases(sql, project.id), folders=tuple(folders))
+
+
+async def projects_meant(sql: Sql, graves: Graves) -> Within:
+    """There are several in a backup from before they were linked."""
+    if not graves.within:
+        return None
+    by_path = await erase.projects_at(sql, graves.aliases)
+    return list({*await erase.project_ids(sql, [graves.within]), *by_path.values()})
+
+
+async def bury(tx: Sql, graves: Graves) -> None:
+    await changes.bury(tx, "observation", graves.observations, graves.at)
+    await changes.bury(tx, "event", graves.events, graves.at)
+    await changes.bury(tx, "project", graves.projects, graves.at)  # after its lessons, which a trigger looks for
+    if not graves.path:
+        is_known = await erase.project_ids(tx, graves.projects)
+        await changes.bury(tx, "session", graves.sessions + (() if is_known else graves.their_sessions), graves.at)
+    elif graves.sessions or graves.projects:
+        await _make_known(tx, graves)
+        meant = await projects_meant(tx, graves) or ()
+        paths = [project.path for project in await projects.every(tx) if project.id in meant]
+        whole = [local_tombstones.WHOLE_PROJECT] if graves.projects else []
+        await local_tombstones.bury(tx, [*graves.sessions, *whole], [*paths, *graves.folders], graves.at)
+
+
+async def _make_known(tx: Sql, graves: Graves) -> None:
+    """Only its stored paths lead to a project from a worktree or repository that has been deleted."""
+    by_path = await erase.projects_at(tx, [graves.path])
+    project_id = next(iter([*await erase.project_ids(tx, [graves.within]), *by_path.values()]), None)
+    if project_id is None:
+        kind: projects.AliasKind = "repository" if graves.aliases.get(graves.path) == "repository" else "folder"
+        project_id = (await projects.create(tx, graves.path, kind)).id
+        await transfer.adopt_uid(tx, project_id, graves.within)
+    for path, alias_kind in graves.aliases.items():
+        await transfer.add_unclaimed_alias(tx, project_id, path, alias_kind)
