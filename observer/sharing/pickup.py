@@ -20,7 +20,7 @@ from observer.records.sessions import Project
 from observer.sharing import lesson_file
 from observer.sharing.checking import MalformedError
 from observer.sharing.lesson_file import FOLDER, Shared
-from observer.store import changes, lesson_files, observations, problems, projects, revisions
+from observer.store import changes, lesson_files, observations, problems, projects, revisions, sync
 from observer.store.database import Database
 from observer.store.lesson_files import ORIGIN, Seen
 from observer.store.sql import Sql
@@ -126,7 +126,7 @@ def _read(entries: list[Entry]) -> list[Shared | str]:
 async def _uid_for(sql: Sql, project: Project, shared: Shared, key: str) -> str:
     """The author's own lesson stands for the file, unless someone has reworded the file since."""
     if not shared.id:
-        return digest(ORIGIN, project.uid, key)
+        return await _uid_by_name(sql, project, key)
     if await changes.buried(sql, "observation", [shared.id]):
         return shared.id
     own = await observations.by_uid(sql, shared.id)
@@ -137,6 +137,16 @@ async def _uid_for(sql: Sql, project: Project, shared: Shared, key: str) -> str:
     holder = await observations.by_uid(sql, usual)
     is_free = holder is None or (holder.project_id, holder.origin) == (project.id, ORIGIN)
     return usual if is_free and await observations.by_uid(sql, own_copy) is None else own_copy
+
+
+async def _uid_by_name(sql: Sql, project: Project, key: str) -> str:
+    """For a file with no id. It goes by path, since linking or a new database changes the project's uid."""
+    by_path, by_uid = digest(ORIGIN, project.path, key), digest(ORIGIN, project.uid, key)
+    earlier = [by_uid, by_path, *(digest(ORIGIN, path, key) for path in await projects.aliases(sql, project.id))]
+    stored, buried = await sync.stored(sql, earlier), await changes.buried(sql, "observation", earlier)
+    ours = (uid for uid in earlier if uid in stored and stored[uid].project_id == project.id)
+    forgotten = (uid for uid in earlier if uid in buried)
+    return next(ours, "") or next(forgotten, "") or (by_uid if by_path in stored else by_path)
 
 
 async def _take(tx: Sql, project: Project, shared: Shared, uid: str, *, hold: bool) -> bool:

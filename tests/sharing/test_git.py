@@ -17,7 +17,7 @@ from observer.store import changes, problems
 from tests.support import RECORDED_REPO, RECORDINGS
 from tests.support.daemons import Daemon, flaky_webhook
 from tests.support.installed import eventually, observer
-from tests.support.repos import add_worktree, commit, git
+from tests.support.repos import add_worktree, commit, git, make_repo
 from tests.support.secrets import SECRETS
 from tests.support.shelf import lesson, save
 from tests.support.transfers import everything, export, write
@@ -233,6 +233,25 @@ async def test_a_file_written_by_hand_gets_the_guards_signatures_from_its_sympto
     (hit,) = await memory.search(project=repo)
     assert set(hit.observation.signatures) & set(signatures(f"Traceback (most recent call last):\n{error}\n"))
     assert hit.observation.files == ("db.py",)
+
+
+async def test_what_the_user_did_to_files_without_an_id_outlasts_a_move(memory, repo, tmp_path):
+    for title in ("Forgotten", "Invalid", "Pinned"):
+        write(repo / LESSONS / f"{title}.md", file_of(title))
+    scope = await memory.scope(repo)
+    ids = {hit.observation.title: hit.observation.id for hit in await memory.search(project=repo)}
+    await memory.corrections.forget(scope, [ids["Forgotten"]])
+    await memory.invalidate(ids["Invalid"], "It is wrong", project=repo)
+    await memory.corrections.pin(scope, ids["Pinned"])
+
+    moved = repo.rename(tmp_path / "moved")
+    await memory.projects.link(str(repo), str(moved), moved=True)
+    await memory.sharing.pick_up_all()
+    (hit,) = await memory.search(project=moved)
+    assert (hit.observation.id, hit.observation.pinned) == (ids["Pinned"], True)
+
+    write(make_repo(repo) / LESSONS / "Pinned.md", file_of("Another repository's"))
+    assert (await seen(memory, repo), await seen(memory, moved)) == (["Another repository's"], ["Pinned"])
 
 
 async def test_lessons_in_a_subfolder_are_named(memory, repo):
