@@ -14,9 +14,12 @@ from typing import Any
 
 from observer.files import read_text, write_atomically
 from observer.home import Home
-from observer.records.problems import ObserverError
+from observer.records.problems import ObserverError, Problem
 
 PROVIDERS = ("none", "anthropic", "vertex", "bedrock", "claude-cli", "litellm")
+
+_KEYS_STAY_OUT = "Keys never go in this file. Remove it, set the provider's variable and run `observer install`."
+_HEADER_OR_KEY = re.compile(r"\s*(?:\[+(?P<header>[^\[\]=,]+)\]+\s*(?:#|$)|(?P<key>[^#=\[]+)=)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +48,21 @@ def covers(patterns: Iterable[str], path: str) -> bool:
             if f"{path}/".startswith(f"{folder}/") or fnmatchcase(f"{path}/", f"{folder}/*"):
                 return True
     return False
+
+
+def unclear_folders(capture: CaptureConfig) -> list[Problem]:
+    """What a relative entry covers depends on where a process runs, so it may not protect what the user thinks."""
+    return [
+        Problem(
+            f"config:{setting}:{entry}",
+            f"capture.{setting} lists {entry!r}, which is not a full path and may not cover what you mean.",
+            "Start it with /, ~/ or */ in config.toml.",
+        )
+        for setting, entries in (("exclude", capture.exclude), ("local_only", capture.local_only))
+        for entry in entries
+        # A colon or a backslash marks another system's path, or a project that is no folder.
+        if not (os.path.expanduser(entry).startswith(("/", "*", "\\")) or ":" in entry)
+    ]
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,28 +138,42 @@ def _parse(path: Path, text: str) -> Config:
             f"{path}: not valid TOML: {error}. Correct it; config.example.toml shows the form."
         ) from None
 
-    def refuse(key: str, cause: str) -> ObserverError:
-        found = re.search(rf"^[ \t\[\"']*{re.escape(key)}\b", text, re.MULTILINE)
-        line = f", line {text.count(chr(10), 0, found.start()) + 1}" if found else ""
-        return ObserverError(f"{path}{line}: {cause}")
+    def refuse(place: list[str], cause: str) -> ObserverError:
+        line = _line_of(text, place) or _line_of(text, place[:1])  # an inline table has only its section's line
+        return ObserverError(f"{path}{f', line {line}' if line else ''}: {cause}")
 
     kinds: dict[str, Any] = {section.name: section.type for section in dataclasses.fields(Config)}
     owners = {setting.name: name for name, kind in kinds.items() for setting in dataclasses.fields(kind)}
     sections = {}
     for name, table in document.items():
         if name in owners and name not in kinds:
-            raise refuse(name, f"{name!r} belongs under [{owners[name]}]. Move it there.")
+            raise refuse([name], f"{name!r} belongs under [{owners[name]}]. Move it there.")
         if name not in kinds or not isinstance(table, dict):
-            raise refuse(name, f"{name!r} is not a section. {_suggest(name, kinds, '[{}]')}")
+            raise refuse([name], f"{name!r} is not a section. {_suggest(name, kinds, '[{}]')}")
         settings = {setting.name: setting for setting in dataclasses.fields(kinds[name])}
         for key, value in table.items():
             if key not in settings:
                 remedy = f"Move it under [{owners[key]}]." if key in owners else _suggest(key, settings)
-                raise refuse(key, f"[{name}] has no setting {key!r}. {remedy}")
+                if key in ("api_key", "key", "token"):  # the nearest name, api_key_env, would invite the key itself
+                    remedy = _KEYS_STAY_OUT
+                raise refuse([name, key], f"[{name}] has no setting {key!r}. {remedy}")
             if cause := _wrong_with(value, settings[key]):
-                raise refuse(key, f"{name}.{key} {cause}")
+                raise refuse([name, key], f"{name}.{key} {cause}")
         sections[name] = kinds[name](**{key: tuple(v) if isinstance(v, list) else v for key, v in table.items()})
     return Config(**sections)
+
+
+def _line_of(text: str, place: list[str]) -> int | None:
+    """Where a section or a setting is first written. The same key may also stand in another section."""
+    section: list[str] = []
+    for number, line in enumerate(text.split("\n"), 1):
+        if found := _HEADER_OR_KEY.match(line):
+            names = [name.strip(" \t\"'") for name in (found["header"] or found["key"]).split(".")]
+            if found["header"]:
+                section, names = names, []
+            if (section + names)[: len(place)] == place:
+                return number
+    return None
 
 
 def _wrong_with(value: Any, setting: "dataclasses.Field[Any]") -> str:

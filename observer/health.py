@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from observer import __version__
 from observer.agents import AGENTS
-from observer.config import Config
+from observer.config import Config, unclear_folders
 from observer.llm.gate import Gate
 from observer.recall.finder import Finder
 from observer.records.codec import Json
@@ -41,8 +41,9 @@ async def report(
                 "last_capture": to_iso(seen.captured_at),
             }
         )
+    found = [*faults, *unclear_folders(config.capture), *await problems.standing(db.read), *await finder.problems()]
     return {
-        **stopped([*faults, *await problems.standing(db.read), *await finder.problems()]),
+        **stopped(found),
         "home": str(db.home.path),
         "pending": sum(queue.values()) - queue["model"],  # the rules have made the model's share searchable already
         "queue": queue | {"parked": await episodes.count(db.read, ModelState.PARKED)},

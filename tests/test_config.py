@@ -1,4 +1,5 @@
 import dataclasses
+import json
 import tomllib
 
 import pytest
@@ -6,6 +7,7 @@ import pytest
 from observer.config import Config, load_config, save_settings
 from observer.records.problems import ObserverError
 from tests.support import CHECKOUT
+from tests.support.installed import observer_json
 
 EXAMPLE = (CHECKOUT / "config.example.toml").read_text(encoding="utf-8")
 
@@ -44,12 +46,27 @@ def test_settings_are_read_as_people_save_them(written, encoding):
         ("[model]\ndaily_budget_usd = nan\n", "from 0"),
         ("[capture]\nexclude = '~/x'\n", "list"),
         ("[model\n", "line 1"),
+        ("[model]\nname = 'a'\n[search]\nname = 'b'\n", r"line 4.*Move it under \[model\]"),
+        ("[capture]\nexclude = [\n'guard',\n]\n[ recall ]  # mine\n'guard' = 1\n", "line 6.*true or false"),
+        ("\nrecall.prompts = true\nrecall.guard = 'no'\n", "line 3.*true or false"),
+        ("\nrecall = { guard = 'no' }\n", "line 2.*true or false"),
+        ("[model]\napi_key = 'dummy'\n", "line 2.*Keys never go in this file"),
         ("# Zo\xeb\n".encode("latin-1"), "line 1: not valid UTF-8"),
     ],
 )
 def test_a_wrong_setting_names_file_line_and_cause(written, text, message):
     with pytest.raises(ObserverError, match=f"config.toml.*{message}"):
         written(text)
+
+
+def test_status_names_a_listed_folder_that_is_no_full_path(written):
+    clear = ["/work/a", "~/b", "*/secret", "D:\\c", "unplaced:abc"]
+    written(f"[capture]\nexclude = {json.dumps(['work/shop', *clear])}\nlocal_only = ['$HOME/d']\n")
+    said = [problem["message"] for problem in observer_json("status")["problems"]]
+    assert [message.partition(", which")[0] for message in said] == [
+        "capture.exclude lists 'work/shop'",
+        "capture.local_only lists '$HOME/d'",
+    ]
 
 
 def test_saving_keeps_the_users_comments(written, home):
