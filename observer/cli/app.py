@@ -1,6 +1,5 @@
 """The table of commands. A command's module is imported only when it is run, so that `--help` stays quick."""
 
-import difflib
 import importlib
 import inspect
 from typing import Annotated, Any
@@ -65,6 +64,8 @@ COMMANDS = {
     },
 }
 _BY_NAME = {name: entry for section in COMMANDS.values() for name, entry in section.items()}
+# What other tools call it.
+_MEANT = {"help": "--help", "version": "--version", "list": "search", "add": "remember", "delete": "forget"}
 _PLAIN: dict[str, Any] = {"add_completion": False, "rich_markup_mode": None, "pretty_exceptions_enable": False}
 
 
@@ -74,8 +75,7 @@ class _LazyGroup(TyperGroup):
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name not in _BY_NAME:
-            close = difflib.get_close_matches(cmd_name, _BY_NAME, n=1)
-            ctx.fail(f"No such command {cmd_name!r}." + (f" Did you mean {close[0]!r}?" if close else ""))
+            ctx.fail(f"No such command {cmd_name!r}.{_suggest(cmd_name)}")
         place, summary = _BY_NAME[cmd_name]
         module, _, attribute = place.partition(":")
         target = getattr(importlib.import_module(f"observer.cli.{module}"), attribute)
@@ -91,6 +91,13 @@ class _LazyGroup(TyperGroup):
         for title, section in COMMANDS.items():
             with formatter.section(title):
                 formatter.write_dl([(name.ljust(width), summary) for name, (_, summary) in section.items()])
+
+
+def _suggest(typed: str) -> str:
+    import difflib
+
+    close = difflib.get_close_matches(typed, [*_BY_NAME, *_MEANT], n=1, cutoff=0.7)
+    return f" Did you mean {_MEANT.get(close[0], close[0])!r}?" if close else ""
 
 
 def _print_version(asked: bool) -> None:

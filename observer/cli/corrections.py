@@ -42,7 +42,7 @@ TriedOption = Annotated[
 
 
 def remember(
-    text: Annotated[str, typer.Argument(help="The lesson, in a sentence or a few.")],
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="The lesson, in a sentence or a few.")],
     type: TypeOption = None,
     why: Annotated[str, typer.Option("--why", help="The reason behind it.")] = "",
     tried: TriedOption = None,
@@ -148,7 +148,7 @@ def pin(
 
 
 def forget(
-    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Observations to erase.")] = None,
+    ids: Annotated[list[str] | None, typer.Argument(metavar="ID", help="Observations to erase.")] = None,
     session: Annotated[str, typer.Option(metavar="ID", help="Erase this session; the start of its id will do.")] = "",
     project: Annotated[
         str | None, typer.Option(metavar="DIR", help="Where the ids or the session are. By itself: erase that project.")

@@ -39,7 +39,7 @@ app = typer.Typer(help="Join a hub, or run one.", no_args_is_help=True)
 
 NameArgument = Annotated[
     str,
-    typer.Argument(metavar="[NAME]", help="The project's name on the hub; by default its remote.", show_default=False),
+    typer.Argument(metavar="NAME", help="The project's name on the hub; by default its remote.", show_default=False),
 ]
 
 _SESSIONS = {
@@ -51,7 +51,7 @@ _SESSIONS = {
 
 @app.command()
 def connect(
-    url: Annotated[str, typer.Argument(metavar="[URL]", help="The hub's address.", show_default=False)] = "",
+    url: Annotated[str, typer.Argument(metavar="URL", help="The hub's address.", show_default=False)] = "",
     sessions: Annotated[
         Sessions | None, typer.Option(help="Whose session records go to your other machines; at first, joined.")
     ] = None,
@@ -87,7 +87,7 @@ def join(
     yes: YesOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Share this project's lessons through the hub, and pull the team's."""
+    """Share this project's lessons, and pull the team's."""
     wanted = _wanted(url) if url or connection.load(Home.locate()) is None else None
 
     async def propose(memory: "Memory") -> "Proposal":
@@ -139,7 +139,7 @@ def disconnect(as_json: JsonOption = False) -> None:
 
 @app.command()
 def status(as_json: JsonOption = False) -> None:
-    """Show this machine's hub and joined projects, without asking the hub."""
+    """Show this machine's hub and joined projects. The hub is not asked."""
     report = with_memory(lambda memory: memory.sync.status())
     if as_json:
         print_json(report)
@@ -161,7 +161,7 @@ def audit(
     database_url: hub_operator.DatabaseOption = "",
     as_json: JsonOption = False,
 ) -> None:
-    """List who wrote what: for a project's admin, or with the database's URL for the whole hub."""
+    """List who wrote what. A project's admin sees that project; the database's URL opens the whole hub."""
 
     async def ask(memory: "Memory") -> "tuple[AuditLine, ...]":
         membership = memory.sync.membership
@@ -180,7 +180,7 @@ def audit(
 
 @app.command()
 def expel(
-    person: Annotated[str, typer.Argument(help="As their tokens name them.")],
+    person: Annotated[str, typer.Argument(metavar="PERSON", help="As their tokens name them.")],
     name: NameArgument = "",
     yes: YesOption = False,
     as_json: JsonOption = False,

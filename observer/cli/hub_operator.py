@@ -63,7 +63,9 @@ def serve(
 
 @token.command()
 def create(
-    person: Annotated[str, typer.Argument(help="Whose it is. Tokens with the same person share a personal log.")],
+    person: Annotated[
+        str, typer.Argument(metavar="PERSON", help="Whose it is. Tokens with the same person share a personal log.")
+    ],
     reader: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A project that it may pull.")] = None,
     writer: Annotated[list[str] | None, typer.Option(metavar="NAME", help="One that it may also push to.")] = None,
     admin: Annotated[list[str] | None, typer.Option(metavar="NAME", help="One that it may also audit.")] = None,
@@ -107,13 +109,13 @@ def list_tokens(database_url: DatabaseOption = "", as_json: JsonOption = False) 
         show(styled(each["id"], bold=True), styled(f"  {each['person']}  {each['state']}  {each['label']}".rstrip()))
         rights = [f"{right} of {name}" for name, right in each["projects"].items()]
         print_field("Rights", ", ".join(rights + ["personal log"] * each["personal"]))
-        print_field("Expires", local_time(each["expires_at"], "%Y-%m-%d %H:%M"))
-        print_field("Used", local_time(each["used_at"], "%Y-%m-%d %H:%M") if each["used_at"] else "")
+        print_field("Expires", local_time(each["expires_at"]))
+        print_field("Used", local_time(each["used_at"]) if each["used_at"] else "")
 
 
 @token.command()
 def revoke(
-    token_id: Annotated[str, typer.Argument(metavar="[ID]", help="As listed.", show_default=False)] = "",
+    token_id: Annotated[str, typer.Argument(metavar="ID", help="As listed.", show_default=False)] = "",
     person: Annotated[str, typer.Option(help="Revoke all of this person's instead.", show_default=False)] = "",
     database_url: DatabaseOption = "",
     as_json: JsonOption = False,

@@ -16,6 +16,7 @@ from observer.cli.common import (
     warn_if_no_folder,
     with_memory,
 )
+from observer.cli.printing import estimated_cost
 from observer.cli.progress import progress_bar
 from observer.records.codec import Json
 from observer.records.wording import counted
@@ -24,7 +25,7 @@ MOST_PROJECTS_NAMED = 5
 
 
 def ingest(
-    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Transcripts, also .gz, or folders of them.")],
+    paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Transcripts, also .gz, or folders of them.")],
     project: Annotated[str | None, typer.Option(metavar="DIR", help="Overrides where they say that they ran.")] = None,
     yes: YesOption = False,
     as_json: JsonOption = False,
@@ -95,11 +96,7 @@ def _print_report(report: Json) -> None:
 
 def _consents(estimate: Json, yes: bool) -> bool:
     tokens = counted(estimate["input_tokens"], "input token")
-    cost = (
-        "at a price that is not known"
-        if estimate["cost_usd"] is None
-        else f"about ${max(estimate['cost_usd'], 0.01):.2f}"
-    )
+    cost = estimated_cost(estimate["cost_usd"])
     say(f"The model would take {counted(estimate['calls'], 'call')} and {tokens}, {cost}.")
     if not yes and not can_ask():
         say("Nothing was sent. Run this again with --yes to send it.")

@@ -36,7 +36,9 @@ RULES_ONLY = "No model: rules write the observations, at no cost"
 
 
 def install(
-    yes: YesOption = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Ask nothing. No model is chosen but by --provider.")
+    ] = False,
     agents: Annotated[
         str | None, typer.Option(metavar="A,B", help="Wire these, or none; by default all that are present.")
     ] = None,
@@ -49,7 +51,9 @@ def install(
             "--service/--no-service", help="Run the daemon from login, or start it on demand.", show_default=False
         ),
     ] = None,
-    no_backfill: Annotated[bool, typer.Option("--no-backfill", help="Do not read the last 7 days.")] = False,
+    no_backfill: Annotated[
+        bool, typer.Option("--no-backfill", help=f"Do not read the last {BACKFILL_DAYS} days.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Connect observer to the agents on this machine and start observing."""
@@ -68,6 +72,7 @@ def install(
         settings = _settings_for(provider, offers, home)
     elif may_ask and offers and load_config(home).model.provider == "none":
         settings = _ask_for_model(offers, was_declined=not is_first)
+    _announce_download(home)
     report = installer.install(home, os.environ, agents=chosen, model_settings=settings, with_service=service)
     if report.provider == "none":
         best = f"{offers[0].provider}` ({offers[0].label}: {offers[0].cost})" if offers else "anthropic` with a key set"
@@ -101,6 +106,7 @@ def uninstall(
     home = Home.locate()
     if purge and not confirm(f"Delete all of observer's memories and settings in {home.path}?", yes):
         raise typer.Exit(1)
+    had_memories = home.database.exists()
     report = installer.uninstall(home, os.environ, purge=purge)
     if as_json:
         print_json({key: value for key, value in asdict(report).items() if key != "provider"})
@@ -109,9 +115,13 @@ def uninstall(
             show("Removed observer from ", styled(file))
         if report.service:
             show("Removed ", styled(report.service))
-        if not (purge and not report.failures) and home.database.exists():
+        if home.database.exists():
             show("Your memories are still in ", styled(home.path), ". `observer uninstall --purge` deletes them.")
+        elif had_memories:
+            show("Deleted the memories and settings in ", styled(home.path))
         show("Some entries are still in place." if report.failures else "observer is uninstalled.")
+        if not report.failures and (files := installer.program_files()):
+            show("To remove the program itself: ", styled(shlex.join(["rm", "-r", *map(str, files)])))
     _end(report)
 
 
@@ -160,6 +170,15 @@ def _ask_for_model(offers: "list[Offer]", *, was_declined: bool) -> dict[str, st
     return offers[number - 1].settings if number <= len(offers) else None
 
 
+def _announce_download(home: Home) -> None:
+    """With no network, the hub's library tries for half a minute, and does not say what for."""
+    from observer.recall.models import NO_MODEL, find_model, is_folder
+
+    name = load_config(home).search.embedding_model
+    if name != NO_MODEL and not is_folder(name) and not find_model(name):
+        say(f"Fetching the embedding model {name}, for search by meaning…")
+
+
 def _join_hub(report: "Report") -> None:
     """For a fresh sandbox, whose environment names a hub."""
     from observer.cli.sync import join_from_environment
@@ -198,7 +217,8 @@ def _finish(report: "Report", as_json: bool, backfill: Json | None = None) -> No
         for name, text in rows.items():
             show("  ", styled(f"{name:<15}{text}"))
         if report.changed_files:
-            show(f"Changed these files; the earlier versions are in {styled(Home.locate().backups / 'settings')}:")
+            earlier = Home.locate().backups / "settings"
+            show("Changed these files", styled(f"; earlier versions are in {earlier}") if earlier.is_dir() else "", ":")
         for file in report.changed_files:
             show("  ", styled(file))
         show("Agents pick this up at their next start. `observer doctor` checks that it works.")

@@ -17,6 +17,11 @@ def local_time(iso: str, form: str = "%Y-%m-%d %H:%M") -> str:
     return datetime.fromisoformat(iso).astimezone().strftime(form)
 
 
+def estimated_cost(dollars: float | None) -> str:
+    """Never "$0.00", which would promise that it is free."""
+    return "at a price that is not known" if dollars is None else f"about ${max(dollars, 0.01):.2f}"
+
+
 def print_row(observation: Json, *, with_project: bool = False, mark: str = "") -> None:
     show(
         mark,
@@ -34,7 +39,7 @@ def print_record(observation: Json) -> None:
     print_field("Why", observation["why"])
     print_field("Symptom", observation["symptom"])
     print_field("Facts", *observation["facts"])
-    print_field("Tried", *(f"{attempt['what']} → {attempt['outcome']}" for attempt in observation["tried"]))
+    print_field("Tried", *(" → ".join(filter(None, (each["what"], each["outcome"]))) for each in observation["tried"]))
     print_field("Files", ", ".join(observation["files"]))
     print_field("Changed", observation["stale"])
     if closure := observation["closure"]:

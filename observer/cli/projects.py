@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="List projects; or link, exclude or restrict one.")
 
-FolderArgument = Annotated[str, typer.Argument(metavar="[DIR]", help="A folder of the project.")]
+FolderArgument = Annotated[str, typer.Argument(metavar="DIR", help="A folder of the project.")]
 UndoOption = Annotated[bool, typer.Option("--undo", help="Lift it again.")]
 
 
@@ -42,8 +42,8 @@ def list_projects(as_json: JsonOption = False) -> None:
 
 @app.command()
 def relink(
-    old: Annotated[str, typer.Argument(help="The path that the project had, as listed.")],
-    new: Annotated[str, typer.Argument(help="Where it is now.")] = ".",
+    old: Annotated[str, typer.Argument(metavar="OLD", help="The path that the project had, as listed.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="Where it is now.")] = ".",
     as_json: JsonOption = False,
 ) -> None:
     """Bring a moved repository's memory to its new place."""
@@ -52,8 +52,8 @@ def relink(
 
 @app.command()
 def link(
-    clone: Annotated[str, typer.Argument(help="A second clone.")],
-    main: Annotated[str, typer.Argument(help="The clone whose path names the project.")] = ".",
+    clone: Annotated[str, typer.Argument(metavar="CLONE", help="A second clone.")],
+    main: Annotated[str, typer.Argument(metavar="MAIN", help="The clone whose path names the project.")] = ".",
     as_json: JsonOption = False,
 ) -> None:
     """Give two clones one memory, for good."""

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from observer.memory import Memory
 
 _WHEN = "yesterday, 7d, 2026-12-01, ..."
-QueryArgument = Annotated[list[str] | None, typer.Argument(metavar="[QUERY]", help="Words, a question or an error.")]
+QueryArgument = Annotated[list[str] | None, typer.Argument(metavar="QUERY", help="Words, a question or an error.")]
 AgentOption = Annotated[str | None, typer.Option(help="Only this agent's.")]
 SinceOption = Annotated[str | None, typer.Option(metavar="WHEN", help=f"From then on: {_WHEN}")]
 UntilOption = Annotated[str | None, typer.Option(metavar="WHEN", help="Up to and including then.")]
@@ -108,7 +108,7 @@ def timeline(
 
 
 def show_records(
-    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="Ids from a search.")],
+    ids: Annotated[list[str], typer.Argument(metavar="ID", help="Ids from a search.")],
     evidence: Annotated[bool, typer.Option("--evidence", help="Add the events behind each.")] = False,
     project: ProjectOption = None,
     all_projects: AllProjectsOption = False,
@@ -116,7 +116,7 @@ def show_records(
 ) -> None:
     from observer.criteria import to_id
 
-    wanted = [to_id(typed) for typed in ",".join(ids).strip(",").split(",")]
+    wanted = [to_id(typed) for typed in " ".join(ids).replace(",", " ").split() or ids]
 
     async def records(memory: "Memory") -> list[Json]:
         scope = await memory.scope(project, all_projects=all_projects)

@@ -15,7 +15,7 @@ from observer.sharing.share import Written
 
 
 def share(
-    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="The observations to share.")],
+    ids: Annotated[list[str], typer.Argument(metavar="ID", help="The observations to share.")],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the files instead of writing them.")] = False,
     project: ProjectOption = None,
     as_json: JsonOption = False,

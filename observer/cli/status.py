@@ -15,7 +15,8 @@ PATIENCE_SECONDS = 5
 
 
 def status(as_json: JsonOption = False) -> None:
-    report = _report(Home.locate())
+    home = Home.locate()
+    report = _report(home)
     if as_json:
         print_json(report)
         return
@@ -25,6 +26,8 @@ def status(as_json: JsonOption = False) -> None:
         show(styled("observer is not running", "yellow", bold=True), "; `observer start` starts it")
     if "agents" in report:
         _print_details(report)
+        if not home.install_record.exists():
+            print_field("Recall", "no agent is wired to be told anything; `observer install` wires them")
     for problem in report["problems"]:
         show(styled("! ", "red", bold=True), styled(problem["message"]), " ", styled(problem["remedy"], bold=True))
 
@@ -50,7 +53,8 @@ def _print_details(report: Json) -> None:
         for agent in report["agents"]
         if agent["folders"]
     ]
-    print_field("Watching", *watched or ["no agent has a transcript folder yet; one that appears is picked up"])
+    label = "Watching" if report["running"] else "Agents"
+    print_field(label, *watched or ["no agent has a transcript folder yet; one that appears is picked up"])
     if report["paused_since"]:
         print_field("Paused", f"since {local_time(report['paused_since'])}; `observer resume` continues")
     since = f"; watching since {local_time(report['watching_since'])}" if report["watching_since"] else ""
@@ -66,7 +70,7 @@ def _print_details(report: Json) -> None:
     print_field("Queue", ", ".join(filter(None, waiting)) or "empty")
     model, spend = report["model"], report["spend"]
     if model["provider"] == "none":
-        print_field("Model", "none, so the rules write the lessons and nothing is spent; `observer install` adds one")
+        print_field("Model", "none: rules write the lessons, at no cost; `observer install --provider P` adds one")
     else:
         today = f"{counted(spend['calls'], 'call')}, ${spend['cost_usd']:.4f} of ${spend['budget_usd']:.2f}"
         print_field("Model", f"{' '.join(filter(None, (model['provider'], model['name'])))}; today {today}")

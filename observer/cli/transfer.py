@@ -34,7 +34,7 @@ MAX_MESSAGES = 20
 
 def import_(
     path: Annotated[
-        str | None, typer.Argument(metavar="[PATH]", help="A file or folder. Without it, list what this machine has.")
+        str | None, typer.Argument(metavar="PATH", help="A file or folder. Without it, list what this machine has.")
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be added, and add nothing.")] = False,
     project: Annotated[
@@ -104,7 +104,7 @@ def print_report(report: Report) -> None:
 
 
 def export(
-    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="By default, standard output.")] = None,
+    file: Annotated[Path | None, typer.Argument(metavar="FILE", help="By default, standard output.")] = None,
     form: Annotated[
         str | None,
         typer.Option("--format", metavar="FORMAT", help="jsonl (lossless), or markdown (the default for a .md file)."),
@@ -115,6 +115,8 @@ def export(
 ) -> None:
     """Write observations with their history, and session records, as JSON Lines or Markdown."""
     file = None if file is None or str(file) == "-" else file.expanduser()
+    if file and file.is_dir():
+        raise UsageError(f"{file} is a folder. Name a file, such as {file / 'memory.jsonl'}.")
     if form not in (None, "jsonl", "markdown", "md"):
         raise UsageError(f"There is no format {form!r}. Use jsonl or markdown.")
     markdown = form != "jsonl" if form else file is not None and file.suffix.lower() == ".md"

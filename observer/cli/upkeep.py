@@ -20,7 +20,7 @@ from observer.cli.common import (
     styled,
     with_memory,
 )
-from observer.cli.printing import local_time, print_field, print_record, print_row
+from observer.cli.printing import estimated_cost, local_time, print_field, print_record, print_row
 from observer.criteria import bounded, to_id
 from observer.records.codec import Json
 from observer.records.filters import EVERYWHERE
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 
 def why(
-    place: Annotated[str | None, typer.Argument(metavar="[FILE[:LINE]]", help="A file, a line or a folder.")] = None,
+    place: Annotated[str | None, typer.Argument(metavar="FILE[:LINE]", help="A file, a line or a folder.")] = None,
     branch: Annotated[bool, typer.Option("--branch", help="What was tried and dropped on this branch.")] = False,
     project: ProjectOption = None,
     as_json: JsonOption = False,
@@ -163,7 +163,9 @@ def digest(
 
 
 def backup(
-    path: Annotated[Path | None, typer.Argument(help="A new file, or a folder. By default observer keeps it.")] = None,
+    path: Annotated[
+        Path | None, typer.Argument(metavar="PATH", help="A new file, or a folder. By default observer keeps it.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Copy the database to one file, while observer goes on working."""
@@ -179,7 +181,9 @@ def backup(
 
 
 def restore(
-    path: Annotated[Path | None, typer.Argument(help="A backup. By default the newest sound one.")] = None,
+    path: Annotated[
+        Path | None, typer.Argument(metavar="PATH", help="A backup. By default the newest sound one.")
+    ] = None,
     yes: YesOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -219,11 +223,8 @@ async def _redo(memory: "Memory", yes: bool) -> None:
         say("The model has nothing to redo.")
         return
     estimate = await ModelStage(memory.db, memory.gate, memory.home, memory.config).estimate(episodes)
-    cost = "" if estimate.cost_usd is None else f", about ${estimate.cost_usd:.2f}"
-    question = (
-        f"Send {counted(estimate.episodes, 'past episode')} to the model ({counted(estimate.calls, 'call')}{cost})?"
-    )
-    if confirm(question, yes):
+    cost = f"{counted(estimate.calls, 'call')}, {estimated_cost(estimate.cost_usd)}"
+    if confirm(f"Send {counted(estimate.episodes, 'past episode')} to the model ({cost})?", yes):
         for problem in (await memory.ask_model(episodes))["problems"]:
             say(problem)
 

@@ -1,7 +1,9 @@
 """Installs, upgrades and uninstalls. Each can be repeated, and a part that fails does not hold up the rest."""
 
 import contextlib
+import os
 import shutil
+import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -117,6 +119,15 @@ def uninstall(home: Home, environ: Environ, *, purge: bool = False) -> Report:
         if purge or not existed:
             _purge(home, report)
     return report
+
+
+def program_files() -> list[Path]:
+    """The folder and the link that scripts/install made. Empty if a tool installer or the user placed the program."""
+    folder = Path(sys.prefix).parent
+    if folder.name != "session-observer" or not (folder / "extras").is_file():
+        return []
+    link = Path(os.environ.get("XDG_BIN_HOME") or Path.home() / ".local" / "bin") / "observer"
+    return [folder, link] if link.resolve().is_relative_to(folder.resolve()) else [folder]
 
 
 def _choose_model(home: Home, settings: dict[str, str] | None) -> Config:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -95,3 +96,6 @@ def test_with_the_script_whose_second_run_upgrades(clone, user_home, home, tmp_p
     assert json.loads(run(observer, "status", "--json", cwd=tmp_path))["version"].startswith("9")
     assert hooks.read_bytes() == definitions
     assert_learns_from_the_recordings(observer, user_home)
+
+    removal = shlex.split(run(observer, "uninstall", cwd=tmp_path).rpartition("program itself: ")[2])
+    assert removal == ["rm", "-r", str(user_home / ".local" / "share" / "session-observer"), str(observer)]
