@@ -11,8 +11,8 @@ import uvicorn
 
 from observer.hub import database
 from observer.hub.api import Api
+from observer.records.addresses import is_loopback
 from observer.records.problems import ObserverError, UsageError
-from observer.sharing.sync.connection import is_loopback
 
 MAX_OPEN_CONNECTIONS = 2000
 KEEP_ALIVE_SECONDS = 30  # longer than a client rests, so that a round needs no new handshake
@@ -42,6 +42,7 @@ async def serve(settings: Settings) -> None:
     pool = database.pool(settings.database_url)
     config = uvicorn.Config(
         Api(pool, settings.requests_per_minute).app(),
+        http="h11",  # httptools, which uvicorn prefers if it is installed, sets no limit on headers
         lifespan="off",
         ws="none",
         log_config=None,

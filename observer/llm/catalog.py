@@ -5,7 +5,6 @@ Prices come from the table that litellm ships, which is read as a file because i
 
 import functools
 import importlib.util
-import ipaddress
 import json
 import mmap
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from observer.config import ModelConfig
+from observer.records.addresses import is_loopback
 from observer.records.codec import Json
 
 DEFAULT_NAMES = {
@@ -57,8 +57,7 @@ def takes_low_effort(model: ModelConfig) -> bool:
 def is_local(model: ModelConfig) -> bool:
     """Never true of the `claude` command, whose own settings can send a request elsewhere."""
     try:
-        host = urlsplit(model.base_url).hostname or ""
-        return model.provider != "claude-cli" and (host == "localhost" or ipaddress.ip_address(host).is_loopback)
+        return model.provider != "claude-cli" and is_loopback(urlsplit(model.base_url).hostname or "")
     except ValueError:
         return False
 

@@ -5,6 +5,7 @@ import time
 from observer.config import ModelConfig
 from observer.llm.calls import Fault
 from observer.records.problems import Problem
+from observer.records.wording import counted
 
 PROVIDER = "model:provider"
 BUDGET = "model:budget"
@@ -48,6 +49,6 @@ def for_budget(model: ModelConfig, *, by_calls: bool) -> Problem:
 def for_parked(count: int, error: str) -> Problem:
     return Problem(
         PARKED,
-        f"{count} episode(s) have only their rule-made lessons. {error}",
+        f"{counted(count, 'episode')} got only rule-made lessons. {error}",
         "Run `observer replay` to ask again, or choose another model in config.toml.",
     )

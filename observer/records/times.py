@@ -6,6 +6,7 @@ from typing import overload
 MINUTE = 60
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+LATEST_TIME = 32_503_680_000  # the year 3000; milliseconds given for seconds lie beyond it
 
 
 @overload

@@ -14,6 +14,7 @@ from enum import Enum
 from typing import Any, TypeVar
 
 from observer.records.problems import UsageError
+from observer.records.times import LATEST_TIME
 
 T = TypeVar("T")
 Check = Callable[[Any, str], Any]  # takes a value, and its place for messages
@@ -22,7 +23,6 @@ MAX_TEXT = 200_000
 MAX_NAME = 4096
 MAX_ITEMS = 20_000
 MAX_COUNT = 2**40
-LATEST_TIME = 32_503_680_000  # the year 3000; milliseconds given for seconds lie beyond it
 
 _ID = (re.compile(r"\w[\w.:-]{0,127}", re.ASCII), "an id of letters, digits and dashes")
 _COMMIT = (re.compile(r"\w[\w./-]{0,127}", re.ASCII), "a commit")

@@ -13,7 +13,8 @@ import yaml
 from observer.files import read_text
 from observer.records.problems import ObserverError
 from observer.records.terminal import plain
-from observer.sharing.checking import LATEST_TIME, MalformedError
+from observer.records.times import LATEST_TIME
+from observer.sharing.checking import MalformedError
 
 MAX_NESTING = 10
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from observer.records.observations import Revision
-from observer.store import observations
+from observer.store import lesson_files, observations
 from observer.store.sql import EACH, Sql, listed
 
 FORGOTTEN_IF_OWN = "forgotten-if-own"  # with its whole project, or by a reader
@@ -171,8 +171,8 @@ async def stored(sql: Sql, uids: Iterable[str]) -> dict[str, Stored]:
 
 async def count_travelling(sql: Sql, project_id: int) -> int:
     total: int = await sql.value(
-        "SELECT count(*) FROM observations WHERE project_id = ? AND NOT held AND origin NOT LIKE 'repository%'",
-        (project_id,),
+        "SELECT count(*) FROM observations WHERE project_id = ? AND NOT held AND origin NOT LIKE ? || '%'",
+        (project_id, lesson_files.ORIGIN),
     )
     return total
 

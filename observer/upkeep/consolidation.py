@@ -19,6 +19,7 @@ from observer.prompts import load_prompt
 from observer.records.filters import EVERYWHERE
 from observer.records.observations import Observation, Source
 from observer.records.review import ReviewKind, Run, RunOutcome
+from observer.records.schemas import object_of
 from observer.records.sessions import ModelState
 from observer.records.times import DAY
 from observer.store import changes, digests, episodes, erase, injections, lineage, meta, observations, review, runs
@@ -41,12 +42,7 @@ MAX_DIGEST = 1200
 _POSITION = "consolidated_seq"
 _BACKED_UP = "backed_up_seq"
 _REPLAYED = "replayed_episode"
-_DIGEST_SCHEMA = {
-    "type": "object",
-    "properties": {"summary": {"type": "string"}},
-    "required": ["summary"],
-    "additionalProperties": False,
-}
+_DIGEST_SCHEMA = object_of(summary={"type": "string"})
 
 
 class _Yield(Exception):

@@ -14,6 +14,7 @@ from observer.prompts import load_prompt
 from observer.records.codec import Json
 from observer.records.filters import EVERYWHERE
 from observer.records.observations import MAX_TEXT, Observation, ObservationType, Source
+from observer.records.schemas import list_of, object_of
 from observer.records.times import to_day
 from observer.store import lineage, observations, review, runs
 from observer.store.database import Database
@@ -27,22 +28,15 @@ if TYPE_CHECKING:
 PAIRS_PER_CALL = 12
 SAME_WORDS = 0.3  # below this share of words in common, lessons are not merged whatever the model says
 
-_VERDICT = {
-    "pair": {"type": "integer"},
-    "relation": {"type": "string", "enum": ["supersedes", "duplicate", "compatible"]},
-    "sure": {"type": "boolean"},
-}
-_SCHEMA = {
-    "type": "object",
-    "properties": {
-        "verdicts": {
-            "type": "array",
-            "items": {"type": "object", "properties": _VERDICT, "required": [*_VERDICT], "additionalProperties": False},
-        }
-    },
-    "required": ["verdicts"],
-    "additionalProperties": False,
-}
+_SCHEMA = object_of(
+    verdicts=list_of(
+        object_of(
+            pair={"type": "integer"},
+            relation={"type": "string", "enum": ["supersedes", "duplicate", "compatible"]},
+            sure={"type": "boolean"},
+        )
+    )
+)
 
 
 def shown(lesson: Observation) -> Json:

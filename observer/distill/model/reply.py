@@ -5,31 +5,23 @@ from typing import Any
 
 from observer.records.codec import Json
 from observer.records.observations import Attempt, ObservationType
+from observer.records.schemas import list_of, object_of
 
 MAX_LESSONS = 12
 
-
-def _object(**properties: Json) -> Json:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
-
-def _list(item: Json) -> Json:
-    return {"type": "array", "items": item}
-
-
 _TEXT = {"type": "string"}
 # Evidence comes first, so that the model has chosen its events before it words the claim.
-SCHEMA = _object(
-    lessons=_list(
-        _object(
-            evidence=_list({"type": "integer"}),
+SCHEMA = object_of(
+    lessons=list_of(
+        object_of(
+            evidence=list_of({"type": "integer"}),
             type={"type": "string", "enum": [kind.value for kind in ObservationType]},
             title=_TEXT,
             why=_TEXT,
-            facts=_list(_TEXT),
-            tried=_list(_object(what=_TEXT, outcome=_TEXT)),
+            facts=list_of(_TEXT),
+            tried=list_of(object_of(what=_TEXT, outcome=_TEXT)),
             quote=_TEXT,
-            questions=_list(_TEXT),
+            questions=list_of(_TEXT),
         )
     )
 )

@@ -19,8 +19,8 @@ from observer.records.codec import digest
 from observer.records.observations import Draft, ObservationType
 from observer.records.problems import ObserverError
 from observer.records.sessions import Session, Summary
+from observer.records.times import LATEST_TIME
 from observer.sharing import markdown
-from observer.sharing.checking import LATEST_TIME
 from observer.sharing.exchange import Said
 from observer.sharing.importing.findings import Clues, Finding, Item, Remark, Talk, title_of
 from observer.sharing.importing.folder_names import FolderNames, Stay, Traces, is_absolute

@@ -1,6 +1,5 @@
 """Which hub this data folder talks to, and its token. They are kept in one file that only the owner can read."""
 
-import ipaddress
 import os
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -10,6 +9,7 @@ from urllib.parse import urlsplit
 from observer.files import read_text, write_atomically
 from observer.home import Home
 from observer.records import codec
+from observer.records.addresses import is_loopback
 from observer.records.problems import ObserverError, UsageError
 from observer.sharing.checking import MalformedError, checked, parse_json
 
@@ -59,13 +59,6 @@ def save(home: Home, connection: Connection) -> None:
     if path(home).exists():
         os.chmod(path(home), 0o600)
     write_atomically(path(home), codec.dumps(connection))
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def check_url(connection: Connection) -> None:

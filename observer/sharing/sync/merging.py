@@ -95,7 +95,7 @@ def _held_if_news(revision: Revision, current: Observation | None) -> Revision:
 def _as_kept(revision: Revision, log: Log, person: str, stored: Mapping[str, Stored]) -> Revision:
     state, ours = revision.state, stored.get(revision.state.uid)
     if revision.signer.author == person:
-        origin = ours.origin if ours and not ours.origin.startswith("repository") else ORIGIN
+        origin = ours.origin if ours and not ours.origin.startswith(lesson_files.ORIGIN) else ORIGIN
         return replace(revision, state=replace(state, origin=origin))
     closure = state.closure
     # Forgetting follows successors, so one must not lead out of the project.

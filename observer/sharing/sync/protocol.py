@@ -8,7 +8,7 @@ from typing import Any
 from observer.records.observations import Observation, Revision, Source
 from observer.records.sessions import Session
 from observer.sharing import exchange
-from observer.sharing.checking import MalformedError, checked
+from observer.sharing.checking import MAX_NAME, MalformedError, checked
 from observer.sharing.exchange import Said
 from observer.upkeep.validity import is_untrusted
 
@@ -157,8 +157,8 @@ def read_session(entry: Entry) -> tuple[SessionRecord, Session, list[Said]]:
     record = checked(SessionRecord, entry.body, "body")
     if len(record.passages) > MAX_PASSAGES:
         raise MalformedError(f"a session record has at most {MAX_PASSAGES} passages")
-    if not (record.path.isprintable() and 0 < len(record.path) <= 4096):
-        raise MalformedError("body.path must be one line of at most 4,096 characters")
+    if not (record.path.isprintable() and 0 < len(record.path) <= MAX_NAME):
+        raise MalformedError(f"body.path must be one line of at most {MAX_NAME:,} characters")
     if record.hub_project and not NAME.fullmatch(record.hub_project):
         raise MalformedError(f"body.hub_project must be {NAME_FORM}")
     return record, exchange.decode_session(record.record), list(map(exchange.decode_passage, record.passages))

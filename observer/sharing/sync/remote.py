@@ -10,12 +10,13 @@ from urllib.parse import urlsplit
 import httpx
 
 from observer import __version__
+from observer.records.addresses import is_loopback
 from observer.records.codec import Json
 from observer.records.problems import ObserverError, UsageError
 from observer.sharing import exchange
 from observer.sharing.checking import MalformedError, checked, parse_json
 from observer.sharing.sync import protocol
-from observer.sharing.sync.connection import Connection, check_url, is_loopback
+from observer.sharing.sync.connection import Connection, check_url
 from observer.sharing.sync.protocol import Access, AuditLine, Page, Receipt
 
 T = TypeVar("T")
