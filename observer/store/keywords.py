@@ -50,9 +50,10 @@ async def postings(sql: Sql, within: Field, groups: Iterable[Sequence[str]], lim
     admitted, parameters = ("", []) if within.only is None else (f"AND {subject} IN {EACH}", [listed(within.only)])
     rows = await sql.all(
         f"""SELECT asked.key, (SELECT json_group_array(subject) FROM (
-                SELECT {subject} AS subject {_in_range(within.kind)} {admitted} ORDER BY rowid DESC LIMIT ?))
+                SELECT {subject} AS subject {_in_range(within.kind, within.projects)} {admitted}
+                ORDER BY rowid DESC LIMIT ?))
             {_EACH_MATCH_AND_RANGE}""",
-        [*parameters, limit, listed(matches), listed(_ranges(within.projects, closed=within.only is not None))],
+        [*parameters, limit, listed(matches), listed(_starts(within.projects, closed=within.only is not None))],
     )
     found: list[list[int]] = [[] for _ in matches]
     for place, subjects in rows:
@@ -63,20 +64,20 @@ async def postings(sql: Sql, within: Field, groups: Iterable[Sequence[str]], lim
 async def frequencies(sql: Sql, kind: Kind, projects: tuple[int, ...] | None, terms: Iterable[str]) -> list[int]:
     """How many open subjects have each term."""
     return await sql.column(
-        f"SELECT sum((SELECT count(*) {_in_range(kind)})) {_EACH_MATCH_AND_RANGE} "
+        f"SELECT sum((SELECT count(*) {_in_range(kind, projects)})) {_EACH_MATCH_AND_RANGE} "
         "GROUP BY asked.key ORDER BY asked.key",
-        (listed(map(_phrase, terms)), listed(_ranges(projects, closed=False))),
+        (listed(map(_phrase, terms)), listed(_starts(projects, closed=False))),
     )
 
 
 async def indexed(sql: Sql, kind: Kind, subjects: Iterable[int]) -> dict[int, tuple[str, str]]:
     """The terms of each subject's title and body, joined by spaces."""
-    rows = await sql.all(
-        f"""SELECT v.subject, t.title, t.body FROM vectors v CROSS JOIN {kind}_terms t ON t.rowid = v.place
-            WHERE v.kind = ? AND v.subject IN {EACH}""",
+    rows = await sql.value(  # as one value: with other threads at work, each row would wait for the interpreter
+        f"""SELECT json_group_array(json_array(v.subject, t.title, t.body))
+            FROM vectors v CROSS JOIN {kind}_terms t ON t.rowid = v.place WHERE v.kind = ? AND v.subject IN {EACH}""",
         (kind, listed(subjects)),
     )
-    return {subject: (title, body) for subject, title, body in rows}
+    return {subject: (title, body) for subject, title, body in json.loads(rows)}
 
 
 async def sessions_of(
@@ -110,14 +111,21 @@ async def standing(sql: Sql, ids: Iterable[int]) -> dict[int, tuple[int, bool]]:
     return {number: (uses, bool(pinned)) for number, uses, pinned in await sql.all(statement, (listed(ids),))}
 
 
-def _ranges(projects: tuple[int, ...] | None, *, closed: bool) -> list[tuple[int, int]]:
-    spans = [(0, CLOSED)] if projects is None else [(project * PROJECT_STEP, PROJECT_STEP) for project in projects]
-    return [(base + start, base + start + length - 1) for base in (0, CLOSED)[: 1 + closed] for start, length in spans]
+def _starts(projects: tuple[int, ...] | None, *, closed: bool) -> list[int]:
+    """The first rowid of each range."""
+    return [
+        base + project * PROJECT_STEP
+        for base in (0, CLOSED)[: 1 + closed]
+        for project in ((0,) if projects is None else projects)
+    ]
 
 
-def _in_range(kind: Kind) -> str:
-    return f"""FROM {kind}_terms WHERE {kind}_terms MATCH asked.value
-               AND rowid BETWEEN json_extract(span.value, '$[0]') AND json_extract(span.value, '$[1]')"""
+def _in_range(kind: Kind, projects: tuple[int, ...] | None) -> str:
+    # SQLite works these bounds out again for every row, so they are kept plain.
+    last = (CLOSED if projects is None else PROJECT_STEP) - 1
+    return (
+        f"FROM {kind}_terms WHERE {kind}_terms MATCH asked.value AND rowid BETWEEN span.value AND span.value + {last}"
+    )
 
 
 def _phrase(term: str) -> str:
