@@ -87,6 +87,7 @@ async def _serve(home: Home, lock: Lock) -> None:
         server = _Server(
             uvicorn.Config(
                 Access(app, load_token(home), port, codes),
+                http="h11",  # httptools, which uvicorn prefers if it is installed, sets no limit on headers
                 lifespan="off",
                 ws="none",
                 log_config=None,
