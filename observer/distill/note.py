@@ -46,7 +46,7 @@ class Fate(StrEnum):
     UNDONE = "undone"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)  # no slots, for `copying.replace`
 class Quote:
     """One sentence of the agent's."""
 

@@ -13,6 +13,12 @@ from typing import Any, TypeVar
 Json = dict[str, Any]
 T = TypeVar("T")
 _SCALARS = frozenset({str, int, float, bool, type(None)})
+_ENCODER = json.JSONEncoder(
+    ensure_ascii=False,
+    check_circular=False,
+    separators=(",", ":"),
+    default=lambda value: value.value if isinstance(value, Enum) else stated(value),
+)
 
 
 def to_plain(value: Any) -> Any:
@@ -24,11 +30,12 @@ def to_plain(value: Any) -> Any:
         return [to_plain(item) for item in value]
     if isinstance(value, dict):
         return {key: to_plain(item) for key, item in value.items()}
-    return {
-        name: to_plain(item)
-        for name, default in _defaults(value.__class__)
-        if (item := getattr(value, name)) != default
-    }
+    return {name: to_plain(item) for name, item in stated(value).items()}
+
+
+def stated(record: Any) -> Json:
+    """The fields that differ from their defaults, as they are."""
+    return {name: item for name, default in _defaults(record.__class__) if (item := getattr(record, name)) != default}
 
 
 def from_plain(kind: type[T], value: Any) -> T:
@@ -37,7 +44,8 @@ def from_plain(kind: type[T], value: Any) -> T:
 
 
 def dumps(value: Any) -> str:
-    return json.dumps(to_plain(value), ensure_ascii=False, separators=(",", ":"))
+    """The JSON of `to_plain(value)`."""
+    return _ENCODER.encode(value)
 
 
 def loads(kind: type[T], text: str, /, **fields: Any) -> T:
@@ -61,16 +69,26 @@ def _decoder(kind: Any) -> Callable[[Any], Any]:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin in (types.UnionType, typing.Union):
         present = _decoder(next(argument for argument in arguments if argument is not type(None)))
-        return lambda value: None if value is None else present(value)
+        return _same if present is _same else lambda value: None if value is None else present(value)
     if origin in (tuple, list):
         item = _decoder(arguments[0])
-        return lambda value: origin(map(item, value))
+        return origin if item is _same else lambda value: origin(map(item, value))
     if origin is dict:
         item = _decoder(arguments[1])
         return lambda value: {key: item(entry) for key, entry in value.items()}
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
         fields = {name: _decoder(hint) for name, hint in typing.get_type_hints(kind).items()}
-        return lambda value: kind(**{name: fields[name](item) for name, item in value.items() if name in fields})
+        return lambda value: kind(
+            **{
+                name: item if decode is _same else decode(item)
+                for name, item in value.items()
+                if (decode := fields.get(name))
+            }
+        )
     if isinstance(kind, type) and issubclass(kind, Enum):
-        return kind
-    return lambda value: value
+        return functools.cache(kind)
+    return _same
+
+
+def _same(value: Any) -> Any:
+    return value

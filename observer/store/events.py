@@ -1,6 +1,5 @@
 """Events, each stored once per project however often it is read."""
 
-import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -72,11 +71,11 @@ async def by_uid(sql: Sql, project_id: int | None, uids: Iterable[str]) -> list[
 
 async def _select(sql: Sql, condition: str, parameters: Sequence[Any]) -> list[Event]:
     rows = await sql.all(f"{_SELECT} {condition}", parameters)
-    return [parsed(Event, row["body"], **{name: row[name] for name in _BESIDE_THE_BODY}) for row in rows]
+    return [parsed(Event, body, **dict(zip(_BESIDE_THE_BODY, beside, strict=True))) for body, *beside in rows]
 
 
 def _body(event: Event) -> str:
-    plain = codec.to_plain(event)
+    fields = codec.stated(event)
     for name in _BESIDE_THE_BODY:
-        plain.pop(name, None)
-    return json.dumps(plain, ensure_ascii=False, separators=(",", ":"))
+        fields.pop(name, None)
+    return codec.dumps(fields)
