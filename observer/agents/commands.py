@@ -8,6 +8,7 @@ from observer.agents import edits
 from observer.agents.values import string, strings
 from observer.records.command_line import Step, steps
 from observer.records.events import Edit
+from observer.records.shell import edits_in_place
 
 # These answer "no" with exit code 1.
 _QUESTIONS = frozenset(
@@ -81,7 +82,7 @@ def only_says_no(command: str, output: str) -> bool:
 
 
 def _edited_in_place(step: Step) -> list[str]:
-    if step.program != "sed" or not any(word.startswith(("-i", "-Ei", "--in-place")) for word in step.words):
+    if not edits_in_place(step):
         return []
     operands = [operand for operand in step.operands(("-e",)) if operand]  # BSD's `-i ''`
     return operands if "-e" in step.words else operands[1:]

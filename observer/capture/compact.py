@@ -5,10 +5,11 @@ Its output has the error signatures of the whole. Cleaning it again changes noth
 """
 
 import re
-from dataclasses import replace
+from functools import lru_cache
 
-from observer.capture.redact import redact
+from observer.capture.redact import redact, redact_plain
 from observer.records.command_line import steps
+from observer.records.copying import replace
 from observer.records.events import Action, Edit, Event, Kind, Outcome
 from observer.records.failures import LINE_WIDTH, error_lines, readable, signature_lines
 from observer.records.shell import files_read, only_looks, only_reads
@@ -61,15 +62,22 @@ def clean(event: Event) -> Event:
 
 def holds_secrets(path: str) -> bool:
     """Whether a file of this name exists to hold secrets, so that none of its content is kept."""
-    return bool(_SECRET_FILE.search(path[-200:])) and not path.endswith(_TEMPLATES)
+    return _is_secret_name(path[-200:])
+
+
+@lru_cache(maxsize=256)
+def _is_secret_name(path: str) -> bool:
+    return bool(_SECRET_FILE.search(path)) and not path.endswith(_TEMPLATES)
 
 
 def _safe(text: str) -> str:
+    if not text:
+        return text
     text = plain(text)
     if "<observer-memory" in text:
         # A block may have lost its end to truncation. A tag within a sentence, never closed, is only talk about us.
         text = _MEMORY.sub(lambda match: "" if match["block"] or match["end"] else match[0], text).strip()
-    return redact(text)
+    return redact_plain(text)
 
 
 def _input(event: Event) -> str:
@@ -89,10 +97,11 @@ def _output(event: Event) -> str:
         return _cut(_safe(event.text), MAX_WORDS)
     failed = event.outcome is Outcome.FAILED
     is_shell = event.action is Action.SHELL
-    if not failed and (event.action in (Action.READ, Action.EDIT) or (is_shell and only_reads(event.input))):
+    prints_files = is_shell and only_reads(event.input)
+    if not failed and (prints_files or event.action in (Action.READ, Action.EDIT)):
         return ""
     text = readable(event.text)
-    if _shows_secrets(event) or (is_shell and only_reads(event.input)):
+    if prints_files or _shows_secrets(event):
         return _cut_output("\n".join(error_lines(_safe(text))), MAX_FAILURE) if failed else ""
     if failed:
         return _cut_output(_safe(text), MAX_FAILURE)

@@ -75,6 +75,10 @@ _PLACES = tuple(
         ("value: ", r"(?:password|secret|token|_key)\"?\n[ +-]{1,40}value: [\"']?(?P<secret>[^\s\"']+)"),
     )
 )
+# Looking for the words takes most of the time. So each is looked for once, and none that holds a name which is absent.
+_WORDS = dict.fromkeys([*_NAMES, *(word for word, _ in _PLACES)])
+_STEMS = {word: next((name for name in _NAMES if name in word), word) for word in _WORDS}
+_PLACES_BY_STEM = {stem: [place for place in _PLACES if _STEMS[place[0]] == stem] for stem in _STEMS.values()}
 _PREFIX = re.compile(r"[\w.-]*", re.ASCII)
 _SECRET_KEY = re.compile(
     r"(?:api|access|secret|private|signing|encryption|master|license|account|app|auth|client|service|role|admin"
@@ -100,12 +104,11 @@ _CHANGE_OF_CLASS = re.compile(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])|[a-z](?=[A-Z].?[A-
 
 def find(text: str, lowered: str) -> Iterator[Span]:
     """Spans of `text`; `lowered` is the same in lower case, character for character."""
-    for word, pattern in _NAMES.items():
-        if word in lowered:
-            yield from _assigned(text, lowered, word, pattern)
-    for word, pattern in _PLACES:
-        if word in lowered:
-            for match in pattern.finditer(lowered):
+    for stem in filter(lowered.__contains__, _PLACES_BY_STEM):
+        if stem in _NAMES:
+            yield from _assigned(text, lowered, stem, _NAMES[stem])
+        for word, pattern in _PLACES_BY_STEM[stem]:
+            for match in pattern.finditer(lowered) if word in lowered else ():
                 start, end = match.span("secret")
                 if not _PLACEHOLDER.match(text[start:end]):
                     yield start, end

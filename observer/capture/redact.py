@@ -6,6 +6,7 @@ Redacting twice changes nothing more, and the time taken is linear in the length
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 from typing import TypeVar
 
 from observer.capture import named_secrets, vendor_tokens
@@ -24,16 +25,17 @@ _KEY_BEGIN = re.compile(r"-----? ?BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-
 _KEY_END = re.compile(r"-----? ?END [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-----?")
 _BASE64_LINE = re.compile(r"[A-Za-z0-9+/=]{16,}")
 _KEY_GAP = 120  # between lines of a key there may be quotes, line numbers, file names or headers
+_SHORT = 200  # a path or a command, which a session repeats many times
 
 
 def redact(text: str) -> str:
     """Control sequences go first, so that a colour code cannot hide a secret by splitting it."""
-    text = plain(text)
-    for _ in range(MAX_PASSES):
-        before, text = text, _redact_once(text)
-        if text == before:
-            break
-    return text
+    return redact_plain(plain(text))
+
+
+def redact_plain(text: str) -> str:
+    """For text that has been through `terminal.plain`."""
+    return _redact_short(text) if len(text) <= _SHORT else _redact(text)
 
 
 def redact_edit(edit: Edit) -> Edit:
@@ -58,6 +60,17 @@ def redact_draft(draft: D) -> D:
     )
 
 
+def _redact(text: str) -> str:
+    for _ in range(MAX_PASSES):
+        before, text = text, _redact_once(text)
+        if text == before:
+            break
+    return text
+
+
+_redact_short = lru_cache(maxsize=256)(_redact)
+
+
 def _redact_once(text: str) -> str:
     if not text:
         return text
@@ -68,6 +81,8 @@ def _redact_once(text: str) -> str:
     if "private" in lowered:
         spans += [(*span, PRIVATE) for span in _private_spans(text)]
         spans += [(*span, REDACTED) for span in _key_blocks(text)]
+    if not spans:
+        return text
     parts: list[str] = []
     done = 0
     for start, end, marker in sorted(spans):

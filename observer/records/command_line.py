@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 MAX_LENGTH = 20_000  # after here-documents are taken out; the rest of a longer command is not looked at
@@ -14,10 +14,10 @@ _TOKEN = re.compile(
     r"""\#[^\n]*+
     |(?P<redirect>(?:\d|&)?>>?(?:&[\d-])?|<{1,3}-?)
     |(?P<operator>&&|\|\||\|&|[|;&\n()])
-    |(?P<word>(?:\$\([^()]*+\)|[^\s'"\\|;&<>()]|'[^']*+'?|"(?:[^"\\]|\\.)*+"?|\\.)++)""",
+    |(?P<word>(?:[^\s'"\\|;&<>()$]++|\$(?:\([^()]*+\))?|'[^']*+'?|"(?:[^"\\]++|\\.)*+"?|\\.)++)""",
     re.VERBOSE | re.DOTALL,
 )
-_QUOTING = re.compile(r"""'([^']*+)'?|"((?:[^"\\]|\\.)*+)"?|\\([^\w.])""", re.DOTALL)
+_QUOTING = re.compile(r"""'([^']*+)'?|"((?:[^"\\]++|\\.)*+)"?|\\([^\w.])""", re.DOTALL)
 _ESCAPED = re.compile(r'\\(["\\$`])')
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _SHELLS = {"sh", "bash", "zsh", "dash"}
@@ -35,10 +35,10 @@ class Step:
     folder: str = ""  # where earlier `cd`s have led, relative to the start unless absolute
     piped: bool = False  # it reads the output of the step before
     writes: str = ""  # the file that its output goes to
+    program: str = field(init=False, repr=False)
 
-    @property
-    def program(self) -> str:
-        return self.words[0].rpartition("/")[2]
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "program", self.words[0].rpartition("/")[2])
 
     def operands(self, valued: Collection[str] = ()) -> list[str]:
         """The arguments that are not options. `valued` names the options that take the next word."""
@@ -113,7 +113,11 @@ def _without_heredocs(command: str) -> str:
 def _unquote(word: str) -> str:
     if "'" not in word and '"' not in word and "\\" not in word:
         return word
-    return _QUOTING.sub(lambda part: part[1] or part[3] or _ESCAPED.sub(r"\1", part[2] or ""), word)
+    return _QUOTING.sub(lambda part: part[1] or part[3] or _unescape(part[2] or ""), word)
+
+
+def _unescape(quoted: str) -> str:
+    return _ESCAPED.sub(r"\1", quoted) if "\\" in quoted else quoted
 
 
 def _unwrap(words: list[str]) -> tuple[str, ...]:

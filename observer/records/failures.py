@@ -5,7 +5,7 @@ has the same signatures as the whole. Nothing is redacted here.
 """
 
 import re
-from collections.abc import Iterator
+from functools import lru_cache
 
 from observer.records.checks import check_key
 from observer.records.command_line import steps
@@ -120,6 +120,7 @@ _RUST_PANIC = re.compile(r"( panicked at \S{1,300}:\d+:)\n(?=\S)")
 _JAVA_SYMBOL = re.compile(r"(cannot find symbol)\n(?:.{0,300}\n){0,2}?(?:\[ERROR\])? {1,9}symbol: +")
 
 
+@lru_cache(maxsize=2)  # each output is asked about several times in a row
 def readable(output: str) -> str:
     """The output with each error on one line, and no terminal codes, runners' labels or start-up complaints."""
     text = _LABEL.sub("\n", "\n" + on_screen(output))[1:]
@@ -136,7 +137,7 @@ def looks_failed(command: str, output: str) -> bool:
         first = output.lstrip()[:LINE_WIDTH].partition("\n")[0]
         speakers = ("fatal: ", *(f"{step.program}: " for step in steps(command)))
         return first.startswith(speakers) and output.strip().count("\n") < 2 and "matches" not in first
-    text = "\n" + readable(output)
+    text = readable(output)
     last_error = -1
     for at, line in _candidates(text):
         if _FAILED.match(line):
@@ -144,14 +145,14 @@ def looks_failed(command: str, output: str) -> bool:
         if line == _TRACEBACK or _ERROR.match(line):
             last_error = at
     # Tests that pass may log errors on their way.
-    return last_error >= 0 and not _PASSED.search(text, last_error)
+    return last_error >= 0 and not _PASSED.search("\n" + text, last_error)
 
 
 def error_lines(output: str) -> list[str]:
     """The distinct lines that name a failing test, an error or a failed run, in order."""
     found: dict[str, None] = {}
-    for _, line in _candidates("\n" + readable(output)):
-        if _TEST.match(line) or _error(line) or _FAILED.match(line):
+    for _, line in _candidates(readable(output)):
+        if _error(line) or _TEST.match(line) or _FAILED.match(line):
             found[line] = None
             if len(found) == MAX_ERROR_LINES:
                 break
@@ -181,7 +182,7 @@ def _sign(output: str) -> tuple[tuple[str, ...], list[str]]:
     errors: list[str] = []
     used: dict[int, str] = {}
     waiting, waiting_at, waiting_line = "", -1, ""  # the test whose error comes next
-    for at, line in _candidates("\n" + readable(output)):
+    for at, line in _candidates(readable(output)):
         if (test := _TEST.match(line)) or line.startswith(_GO_RUN):
             if waiting and waiting_at in used:
                 used[at] = line  # it keeps a later error from being taken for that test's
@@ -200,8 +201,10 @@ def _sign(output: str) -> tuple[tuple[str, ...], list[str]]:
     return tuple(dict.fromkeys(text[:MAX_SIGNATURE] for text in (*named, *errors))), [used[at] for at in sorted(used)]
 
 
-def _candidates(text: str) -> Iterator[tuple[int, str]]:
-    """The lines worth judging, with their offsets. `text` begins with a newline."""
+@lru_cache(maxsize=2)
+def _candidates(output: str) -> tuple[tuple[int, str], ...]:
+    """The lines worth judging, with their offsets after a leading newline."""
+    text = "\n" + output
     starts = {match.start() + 1 for match in _LINE_START.finditer(text)}
     for clue in _CLUES:
         at = text.find(clue)
@@ -209,14 +212,14 @@ def _candidates(text: str) -> Iterator[tuple[int, str]]:
             starts.add(text.rfind("\n", 0, at + 1) + 1)
             end = text.find("\n", at + 1)
             at = text.find(clue, end) if end >= 0 else -1
-    for start in sorted(starts):
-        yield start, text[start : start + LINE_WIDTH].partition("\n")[0].rstrip()
+    return tuple((start, text[start : start + LINE_WIDTH].partition("\n")[0].rstrip()) for start in sorted(starts))
 
 
 def _group(match: re.Match[str]) -> str:
     return match[match.lastindex or 0]
 
 
+@lru_cache(maxsize=256)
 def _error(line: str) -> str:
     match = _ERROR.match(line) or _DETAIL.match(line) or _PYTEST_SUMMARY.match(line)
     if match and match.lastgroup == "missing":

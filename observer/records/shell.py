@@ -78,13 +78,16 @@ def files_removed(command: str) -> tuple[str, ...]:
     return _distinct(removed)
 
 
+def edits_in_place(step: Step) -> bool:
+    return step.program == "sed" and any(word.startswith(("-i", "-Ei", "--in-place")) for word in step.words)
+
+
 def _distinct(paths: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(path for path in paths if "$" not in path and "`" not in path))
 
 
 def _is_reader(step: Step) -> bool:
-    edits_in_place = step.program == "sed" and any(word.startswith(("-i", "-Ei", "--in-place")) for word in step.words)
-    return step.program in _READERS and not step.writes and not edits_in_place
+    return step.program in _READERS and not step.writes and not edits_in_place(step)
 
 
 def _printed(step: Step) -> list[str]:
