@@ -51,7 +51,8 @@ def cite(edits: Iterable[Edit], *, undone: bool) -> tuple[Citation, ...]:
 
 def is_inside(path: str) -> bool:
     """Capture leaves a path absolute only if it is outside the repository."""
-    return bool(path) and not (path.startswith(("/", "~", "../", "$")) or PureWindowsPath(path).drive)
+    has_drive = (":" in path or "\\" in path) and PureWindowsPath(path).drive
+    return bool(path) and not (path.startswith(("/", "~", "../", "$")) or has_drive)
 
 
 def _written(edits: list[Edit]) -> Iterator[Citation]:

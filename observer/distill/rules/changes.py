@@ -3,12 +3,13 @@
 import re
 import zlib
 from collections.abc import Iterable
-from dataclasses import replace
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 from observer.distill.citations import is_inside
 from observer.distill.note import Change, Fate, Task, Trial
 from observer.distill.rules import prose
+from observer.records.copying import replace
 from observer.records.events import Edit
 
 MAX_LINES = 60
@@ -94,8 +95,7 @@ def is_scratch(change: Change) -> bool:
         if change.run and (change.fate is Fate.UNDONE or "/" not in change.path):
             return True
         return not is_inside(change.path) or bool(_SCRATCH.search(change.path)) or _is_loose_test(change.path)
-    lines = [line for edit in change.edits for line in edit.added.splitlines() if line.strip()]
-    return not change.removed and bool(lines) and sum(bool(_PRINTS.search(line)) for line in lines) * 2 >= len(lines)
+    return not change.removed and _only_prints(*(edit.added for edit in change.edits))
 
 
 def lasting(trials: Iterable[Trial]) -> list[Change]:
@@ -164,6 +164,12 @@ def describe(changes: list[Change]) -> str:
     return f"changing {name}"
 
 
+@lru_cache(maxsize=128)  # asked about every change, at nearly every event
+def _only_prints(*texts: str) -> bool:
+    lines = [line for text in texts for line in text.splitlines() if line.strip()]
+    return bool(lines) and sum(bool(_PRINTS.search(line)) for line in lines) * 2 >= len(lines)
+
+
 def _is_loose_test(path: str) -> bool:
     return "/" not in path and path.startswith(("test_", "check_"))
 
@@ -173,6 +179,7 @@ def _difference(edit: Edit) -> tuple[list[int], list[int]]:
     return [line for line in added if line not in removed], [line for line in removed if line not in added]
 
 
+@lru_cache(maxsize=16)  # an edit is compared with every earlier change to its file
 def _checksums(text: str) -> dict[int, None]:
     """Lone brackets and comments come and go without meaning much, so they count only where there is nothing else."""
     lines = [stripped for line in text.splitlines() if len(stripped := line.strip()) > 2]

@@ -10,18 +10,22 @@ from observer.records.observations import Draft, ObservationType
 MAX_LAUNCHER = 160
 
 _PREAMBLE = re.compile(r"^(?:\s*cd \S+\s*(?:&&|;))*\s*(?:(?:time|timeout \d+\w?) )?")
+_WORD = re.compile(r"\S+")
+_NAME_GOES_ON = re.compile(r"[\w.-]$")
 _SETUP = re.compile(r"(?:source|\.|export|nvm use|conda activate) [^&;\n]+&&")
 
 
 def launcher(command: str, check: str) -> str:
     """How a check is started: its variables, wrappers and interpreter, without the choice of what to check."""
-    start = _PREAMBLE.sub("", command)
-    tool = re.search(rf"(?:\S*/)?(?<![\w.-]){re.escape(check.partition(' ')[0])}(?!\S)", start)
-    if not tool or tool.end() > MAX_LAUNCHER or re.search(r"[\n;|]|&&", _SETUP.sub("", start[: tool.end()])):
+    start, tool = _PREAMBLE.sub("", command), check.partition(" ")[0]
+    words = (word for word in _WORD.finditer(start) if word[0].endswith(tool))
+    word = next((word for word in words if not _NAME_GOES_ON.search(word[0].removesuffix(tool))), None)
+    if not word or word.end() > MAX_LAUNCHER or re.search(r"[\n;|]|&&", _SETUP.sub("", start[: word.end()])):
         return ""
+    if not re.search(r"\.\w+$", tool):
+        return start[: word.end()]
     # Where a script lies depends on the folder that the agent happened to be in.
-    is_script = re.search(r"\.\w+$", tool[0])
-    return start[: tool.start()].strip() if is_script else start[: tool.end()]
+    return start[: word.start() if word[0].endswith(f"/{tool}") else word.end() - len(tool)].strip()
 
 
 def key(detour: Detour) -> str:

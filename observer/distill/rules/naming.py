@@ -1,6 +1,7 @@
 """Finds what to call an attempt: "a retry wrapper", "pinning the version". Always in words that someone used."""
 
 import re
+from functools import lru_cache
 
 from observer.distill.note import Change, Request, Stance, Task, Topic, Trial
 from observer.distill.rules import changes, phrases, prose
@@ -31,12 +32,14 @@ _THING_ENDS = pattern(
 )
 
 
+@lru_cache(maxsize=256)
 def intent(sentence: str) -> str:
     """What a sentence says is being tried, as a noun phrase; empty if it says nothing in particular."""
-    match = phrases.INTENT.search(phrases.without_interjection(sentence))
+    sentence = phrases.without_interjection(sentence)
+    match = phrases.INTENT.search(sentence)
     if not match or not match.lastindex:
         return ""
-    what = _AFTERWARDS.split(match[match.lastindex])[0].rstrip(".:! ")
+    what = _AFTERWARDS.split(sentence[slice(*match.span(match.lastindex))], maxsplit=1)[0].rstrip(".:! ")
     what = _ASSURANCE.sub("", what)
     if means := _MEANS.match(what):
         what = means[1]

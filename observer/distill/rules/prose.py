@@ -3,9 +3,9 @@
 import functools
 import re
 from collections.abc import Iterator, Set
-from dataclasses import replace
 
 from observer.distill.note import Quote, Topic
+from observer.records.copying import replace
 
 MAX_SENTENCE = 320
 MAX_ITEM = 110
@@ -13,6 +13,7 @@ MAX_MESSAGE = 8_000
 
 _FENCE = re.compile(r"^[ \t]*(```+|~~~+)[^\n]*\n(.*?)(?:^[ \t]*\1[ \t]*$|\Z)", re.M | re.S)
 _CODE = re.compile(r"`[^`\n]+`")
+_BRACKETED = re.compile(r'\([^()]*\)|"[^"]*"')
 _LINK = re.compile(r"!?\[([^\]\n]{1,200})\]\([^\s]{1,400}\)(?<!\)\))")
 _BULLET = re.compile(r"^\s*(?:[-*+•]|\d{1,2}[.)])\s+")
 _HEADING = re.compile(r"^#{1,6}\s+(.*)|^\*\*([^*]{1,60})\*\*:?$|^([A-Z][\w' ]{2,24}):$")
@@ -25,7 +26,11 @@ _IS_LABEL = re.compile(
 _ANNOUNCES = re.compile(r"^(?:here|let me)|\b(?:summary|options|plan)\b", re.I)
 _PAIR = re.compile(r"(?P<lead>(?:\S+ ){1,3}?)(?P<first>(?:an?|the) .+?),? and (?P<second>(?:an?|the) .+?)(?P<end>\.?)")
 _EMOJI = re.compile("[\u2600-\u27bf\u2b50\ufe0f\U0001f000-\U0001faff]")
-_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)(?<!\.\.)[.!?]+[\"”')]?\s+|[。！？]")
+# These two begin with the mark and then look back, so that `re` can skip to the next mark.
+_END = re.compile(
+    r"[.!?。！？](?:(?<=[。！？])|(?<!\be\.g.)(?<!\bi\.e.)(?<!\bvs.)(?<!\betc.)(?<!\.\..)[.!?]*[\"”')]?\s+)"
+)
+_EMPHASIS = re.compile(r"\*(?:\*|(?<![\w*]\*)(?=\w)|(?<=\w\*)(?![\w*]))")
 _CLAUSE = re.compile(
     r"\s[—–-]\s|[;:]\s|,\s(?=(?:so|which|but|and|because|since|while|where|even|then|instead|rather|not|\w+ing)\b)|"
     r"\s(?=(?:because|so that|since|even though|which)\b)|[，；]"
@@ -41,9 +46,10 @@ _TOPICS = [
     (Topic.FIX, r"\bfix\b|solution|changes?\b|changed|implementation|what i did"),
     (Topic.PROBLEM, r"problem|issue|\bbug\b|symptom"),
 ]
+# The lookahead turns away a plain word at once.
 _NAME = re.compile(
     r"`([^`\n]{2,60})`|(?<![\w-])(--[a-z][\w-]+)|"
-    r"\b([A-Za-z_]\w*(?:[._]\w{2,})+|[a-z]+[A-Z]\w+|[A-Z][a-z]+[A-Z]\w+|[A-Z]{2,}\d+)"
+    r"\b(?=\w[a-z]*+[\w.])([A-Za-z_]\w*(?:[._]\w{2,})+|[a-z]+[A-Z]\w+|[A-Z][a-z]+[A-Z]\w+|[A-Z]{2,}\d+)"
 )
 _WORD = re.compile(r"[^\W\d_]{3,}")
 _COMMON = frozenset(
@@ -60,18 +66,21 @@ def sentences(markdown: str, event: str = "", *, final: bool = False) -> list[Qu
     """Without code blocks, tables, quotations and headings; a heading gives the sentences below it their topic."""
     found: list[Quote] = []
     section, opens, heads_list = Topic.NONE, True, False
-    text = re.sub(r":\n+\0", ": ", _FENCE.sub(_inline, markdown[:MAX_MESSAGE]))
-    for line in (_EMOJI.sub("", line).strip() for line in text.split("\n")):
+    text = markdown[:MAX_MESSAGE]
+    if "```" in text or "~~~" in text:
+        text = re.sub(r":\n+\0", ": ", _FENCE.sub(_inline, text))
+    for line in map(str.strip, (text if text.isascii() else _EMOJI.sub("", text)).split("\n")):
         if not line or line.startswith(("|", ">", "\0", "---", "<")):
             continue
         if (heading := _HEADING.match(line)) and heading.lastindex:
             section, opens, heads_list = _topic(heading[heading.lastindex]), True, heading.lastindex == 3
             if section or not heads_list:
                 continue
-        listed = bool(_BULLET.match(line))
+        bullet = _BULLET.match(line)
+        listed = bool(bullet)
         if heads_list and not listed and not opens:
             section, heads_list = Topic.NONE, False
-        line, topic = _BULLET.sub("", line), section
+        line, topic = line[bullet.end() :] if bullet else line, section
         if (label := _LABEL.match(line)) and _IS_LABEL.fullmatch(name := label[1] or label[2]):
             line, topic, opens = line[label.end() :], _topic(name), True
             section = topic if label[1] and not listed else section
@@ -89,9 +98,9 @@ def split(line: str) -> list[str]:
 
 def plain(line: str) -> str:
     """Without links and emphasis. Backticks stay, as they tell code from words."""
-    line = _LINK.sub(r"\1", line)
-    marks = re.finditer(r"\*\*|(?<![\w*])\*(?=\w)|(?<=\w)\*(?![\w*])", masked(line))
-    for mark in reversed(list(marks)):
+    if "](" in line:
+        line = _LINK.sub(r"\1", line)
+    for mark in reversed(list(_EMPHASIS.finditer(masked(line)))) if "*" in line else ():
         line = line[: mark.start()] + line[mark.end() :]
     return " ".join(line.split())
 
@@ -136,15 +145,16 @@ def uncapitalised(text: str) -> str:
     )
 
 
-def names(text: str) -> list[str]:
+@functools.lru_cache(maxsize=128)
+def names(text: str) -> tuple[str, ...]:
     """What looks like code: identifiers, flags and file names, in order and once each."""
-    return list(dict.fromkeys(match[match.lastindex or 0] for match in _NAME.finditer(text)))
+    return tuple(dict.fromkeys(match[match.lastindex or 0] for match in _NAME.finditer(text)))
 
 
 @functools.lru_cache(maxsize=512)
 def terms(text: str) -> frozenset[str]:
     """Rough stems of the words that carry meaning, to tell whether two texts speak of the same thing."""
-    return frozenset(word[:5] for word in _WORD.findall(text.lower()) if word not in _COMMON)
+    return frozenset({word[:5] for word in _WORD.findall(text.lower()) if word not in _COMMON})
 
 
 def _with_lists_joined(quotes: list[Quote]) -> list[Quote]:
@@ -166,6 +176,7 @@ def _with_lists_joined(quotes: list[Quote]) -> list[Quote]:
     return joined
 
 
+@functools.lru_cache(maxsize=128)
 def _topic(heading: str) -> Topic:
     return next((topic for topic, pattern in _TOPICS if re.search(pattern, heading, re.I)), Topic.NONE)
 
@@ -178,5 +189,10 @@ def _inline(fence: re.Match[str]) -> str:
 
 def masked(text: str, *, brackets: bool = False) -> str:
     """The same length, with nothing inside code that could be taken for punctuation."""
-    text = _CODE.sub(lambda match: "x" * len(match[0]), text)
-    return re.sub(r'\([^()]*\)|"[^"]*"', lambda match: "x" * len(match[0]), text) if brackets else text
+    if "`" in text:
+        text = _CODE.sub(_crossed_out, text)
+    return _BRACKETED.sub(_crossed_out, text) if brackets else text
+
+
+def _crossed_out(match: re.Match[str]) -> str:
+    return "x" * len(match[0])

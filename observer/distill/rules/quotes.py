@@ -3,18 +3,17 @@
 import functools
 import re
 from collections.abc import Iterable, Set
-from dataclasses import replace
 
 from observer.distill.note import Quote, Topic
 from observer.distill.rules import naming, phrases, prose
+from observer.records.copying import replace
 
 MAX_QUOTES = 36
 MAX_FACTS = 6
 MIN_GAIN = 3.2  # below it a sentence is filler, and room is no reason to quote it
 
-_DANGLING = re.compile(
-    r"\b(?:from|to|is|was|are|were|with|by|of|like|example|following|follows|this|these|\w+ing|lines?|i|here)\W*:$",
-    re.I,
+_DANGLING = phrases.Phrase(
+    r"\b(?:from|to|is|was|are|were|with|by|of|like|example|following|follows|this|these|\w+ing|lines?|i|here)\W*:$"
 )
 _NEXT_STEP = phrases.pattern(r"\bi(?:'ll|'m (?:\w+ )?[\w-]+ing)\b")
 _NO_ACCOUNT = (phrases.SUCCEEDS, phrases.CLAIMS_FIX, phrases.HEDGE, phrases.VERDICT)
@@ -25,13 +24,15 @@ def worth_keeping(said: Iterable[Quote]) -> list[Quote]:
     kept = []
     for quote in said:
         text = phrases.without_interjection(quote.text)
-        if len(text.encode(errors="replace")) < 20 or _DANGLING.search(text) or quote.topic is Topic.CHECKS:
+        if len(text.encode(errors="replace")) < 20 or quote.topic is Topic.CHECKS:
+            continue
+        if phrases.NARRATION.match(text) and (quote.final or not naming.intent(text)):
+            continue
+        if text.endswith(":") and _DANGLING.search(text):
             continue
         if phrases.CHATTER.search(text) and not phrases.NAMES_CAUSE.search(text):
             continue
         if phrases.SUCCEEDS.search(text) and len(prose.terms(text)) <= 4:
-            continue
-        if phrases.NARRATION.match(text) and (quote.final or not naming.intent(text)):
             continue
         text = prose.capitalised(text)
         quote = replace(quote, text=text[:-1] + "." if text.endswith(":") else text)

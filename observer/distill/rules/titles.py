@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable, Set
 
 from observer.distill.rules import prose
-from observer.distill.rules.phrases import DECIDES, GERUNDS, NARRATION, pattern, without_interjection
+from observer.distill.rules.phrases import DECIDES, GERUNDS, NARRATION, Phrase, pattern, without_interjection
 
 LENGTH = 85  # so that a row of search results fits 30 tokens
 RICH_SUBJECT = 10  # terms; a title that has none of so many is about something else
+_MERIT_CEILING = 4.01  # just above the most that `_merit` gives
 
 _LEAD = pattern(r"""
     ^(?:the (?:\w+ )?(?:issue|problem|bug|cause|reason|fix|solution|
@@ -38,7 +39,7 @@ _LEANS = pattern(r"""
     otherwise|need|can|could|is|are|do|does|hm+|
     (?:us|creat|call|return|check|add|handl|preserv|ensur|maintain|allow|make|keep)e?s)\b
 """)
-_EMPTY = pattern(r"""
+_EMPTY = Phrase(r"""
     ^the (?:\w+ )?(?:issue|problem\w*|bug|fix|change|error|solution|patch|code|method|function|result|reason|test|
     implementation)s?\b|\bi(?:'ll|'m)?\b|\blines? \d|\b(?:the following|as follows|above|below|as expected|
     the (?:\S+ ){0,3}(?:bug|issue|fix)|your?|my|the same \w+$)\b|https?://|\b[0-9a-f]{7,40}\b|
@@ -49,17 +50,17 @@ _EMPTY = pattern(r"""
     ^added (?:an? |new |comprehensive )*(?:tests?|imports?|\w+ imports?)\b|
     ^(?:modified|updated|changed) (?:the |in )?\S+(?: \w+)?$
 """)
-_DANGLES = pattern(r"""
+_DANGLES = Phrase(r"""
     \b(?:from|to|is|was|are|were|with|by|of|that|the|an?|for|like|in|as|which|calling|using|has|had|and|or|where|due|
     not to \w+|even|though|would|just|only)$|[—–-]$|'s$
 """)
 # A cut that ends so has most likely lost the verb's object: "was not stripping leading", "could not detect".
-_CUT_SHORT = pattern(r"\b(?:[a-z]{3,}(?:ed|ing)|(?:\w+n't|not|to|that)(?: \w+ly)? [a-z]+)$")
-_STUMP = pattern(r"(?:[,:—–]|\s-|\b(?:(?<!ing )and|but|because|so|which))(?: \S+){0,2}$")
+_CUT_SHORT = Phrase(r"\b(?:[a-z]{3,}(?:ed|ing)|(?:\w+n't|not|to|that)(?: \w+ly)? [a-z]+)$")
+_STUMP = Phrase(r"(?:[,:—–]|\s-|\b(?:(?<!ing )and|but|because|so|which))(?: \S+){0,2}$")
 _BECAUSE = pattern(r" because (?!of\b)")
 _PREPOSITION = pattern(r",? (?:in|for|from|with|on|at|as|due to|using|via|like|during|inside|within|and|where)\s")
 _CONDITION = pattern(r"^(?:when|while|if|during|in|on)\b")
-_VERB = pattern(r"""
+_VERB = Phrase(r"""
     \b(?:is|was|are|were|has|had|have|does|did|do|can|could|would|will|now|never|only|must|should|made|took|kept|gave|
     \w+n't|[a-z]{2,}ed|[a-z]{2,}[^s\W]s)\b
 """)
@@ -67,13 +68,12 @@ _VERB = pattern(r"""
 
 def best(candidates: Iterable[tuple[str, float]], subject: Set[str]) -> str:
     """The clause that makes the best title. Candidates come with a head start; `subject` is what it should be about."""
-    scored = [
-        (head_start + _merit(title, subject) - loss, title)
-        for sentence, head_start in candidates
-        for title, loss in _wordings(sentence)
-        if title
-    ]
-    return max(scored, key=lambda pair: pair[0])[1] if scored else ""
+    scored: list[tuple[float, int, str]] = []
+    for place, (sentence, head_start) in sorted(enumerate(candidates), key=lambda pair: -pair[1][1]):
+        for title, loss in _wordings(sentence) if _can_win(head_start, scored) else ():
+            if title and _can_win(head_start - loss, scored):
+                scored.append((head_start + _merit(title, subject) - loss, -place, title))
+    return max(scored, key=lambda entry: entry[:2])[2] if scored else ""
 
 
 def stands_alone(title: str) -> bool:
@@ -108,6 +108,10 @@ def brief(phrase: str, limit: int) -> str:
 
 def bare(sentence: str) -> str:
     return " ".join(prose.capitalised(sentence).replace("`", "").split()).rstrip(".:;,!。 ")
+
+
+def _can_win(head_start: float, scored: list[tuple[float, int, str]]) -> bool:
+    return all(head_start + _MERIT_CEILING > score for score, _, _ in scored)
 
 
 def _starts(text: str) -> list[str]:

@@ -117,7 +117,8 @@ def could_not_run(failure: Failure) -> bool:
 
 def covers(check: str, other: str) -> bool:
     """Whether passing one check means that another passes: it is the same, or a wider run of the same tool."""
-    return check == other or other in check.split(" && ") or bool(re.match(rf"{re.escape(check)}(?:[ /.]|::)", other))
+    is_narrower = other.startswith(check) and other.startswith((" ", "/", ".", "::"), len(check))
+    return check == other or other in check.split(" && ") or is_narrower
 
 
 def observe(trials: list[Trial], call: Event, check: str, failure: Failure | None) -> None:

@@ -28,7 +28,7 @@ _CHANGES_FILES = re.compile(
 
 def ran(note: Note, call: Event) -> None:
     command, worked = call.input, call.outcome is Outcome.OK
-    check = failures.check_key(command)
+    check, only_looks = failures.check_key(command), shell.only_looks(command)
     if "stash" in command:
         stashed(note, call)
     if worked or check:
@@ -44,7 +44,7 @@ def ran(note: Note, call: Event) -> None:
         note.task.cite(call.uid)
     if "commit" in command and (committed := _COMMITTED.search(call.text)):
         _committed(note, call, committed[1], committed[2])
-    failure = None if worked or shell.only_looks(command) else _failure(call, check)
+    failure = None if worked or only_looks else _failure(call, check)
     if failure and not _INLINE.search(command):
         earlier = note.setback if note.setback and note.setback.condemned else None
         what = naming.announced(note.remark)
@@ -54,9 +54,9 @@ def ran(note: Note, call: Event) -> None:
     if check and not _sees_old_code(note, command):
         _checked(note, call, check, failure)
         _started(note, call, check, failure)
-    elif not shell.only_looks(command):
+    elif not only_looks:
         note.detours = [detour for detour in note.detours if detour.works]  # this may be what mends it
-    if note.task.trials and not shell.only_looks(command):
+    if note.task.trials and not only_looks:
         note.task.trials[-1].exercised = True
     if check or failure:
         note.remark = []

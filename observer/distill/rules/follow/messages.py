@@ -1,10 +1,10 @@
 """What the agent's words do to the note: findings are kept, and a verdict goes to the trial that it is about."""
 
 from collections.abc import Set
-from dataclasses import replace
 
 from observer.distill.note import Note, Quote, Topic, Trial
 from observer.distill.rules import changes, naming, phrases, prose, quotes, verdicts
+from observer.records.copying import replace
 from observer.records.events import Event
 
 MAX_PROGRESS_NOTE = 300
@@ -29,7 +29,7 @@ def said(note: Note, message: Event, *, final: bool) -> None:
     still_fails = any(verdicts.same_failure(task.reproduced, failure) for failure in task.failing)
     aside = not final and changes.worked(task) and not still_fails
     task.quotes = quotes.strongest(
-        [*task.quotes, *quotes.worth_keeping(replace(quote, aside=aside) for quote in found)]
+        [*task.quotes, *quotes.worth_keeping(replace(quote, aside=True) if aside else quote for quote in found)]
     )
 
 
@@ -106,8 +106,7 @@ def _about_command(note: Note, said: list[str], message: Event) -> bool:
 def _lost_work(note: Note, said: list[str], message: Event) -> bool:
     """A command that threw away more than was meant is the lesson; what it threw away is no dead end."""
     discarded = note.discarded
-    loss = [sentence for sentence in verdicts.telling(said) if phrases.LOSS.search(sentence)]
-    if not discarded or not loss:
+    if not discarded or not (loss := list(filter(phrases.LOSS.search, verdicts.telling(said)))):
         return False
     for task in note.tasks:
         for trial in task.trials:
