@@ -139,8 +139,10 @@ class Parts:
     async def _project_at(self, place: Place, patience: float | None = None) -> Project | None:
         """With the lessons that teammates shared through its repository picked up, as far as patience allows."""
         project = await find_project(self.db.read, place)
-        had_lessons = project and await lesson_files.seen(self.db.read, project.id, place.worktree)
-        if not (place.is_repository and (had_lessons or os.path.isdir(f"{place.worktree}/.observer"))):
+        if not place.is_repository:
+            return project
+        has_folder = os.path.isdir(f"{place.worktree}/.observer")
+        if not (has_folder or (project and await lesson_files.seen(self.db.read, project.id, place.worktree))):
             return project
 
         async def meet() -> None:

@@ -5,14 +5,15 @@ import time
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 
 from observer.config import Config
 from observer.home import Home
 from observer.recall import ranking, relevance
 from observer.recall.dates import Period
-from observer.recall.hits import Check, Hit, Order
+from observer.recall.hits import Check, Hit, Order, mark_stale
 from observer.recall.matching import CANDIDATES, Match, Matcher
-from observer.recall.query import MAX_QUERY, Query, read_query
+from observer.recall.query import MAX_QUERY, QUESTION, Query, read_query
 from observer.recall.semantics import Semantics
 from observer.records.filters import Filters, Scope
 from observer.records.observations import Observation
@@ -35,7 +36,7 @@ class Finder:
         self, db: Database, config: Config, home: Home, *, owner: bool = False, check: Check | None = None
     ) -> None:
         """The `owner` holds the lock: it alone downloads the model and opens Chroma."""
-        self._sql, self._check = db.read, check
+        self._sql, self._checked = db.read, partial(mark_stale, check)
         self._semantics = Semantics(db, config.search, home, owner=owner)
         self._match = Matcher(db.read, self._semantics).match
 
@@ -91,13 +92,14 @@ class Finder:
         return sorted(await sessions.get(sql, evidence), key=score, reverse=True)[:limit]
 
     async def relevant(self, scope: Scope, prompt: str, *, limit: int) -> list[Hit]:
-        """The lessons to offer unasked for this prompt: usually none."""
+        """The lessons to offer unasked for this prompt: usually none, and only ones that share words with it."""
         asked = relevance.focus(await _read(prompt[:MAX_QUERY]))
         if asked is None:
             return []
         within = await keywords.field(self._sql, "observation", scope, Filters())
         same_error = await keywords.explaining(self._sql, scope, asked.signatures, CANDIDATES)
-        matches = await self._match(asked, self._semantics.encode(asked), within, also=same_error)
+        vector = self._semantics.encode(asked)
+        matches = await self._match(asked, vector, within, 2 * CANDIDATES, same_error, only_shared=True)
         hits = await self._ranked(scope, asked, relevance.worth_saying(asked, matches, same_error), limit)
         return (await self._with_rivals(scope, [replace(hit, weak=False) for hit in hits], None))[:limit]
 
@@ -167,16 +169,10 @@ class Finder:
                     hits.insert(place, replace(hits[place], observation=found, reason=f"may replace #{earlier}"))
         return hits
 
-    async def _checked(self, scope: Scope, found: list[Observation]) -> list[Observation]:
-        """Only the caller's own project can be held against its working tree."""
-        own = [o for o in found if o.project_id is not None and o.project_id == scope.project_id]
-        if not (self._check and scope.worktree and own):
-            return found
-        checked = {o.id: o for o in await asyncio.to_thread(self._check, own, scope.worktree)}
-        return [checked.get(o.id, o) for o in found]
-
 
 async def _read(text: str) -> Query:
+    if len(text) <= QUESTION:  # less work than handing it to a thread
+        return read_query(text, time.time())
     return await asyncio.to_thread(read_query, text, time.time())
 
 

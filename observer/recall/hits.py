@@ -1,9 +1,11 @@
-"""What a search returns."""
+"""What a search returns, and how that is held against the working tree."""
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from observer.records.filters import Scope
 from observer.records.observations import Observation
 
 Order = Literal["relevance", "date_desc", "date_asc"]
@@ -19,3 +21,12 @@ class Hit:
     weak: bool = False  # it is only the nearest, and may be about something else
     reason: str = ""  # why it matched, for people
     similarity: float = 0.0  # cosine of the embeddings; of a neighbour without them, the share of terms in common
+
+
+async def mark_stale(check: Check | None, scope: Scope, found: Sequence[Observation]) -> list[Observation]:
+    """The caller's working tree says nothing about another project's code, so only its own lessons are checked."""
+    own = [o for o in found if o.project_id is not None and o.project_id == scope.project_id]
+    if not (check and scope.worktree and own):
+        return list(found)
+    checked = {o.id: o for o in await asyncio.to_thread(check, own, scope.worktree)}
+    return [checked.get(o.id, o) for o in found]

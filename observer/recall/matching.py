@@ -66,13 +66,23 @@ class Matcher:
         self._censuses: dict[tuple[Kind, tuple[int, ...] | None], _Census] = {}
 
     async def match(
-        self, query: Query, vector: Encoding, within: Field, limit: int = CANDIDATES, also: Iterable[int] = ()
+        self,
+        query: Query,
+        vector: Encoding,
+        within: Field,
+        limit: int = CANDIDATES,
+        also: Iterable[int] = (),
+        *,
+        only_shared: bool = False,
     ) -> Matches:
-        """`also` are subjects of the field to score in any case. Keywords are looked up while `vector` is made."""
+        """`also` are subjects of the field to score in any case. Keywords are looked up while `vector` is made.
+
+        With `only_shared`, keywords alone nominate, which spares reading and comparing every vector.
+        """
 
         async def by_meaning() -> list[int]:
             ready = await vector
-            return [] if ready is None else await self._semantics.nearest(ready, within, limit)
+            return [] if ready is None or only_shared else await self._semantics.nearest(ready, within, limit)
 
         nearest, (counted, nominated) = await asyncio.gather(by_meaning(), self._nominate(query, within, limit))
         indexed = await keywords.indexed(self._sql, within.kind, {*nearest, *nominated, *also})
