@@ -17,7 +17,7 @@ from observer.criteria import Criteria, When, bounded, is_id, to_filters, to_id,
 from observer.lock import Lock
 from observer.parts import Parts, patient_check
 from observer.recall.coverage import coverage
-from observer.recall.hits import Hit, Order
+from observer.recall.hits import Hit, Order, mark_stale
 from observer.recall.timeline import timeline
 from observer.records.codec import Json
 from observer.records.events import Event
@@ -31,7 +31,7 @@ from observer.scoping import ensure_project, find_project, place_in_session, pla
 from observer.store import events, meta, observations
 
 if TYPE_CHECKING:  # the rest is imported by whoever first needs it, which keeps a search quick to start
-    from observer.recall.context import Context
+    from observer.recall.context import Context, HasLeft
 
 HOOK_PICK_UP_SECONDS = 0.4
 
@@ -101,13 +101,13 @@ class Memory(Parts):
         if not hits:
             return Timeline(None, [])
         around = await timeline(self.db.read, scope, hits[0].observation, before, after)
-        return Timeline(hits[0], await self._checked(scope, around))
+        return Timeline(hits[0], await mark_stale(patient_check, scope, around))
 
     async def observations(self, ids: Iterable[int], *, project: Where = None) -> list[Observation]:
         """Whole records, closed ones too. An id of another project is absent, just like one that does not exist."""
         scope, wanted = await self.scope(project), list(ids)
         bounded("number of ids", len(wanted))
-        return await self._checked(scope, await observations.get(self.db.read, scope, wanted))
+        return await mark_stale(patient_check, scope, await observations.get(self.db.read, scope, wanted))
 
     async def observation(self, number: int, *, project: Where = None) -> Observation:
         if found := await self.observations([number], project=project):
@@ -139,7 +139,7 @@ class Memory(Parts):
             return await self.recall.last(scope)
         return await (self.recall.briefing(scope) if prompt is None else self.recall.for_prompt(scope, prompt))
 
-    async def answer_hook(self, hook: HookEvent) -> "Context":
+    async def answer_hook(self, hook: HookEvent, has_left: "HasLeft | None" = None) -> "Context":
         """What an agent is told at that moment. Unlike `context`, this counts as given."""
         from observer.pipeline.intake import is_excluded, tidied
         from observer.recall.context import Context
@@ -152,7 +152,7 @@ class Memory(Parts):
         else:
             project = await find_project(self.db.read, place)
         scope = Scope(project_id=project.id if project else None, worktree=place.worktree)
-        return await self.recall.answer(tidied(hook, place), scope)
+        return await self.recall.answer(tidied(hook, place), scope, has_left)
 
     async def status(self) -> Json:
         """The daemon's own report if one is running."""
@@ -273,12 +273,6 @@ class Memory(Parts):
         if is_paused or await is_excluded(self.db.read, self.config, await place_of(self.db.read, scope.worktree)):
             cause = "paused observer" if is_paused else "excluded this project from observer"
             raise ObserverError(f"Not kept: the user has {cause}. Go on without it.")
-
-    async def _checked(self, scope: Scope, found: list[Observation]) -> list[Observation]:
-        """Marks what is stale in the caller's working tree, which says nothing about another project's code."""
-        own = [observation for observation in found if observation.project_id == scope.project_id]
-        checked = {o.id: o for o in await asyncio.to_thread(patient_check, own, scope.worktree)} if own else {}
-        return [checked.get(observation.id, observation) for observation in found]
 
 
 def _current_folder() -> str:

@@ -47,7 +47,7 @@ class Api:
 
     async def hook(self, request: Request) -> Response:
         agent, name = request.path_params["agent"], request.path_params["name"]
-        return Response(await self._hooks.answer(agent, name, await body_of(request)))
+        return Response(await self._hooks.answer(agent, name, await body_of(request), request.is_disconnected))
 
     async def search(self, request: Request) -> Response:
         hits = await self._memory.search(

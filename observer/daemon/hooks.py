@@ -17,6 +17,7 @@ from observer.capture.compact import clean
 from observer.capture.scope import locate
 from observer.daemon.loops import Loops
 from observer.pipeline import rules
+from observer.recall.context import HasLeft
 from observer.records.hooks import HookEvent, Moment
 from observer.records.problems import ObserverError
 from observer.records.times import DAY
@@ -45,7 +46,7 @@ class Hooks:
         while self._starts and time.monotonic() < deadline:
             await asyncio.sleep(wake.RETRY_S)
 
-    async def answer(self, agent_name: str, name: str, body: bytes) -> str:
+    async def answer(self, agent_name: str, name: str, body: bytes, has_left: HasLeft | None = None) -> str:
         """What the hook prints."""
         agent = AGENTS.get(agent_name)
         hook = _parsed(agent, name, body) if agent else None
@@ -63,7 +64,7 @@ class Hooks:
         is_start = hook.moment is Moment.SESSION_START
         self._starts += is_start
         try:
-            context, notice = await self._recall(hook)
+            context, notice = await self._recall(hook, has_left)
         except ObserverError as error:
             context, notice = "", f"observer: {error}" if is_start else ""
         finally:
@@ -93,8 +94,8 @@ class Hooks:
             write.cancel()
         await asyncio.gather(*self._writes, return_exceptions=True)
 
-    async def _recall(self, hook: HookEvent) -> tuple[str, str]:
-        answers = [await self._recall_at(each) for each in (*self._missed_start(hook), hook)]
+    async def _recall(self, hook: HookEvent, has_left: HasLeft | None) -> tuple[str, str]:
+        answers = [await self._recall_at(each, has_left) for each in (*self._missed_start(hook), hook)]
         texts, notices = zip(*answers, strict=True)
         return "\n".join(filter(None, texts)), "\n".join(filter(None, notices))
 
@@ -109,9 +110,9 @@ class Hooks:
         # An answer may have been recorded after that hook had gone, so nothing counts as told.
         return [replace(hook, moment=Moment.SESSION_START, context_lost=True, prompt="", call=None)]
 
-    async def _recall_at(self, hook: HookEvent) -> tuple[str, str]:
+    async def _recall_at(self, hook: HookEvent, has_left: HasLeft | None) -> tuple[str, str]:
         self._memory.recall.would_prompt = self._would_prompt  # changed settings bring a new `recall`
-        context = await self._memory.answer_hook(hook)
+        context = await self._memory.answer_hook(hook, has_left)
         is_known = bool(context.given and context.given.scope.project_id)
         notices = await self._standing_notices(hook, is_known) if hook.moment is Moment.SESSION_START else []
         return context.text, "\n".join(filter(None, [context.notice, *notices]))

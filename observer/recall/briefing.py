@@ -11,6 +11,7 @@ from observer.recall.working_tree import TRUNKS, changed_files
 from observer.records.filters import Filters, Scope
 from observer.records.observations import Observation, ObservationType, Source
 from observer.records.sessions import Session
+from observer.records.wording import counted
 from observer.store import guard, sessions
 from observer.store.injections import Form, Occasion
 from observer.store.observations import with_folders
@@ -89,7 +90,7 @@ async def brief(
         if sheet.add("Index of lessons for this branch and its changed files:", [headline(lesson)], BRIEFING_TOKENS):
             sheet.items.append(Item(lesson, item.reason, Form.ROW))
     counts = {"session": len(sheet.sessions), "lesson": len(sheet.items)}
-    told = " and ".join(f"{count} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count)
+    told = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
     return Page(Occasion.BRIEFING, sheet.lines, sheet.items, sheet.sessions, told and f"observer: recalled {told}")
 
 

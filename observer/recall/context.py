@@ -6,7 +6,7 @@ A preview is made by the same code as the real thing, and records nothing. No an
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -16,8 +16,8 @@ from observer.prompts import load_prompt
 from observer.recall.briefing import brief
 from observer.recall.finder import Finder
 from observer.recall.guard import Guard, Precedents
-from observer.recall.hits import Check
-from observer.recall.items import Page, clip
+from observer.recall.hits import Check, mark_stale
+from observer.recall.items import MarkStale, Page, clip
 from observer.recall.ledger import Ledger, Listener
 from observer.recall.nudge import Nudger, may_remember
 from observer.recall.prompt import for_prompt
@@ -42,6 +42,8 @@ REMINDER_SECONDS = 0.1
 _TOLD_AREAS = ("capture", "rules", "model", "store", "config")
 # The nudge holds nothing that was remembered, so it is not marked as data.
 _OWN_WORDS = '<observer-memory note="A request from observer.">'
+
+HasLeft = Callable[[], Awaitable[bool]]
 
 log = logging.getLogger(__name__)
 
@@ -101,8 +103,11 @@ class Recall:
         """Finishes recording. Call it before the database closes."""
         await self._ledger.close(SETTLE_SECONDS)
 
-    async def answer(self, hook: HookEvent, scope: Scope) -> Context:
-        """For every hook event, with its prompt and call cleaned and its paths made relative."""
+    async def answer(self, hook: HookEvent, scope: Scope, has_left: HasLeft | None = None) -> Context:
+        """For every hook event, with its prompt and call cleaned and its paths made relative.
+
+        An answer that comes after its hook `has_left` does not count as given, so the next hook can bring it.
+        """
         recipient = Recipient(hook.session, hook.agent, hook.subagent)
         nudge = self._nudger.follow(recipient, hook.call) if hook.call else None
         if not hook.can_inject and not hook.context_lost:
@@ -111,6 +116,8 @@ class Recall:
             page = await self._page(hook, scope, listener, nudge) if hook.can_inject else None
             if page is None or not page.lines:
                 return Context(notice=page.notice if page else "")
+            if has_left and await has_left():
+                return Context()
             context = _context(page)
             injection = Injection(
                 scope=scope,
@@ -177,7 +184,7 @@ class Recall:
             return None
         if nudge and self._may_ask(hook, scope):
             return Page(Occasion.NUDGE, [self._wording("nudge.md")], nudge=nudge)
-        guard = Guard(self._db.read, scope, listener, partial(self._checked, scope), self._precedents)
+        guard = Guard(self._db.read, scope, listener, self._checker(scope), self._precedents)
         return await guard.after(hook.call)
 
     def _may_ask(self, hook: HookEvent, scope: Scope) -> bool:
@@ -209,7 +216,7 @@ class Recall:
                 self._db.read,
                 scope,
                 listener,
-                partial(self._checked, scope),
+                self._checker(scope),
                 branch=locate(scope.worktree).branch,
                 closing=[deeper, *for_user],
                 only_news=only_news,
@@ -221,7 +228,7 @@ class Recall:
     async def _for_prompt(self, scope: Scope, listener: Listener, prompt: str) -> Page:
         if not self.config.recall.prompts or not prompt.strip():
             return Page(Occasion.PROMPT)
-        return await for_prompt(self._db.read, self._finder, scope, listener, partial(self._checked, scope), prompt)
+        return await for_prompt(self._db.read, self._finder, scope, listener, self._checker(scope), prompt)
 
     async def _trouble(self) -> str:
         told = [p for p in await problems.standing(self._db.read) if p.key.partition(":")[0] in _TOLD_AREAS]
@@ -238,10 +245,8 @@ class Recall:
         await asyncio.wait([asking], timeout=REMINDER_SECONDS)
         return asking.result() if asking.done() and not asking.exception() else ""
 
-    async def _checked(self, scope: Scope, lessons: Sequence[Observation]) -> list[Observation]:
-        if self._check and scope.worktree and any(o.citations for o in lessons):
-            return await asyncio.to_thread(self._check, list(lessons), scope.worktree)
-        return list(lessons)
+    def _checker(self, scope: Scope) -> MarkStale:
+        return partial(mark_stale, self._check, scope)
 
     def _wording(self, name: str) -> str:
         try:

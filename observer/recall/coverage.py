@@ -4,6 +4,7 @@ import math
 
 from observer.records.filters import Filters, Scope
 from observer.records.times import to_day
+from observer.records.wording import counted
 from observer.store import chronology, meta, observations
 from observer.store.sql import Sql
 
@@ -37,7 +38,7 @@ async def coverage(sql: Sql, scope: Scope, filters: Filters) -> str:
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number or 'no'} {noun}{'' if number == 1 else 's'}"
+    return counted(number, noun) if number else f"no {noun}s"
 
 
 def _days(first: float, last: float) -> str:

@@ -112,7 +112,7 @@ def tell(item: Item, detail: Detail, *, above: str = "") -> str:
 def headline(o: Observation) -> str:
     origin = o.origin and f"from {o.origin.partition(':')[0]}"
     who = o.author if o.origin else ""
-    marks = (to_day(o.valid_from), clip(o.agent, 20) or "no agent", o.source.value, clip(origin, 30), clip(who, 30))
+    marks = (to_day(o.valid_from), clip(o.agent, 20), o.source.value, clip(origin, 30), clip(who, 30))
     stale = f" [stale: {clip(o.stale, 120)}]" if o.stale else ""
     return f"#{o.id} {o.type.value} ({', '.join(filter(None, marks))}): {clip(o.title, 160)}{stale}"
 

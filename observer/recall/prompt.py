@@ -13,6 +13,7 @@ from observer.recall.ledger import Listener
 from observer.records.filters import Filters, Scope
 from observer.records.observations import ObservationType
 from observer.records.times import to_day
+from observer.records.wording import counted
 from observer.store import observations, sessions
 from observer.store.injections import Occasion
 from observer.store.sql import Sql
@@ -83,6 +84,6 @@ async def _sessions(sql: Sql, scope: Scope, listener: Listener, period: Period) 
         for room in (600, 300, 150, 0):
             lines = [heading, *(tell_session(session, room) for session in found[:count]), *more]
             if size(lines) <= PROMPT_TOKENS:
-                notice = f"observer: recalled {count} earlier session{'s' * (count > 1)}"
+                notice = f"observer: recalled {counted(count, 'earlier session')}"
                 return Page(Occasion.PROMPT, lines, sessions=found[:count], notice=notice)
     return Page(Occasion.PROMPT)
