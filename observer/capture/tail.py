@@ -20,7 +20,7 @@ from observer.agents.generic import GenericReader
 from observer.agents.opencode import database
 from observer.agents.opencode.transcript import OpenCodeReader
 from observer.agents.reader import Reader, State
-from observer.agents.values import parse
+from observer.agents.values import parse, parse_line
 from observer.capture.compact import clean
 from observer.capture.lines import DAMAGE, MAX_LINE_BYTES, Bookmark, Lines, open_lines
 from observer.files import encoding_of
@@ -182,7 +182,7 @@ class _Reading:
                 continue
             if not ended and not (line and self.final):
                 return False
-            records, fault = parse(line.decode(errors="replace"))
+            records, fault = parse_line(line)
             self._feed(records, number)
             if fault:
                 self._skip(number, fault if ended else "cut off before its end")
@@ -265,7 +265,11 @@ def _may_be_transcript(path: Path) -> bool:
         with closing(open_lines(path, Bookmark())) as lines:
             if name.endswith(".json"):
                 return bool(_DOCUMENT_OPENING.search(lines.read_rest(1000)))
-            records = [record for _ in range(20) for record in parse(lines.read_line().decode(errors="replace"))[0]]
+            is_json = False
+            for record in (record for _ in range(20) for record in parse_line(lines.read_line())[0]):
+                if _format_of(record):
+                    return True
+                is_json = True
+            return not is_json
     except (OSError, *DAMAGE):
         return True  # reading it will say what is wrong
-    return not records or any(map(_format_of, records))

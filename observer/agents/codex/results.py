@@ -63,7 +63,7 @@ def finish(call: Event, result: Result) -> Event:
 
 def script_call(event: Event, script: str) -> Event:
     """A code-mode script, described by the commands or the patch in it."""
-    if patches := _literals(_SCRIPT_PATCH, script):
+    if "*** Begin Patch" in script and (patches := _literals(_SCRIPT_PATCH, script)):
         return calls.asked(event, "exec", patches[0], Action.EDIT)
     if commands := _literals(_SCRIPT_COMMAND, script):
         return calls.asked(event, "exec", {"command": "\n".join(commands)}, Action.SHELL)
