@@ -45,6 +45,7 @@ async def ingest(
     result = Ingested()
     for done, path in enumerate(files):
         rows: set[int] = set()
+        subagents: set[str] = set()
         skipped: list[str] = []
         position, more, added, skipped_count = Position(), True, 0, 0
         try:
@@ -55,6 +56,7 @@ async def ingest(
                 skipped = (skipped + batch.skipped)[:MOST_COMPLAINTS_PER_FILE]
                 skipped_count += len(batch.skipped)
                 events = [event for event in batch.events if event.at >= since]
+                subagents.update(event.subagent for event in events)
                 closes_at = time.time() + rules.OPEN_CALL_SECONDS
                 async with db.write() as tx:
                     intake = await take_in(tx, config, events, Arrival(closes_at, live=False), into=into)
@@ -62,7 +64,7 @@ async def ingest(
                     added += intake.added
                     for session in [] if more else await sessions.get(tx, rows):
                         if added:
-                            await rules.put_in_order(tx, session)
+                            await rules.put_in_order(tx, session, subagents)
                         await episodes.close_turns_at(tx, session.id, None, 0, live=False)
                 result.events += intake.added
                 result.withheld += intake.withheld

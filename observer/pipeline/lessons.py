@@ -46,8 +46,9 @@ async def keep_lesson(
         return None
     uid = revises.uid if revises else await lesson_uid(tx, session, key)
     current = await observations.by_uid(tx, uid)
-    if current is None and revises is None:
-        current = await _noted_by_the_agent(tx, session, draft)
+    if current is None and revises is None and draft.signatures:
+        # An agent that is asked to `remember` a fix does so mid-turn, before any distiller has seen that turn.
+        current = await observations.noted_by_agent(tx, session.project_id, session.id, draft)
     if current is None:
         lesson = Observation(
             **draft.wording(),
@@ -81,16 +82,6 @@ async def withdraw_lesson(tx: Sql, uid: str, source: Source, reason: str) -> Non
             ending=Ending.WITHDRAWN, valid_to=current.valid_from, closed_at=time.time(), source=source, reason=reason
         )
         await revisions.save(tx, replace(current, closure=closure), identity.signer(source), reason)
-
-
-async def _noted_by_the_agent(tx: Sql, session: Session, draft: Draft) -> Observation | None:
-    """An agent that is asked to `remember` a fix does so mid-turn, before any distiller has seen that turn."""
-    if not draft.signatures:
-        return None
-    for note in await observations.of_session(tx, session.project_id, session.id):
-        if note.source is Source.AGENT and note.type is draft.type and set(note.signatures) & set(draft.signatures):
-            return note
-    return None
 
 
 def _with_grounds(current: Observation, draft: Draft) -> Observation:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Iterable
 from dataclasses import replace
 
 from observer.config import Config
@@ -42,9 +43,9 @@ async def drain(db: Database, config: Config, now: float) -> None:
         pass
 
 
-async def put_in_order(tx: Sql, session: Session) -> None:
+async def put_in_order(tx: Sql, session: Session, subagents: Iterable[str] | None = None) -> None:
     """Has the rules start again on a thread whose beginning came late, as when observer was installed mid-session."""
-    for thread_id, subagent, first_at in await episodes.out_of_order(tx, session.row):
+    for thread_id, subagent, first_at in await episodes.out_of_order(tx, session.row, subagents):
         for lesson in await observations.of_episodes(tx, await episodes.rewind(tx, thread_id, first_at)):
             if lesson.source is Source.RULES:
                 await withdraw_lesson(tx, lesson.uid, Source.RULES, "It was made from only a part of the session.")

@@ -37,17 +37,20 @@ async def touch_thread(
     return thread_id
 
 
-async def out_of_order(sql: Sql, session_row: int) -> list[tuple[int, str, float]]:
+async def out_of_order(
+    sql: Sql, session_row: int, subagents: Iterable[str] | None = None
+) -> list[tuple[int, str, float]]:
     """The threads whose beginning was read after a later part: id, subagent, and when that later part starts.
 
     One with pruned or forgotten events is left out, since its lessons could not be made again.
+    Each thread that is looked at is read whole, so `subagents` can name the few that have changed.
     """
     rows = await sql.all(
-        """SELECT t.id, t.subagent, (SELECT at FROM events WHERE thread_id = t.id ORDER BY id LIMIT 1) AS first_at
-           FROM threads t WHERE t.session_row = ?
+        f"""SELECT t.id, t.subagent, (SELECT at FROM events WHERE thread_id = t.id ORDER BY id LIMIT 1) AS first_at
+           FROM threads t WHERE t.session_row = ? AND (? OR t.subagent IN {EACH})
            AND (SELECT min(iif(kind = 'call', NULL, at)) < first_at AND count(body) = count(*)
                 FROM events WHERE thread_id = t.id)""",
-        (session_row,),
+        (session_row, subagents is None, listed(subagents or ())),
     )
     return [(thread_id, subagent, first_at) for thread_id, subagent, first_at in rows]
 

@@ -72,13 +72,14 @@ async def dead_ends_beside(sql: Sql, lessons: Sequence[Observation]) -> list[Obs
 
 async def calls_after(sql: Sql, project_id: int | None, uid: str, limit: int) -> list[Event]:
     """The commands and edits that followed an event in its thread."""
-    uids = await sql.column(
-        """SELECT e.uid FROM events start JOIN events e ON e.thread_id = start.thread_id AND e.id > start.id
-           WHERE start.uid = ? AND start.project_id = ? AND e.outcome IN ('ok', 'failed')
-             AND json_extract(e.body, '$.action') IN ('shell', 'edit')
-           ORDER BY e.id LIMIT ?""",
-        (uid, project_id, limit),
-    )
+    # In two parts, so that each follows the index from that event on and leaves the rest of a long thread unread.
+    following = """SELECT e.id, e.uid FROM events start JOIN events e ON e.thread_id = start.thread_id
+                   WHERE start.uid = ?1 AND start.project_id = ?2 AND e.id > start.id AND e.outcome IN ('ok', 'failed')
+                     AND json_extract(e.body, '$.action') IN ('shell', 'edit')"""
+    in_episodes = f"{following} AND e.episode_id >= start.episode_id ORDER BY e.episode_id, e.id LIMIT ?3"
+    in_open_turn = f"{following} AND e.episode_id IS NULL ORDER BY e.id LIMIT ?3"
+    both = f"SELECT * FROM ({in_episodes}) UNION ALL SELECT * FROM ({in_open_turn})"
+    uids = await sql.column(f"SELECT uid FROM ({both}) ORDER BY id LIMIT ?3", (uid, project_id, limit))
     return await events.by_uid(sql, project_id, uids)
 
 

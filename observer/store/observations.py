@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from observer.records.filters import Filters, Scope
-from observer.records.observations import Observation, Revision, Signer, Source
+from observer.records.observations import Draft, Observation, Revision, Signer, Source
 from observer.store.sql import EACH, Row, Sql, listed, parsed
 
 GLOBAL = 0  # the project_id column of a global observation
@@ -126,6 +126,15 @@ async def of_episodes(sql: Sql, episode_ids: Iterable[int]) -> list[Observation]
 async def of_session(sql: Sql, project_id: int, session: str) -> list[Observation]:
     """Closed and held ones included."""
     return await select(sql, "WHERE o.session = ? AND +o.project_id = ? ORDER BY o.id", [session, project_id])
+
+
+async def noted_by_agent(sql: Sql, project_id: int, session: str, like: Draft) -> Observation | None:
+    """The first that the session's agent wrote of the same type and about one of the same errors."""
+    # The pluses keep SQLite to the few with such a signature: a long session has thousands of lessons.
+    clauses = f"""WHERE o.id IN (SELECT observation_id FROM signatures WHERE signature IN {EACH})
+                  AND o.source = 'agent' AND +o.type = ? AND +o.session = ? AND +o.project_id = ?
+                  ORDER BY o.id LIMIT 1"""
+    return next(iter(await select(sql, clauses, [listed(like.signatures), like.type.value, session, project_id])), None)
 
 
 async def count(sql: Sql, scope: Scope, filters: Filters) -> int:
