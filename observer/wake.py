@@ -86,10 +86,7 @@ def await_briefing(home: str, agent: str, payload: bytes, request: Request) -> t
 
     mark = ""
     with contextlib.suppress(OSError, ValueError, AttributeError):
-        mark = unbriefed(home, str(next(filter(None, map(json.loads(payload).get, SESSION_KEYS)), "")))
-        with contextlib.suppress(FileExistsError):
-            os.mkdir(os.path.dirname(mark), 0o700)
-        os.close(private(mark, os.O_CREAT | os.O_WRONLY))
+        mark = owe_briefing(home, str(next(filter(None, map(json.loads(payload).get, SESSION_KEYS)), "")))
     answer = when_awake(home, ask, START_TAKES_SECONDS)
     with contextlib.suppress(OSError):
         os.unlink(mark)
@@ -99,6 +96,15 @@ def await_briefing(home: str, agent: str, payload: bytes, request: Request) -> t
 def unbriefed(home: str, session: str) -> str:
     """The empty file that exists while a session is owed its briefing."""
     return os.path.join(home, "spool", session.encode(errors="replace")[-100:].hex() + UNBRIEFED)
+
+
+def owe_briefing(home: str, session: str) -> str:
+    """Makes that file, and returns its path."""
+    mark = unbriefed(home, session)
+    with contextlib.suppress(FileExistsError):
+        os.mkdir(os.path.dirname(mark), 0o700)
+    os.close(private(mark, os.O_CREAT | os.O_WRONLY))
+    return mark
 
 
 def spool(home: str, agent: str, event: str, payload: bytes) -> None:

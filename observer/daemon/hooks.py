@@ -69,6 +69,9 @@ class Hooks:
             context, notice = "", f"observer: {error}" if is_start else ""
         finally:
             self._starts -= is_start
+        if is_start and not hook.subagent and has_left and await has_left():
+            with contextlib.suppress(OSError):
+                wake.owe_briefing(str(self._memory.home.path), hook.session)
         return agent.answer_hook(hook, context, notice)
 
     async def drain_spool(self) -> None:
@@ -100,7 +103,7 @@ class Hooks:
         return "\n".join(filter(None, texts)), "\n".join(filter(None, notices))
 
     def _missed_start(self, hook: HookEvent) -> list[HookEvent]:
-        """The session's start, if its hook ran out of time while this daemon was starting."""
+        """The session's start, if its hook ran out of time."""
         if not hook.can_inject or hook.subagent or hook.moment not in (Moment.PROMPT, Moment.TOOL):
             return []
         try:
