@@ -37,6 +37,7 @@ def fetch_model(name: str) -> None:
         return
     if not is_folder(name):
         os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+        os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # or it prints every retry
         from huggingface_hub import hf_hub_download
         from huggingface_hub.errors import RemoteEntryNotFoundError
 
