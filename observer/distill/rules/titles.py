@@ -21,9 +21,9 @@ _LEAD = pattern(r"""
     additionally|note)[,:]?|(?:bug|option|step) \w:|now:?|`?[\w/.-]+\.[a-z]{1,4}`?(?::| [—–-]))\s
 """)
 _FILE = r"`?[\w/.-]+\.(?:py|[jt]sx?|go|rs|java|rb|c|cc|cpp|h|cs|php|kt|swift|sh)(?::[\d-]+)?`?(?!\w|\()"
-_ASIDE = pattern(rf"""
+_ASIDE = pattern(r"""
     \s\((?:[^()]|\(\))*\)|,? (?:at|on|around|in) lines? \d+(?:[-–]\d+)?|(?<=[a-z]):\d+(?:[-–]\d+)?\b|\bsuccessfully\s|
-    ^in (?:the )?[^\s,]+(?: (?:method|function|class|file))?(?: (?:in|of|at) [^,]{1, 70})?,\s
+    ^in (?:the )?[^\s,]+(?: (?:method|function|class|file))?,\s
 """)
 _PLACE = pattern(rf"\s(?:in|of) {_FILE}")
 _KIND = pattern(r"\bthe (`[^`]+`) (?:method|function|class|property)\b")
