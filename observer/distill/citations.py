@@ -105,7 +105,7 @@ def _first_run(text: str, gone: set[str]) -> str:
 
 def _is_altered(line: str) -> bool:
     """Redacted or cut by capture, so that the file never held it in this form."""
-    return any(mark in line for mark in ("…", "[...]", "[redacted]"))
+    return any(mark in line for mark in ("…", "[...]", "[redacted]", "[private]"))
 
 
 def _dependencies(path: str, text: str, gone: set[str]) -> list[Citation]:

@@ -52,7 +52,7 @@ def test_the_version_of_the_project_itself_is_no_dependency():
     assert not cite([Edit("package.json", '"version": "1.0.0",', '"version": "1.1.0",')], undone=False)[0].dependency
 
 
-@pytest.mark.parametrize("added", ["}", 'KEY = "[redacted]"', "first half [...] second half"])
+@pytest.mark.parametrize("added", ["}", 'KEY = "[redacted]"', "owner = [private]", "first half [...] second half"])
 def test_lines_that_could_not_be_found_again_leave_just_the_file(added):
     assert cite([Edit("app.js", added=added)], undone=False) == (Citation("app.js"),)
 
