@@ -8,11 +8,11 @@ from observer.agents import edits
 from observer.agents.values import string, strings
 from observer.records.command_line import Step, steps
 from observer.records.events import Edit
-from observer.records.shell import edits_in_place
+from observer.records.shell import GREPS, edits_in_place
 
 # These answer "no" with exit code 1.
-_QUESTIONS = frozenset(
-    {"grep", "egrep", "fgrep", "rg", "ag", "ack", "pgrep", "diff", "cmp", "test", "[", "[[", "which", "lsof"}
+_QUESTIONS = GREPS.union(
+    {"pgrep", "diff", "cmp", "test", "[", "[[", "which", "lsof"}
     | {"command -v", "git grep", "git diff", "git check-ignore", "xargs grep"}
 )
 _SHELL_ERROR = re.compile(r"^(?:[/\w]*/)?(?:\(eval\)|(?:ba|z|da)?sh|cd):", re.MULTILINE)

@@ -8,11 +8,11 @@ import re
 from functools import lru_cache
 
 from observer.capture.redact import redact, redact_plain
-from observer.records.command_line import steps
+from observer.records.command_line import Step, steps
 from observer.records.copying import replace
 from observer.records.events import Action, Edit, Event, Kind, Outcome
 from observer.records.failures import LINE_WIDTH, error_lines, readable, signature_lines
-from observer.records.shell import files_read, only_looks, only_reads
+from observer.records.shell import GREPS, files_read, only_looks, only_reads
 from observer.records.terminal import plain
 
 # In characters.
@@ -37,6 +37,7 @@ _SECRET_FILE = re.compile(
     r"|\.?(?:credentials|secrets?)(?:\.(?:json|ya?ml|toml|ini))?|kubeconfig|\.kube/config|\.docker/config\.json)$",
     re.IGNORECASE,
 )
+_GIT_QUOTES = frozenset({"grep", "diff", "show", "blame"})
 _TEMPLATES = (".example", ".sample", ".template", ".dist")
 
 
@@ -117,8 +118,12 @@ def _secret_files(event: Event) -> tuple[str, ...]:
     """The files of secrets that the call's input reads or searches."""
     if event.action is not Action.SHELL:
         return tuple(filter(holds_secrets, event.input.split())) if event.action is Action.SEARCH else ()
-    searched = (word for step in steps(event.input) if step.program in ("grep", "rg") for word in step.words[2:])
+    searched = (word for step in steps(event.input) if _quotes_files(step) for word in step.words[2:])
     return tuple(filter(holds_secrets, (*files_read(event.input), *searched)))
+
+
+def _quotes_files(step: Step) -> bool:
+    return step.program in GREPS or (step.program == "git" and not _GIT_QUOTES.isdisjoint(step.words))
 
 
 def _edits(edits: tuple[Edit, ...]) -> tuple[Edit, ...]:

@@ -24,7 +24,8 @@ _READERS: dict[str, tuple[str, ...]] = {
     "sed": (),
     "awk": ("-F", "-v"),
 }
-_SEARCHERS = frozenset({"grep", "egrep", "fgrep", "rg", "ag", "ack", "find", "fd", "ls", "tree", "wc", "stat", "file"})
+GREPS = frozenset({"grep", "egrep", "fgrep", "rg", "ag", "ack"})
+_SEARCHERS = GREPS.union({"find", "fd", "ls", "tree", "wc", "stat", "file"})
 _FILTERS = frozenset({"sort", "uniq", "cut", "tr", "column", "jq", "yq", "xargs", "diff", "journalctl", "dmesg"})
 _FILLERS = frozenset({"echo", "printf", "pwd", "true", "for", "sleep", "source", ".", "export", "set"})
 _GIT_VIEWS = frozenset({"diff", "log", "show", "blame", "grep", "status", "ls-files", "reflog"})

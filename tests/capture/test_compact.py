@@ -40,6 +40,12 @@ def test_a_read_keeps_no_content(command):
     assert call("a.py", "content", Action.READ).text == ""
 
 
+@pytest.mark.parametrize("program", ["grep", "egrep", "fgrep", "rg", "ag", "ack", "git grep", "git diff --"])
+def test_no_way_of_searching_a_file_of_secrets_keeps_its_lines(program):
+    assert call(f"{program} HOST .env", "HOST=swordfish").text == ""
+    assert call(f"{program} HOST settings.py", "HOST=swordfish").text == "HOST=swordfish"
+
+
 def test_a_read_that_failed_says_why_and_no_more():
     complaint = "cat: b.py: No such file or directory"
     assert call("cat a.py b.py", f"content\n{complaint}", outcome=Outcome.FAILED).text == complaint
