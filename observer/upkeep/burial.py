@@ -6,6 +6,7 @@ what it did in another repository is that repository's.
 
 from dataclasses import replace
 
+from observer.scoping import NOWHERE
 from observer.store import changes, erase, local_tombstones, projects, sessions, transfer
 from observer.store.erase import Within
 from observer.store.sql import Sql
@@ -15,7 +16,8 @@ from observer.upkeep.graves import Graves
 async def located(sql: Sql, graves: Graves) -> Graves:
     """With the paths by which any database can tell the project. For new graves, before anything is erased."""
     project = await transfer.project_by_uid(sql, graves.within)
-    if project is None:
+    # A session that was never placed may turn out to belong anywhere.
+    if project is None or (graves.sessions and project.path.startswith(NOWHERE)):
         return graves
     records = await sessions.get(sql, await erase.session_rows(sql, graves.sessions, [project.id]))
     folders = {record.cwd for record in records if record.cwd and not await transfer.was_captured(sql, record.row)}

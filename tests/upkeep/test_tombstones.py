@@ -12,7 +12,7 @@ from observer.records.filters import EVERYWHERE
 from observer.upkeep.backups import restore
 from tests.support.repos import add_worktree, make_repo
 from tests.support.stories import Story
-from tests.support.transfers import export
+from tests.support.transfers import ClaudeMem, export
 from tests.support.upkept import files_holding, ingest, said
 
 HOW = pytest.mark.parametrize("how", ["session", "project"])
@@ -137,6 +137,14 @@ async def test_an_imported_record_does_not_return_by_way_of_another_project(memo
     await memory.sharing.import_(file, project=str(repo))
     await forget(memory, repo, "session")
     await memory.sharing.import_(file, project=str(blog))
+    assert await places(memory) == []
+
+
+async def test_a_session_that_was_forgotten_while_unplaced_does_not_return_once_it_is_placed(memory, repo, tmp_path):
+    source = ClaudeMem(tmp_path / "claude-mem.db").session("roaming", "nameless", prompt="The Quokka deal").close()
+    (unplaced,) = (await memory.sharing.import_(source)).unplaced
+    await forget(memory, unplaced, "session")
+    await memory.sharing.import_(source, mapping={unplaced: str(repo)})
     assert await places(memory) == []
 
 
