@@ -7,10 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from observer.records.codec import Json
-from observer.records.times import from_iso
+from observer.records.times import LATEST_TIME, from_iso
 
 MAX_NESTING = 200
-_LATEST = 32_503_680_000  # the year 3000: anything later is milliseconds, or nonsense
 _DECODER = json.JSONDecoder(strict=False)
 _UNFIT_ESCAPE = re.compile(r"\\u(?:[dD][89a-fA-F]|0000)")
 _UNFIT = re.compile("[\0\ud800-\udfff]")
@@ -132,9 +131,9 @@ def seconds(value: Any) -> float | None:
             value = from_iso(value)
         except (ValueError, OverflowError, OSError):
             return None
-    if type(value) not in (int, float) or not 0 < value < _LATEST * 1000:
+    if type(value) not in (int, float) or not 0 < value < LATEST_TIME * 1000:
         return None
-    return float(value if value < _LATEST else value / 1000)
+    return float(value if value < LATEST_TIME else value / 1000)
 
 
 @functools.cache
