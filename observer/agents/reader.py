@@ -13,12 +13,14 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from observer.agents.values import seconds
+from observer.records import copying
 from observer.records.codec import Json, digest
 from observer.records.events import Event, Kind, Outcome
 
 OWN_REQUEST = "<observer-request"
 MAX_OPEN_CALLS = 100
 _REMEMBERED = 64
+_BLANK = Event(uid="", agent="", session="", at=0.0, kind=Kind.CALL)  # copying it is quicker than making one
 
 
 @dataclass(slots=True)
@@ -81,7 +83,8 @@ class Reader(ABC):
     def event(self, kind: Kind, key: str, text: str = "") -> Event:
         """An event here and now. `key` is the agent's id for it; without one, session, time and text stand in."""
         state = self.state
-        return Event(
+        return copying.replace(
+            _BLANK,
             uid=uid(self.agent, kind, key or digest(state.session, state.subagent, state.at, text)),
             agent=self.agent,
             session=state.session,

@@ -104,7 +104,7 @@ _CHANGE_OF_CLASS = re.compile(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])|[a-z](?=[A-Z].?[A-
 
 def find(text: str, lowered: str) -> Iterator[Span]:
     """Spans of `text`; `lowered` is the same in lower case, character for character."""
-    for stem in filter(lowered.__contains__, _PLACES_BY_STEM):
+    for stem in [stem for stem in _PLACES_BY_STEM if stem in lowered]:
         if stem in _NAMES:
             yield from _assigned(text, lowered, stem, _NAMES[stem])
         for word, pattern in _PLACES_BY_STEM[stem]:

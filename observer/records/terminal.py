@@ -10,7 +10,7 @@ _HARMLESS = bytes(byte for byte in range(256) if byte in b"\t\n" or (byte >= 0x2
 
 
 def plain(text: str) -> str:
-    if not text.encode("utf-8", "surrogatepass").translate(None, _HARMLESS):
+    if text.isprintable() or not text.encode("utf-8", "surrogatepass").translate(None, _HARMLESS):
         return text
     text = _SURROGATE.sub("\ufffd", _CONTROL.sub("", _ESCAPE.sub("", text)))
     return text.replace("\r\n", "\n").replace("\r", "\n")
