@@ -10,6 +10,7 @@ from pathlib import Path
 
 from observer.agents import Agent
 from observer.config import load_config
+from observer.daemon import heap
 from observer.daemon.held import Held
 from observer.daemon.watcher import Watcher
 from observer.memory import Memory
@@ -112,6 +113,7 @@ class Loops:
         stages = [
             self._spawn("capture", self._capture, self._until_a_turn_closes),
             self._spawn("watch", self._watch, _tick),
+            self._spawn("heap", _trim, _idle),
         ]
         self._start_spending()
         try:
@@ -252,6 +254,11 @@ class Loops:
         if self._faults.get(name) != problem:  # once, however long it lasts
             log.error("%s", problem, exc_info=not isinstance(error, ObserverError))
         self._faults[name] = problem
+
+
+async def _trim() -> bool:
+    heap.trim()
+    return False
 
 
 async def _tick() -> float:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,31 +16,31 @@ PAGE = 2048
 _BLOCK = 256  # rows widened to float32 at a time; they stay in the processor's cache
 
 
-class _Page:
-    """Up to PAGE vectors. They stay in pages so that growing never copies, or briefly doubles, the whole."""
+class _Page(NamedTuple):
+    """Up to PAGE vectors. They stay in pages so that growing never copies, or briefly doubles, the whole.
 
-    def __init__(self, subjects: NDArray[np.int64], is_open: NDArray[np.bool_], matrix: NDArray[np.int8]) -> None:
-        self.subjects, self.is_open, self.matrix = subjects, is_open, matrix
-        wide = matrix.astype(np.float32)
-        self.scales = np.einsum("ij,ij->i", wide, wide) ** -0.5
+    A page is never widened to floats as a whole: the allocator would keep those megabytes, once for every thread.
+    """
+
+    subjects: NDArray[np.int64]
+    is_open: NDArray[np.bool_]
+    matrix: NDArray[np.int8]
+    scales: NDArray[np.float32]  # each makes its row's length one
 
     @classmethod
     def of(cls, rows: Sequence[Sequence[Any]]) -> "_Page":
         """Each row ends in a subject, whether it is open, and its vector."""
         *_, subjects, is_open, data = zip(*rows, strict=True)
         matrix = np.frombuffer(b"".join(data), np.int8).reshape(len(rows), -1)
-        return cls(np.array(subjects, np.int64), np.array(is_open, np.bool_), matrix)
+        scales = np.einsum("ij,ij->i", matrix, matrix, dtype=np.float32) ** -0.5
+        return cls(np.array(subjects, np.int64), np.array(is_open, np.bool_), matrix, scales)
 
     def without(self, subjects: NDArray[np.int64]) -> "_Page":
         kept = ~np.isin(self.subjects, subjects)
-        return self if kept.all() else _Page(self.subjects[kept], self.is_open[kept], self.matrix[kept])
+        return self if kept.all() else _Page._make(column[kept] for column in self)
 
     def joined(self, other: "_Page") -> "_Page":
-        return _Page(
-            np.concatenate([self.subjects, other.subjects]),
-            np.concatenate([self.is_open, other.is_open]),
-            np.concatenate([self.matrix, other.matrix]),
-        )
+        return _Page._make(np.concatenate([ours, other[place]]) for place, ours in enumerate(self))
 
     def cosines(self, query: NDArray[np.float32], rows: NDArray[np.intp]) -> NDArray[np.float32]:
         """Of these rows only, so that a filter saves the work too."""
