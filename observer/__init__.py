@@ -5,7 +5,7 @@ if TYPE_CHECKING:
     from observer.memory import Memory
 
 __all__ = ["Memory"]
-__version__ = "0.1.0"
+__version__ = "0.1.1"
 
 
 def __getattr__(name: str) -> object:

@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 from observer import Memory
+from observer.config import save_settings
 from observer.records.filters import EVERYWHERE
+from tests.support.stories import Story
 
 RELEASES = sorted(Path(__file__).with_name("releases").glob("*.db.gz"))
 
@@ -38,3 +40,13 @@ async def test_a_released_store_opens_whole_and_can_be_searched(home, release):
     async with Memory(home) as memory:
         assert as_far_as(then, await contents(memory)) == then
         assert (await memory.search("Railway", project=EVERYWHERE))[0].observation.pinned
+
+
+async def test_a_session_that_a_release_forgot_stays_out(home, tmp_path):
+    home.create()
+    home.database.write_bytes(gzip.decompress((RELEASES[0].parent / "0.1.1.db.gz").read_bytes()))
+    save_settings(home, "search", {"embedding_model": "none"})
+    async with Memory(home) as memory:
+        for session, events in (("forgotten-1", 0), ("another", 1)):
+            story = Story("/home/dev/work/blog", session=session).user("Plan the next post")
+            assert (await memory.ingest([story.save(tmp_path)]))["events"] == events
