@@ -9,5 +9,6 @@ def require_extra() -> None:
     """Call it before importing any module of this package. Clients of a hub need none of them."""
     if not (find_spec("psycopg") and find_spec("psycopg_pool")):
         raise ObserverError(
-            "Running a hub needs PostgreSQL's driver. Install observer with the extra: session-observer[hub]."
+            "Running a hub needs PostgreSQL's driver. Run `scripts/install --hub`, "
+            "or install the package as session-observer[hub]."
         )

@@ -65,7 +65,7 @@ class Sync:
     async def run(self, progress: Progress) -> Json:
         """A round for someone who waits. When it returns, what was pulled can be searched by keyword."""
         if not self.is_connected:
-            raise UsageError("This machine has no hub. Run `observer hub join` in a project first.")
+            raise UsageError("This machine has no hub. Run `observer hub connect URL`, then `observer hub join`.")
         outcomes, failure = await self._round(progress)
         if failure:
             raise failure
