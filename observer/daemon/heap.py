@@ -2,10 +2,18 @@
 
 import ctypes
 
-# macOS and musl have no such call, and give memory back by themselves.
-_malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+_M_ARENA_MAX = -8
+
+_libc = ctypes.CDLL(None)
+_IS_GLIBC = hasattr(_libc, "gnu_get_libc_version")
+
+
+def share_among_threads() -> None:
+    """Call it before any thread starts. Only the first thread's heap can be trimmed to its end."""
+    if _IS_GLIBC:
+        _libc.mallopt(_M_ARENA_MAX, 1)
 
 
 def trim() -> None:
-    if _malloc_trim:
-        _malloc_trim(ctypes.c_size_t(0))
+    if _IS_GLIBC:
+        _libc.malloc_trim(ctypes.c_size_t(0))

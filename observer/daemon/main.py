@@ -22,6 +22,7 @@ from starlette.routing import Route
 
 from observer import __version__
 from observer.capture.redact import redact
+from observer.daemon import heap
 from observer.daemon.access import Access, Codes, load_token
 from observer.daemon.api import Api, refuse
 from observer.daemon.hooks import Hooks
@@ -51,6 +52,7 @@ def run(home: Home) -> None:
         time.sleep(0.05)  # a command has it, and will be done
     try:
         os.umask(0o077)
+        heap.share_among_threads()
         faulthandler.enable()  # a crash in native code would otherwise leave no trace
         # Background work runs in threads, and a hook must not wait for them 5 ms at each of its steps.
         sys.setswitchinterval(0.001)
