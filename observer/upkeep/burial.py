@@ -28,7 +28,8 @@ async def projects_meant(sql: Sql, graves: Graves) -> Within:
     """There are several in a backup from before they were linked."""
     if not graves.within:
         return None
-    by_path = await erase.projects_at(sql, graves.aliases)
+    # A worktree's path may have been another repository's.
+    by_path = await erase.projects_at(sql, (path for path, kind in graves.aliases.items() if kind != "worktree"))
     return list({*await erase.project_ids(sql, [graves.within]), *by_path.values()})
 
 
@@ -44,7 +45,9 @@ async def bury(tx: Sql, graves: Graves) -> None:
         meant = await projects_meant(tx, graves) or ()
         paths = [project.path for project in await projects.every(tx) if project.id in meant]
         whole = [local_tombstones.WHOLE_PROJECT] if graves.projects else []
-        await local_tombstones.bury(tx, [*graves.sessions, *whole], [*paths, *graves.folders], graves.at)
+        await local_tombstones.bury(
+            tx, [*graves.sessions, *whole], [*paths, *_clones(graves), *graves.folders], graves.at
+        )
 
 
 async def _make_known(tx: Sql, graves: Graves) -> None:
@@ -55,5 +58,10 @@ async def _make_known(tx: Sql, graves: Graves) -> None:
         kind: projects.AliasKind = "repository" if graves.aliases.get(graves.path) == "repository" else "folder"
         project_id = (await projects.create(tx, graves.path, kind)).id
         await transfer.adopt_uid(tx, project_id, graves.within)
-    for path, alias_kind in graves.aliases.items():
-        await transfer.add_unclaimed_alias(tx, project_id, path, alias_kind)
+    for path in graves.aliases.keys() - _clones(graves):
+        await transfer.add_unclaimed_alias(tx, project_id, path, graves.aliases[path])
+
+
+def _clones(graves: Graves) -> set[str]:
+    """The folders that were linked to the project. A database from before that keeps them apart."""
+    return {path for path, kind in graves.aliases.items() if kind in ("repository", "folder") and path != graves.path}

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 
 import pytest
 
@@ -102,6 +103,35 @@ async def test_linking_a_forgotten_clone_keeps_none_of_the_others_history_out(me
     await memory.projects.link(str(clone), str(repo))
     await ingest(memory, begun(clone), said(repo, 1, "We use Postgres for orders."))
     assert [session.id for session in await memory.sessions(project=repo)] == ["day-1"]
+
+
+async def test_a_repository_that_had_the_same_worktree_path_is_not_forgotten(home, keywords_only, repo, blog, tmp_path):
+    async with Memory(home) as memory:
+        await ingest(memory, said(add_worktree(blog, tmp_path / "wt", "feed"), 1, "The Wombat blog needs a feed."))
+        await memory.upkeep.backup()
+        shutil.rmtree(tmp_path / "wt")
+        await ingest(memory, begun(add_worktree(repo, tmp_path / "wt", "deal")))
+        await forget(memory, repo, "project")
+    await restore(home)
+    async with Memory(home) as memory:
+        await ingest(memory, said(blog, 2, "We use Atom for the feed."))
+        assert await places(memory) == [str(blog)] * 2
+
+
+@HOW
+async def test_forgetting_does_not_redo_a_link_that_a_restore_undid(home, keywords_only, repo, blog, tmp_path, how):
+    clone = make_repo(tmp_path / "clone")
+    async with Memory(home) as memory:
+        await ingest(memory, said(repo, 1, "We use Postgres for orders."))
+        await memory.upkeep.backup()
+        await ingest(memory, begun(clone))
+        await memory.projects.link(str(clone), str(repo))
+        await forget(memory, repo, how)
+    await restore(home)
+    async with Memory(home) as memory:
+        await ingest(memory, begun(clone), Story(clone, session="new", at=time.time() + 60).user("Add a feed."))
+        assert [session.id for session in await memory.sessions(project=clone)] == ["new"]
+        assert files_holding(home, "quokka") == []
 
 
 @HOW

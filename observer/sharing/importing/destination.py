@@ -80,7 +80,7 @@ class Destination:
         return await ensure_project(tx, place)
 
     async def was_forgotten(
-        self, sql: Sql, project: Project | None, session: str, at: float, ran_in: Sequence[str]
+        self, sql: Sql, project: Project | None, session: str, at: float, ran_in: Sequence[str] = ()
     ) -> bool:
         """Whether the whole project, or the session in it, was forgotten up to a time that takes in `at`."""
         if project is None or project.path.startswith(NOWHERE):  # it may stem from any part of the session
@@ -88,7 +88,7 @@ class Destination:
         return at <= await local_tombstones.forgotten_until(sql, project.id if project else None, session, ran_in)
 
     async def keep_session(
-        self, tx: Sql, project: Project, session: Session, passages: Sequence[Said], ran_in: Sequence[str]
+        self, tx: Sql, project: Project, session: Session, passages: Sequence[Said], ran_in: Sequence[str] = ()
     ) -> None:
         """Takes a redacted record, unless the one here is first-hand or as recent."""
         if await self.was_forgotten(tx, project, session.id, session.started_at, [*ran_in, session.cwd]):
