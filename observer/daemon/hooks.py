@@ -69,9 +69,6 @@ class Hooks:
             context, notice = "", f"observer: {error}" if is_start else ""
         finally:
             self._starts -= is_start
-        if is_start and not hook.subagent and has_left and await has_left():
-            with contextlib.suppress(OSError):
-                wake.owe_briefing(str(self._memory.home.path), hook.session)
         return agent.answer_hook(hook, context, notice)
 
     async def drain_spool(self) -> None:
@@ -98,7 +95,11 @@ class Hooks:
         await asyncio.gather(*self._writes, return_exceptions=True)
 
     async def _recall(self, hook: HookEvent, has_left: HasLeft | None) -> tuple[str, str]:
-        answers = [await self._recall_at(each, has_left) for each in (*self._missed_start(hook), hook)]
+        hooks = [*self._missed_start(hook), hook]
+        answers = [await self._recall_at(each, has_left) for each in hooks]
+        if hooks[0].moment is Moment.SESSION_START and not hook.subagent and has_left and await has_left():
+            with contextlib.suppress(OSError):
+                wake.owe_briefing(str(self._memory.home.path), hook.session)
         texts, notices = zip(*answers, strict=True)
         return "\n".join(filter(None, texts)), "\n".join(filter(None, notices))
 

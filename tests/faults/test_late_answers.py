@@ -40,8 +40,12 @@ def test_a_warning_that_came_too_late_is_given_at_the_next_failure(machine, late
     assert machine.hook("PostToolUseFailure", later, tool_use_id="3", **call) == ""
 
 
-def test_a_briefing_that_came_too_late_is_given_at_the_next_prompt(machine, later):
+@pytest.mark.parametrize("late_prompts", [0, 1])
+def test_a_briefing_that_came_too_late_is_given_at_the_next_prompt(machine, later, late_prompts):
     miss_deadline(machine, "SessionStart", later, source="startup")
+    for _ in range(late_prompts):
+        eventually(lambda: list(machine.home.spool.glob("*")))
+        miss_deadline(machine, "UserPromptSubmit", later, prompt="Go on")
 
     eventually(lambda: "Last sessions:" in machine.hook("UserPromptSubmit", later, prompt="Go on"))
     assert machine.hook("UserPromptSubmit", later, prompt="Go on") == ""
