@@ -6,10 +6,10 @@ Redacting twice changes nothing more, and the time taken is linear in the length
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
 from typing import TypeVar
 
 from observer.capture import named_secrets, vendor_tokens
+from observer.records.caching import recent
 from observer.records.events import Edit
 from observer.records.observations import Attempt, Draft
 from observer.records.terminal import plain
@@ -25,7 +25,6 @@ _KEY_BEGIN = re.compile(r"-----? ?BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-
 _KEY_END = re.compile(r"-----? ?END [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-----?")
 _BASE64_LINE = re.compile(r"[A-Za-z0-9+/=]{16,}")
 _KEY_GAP = 120  # between lines of a key there may be quotes, line numbers, file names or headers
-_SHORT = 200  # a path or a command, which a session repeats many times
 
 
 def redact(text: str) -> str:
@@ -33,9 +32,14 @@ def redact(text: str) -> str:
     return redact_plain(plain(text))
 
 
+@recent(256, longest=200)  # paths and commands, which a session repeats many times
 def redact_plain(text: str) -> str:
     """For text that has been through `terminal.plain`."""
-    return _redact_short(text) if len(text) <= _SHORT else _redact(text)
+    for _ in range(MAX_PASSES):
+        before, text = text, _redact_once(text)
+        if text == before:
+            break
+    return text
 
 
 def redact_edit(edit: Edit) -> Edit:
@@ -58,17 +62,6 @@ def redact_draft(draft: D) -> D:
         ),
         undone=tuple(map(redact_edit, draft.undone)),
     )
-
-
-def _redact(text: str) -> str:
-    for _ in range(MAX_PASSES):
-        before, text = text, _redact_once(text)
-        if text == before:
-            break
-    return text
-
-
-_redact_short = lru_cache(maxsize=256)(_redact)
 
 
 def _redact_once(text: str) -> str:

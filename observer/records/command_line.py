@@ -4,7 +4,8 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+
+from observer.records.caching import recent
 
 MAX_LENGTH = 20_000  # after here-documents are taken out; the rest of a longer command is not looked at
 MAX_NESTING = 3  # bash -c "sh -c '...'"
@@ -57,7 +58,7 @@ class Step:
         return _join(self.folder, operand)
 
 
-@lru_cache(maxsize=64)  # each command is asked about several times in a row
+@recent(64)  # each command is asked about several times in a row
 def steps(command: str) -> tuple[Step, ...]:
     return tuple(_steps(command, "", MAX_NESTING))
 

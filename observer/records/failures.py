@@ -7,6 +7,7 @@ has the same signatures as the whole. Nothing is redacted here.
 import re
 from functools import lru_cache
 
+from observer.records.caching import recent
 from observer.records.checks import check_key
 from observer.records.command_line import steps
 from observer.records.error_text import is_specific, normalise
@@ -120,7 +121,7 @@ _RUST_PANIC = re.compile(r"( panicked at \S{1,300}:\d+:)\n(?=\S)")
 _JAVA_SYMBOL = re.compile(r"(cannot find symbol)\n(?:.{0,300}\n){0,2}?(?:\[ERROR\])? {1,9}symbol: +")
 
 
-@lru_cache(maxsize=2)  # each output is asked about several times in a row
+@recent(2)  # each output is asked about several times in a row
 def readable(output: str) -> str:
     """The output with each error on one line, and no terminal codes, runners' labels or start-up complaints."""
     text = _LABEL.sub("\n", "\n" + on_screen(output))[1:]
@@ -182,13 +183,16 @@ def _sign(output: str) -> tuple[tuple[str, ...], list[str]]:
     errors: list[str] = []
     used: dict[int, str] = {}
     waiting, waiting_at, waiting_line = "", -1, ""  # the test whose error comes next
+    divider = -1  # a line that is there only to keep a later error from being taken for an earlier test's
     for at, line in _candidates(readable(output)):
         if (test := _TEST.match(line)) or line.startswith(_GO_RUN):
             if waiting and waiting_at in used:
-                used[at] = line  # it keeps a later error from being taken for that test's
+                if waiting_at == divider:  # this line does as well
+                    del used[divider]
+                used[at], divider = line, at
             name = _test_name(_group(test)) if test else ""
             if name and name not in tests and len(tests) < MAX_TESTS:
-                tests[name], used[at] = "", line
+                tests[name], used[at], divider = "", line, -1
             waiting, waiting_at, waiting_line = name if tests.get(name) == "" else "", at, line
         if (waiting or len(errors) < MAX_ERRORS) and (error := normalise(_error(line))):
             if waiting:
@@ -201,7 +205,7 @@ def _sign(output: str) -> tuple[tuple[str, ...], list[str]]:
     return tuple(dict.fromkeys(text[:MAX_SIGNATURE] for text in (*named, *errors))), [used[at] for at in sorted(used)]
 
 
-@lru_cache(maxsize=2)
+@recent(2)
 def _candidates(output: str) -> tuple[tuple[int, str], ...]:
     """The lines worth judging, with their offsets after a leading newline."""
     text = "\n" + output

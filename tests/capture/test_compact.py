@@ -1,3 +1,7 @@
+import gc
+import random
+import tracemalloc
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -110,3 +114,25 @@ def test_cutting_keeps_the_signatures(output):
 def test_cleaning_twice_changes_nothing(text, times, action, outcome):
     event = call(text, text * times, action, outcome, edits=(Edit("a", text * times),))
     assert clean(event) == event
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_tests_that_are_named_again_and_again_are_cut_like_any_output(seed):
+    choose = random.Random(seed)
+    lines = [f"FAIL: test_{choose.choice('abc')} (shop.Totals)" for _ in range(2000)]
+    for at in choose.sample(range(2000), seed % 4):
+        lines[at] = f"KeyError: 'no {choose.choice(['tax', 'price'])} in ledger'"
+    output = "\n".join(lines)
+    kept = call("make", output, outcome=Outcome.FAILED).text
+    assert len(kept) <= MAX_FAILURE and signatures(kept) == signatures(output)
+
+
+def test_nothing_of_a_huge_call_stays_in_memory():
+    call("make", NOISE, outcome=Outcome.FAILED)
+    tracemalloc.start()
+    try:
+        call("echo " + "word " * 100_000, "Error: the build failed\n" * 20_000, outcome=Outcome.FAILED)
+        gc.collect()
+        assert tracemalloc.get_traced_memory()[0] < 300_000
+    finally:
+        tracemalloc.stop()
