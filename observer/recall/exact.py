@@ -45,8 +45,11 @@ class _Page(NamedTuple):
     def cosines(self, query: NDArray[np.float32], rows: NDArray[np.intp]) -> NDArray[np.float32]:
         """Of these rows only, so that a filter saves the work too."""
         matrix = self.matrix if len(rows) == len(self.matrix) else self.matrix.take(rows, axis=0)
-        blocks = (matrix[at : at + _BLOCK] for at in range(0, len(rows) or 1, _BLOCK))
-        products = np.concatenate([block.astype(np.float32) @ query for block in blocks])
+        products, wide = np.empty(len(rows), np.float32), np.empty((_BLOCK, len(query)), np.float32)
+        for at in range(0, len(rows), _BLOCK):
+            block = wide[: len(rows) - at]
+            block[:] = matrix[at : at + _BLOCK]
+            np.dot(block, query, out=products[at : at + _BLOCK])
         cosines: NDArray[np.float32] = products * self.scales[rows]
         return cosines
 
@@ -74,8 +77,9 @@ class ExactIndex:
                 for entry in entries:
                     self._projects.get(entry.kind, set()).add(entry.project_id)
 
-    async def nearest(self, query: NDArray[np.float32], within: Field, limit: int) -> list[int]:
-        await self.follow()
+    async def nearest(self, query: NDArray[np.float32], within: Field, limit: int, seq: int | None = None) -> list[int]:
+        if seq != self._seq:
+            await self.follow()
         async with self._updating:
             if within.projects is None and within.kind not in self._projects:
                 self._projects[within.kind] = set(await vectors.projects(self._sql, within.kind))
