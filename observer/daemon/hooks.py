@@ -38,6 +38,7 @@ class Hooks:
         self._loops, self._memory = loops, loops.memory
         self._writes: set[asyncio.Task[None]] = set()
         self._starts = 0  # of sessions, being answered
+        self._recalls: set[asyncio.Task[tuple[str, str]]] = set()
 
     async def head_start(self) -> None:
         """Lets the hook that woke the daemon have its briefing before the stages load their libraries and models."""
@@ -45,6 +46,11 @@ class Hooks:
         await asyncio.sleep(2 * wake.RETRY_S)
         while self._starts and time.monotonic() < deadline:
             await asyncio.sleep(wake.RETRY_S)
+
+    async def go_first(self) -> None:
+        """Waits for the hooks that are being answered. They have a deadline, and a tool's call has none."""
+        if self._recalls:
+            await asyncio.wait(self._recalls, timeout=LONGEST_HEAD_START_SECONDS)
 
     async def answer(self, agent_name: str, name: str, body: bytes, has_left: HasLeft | None = None) -> str:
         """What the hook prints."""
@@ -63,12 +69,15 @@ class Hooks:
             self._in_background(self._end_turn(hook))
         is_start = hook.moment is Moment.SESSION_START
         self._starts += is_start
+        recall = asyncio.create_task(self._recall(hook, has_left))
+        self._recalls.add(recall)
         try:
-            context, notice = await self._recall(hook, has_left)
+            context, notice = await recall
         except ObserverError as error:
             context, notice = "", f"observer: {error}" if is_start else ""
         finally:
             self._starts -= is_start
+            self._recalls.discard(recall)
         return agent.answer_hook(hook, context, notice)
 
     async def drain_spool(self) -> None:

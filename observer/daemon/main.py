@@ -74,8 +74,9 @@ async def _serve(home: Home, lock: Lock) -> None:
         port = local.getsockname()[1] if local else 0
         if local:  # or a short answer waits 40 ms for the acknowledgement of its headers
             local.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        loops, mcp = Loops(memory), Mcp(memory)
+        loops = Loops(memory)
         hooks = Hooks(loops)
+        mcp = Mcp(memory, hooks.go_first)
         stack.callback(lambda: loops.held.spool(memory.config))
         stack.push_async_callback(mcp.close)
         stack.push_async_callback(hooks.close)
