@@ -1,6 +1,7 @@
 """Turns text into vectors with a local ONNX model, on one thread and with no telemetry. Importing it loads nothing."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, cast
 
 from observer.recall.models import ModelFiles, fetch_model
@@ -28,16 +29,19 @@ class Embedder:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import
         os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
         import onnxruntime
-        from tokenizers import Tokenizer
 
-        self._tokenizer = Tokenizer.from_file(str(files.tokenizer))
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(WINDOW_TOKENS, stride=WINDOW_OVERLAP)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.enable_mem_pattern = False  # it would keep a plan for every length of text
         options.log_severity_level = 4
-        self._session = onnxruntime.InferenceSession(str(files.weights), options, ["CPUExecutionProvider"])
+        with ThreadPoolExecutor(1) as beside:  # a command with no daemon waits for both
+            loading = beside.submit(onnxruntime.InferenceSession, str(files.weights), options, ["CPUExecutionProvider"])
+            from tokenizers import Tokenizer
+
+            self._tokenizer = Tokenizer.from_file(str(files.tokenizer))
+        self._session = loading.result()
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(WINDOW_TOKENS, stride=WINDOW_OVERLAP)
         self._inputs = {entry.name for entry in self._session.get_inputs()}
         self._first_token_pools = "bge-" in name.lower()
         self._prefixes = ("query: ", "passage: ") if "e5-" in name.lower() else ("", "")
