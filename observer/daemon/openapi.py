@@ -7,6 +7,7 @@ from observer.criteria import MAX_LIMIT
 from observer.records.codec import Json
 from observer.records.events import Kind, Outcome
 from observer.records.observations import Ending, ObservationType, Source, Status
+from observer.records.schemas import list_of
 from observer.store.injections import Occasion
 
 TEXT: Json = {"type": "string"}
@@ -53,7 +54,7 @@ def _paths() -> Json:
         _parameter("until", TEXT, f"{_WHEN} A day counts to its end."),
     ]
     filters = [
-        _parameter("type", _list(_one_of(ObservationType)), "Only these types."),
+        _parameter("type", list_of(_one_of(ObservationType)), "Only these types."),
         _parameter("file", TEXT, "A file, or a folder with all beneath it."),
         *of_sessions,
         _parameter("as_of", TEXT, f"What held at that time. {_WHEN}"),
@@ -74,13 +75,13 @@ def _paths() -> Json:
     ]
     offset = _parameter("offset", WHOLE | {"default": 0, "minimum": 0}, "How many to pass over.")
     job = {"name": "job", "in": "path", "required": True, "schema": TEXT, "description": f"Such as {', '.join(_JOBS)}."}
-    observations, status = _list(_named("Observation")), _named("Status")
+    observations, status = list_of(_named("Observation")), _named("Status")
     return {
         "/api/search": _get("search", "Find observations.", observations, [query, *scope, *filters, limit, offset]),
         "/api/timeline": _get("timeline", "What happened around an observation.", observations, around + scope),
         "/api/observations": _get("observations", "Whole records, closed ones too.", observations, records + scope),
         "/api/sessions": _get(
-            "sessions", "Find sessions.", _list(_named("Session")), [query, *scope, *of_sessions, limit]
+            "sessions", "Find sessions.", list_of(_named("Session")), [query, *scope, *of_sessions, limit]
         ),
         "/api/context": _get("context", "Exactly what an agent is given.", _named("Context"), context + scope),
         "/api/coverage": _get("coverage", "What was watched, in a sentence.", _record(text=TEXT), scope + filters),
@@ -95,7 +96,7 @@ def _paths() -> Json:
         "/api/events": _post(
             "events",
             "Store events from any agent, one JSON object a line. They may be sent again.",
-            _record(events=WHOLE, skipped=_list(TEXT)),
+            _record(events=WHOLE, skipped=list_of(TEXT)),
             requestBody={"required": True, "content": {"application/jsonl": {"schema": TEXT}}},
         ),
         "/api/jobs/{job}": _post(
@@ -110,7 +111,7 @@ def _paths() -> Json:
 
 
 def _schemas() -> Json:
-    texts, text, time = _list(TEXT), _or_null(TEXT), _or_null(TIME)
+    texts, text, time = list_of(TEXT), _or_null(TEXT), _or_null(TIME)
     closure = _record(ending=_one_of(Ending), reason=TEXT, source=_one_of(Source), author=text, at=TIME, commit=text)
     observation = _record(
         **dict.fromkeys(("uid", "title", "why", "revision"), TEXT),
@@ -118,7 +119,7 @@ def _schemas() -> Json:
         **dict.fromkeys(("symptom", "project", "branch", "commit", "agent", "session", "author", "origin"), text),
         id=WHOLE,
         type=_one_of(ObservationType),
-        tried=_list(_record(what=TEXT, outcome=TEXT)),
+        tried=list_of(_record(what=TEXT, outcome=TEXT)),
         source=_one_of(Source),
         status=_one_of(Status),
         stale=text,
@@ -130,11 +131,11 @@ def _schemas() -> Json:
         closure=_or_null(closure),
     )
     agent = _record(agent=TEXT, folders=texts, transcripts=WHOLE, skipped_records=WHOLE, last_capture=time)
-    status = _record(**_whereabouts(), pending=WHOLE, problems=_list(_record(key=TEXT, message=TEXT, remedy=TEXT)))
+    status = _record(**_whereabouts(), pending=WHOLE, problems=list_of(_record(key=TEXT, message=TEXT, remedy=TEXT)))
     given = _record(at=TIME, occasion=_one_of(Occasion), agent=TEXT, session=TEXT, subagent=text)
     return {
         "Observation": _with_optional(
-            observation, weak=FLAG, anchor=FLAG, reason=TEXT, fetched=FLAG, events=_list(_named("Event"))
+            observation, weak=FLAG, anchor=FLAG, reason=TEXT, fetched=FLAG, events=list_of(_named("Event"))
         ),
         "Event": _record(
             **dict.fromkeys(("uid", "agent", "session", "text"), TEXT),
@@ -145,7 +146,7 @@ def _schemas() -> Json:
             outcome=_or_null(_one_of(Outcome)),
             exit_code=_or_null(WHOLE),
             files=texts,
-            edits=_list(_record(path=TEXT, removed=TEXT, added=TEXT)),
+            edits=list_of(_record(path=TEXT, removed=TEXT, added=TEXT)),
         ),
         "Session": _record(
             **dict.fromkeys(("id", "agent", "machine", "project", "title", "resume"), TEXT),
@@ -156,14 +157,14 @@ def _schemas() -> Json:
             last_at=TIME,
         ),
         "Context": _record(
-            text=TEXT, observations=_list(_named("Observation")), notice=text, tokens=WHOLE, given=_or_null(given)
+            text=TEXT, observations=list_of(_named("Observation")), notice=text, tokens=WHOLE, given=_or_null(given)
         ),
         "Status": _with_optional(
             status,
             **dict.fromkeys(("watching_since", "paused_since", "last_capture"), time),
             home=TEXT,
             queue=_record(**dict.fromkeys(("transcripts", "turns", "vectors", "model", "parked"), WHOLE)),
-            agents=_list(agent),
+            agents=list_of(agent),
             observations=WHOLE,
             model=_record(provider=TEXT, name=text),
             spend=_record(day=TEXT, calls=WHOLE, input_tokens=WHOLE, output_tokens=WHOLE, cost_usd=NUMBER),
@@ -208,10 +209,6 @@ def _record(**fields: Json) -> Json:
 
 def _with_optional(record: Json, **fields: Json) -> Json:
     return record | {"properties": record["properties"] | fields}
-
-
-def _list(item: Json) -> Json:
-    return {"type": "array", "items": item}
 
 
 def _or_null(schema: Json) -> Json:

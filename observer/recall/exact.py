@@ -19,7 +19,7 @@ _BLOCK = 256  # rows widened to float32 at a time; they stay in the processor's 
 class _Page(NamedTuple):
     """Up to PAGE vectors. They stay in pages so that growing never copies, or briefly doubles, the whole.
 
-    A page is never widened to floats as a whole: the allocator would keep those megabytes, once for every thread.
+    A page is never widened to floats as a whole: the allocator would keep those megabytes.
     """
 
     subjects: NDArray[np.int64]

@@ -1,4 +1,4 @@
-"""JSON schemas for a model's replies."""
+"""Parts of JSON schemas, for a model's replies and the HTTP API."""
 
 from observer.records.codec import Json
 
