@@ -55,7 +55,7 @@ async def report(
         "agents": agents,
         "observations": await overview.total(db.read, EVERYWHERE),
         "model": {"provider": config.model.provider, "name": config.model.name or None},
-        "spend": (await gate.spend_today()).to_json(),
+        "spend": (await gate.spend_today()).to_json() | {"budget_usd": config.model.daily_budget_usd},
     }
 
 
