@@ -151,7 +151,8 @@ def _schemas() -> Json:
         "Session": _record(
             **dict.fromkeys(("id", "agent", "machine", "project", "title", "resume"), TEXT),
             **dict.fromkeys(("prompts", "tool_calls", "failed_calls"), WHOLE),
-            **dict.fromkeys(("asked", "done", "learned", "left_open"), texts),
+            **dict.fromkeys(("asked", "constraints", "done", "learned", "left_open"), texts),
+            next_step=text,
             branch=text,
             started_at=TIME,
             last_at=TIME,
@@ -167,7 +168,9 @@ def _schemas() -> Json:
             agents=list_of(agent),
             observations=WHOLE,
             model=_record(provider=TEXT, name=text),
-            spend=_record(day=TEXT, calls=WHOLE, input_tokens=WHOLE, output_tokens=WHOLE, cost_usd=NUMBER),
+            spend=_record(
+                day=TEXT, calls=WHOLE, input_tokens=WHOLE, output_tokens=WHOLE, cost_usd=NUMBER, budget_usd=NUMBER
+            ),
         ),
         "Refusal": _with_optional(_record(error=TEXT), kind=TEXT),
     }

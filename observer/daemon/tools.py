@@ -213,8 +213,13 @@ class Tools:
         )
         records = []
         for session in found:
-            summary = session.summary
-            parts = {"Done": summary.done[-2:], "Learned": summary.learned[-2:], "Left open": summary.left_open[-2:]}
+            standing = session.standing
+            parts = {
+                "Done": standing.done[-2:],
+                "Learned": session.summary.learned[-2:],
+                "Left open": standing.left_open[-2:],
+                "Next": (standing.next_step,) if standing.next_step else (),
+            }
             lines = [f"{label}: {render.one_line(text, 160)}" for label, texts in parts.items() for text in texts]
             resume = [render.one_line(f"Resume on {session.machine}: {session.resume}")] if session.resume else []
             records.append("\n".join([render.session_row(session), *lines, *resume]))

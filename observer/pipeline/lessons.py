@@ -84,6 +84,26 @@ async def withdraw_lesson(tx: Sql, uid: str, source: Source, reason: str) -> Non
         await revisions.save(tx, replace(current, closure=closure), identity.signer(source), reason)
 
 
+async def replace_lesson(tx: Sql, uid: str, successor: Observation) -> None:
+    """Closes a model's lesson that its later one disproves or completes, unless a person has taken it up since."""
+    current = await observations.by_uid(tx, uid)
+    if current is None or current.uid == successor.uid or current.source is not Source.MODEL:
+        return
+    # One that waits for review may yet be rejected, and must not take an accepted one with it.
+    if current.closure or current.pinned or successor.closure or (successor.held and not current.held):
+        return
+    reason = "Later work in the session corrected it."
+    closure = Closure(
+        ending=Ending.SUPERSEDED,
+        valid_to=successor.valid_from,
+        closed_at=time.time(),
+        source=Source.MODEL,
+        reason=reason,
+        successor=successor.uid,
+    )
+    await revisions.save(tx, replace(current, closure=closure), identity.signer(Source.MODEL), reason)
+
+
 def _with_grounds(current: Observation, draft: Draft) -> Observation:
     if current.project_id is None:  # a global lesson carries no project's details
         return current

@@ -6,26 +6,34 @@ or stays queued for a retry, or after several unusable replies is parked. No bat
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from observer.capture.redact import redact_draft
+from observer.capture.redact import redact, redact_draft
 from observer.config import Config
-from observer.distill.model.grounding import fit
-from observer.distill.model.matching import inherit, judge
+from observer.distill.model.grounding import fit, fit_recap
+from observer.distill.model.matching import check_reply, inherit
 from observer.distill.model.reply import SCHEMA, Malformed
-from observer.distill.model.request import BATCH_WEIGHT, Excerpt, is_worth_asking, weight, write_excerpt
+from observer.distill.model.request import (
+    BATCH_WEIGHT,
+    Earlier,
+    Excerpt,
+    is_worth_asking,
+    moves_work_on,
+    weight,
+    write_excerpt,
+)
 from observer.home import Home
 from observer.llm import catalog, remedies
 from observer.llm.calls import count_tokens, fence
 from observer.llm.gate import BadReply, Gate, Unavailable
-from observer.pipeline.lessons import keep_lesson, withdraw_lesson
+from observer.pipeline.lessons import keep_lesson, replace_lesson, withdraw_lesson
 from observer.prompts import load_prompt
 from observer.records import codec
 from observer.records.codec import Json
 from observer.records.events import Event
 from observer.records.observations import Source
-from observer.records.sessions import Episode, ModelState
+from observer.records.sessions import Episode, ModelState, Recap, Session
 from observer.records.times import MINUTE
 from observer.store import episodes, events, meta, observations, problems, queue, sessions
 from observer.store.database import Database
@@ -130,8 +138,10 @@ class ModelStage:
     async def _handle(self, batch: _Batch, now: float) -> bool:
         project_id = batch.episodes[0].project_id
         permitted = await self._gate.permits(project_id)
-        if not (permitted and is_worth_asking(batch.events)):
+        if not (permitted and await self._is_worth_asking(batch)):
             async with self._db.write() as tx:
+                if permitted:
+                    await _carry_recap_over(tx, batch)
                 await episodes.set_state(tx, batch.ids, ModelState.EMPTY if permitted else ModelState.UNASKED)
             return True
         excerpt = await self._excerpt(batch)
@@ -158,13 +168,16 @@ class ModelStage:
         if len(queued) < len(batch.episodes) or any(event.uid not in episode_of for event in batch.events):
             return  # part of it was forgotten meanwhile, and the reply may repeat that part; the rest is asked again
         (session,) = await sessions.get(tx, [queued[0].session_row])
-        verdict = judge(reply, excerpt, await observations.of_session(tx, session.project_id, session.id))
+        existing = await observations.of_session(tx, session.project_id, session.id)
+        checked = check_reply(reply, self._system(), excerpt, existing)
         worded_here = {known.uid for known in await observations.of_episodes(tx, batch.ids)}
-        for known in verdict.passed_over:
+        for known in checked.passed_over:
             if known.uid in worded_here:  # the others are judged with the later episode that last worded them
                 await withdraw_lesson(tx, known.uid, Source.MODEL, "The model found no lesson in it.")
+        if checked.recap:
+            await _keep_recap(tx, session, batch, fit_recap(checked.recap.reworded(redact)))
         stored = False
-        for lesson in verdict.lessons:
+        for lesson in checked.findings:
             draft = fit(redact_draft(lesson.draft))
             kept = await keep_lesson(
                 tx,
@@ -176,7 +189,10 @@ class ModelStage:
                 revises=lesson.revises,
                 hold=self._config.upkeep.hold_for_review,
             )
-            stored = stored or kept is not None
+            if kept:
+                stored = True
+                for earlier in lesson.replaces:
+                    await replace_lesson(tx, earlier.uid, kept)
         await episodes.set_state(tx, batch.ids, ModelState.STORED if stored else ModelState.EMPTY)
         if not await episodes.count(tx, ModelState.PARKED):  # consolidation also queues them again
             await problems.clear(tx, remedies.PARKED)
@@ -190,16 +206,52 @@ class ModelStage:
                 await queue.park(tx, batch.ids, error)
                 await problems.report(tx, remedies.for_parked(await episodes.count(tx, ModelState.PARKED), error))
 
-    async def _excerpt(self, batch: _Batch) -> Excerpt:
+    async def _is_worth_asking(self, batch: _Batch) -> bool:
+        if is_worth_asking(batch.events):
+            return True
         first = batch.episodes[0]
-        previous = await queue.before(self._db.read, first.id)
-        if previous is None:
+        has_recap = any(session.summary.recap for session in await sessions.get(self._db.read, [first.session_row]))
+        return has_recap and not first.subagent and moves_work_on(batch.events)
+
+    async def _excerpt(self, batch: _Batch) -> Excerpt:
+        """Of the session's past it holds only what the model has been shown, or has written."""
+        sql, first = self._db.read, batch.episodes[0]
+        previous = await queue.before(sql, first.id)
+        found = await sessions.get(sql, [first.session_row])
+        if previous is None or not found:
             return write_excerpt(batch.events)
-        return write_excerpt(batch.events, first.note, await events.of_episode(self._db.read, previous))
+        lessons = await observations.of_session(sql, first.project_id, found[0].id)
+        earlier = Earlier(
+            events=await events.of_episode(sql, previous),
+            recap=None if first.subagent else found[0].summary.recap,
+            lessons=[
+                lesson
+                for lesson in sorted(lessons, key=lambda lesson: (lesson.valid_from, lesson.title))
+                if lesson.source is Source.MODEL and not lesson.closure and lesson.valid_from <= first.started_at
+            ],
+        )
+        return write_excerpt(batch.events, earlier)
 
     def _system(self) -> str:
         language = self._config.model.language or "the language of the USER lines"
         return f"{load_prompt('observe.md', self._home)}\n\nWrite in {language}."
+
+
+async def _keep_recap(tx: Sql, session: Session, batch: _Batch, recap: Recap) -> None:
+    until = max((event.at for event in batch.events), default=0.0)
+    known = session.summary.recap
+    # A parked batch can be replayed after later ones.
+    if not batch.episodes[0].subagent and until >= (known.until if known else 0.0):
+        await sessions.summarise(tx, session, replace(session.summary, recap=replace(recap, until=until)))
+
+
+async def _carry_recap_over(tx: Sql, batch: _Batch) -> None:
+    """A recap that was current before a batch in which nothing happened is current after it."""
+    previous = await queue.before(tx, batch.episodes[0].id)
+    for episode in await queue.by_id(tx, [] if previous is None else [previous]):
+        (session,) = await sessions.get(tx, [episode.session_row])
+        if (recap := session.summary.recap) and recap.until >= episode.ended_at:
+            await _keep_recap(tx, session, batch, recap)
 
 
 async def replay_parked(db: Database) -> int:

@@ -119,18 +119,21 @@ def headline(o: Observation) -> str:
 
 def tell_session(session: Session, room: int) -> str:
     """`room` is in characters, and is shared by what was done and what was left open."""
-    summary = session.summary
+    standing = session.standing
     marks = ", ".join(filter(None, (clip(session.agent, 20), clip(session.branch, 40), clip(session.id[:8], 8))))
-    lines = [f"{to_day(session.last_at)} session ({marks}): {clip(summary.title or summary.asked[0], 100)}"]
+    lines = [f"{to_day(session.last_at)} session ({marks}): {clip(session.title or session.summary.asked[0], 100)}"]
     count = max(1, room // 150)
-    parts = [*(("Done", text) for text in summary.done[-count:]), *(("Open", text) for text in summary.left_open[-1:])]
+    parts = [
+        *(("Done", text) for text in standing.done[-count:]),
+        *(("Open", text) for text in standing.left_open[-1:]),
+    ]
     if room:
         lines += [f"  {label}: {clip(text, room // len(parts))}" for label, text in parts]
     return "\n".join(lines)
 
 
 def is_worth_telling(session: Session) -> bool:
-    return bool(session.summary.title or session.summary.asked)
+    return bool(session.title or session.summary.asked)
 
 
 def clip(text: str, limit: int) -> str:

@@ -67,7 +67,7 @@ def record(observation: Observation) -> str:
 
 def session_row(session: Session) -> str:
     start = one_line(f"{to_day(session.started_at)} {session.agent} {session.id}")
-    return f"{start} {one_line(session.summary.title, 80) or '(no prompt)'}"
+    return f"{start} {one_line(session.title, 80) or '(no prompt)'}"
 
 
 def index(hits: Sequence[Hit]) -> str:

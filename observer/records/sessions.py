@@ -1,7 +1,9 @@
 """Projects, and the sessions and episodes that happen in them."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Self
 
 from observer.records.codec import Json
 from observer.records.times import to_iso
@@ -16,14 +18,53 @@ class Project:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Recap:
+    """A model's account of a session, from which another agent could carry on."""
+
+    goal: str = ""
+    constraints: tuple[str, ...] = ()  # the user's
+    done: tuple[str, ...] = ()
+    left_open: tuple[str, ...] = ()
+    next_step: str = ""
+    until: float = 0.0  # event time: it knows nothing later
+
+    def reworded(self, change: Callable[[str], str]) -> Self:
+        return replace(
+            self,
+            goal=change(self.goal),
+            constraints=_reworded(self.constraints, change),
+            done=_reworded(self.done, change),
+            left_open=_reworded(self.left_open, change),
+            next_step=change(self.next_step),
+        )
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Summary:
-    """A session in the user's and the agent's own words."""
+    """A session in the user's and the agent's own words, and in a model's if one has read it."""
 
     title: str = ""
     asked: tuple[str, ...] = ()
     done: tuple[str, ...] = ()
     learned: tuple[str, ...] = ()
     left_open: tuple[str, ...] = ()
+    recap: Recap | None = None
+
+    def reworded(self, change: Callable[[str], str]) -> Self:
+        """With `change` applied to every text. An item that becomes empty is dropped."""
+        return replace(
+            self,
+            title=change(self.title),
+            asked=_reworded(self.asked, change),
+            done=_reworded(self.done, change),
+            learned=_reworded(self.learned, change),
+            left_open=_reworded(self.left_open, change),
+            recap=self.recap and self.recap.reworded(change),
+        )
+
+
+def _reworded(items: tuple[str, ...], change: Callable[[str], str]) -> tuple[str, ...]:
+    return tuple(filter(None, map(change, items)))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -48,7 +89,21 @@ class Session:
     row: int = 0
     project: str = ""
 
+    @property
+    def title(self) -> str:
+        return (self.summary.recap and self.summary.recap.goal) or self.summary.title
+
+    @property
+    def standing(self) -> Recap:
+        """Where the work stands. Once the session has gone on, a model's word on what is open no longer counts."""
+        summary = self.summary
+        recap = summary.recap or Recap()
+        if summary.recap and recap.until >= self.last_at:
+            return recap
+        return replace(recap, done=recap.done + summary.done, left_open=summary.left_open, next_step="")
+
     def to_json(self) -> Json:
+        standing = self.standing
         return {
             "id": self.id,
             "agent": self.agent,
@@ -57,15 +112,17 @@ class Session:
             "branch": self.branch or None,
             "started_at": to_iso(self.started_at),
             "last_at": to_iso(self.last_at),
-            "title": self.summary.title,
+            "title": self.title,
             "resume": self.resume,
             "prompts": self.prompts,
             "tool_calls": self.tool_calls,
             "failed_calls": self.failed_calls,
             "asked": list(self.summary.asked),
-            "done": list(self.summary.done),
+            "constraints": list(standing.constraints),
+            "done": list(standing.done),
             "learned": list(self.summary.learned),
-            "left_open": list(self.summary.left_open),
+            "left_open": list(standing.left_open),
+            "next_step": standing.next_step or None,
         }
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from observer.capture.redact import D, redact, redact_draft
 from observer.records.codec import Json, to_plain
 from observer.records.observations import Draft, Observation, Revision
-from observer.records.sessions import Session, Summary
+from observer.records.sessions import Session
 from observer.sharing.checking import MAX_NAME, MalformedError, checked
 
 VERSION = 1
@@ -111,15 +111,12 @@ def redacted(observation: Observation) -> Observation:
 
 
 def redacted_session(session: Session) -> Session:
-    summary = session.summary
-    lists = (summary.asked, summary.done, summary.learned, summary.left_open)
-    asked, done, learned, left_open = (tuple(map(redact, items)) for items in lists)
     return replace(
         session,
         branch=redact(session.branch),
         cwd=redact(session.cwd),
         resume=redact(session.resume),
-        summary=Summary(title=redact(summary.title), asked=asked, done=done, learned=learned, left_open=left_open),
+        summary=session.summary.reworded(redact),
     )
 
 

@@ -135,10 +135,17 @@ def _lesson(lesson: Observation) -> str:
 
 
 def _session(session: Session) -> str:
-    summary = session.summary
-    lists = {"Asked": summary.asked, "Done": summary.done, "Learned": summary.learned, "Left open": summary.left_open}
+    standing = session.standing
+    lists = {
+        "Asked": session.summary.asked,
+        "Constraint": standing.constraints,
+        "Done": standing.done,
+        "Learned": session.summary.learned,
+        "Left open": standing.left_open,
+        "Next": (standing.next_step,) if standing.next_step else (),
+    }
     return _block(
-        f"Session: {summary.title or session.id}",
+        f"Session: {session.title or session.id}",
         ", ".join(
             filter(None, (to_day(session.started_at), session.agent, session.machine, session.branch, session.id))
         ),

@@ -160,16 +160,11 @@ def _spoken(events: Sequence[StoredEvent]) -> list[str]:
 def _summary_without(summary: Summary, said: Quotes, spoken: Sequence[str]) -> Summary:
     quotes, whole = Quotes(spoken), "\n".join(map(plain, spoken))
 
-    def kept(*items: str) -> tuple[str, ...]:
-        return tuple(item for item in items if not (said.echo_in(item) or quotes.echo_in(item) or plain(item) in whole))
+    def kept(item: str) -> str:
+        return "" if said.echo_in(item) or quotes.echo_in(item) or plain(item) in whole else item
 
-    return Summary(
-        title="".join(kept(summary.title)),
-        asked=kept(*summary.asked),
-        done=kept(*summary.done),
-        learned=kept(*summary.learned),
-        left_open=kept(*summary.left_open),
-    )
+    # A model puts things in other words, which cannot be traced.
+    return replace(summary, recap=None).reworded(kept)
 
 
 async def _rewind_transcripts(tx: Sql, session_ids: set[str], said: Quotes) -> None:

@@ -1,9 +1,10 @@
 """A provider on loopback that writes each request to a folder and answers from another, so any model can reply offline.
 
-    python -m scripts.benchmarks.offline TRANSCRIPTS... --requests DIR [--replies DIR]
+    python -m scripts.benchmarks.offline TRANSCRIPTS... --requests DIR [--replies DIR] [--wait] [--keep DATA_FOLDER]
 
 The request `NAME.md` is answered by `NAME.json`. One that has no reply yet gets an empty list of lessons and is listed
-in `missing`; a score means nothing until that is empty.
+in `missing`; a score means nothing until that is empty. A request holds what the model made of the session so far, so
+replies are written in order: with --wait, the run waits for each. --keep leaves the data folder, for grading.
 """
 
 import argparse
@@ -25,9 +26,10 @@ _ENTRY = re.compile(r"^\[\d+\] .{0,40}", re.MULTILINE)
 class OfflineModel(ModelServer):
     """Use it in a `with` block, and put `settings()` under [model]."""
 
-    def __init__(self, requests: Path | None = None, replies: Path | None = None) -> None:
+    def __init__(self, requests: Path | None = None, replies: Path | None = None, *, wait: bool = False) -> None:
         super().__init__(default=self._reply)
         self._requests_folder, self._replies_folder = requests, replies
+        self._wait = wait
         self.missing: list[str] = []
 
     def settings(self, provider: str = "anthropic", **more: object) -> Json:
@@ -39,7 +41,10 @@ class OfflineModel(ModelServer):
             self._requests_folder.mkdir(parents=True, exist_ok=True)
             parts = f"# System\n\n{request.system}\n\n# Schema\n\n{json.dumps(request.schema)}\n\n# User\n\n"
             (self._requests_folder / f"{name}.md").write_text(f"{parts}{request.user}\n", encoding="utf-8")
-        if self._replies_folder and (reply := self._replies_folder / f"{name}.json").is_file():
+        reply = self._replies_folder and self._replies_folder / f"{name}.json"
+        while reply and self._wait and not reply.is_file() and not self.closing.wait(0.2):
+            pass
+        if reply and reply.is_file():
             return Text(reply.read_text(encoding="utf-8"))
         self.missing.append(name)
         return Text('{"lessons": []}')
@@ -63,9 +68,12 @@ def main() -> None:
     parser.add_argument("transcripts", type=Path, nargs="+")
     parser.add_argument("--requests", type=Path, required=True)
     parser.add_argument("--replies", type=Path)
+    parser.add_argument("--wait", action="store_true")
+    parser.add_argument("--keep", type=Path)
     arguments = parser.parse_args()
-    with OfflineModel(arguments.requests, arguments.replies) as model, tempfile.TemporaryDirectory() as folder:
-        asyncio.run(ingest(arguments.transcripts, model, Path(folder)))
+    model = OfflineModel(arguments.requests, arguments.replies, wait=arguments.wait)
+    with model, tempfile.TemporaryDirectory() as folder:
+        asyncio.run(ingest(arguments.transcripts, model, arguments.keep or Path(folder)))
     print(f"{len(model.requests)} requests in {arguments.requests}; {len(model.missing)} have no reply yet")
 
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from observer.distill.model.grounding import fit
-from observer.distill.model.matching import judge
+from observer.distill.model.matching import check_reply
 from observer.distill.model.reply import Malformed
 from observer.distill.model.request import write_excerpt
 from observer.records.observations import MAX_TEXT, MAX_TITLE, Backing, Observation, ObservationType, Source
@@ -12,9 +12,13 @@ from tests.support.stories import Story, invoice_rounding
 ERROR = "FAILED tests/test_cart.py::test_total - KeyError: 'currency_code' is missing"
 
 
+def judge(reply, excerpt, existing):
+    return check_reply(reply, "Write its lessons.", excerpt, existing)
+
+
 def grounded(story, kind, evidence, **fields):
     lesson = {"type": kind, "title": "A claim", "evidence": evidence, **fields}
-    lessons = judge({"lessons": [lesson]}, write_excerpt(story.events), []).lessons
+    lessons = judge({"lessons": [lesson]}, write_excerpt(story.events), []).findings
     return lessons[0].draft if lessons else None
 
 
@@ -60,7 +64,7 @@ def test_a_later_batch_rewords_the_models_own_lesson_but_never_replaces_it_with_
     for wording, revises in ((f"{title} code", earlier), ("Rows are plain dictionaries", None)):
         reply = {"lessons": [{"type": "change", "title": wording, "evidence": [3]}]}
         verdict = judge(reply, write_excerpt(story.events), [earlier])
-        assert (verdict.lessons[0].revises, verdict.passed_over) == (revises, [])
+        assert (verdict.findings[0].revises, verdict.passed_over) == (revises, [])
 
 
 def test_a_bugfix_needs_an_edit_that_stayed():
@@ -114,7 +118,7 @@ def test_a_malformed_lesson_is_refused_not_mended(kind, evidence, fields):
 
 
 def test_long_wording_is_cut_to_size():
-    long = [f"{number} " + "word " * 200 for number in range(9)]
+    long = [f"cart row {number} " + " ".join(f"word{number}x{n}" for n in range(200)) for number in range(9)]
     tried = [{"what": text, "outcome": text} for text in long]
     draft = fit(grounded(cart(), "change", [3], title=long[0], why=long[1], facts=long, tried=tried))
     assert len(draft.title) < MAX_TITLE and len(draft.text) <= MAX_TEXT and draft.tried
@@ -132,7 +136,7 @@ def test_any_value_in_any_field_is_grounded_or_refused(name, value):
     story = cart()
     lesson = {"type": "bugfix", "title": "A claim", "evidence": [2, 3], name: value}
     try:
-        lessons = judge({"lessons": [lesson]}, write_excerpt(story.events), []).lessons
+        lessons = judge({"lessons": [lesson]}, write_excerpt(story.events), []).findings
     except Malformed:
         return
     assert all(set(lesson.draft.evidence) <= {event.uid for event in story.events} for lesson in lessons)

@@ -29,6 +29,13 @@ FIX = {
     "questions": ["Why is the bill a penny short?"],
 }
 ALL = {"lessons": [FIX, CEILING, TOLERANCE]}
+RECAP = {
+    "goal": "Get the invoice test to pass",
+    "constraints": ["Keep the ledger as it is"],
+    "done": ["Prices are parsed as Decimal, and the suite is green"],
+    "open": ["Nothing is committed"],
+    "next": "Commit the change to shop/prices.py",
+}
 
 
 class Bench:
@@ -100,20 +107,100 @@ async def test_the_models_lessons_revise_the_rule_made_ones(bench):
     assert await bench.states() == ["stored"]
 
 
-async def test_an_empty_reply_withdraws_all_but_undone_dead_ends(bench):
+def committed(story):
+    story.user("Make the banner stand out on the shop's front page")
+    story.edit("shop/banner.py", "def border():\n    return None", "def border():\n    return Border(RED, width=1)")
+    subject = "Use a red border for the banner instead of a bigger font"
+    body = "Shoppers scrolled past the banner because it had the page's colour, and a bigger font wraps on phones."
+    story.run(f'git commit -am "{subject}" -m "{body}"', f"[main 1a2b3c4] {subject}")
+    return story.answer(f"I decided to {subject.lower()}. {body}")
+
+
+async def test_a_model_that_understood_and_found_nothing_withdraws_only_what_no_failure_proves(bench):
+    await bench.queue(committed(invoice_rounding(Story())))
+    before = await bench.lessons()
+    bench.server.script({"lessons": [], "recap": RECAP})
+    await bench.drain()
+    proved = [lesson for lesson in before if lesson.signatures]
+    assert len(before) > len(proved) == 3 and await bench.lessons() == proved
+    assert await bench.states() == ["empty", "empty"]
+
+
+PARROTED = "A lesson is for a maintainer two months from now who has the code and its diffs"
+RAMBLING = "Weekly gardening advice keeps tomatoes happy during cold northern winters"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"lessons": []},
+        {"lessons": [], "recap": RECAP | {"done": [], "open": []}},
+        {"lessons": [FIX | {"title": PARROTED}], "recap": dict.fromkeys(("goal", "next"), PARROTED)},
+        {"lessons": [FIX | {"title": RAMBLING}]},
+        {"lessons": [FIX | {"title": "invoice total " * 9}]},
+        {"lessons": [FIX | dict.fromkeys(("title", "why"), "The invoice test fails on the ledger total")]},
+    ],
+)
+async def test_a_weak_model_leaves_the_rules_lessons_as_they_were(bench, reply):
+    await bench.queue(committed(invoice_rounding(Story())))
+    before = await bench.lessons()
+    bench.server.default = reply
+    await bench.drain()
+    assert bench.server.requests and await bench.lessons() == before
+
+
+async def test_the_model_writes_the_sessions_record_and_is_shown_it_with_the_next_request(bench):
+    async def record():
+        (session,) = await bench.memory.sessions(project=RECORDED_REPO)
+        return session.to_json()
+
+    story = invoice_rounding(Story())
+    await bench.queue(story)
+    bench.server.script(ALL | {"recap": RECAP | {"open": [*RECAP["open"], "See shop/invented.py", SECRETS[0].text]}})
+    await bench.drain()
+    written = await record()
+    assert [written[name] for name in ("title", "constraints", "done", "next_step")] == [
+        RECAP[name] for name in ("goal", "constraints", "done", "next")
+    ]
+    assert written["left_open"][0] == RECAP["open"][0] and "invented" not in repr(written)
+    assert SECRETS[0].value not in repr(written)
+
+    await bench.queue(story.user("thanks").answer("Glad to."))
+    await bench.drain()
+    assert len(bench.server.requests) == 1 and (await record())["next_step"] == RECAP["next"]
+
+    await bench.queue(story.user("commit it").run("git commit -am Prices", "1 file changed").answer("Committed."))
+    outdated = await record()
+    assert outdated["next_step"] is None and RECAP["open"][0] not in outdated["left_open"]
+    bench.server.script({"lessons": [], "recap": RECAP | {"open": [], "next": "Nothing is left to do"}})
+    await bench.drain()
+    assert f"next: {RECAP['next']}" in bench.server.requests[1].user
+    assert ((await record())["next_step"], (await record())["left_open"]) == ("Nothing is left to do", [])
+
+
+async def test_forgetting_a_lesson_takes_the_models_account_of_its_session_too(bench):
     await bench.queue(invoice_rounding(Story()))
+    bench.server.script(ALL | {"recap": RECAP})
     await bench.drain()
-    assert [lesson.type for lesson in await bench.lessons()] == ["dead-end", "dead-end"]
-    assert await bench.states() == ["empty"]
+    await bench.memory.corrections.forget(EVERYWHERE, [(await bench.lessons())[0].id])
+    assert RECAP["done"][0] not in repr(await bench.memory.sessions(project=RECORDED_REPO))
 
 
-async def test_an_undo_with_no_failure_behind_it_is_left_to_the_models_judgement(bench):
-    story = Story().user("Make the banner stand out").say("Trying a red border.")
-    story.edit("banner.css", "border: none;", "border: 1px solid red;").say("That was a mistake, reverting it.")
-    await bench.queue(story.edit("banner.css", "border: 1px solid red;", "border: none;").answer("Left as it was."))
-    assert [lesson.backing for lesson in await bench.lessons() if lesson.type == "dead-end"] == [Backing.UNDO]
+@pytest.mark.parametrize("pinned", [False, True])
+async def test_a_guess_is_closed_by_the_later_episode_that_disproves_it(bench, pinned):
+    story = Story().user("Why is the export slow?").run("make profile", "Error 1", code=1).answer("Likely the index.")
+    await bench.queue(story)
+    bench.server.script({"lessons": [{"type": "discovery", "title": "An index slows the export", "evidence": [3]}]})
     await bench.drain()
-    assert await bench.lessons() == []
+    (guess,) = await bench.lessons()
+    async with bench.db.write() as tx:
+        await revisions.save(tx, replace(guess, pinned=pinned), Signer(source=Source.USER))
+    await bench.queue(story.user("It is still slow without it.").answer("Then it is the gzip level, not the index."))
+    found = {"type": "discovery", "title": "The gzip level slows the export", "evidence": [1, 2], "replaces": [1, 7]}
+    bench.server.script({"lessons": [found]})
+    await bench.drain()
+    assert f"L1 discovery: {guess.title}" in bench.server.requests[1].user
+    assert {lesson.title for lesson in await bench.lessons()} == {found["title"], *[guess.title] * pinned}
 
 
 @pytest.mark.parametrize("reply", [ALL, {"lessons": []}])

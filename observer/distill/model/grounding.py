@@ -13,10 +13,13 @@ from observer.distill.model.undoing import is_an_undo, undone_at, with_reworking
 from observer.records import failures
 from observer.records.events import Action, Edit, Event, Kind, Outcome
 from observer.records.observations import MAX_TEXT, MAX_TITLE, Attempt, Backing, Draft, ObservationType
+from observer.records.sessions import Recap
 
 MAX_WHY = 450
 MAX_PHRASE = 220
 MAX_ITEMS = 5
+MAX_RECAP_ITEM = 320
+MAX_DONE = 8
 MAX_FILES = 8
 MAX_UNDONE = 6
 QUOTE_SHARE = 0.8  # of a quote's words must be the user's; models mend typos as they copy
@@ -74,6 +77,23 @@ def fit(draft: Draft) -> Draft:
     while len(draft.text) > MAX_TEXT:
         draft = replace(draft, facts=draft.facts[:-1]) if draft.facts else replace(draft, tried=draft.tried[:-1])
     return draft
+
+
+def ground_recap(recap: Recap, excerpt: Excerpt) -> Recap:
+    """Without what names a path or commit that the session never did."""
+    known = _known_text(excerpt)
+    return recap.reworded(lambda text: "" if _invents(text, known) else text)
+
+
+def fit_recap(recap: Recap) -> Recap:
+    """Cuts it to the size of a hand-over. Redact first."""
+    recap = recap.reworded(lambda text: _cut(text, MAX_RECAP_ITEM))
+    return replace(
+        recap,
+        constraints=recap.constraints[:MAX_ITEMS],
+        done=recap.done[-MAX_DONE:],
+        left_open=recap.left_open[:MAX_ITEMS],
+    )
 
 
 def _with_code(draft: Draft, events: Sequence[Event], positions: list[int], quoted: int | None) -> Draft:

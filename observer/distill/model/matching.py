@@ -1,18 +1,20 @@
 """Decides what the model's reply means for the lessons that rules already made of the same events.
 
 A lesson with matching evidence is revised and keeps its identity. A rule-made one that the model passed over is
-withdrawn, unless a failure and an undo prove it.
+withdrawn, unless a failure proves it. So a weak model leaves what the rules wrote.
 """
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from observer.distill.model.grounding import ground
-from observer.distill.model.reply import Claim, read_claims
+from observer.distill.model.grounding import ground, ground_recap
+from observer.distill.model.reply import Claim, Malformed, read_claims, read_recap
 from observer.distill.model.request import Excerpt
+from observer.distill.model.sense import Sense
 from observer.records.codec import Json
-from observer.records.observations import Backing, Draft, Ending, Observation, ObservationType, Source
+from observer.records.observations import Draft, Ending, Observation, ObservationType, Source
+from observer.records.sessions import Recap
 from observer.records.terms import terms
 
 EDIT_WEIGHT = 3  # many lessons cite the same prompt or failing check, but an edit tells them apart
@@ -22,44 +24,64 @@ MAX_CUES = 24
 
 
 @dataclass(frozen=True, slots=True)
-class Lesson:
+class Finding:
     draft: Draft
     revises: Observation | None
+    replaces: tuple[Observation, ...]  # the model's own earlier lessons, which this one disproves or completes
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
-    lessons: list[Lesson]
+class CheckedReply:
+    findings: list[Finding]
     passed_over: list[Observation]  # rule-made, open, and free to be withdrawn
+    recap: Recap | None
 
 
-def judge(reply: Json, excerpt: Excerpt, existing: Sequence[Observation]) -> Verdict:
+def check_reply(reply: Json, instructions: str, excerpt: Excerpt, existing: Sequence[Observation]) -> CheckedReply:
     """`existing` are the session's observations. Raises Malformed."""
-    claims, complete = read_claims(reply, len(excerpt.events))
-    claims = list({(claim.type, claim.title.lower()): claim for claim in claims}.values())
+    sense = Sense(instructions, excerpt.text)
+    stated, complete = read_claims(reply, len(excerpt.events))
+    sound = [claim for claim in stated if not sense.is_garbled(claim.title, claim.why)]
+    if len(stated) > 2 * len(sound):
+        raise Malformed("its lessons repeat themselves or the prompt, or are not about the session")
+    claims = list({(claim.type, claim.title.lower()): claim for claim in sound}.values())
     shown = {event.uid for event in excerpt.events}
     candidates = [known for known in existing if shown.intersection(known.evidence)]
     matches = _match(claims, excerpt, candidates)
-    lessons, confirmed = [], set()
+    findings, confirmed = [], set()
     for index, claim in enumerate(claims):
         known = matches.get(index)
         was_fix = known is not None and known.type is ObservationType.BUGFIX
         if known and was_fix and claim.type is known.type and _taken_back_by_rules(known):
             continue  # they have read on, and saw it fail again
         earlier = known is not None and was_fix and not shown.issuperset(known.evidence)
-        if draft := ground(claim, excerpt, edited_earlier=earlier):
-            lessons.append(Lesson(draft, known))
+        if not sense.is_copied(claim.title, claim.why) and (draft := ground(claim, excerpt, edited_earlier=earlier)):
+            replaced = (lesson for place, lesson in enumerate(excerpt.lessons) if place in claim.replaces)
+            findings.append(Finding(draft, known, tuple(replaced)))
         if known:  # also where the model's wording was refused: it did not say that there is nothing
             confirmed.add(known.uid)
-    # A part of the reply that could not be read may have been about any of them.
-    passed_over = [known for known in candidates if complete and known.uid not in confirmed and _is_a_guess(known)]
-    return Verdict(lessons, passed_over)
+    recap = _sound_recap(read_recap(reply), sense, excerpt)
+    # Silence counts only from a model that showed, in words of its own, that it understood. And a part of the reply
+    # that could not be read may have been about any lesson.
+    understood = complete and len(sound) == len(stated) and recap is not None and bool(recap.done or recap.left_open)
+    passed_over = [known for known in candidates if understood and known.uid not in confirmed and _is_a_guess(known)]
+    return CheckedReply(findings, passed_over, recap)
+
+
+def _sound_recap(recap: Recap | None, sense: Sense, excerpt: Excerpt) -> Recap | None:
+    if recap is None:
+        return None
+    parts = (recap.goal, *recap.done, *recap.left_open, recap.next_step)
+    if sense.is_garbled(*parts) or (sense.is_copied(*parts) and not excerpt.has_recap):
+        return None
+    return ground_recap(recap, excerpt)
 
 
 def inherit(draft: Draft, known: Observation) -> Draft:
     """Rules follow a session from its start, so their grounds are kept."""
     return replace(
         draft,
+        why=draft.why or known.why,
         tried=draft.tried or (known.tried if known.type is draft.type else ()),
         files=tuple(dict.fromkeys(draft.files + known.files)),
         valid_from=known.valid_from,
@@ -110,5 +132,5 @@ def _taken_back_by_rules(known: Observation) -> bool:
 
 
 def _is_a_guess(known: Observation) -> bool:
-    proven = known.type is ObservationType.DEAD_END and known.backing is Backing.UNDO and known.signatures
+    proven = known.type is ObservationType.PREFERENCE or (known.signatures and (known.why or known.undone))
     return known.source is Source.RULES and not (proven or known.pinned or known.closure)

@@ -6,6 +6,7 @@ from typing import Any
 from observer.records.codec import Json
 from observer.records.observations import Attempt, ObservationType
 from observer.records.schemas import list_of, object_of
+from observer.records.sessions import Recap
 
 MAX_LESSONS = 12
 
@@ -22,8 +23,10 @@ SCHEMA = object_of(
             tried=list_of(object_of(what=_TEXT, outcome=_TEXT)),
             quote=_TEXT,
             questions=list_of(_TEXT),
+            replaces=list_of({"type": "integer"}),
         )
-    )
+    ),
+    recap=object_of(goal=_TEXT, constraints=list_of(_TEXT), done=list_of(_TEXT), open=list_of(_TEXT), next=_TEXT),
 )
 
 
@@ -43,6 +46,7 @@ class Claim:
     tried: tuple[Attempt, ...]
     quote: str
     questions: tuple[str, ...]
+    replaces: tuple[int, ...]  # positions among the earlier lessons that the request listed, from 0
 
 
 def read_claims(reply: Json, events: int) -> tuple[list[Claim], bool]:
@@ -59,6 +63,24 @@ def read_claims(reply: Json, events: int) -> tuple[list[Claim], bool]:
     if faults and not claims:
         raise faults[0]
     return claims, len(claims) == len(lessons)
+
+
+def read_recap(reply: Json) -> Recap | None:
+    """None if there is no well-formed one, which takes nothing from the lessons beside it."""
+    recap = reply.get("recap")
+    if not isinstance(recap, dict):
+        return None
+    try:
+        found = Recap(
+            goal=_text(recap.get("goal")),
+            constraints=_texts(recap.get("constraints")),
+            done=_texts(recap.get("done")),
+            left_open=_texts(recap.get("open")),
+            next_step=_text(recap.get("next")),
+        )
+    except Malformed:
+        return None
+    return found if found.goal else None
 
 
 def _claim(lesson: Any, events: int) -> Claim:
@@ -81,6 +103,7 @@ def _claim(lesson: Any, events: int) -> Claim:
         tried=tuple(attempt for attempt in attempts if attempt.what),
         quote=_text(lesson.get("quote")),
         questions=_texts(lesson.get("questions")),
+        replaces=tuple(number - 1 for number in _items(lesson.get("replaces"), int)),
     )
 
 

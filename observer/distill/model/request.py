@@ -13,6 +13,8 @@ from itertools import groupby
 from observer.distill.episodes import answers
 from observer.records import failures, shell
 from observer.records.events import Action, Edit, Event, Kind, Outcome
+from observer.records.observations import Observation
+from observer.records.sessions import Recap
 
 MAX_BYTES = 32_000
 BATCH_WEIGHT = 26_000  # episodes are merged up to this; see `weight`
@@ -30,6 +32,7 @@ REPORT = 600
 DIFF = 320
 LOOKS = 200
 EARLIER = 600
+EARLIER_LESSONS = 15
 _SCALES = (1.0, 0.7, 0.5, 0.35, 0.2, 0.1)
 
 _STANCE = re.compile(
@@ -44,9 +47,20 @@ _BRIEF_ANSWER = 400
 
 
 @dataclass(frozen=True, slots=True)
+class Earlier:
+    """What the model has already been shown of this thread, and what it made of that."""
+
+    events: Sequence[Event] = ()  # the episode before, whose answer the first prompt replies to
+    recap: Recap | None = None
+    lessons: Sequence[Observation] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class Excerpt:
     text: str
     events: tuple[Event, ...]  # the event numbered n is at n - 1
+    lessons: tuple[Observation, ...]  # likewise, the earlier lesson numbered Ln
+    has_recap: bool
 
 
 def weight(events: Sequence[Event]) -> int:
@@ -78,22 +92,43 @@ def is_worth_asking(events: Sequence[Event]) -> bool:
     return False
 
 
-def write_excerpt(events: Sequence[Event], note: str = "", previous: Sequence[Event] = ()) -> Excerpt:
-    """`note` and the `previous` episode's answer tell what the first prompt replies to."""
-    earlier = [_clip(_HOME.sub("~", note), 2 * EARLIER)]
-    earlier += [f"AGENT: {_clip(_placeless(last).text, EARLIER)}" for last in answers(previous)[-1:]]
-    head = [f"<earlier>\n  {told}\n</earlier>"] if (told := "\n  ".join(filter(None, earlier))) else []
+def moves_work_on(events: Sequence[Event]) -> bool:
+    """Whether a recap written before these events may now be wrong, as after a commit or a new request."""
+    ends_unanswered = any(event.kind is Kind.PROMPT for event in events[-1:])
+    return ends_unanswered or any(event.kind is Kind.CALL and not _is_routine(event) for event in events)
+
+
+def write_excerpt(events: Sequence[Event], earlier: Earlier | None = None) -> Excerpt:
+    earlier = earlier or Earlier()
+    lessons = tuple(earlier.lessons[-EARLIER_LESSONS:])
+    told = [*_recap_lines(earlier.recap)] if earlier.recap else []
+    told += [f"L{number} {lesson.type}: {_line(lesson.title, EARLIER)}" for number, lesson in enumerate(lessons, 1)]
+    told += [f"AGENT: {_clip(_placeless(last).text, EARLIER)}" for last in answers(earlier.events)[-1:]]
+    head = ["\n  ".join(["<earlier>", *told]) + "\n</earlier>"] if told else []
     if any(event.subagent for event in events):
-        head.append("(A subagent at work. Its task comes from another agent, not from the user.)")
+        head.append(
+            "(A subagent at work. Its task comes from another agent, not from the user. Leave the recap empty.)"
+        )
     numbered = tuple(event for event in events if event.kind not in (Kind.THOUGHT, Kind.TURN_END))
     for scale in _SCALES:
         text = "\n".join([*head, *_entries(events, scale)])
         encoded = text.encode(errors="replace")
         if len(encoded) <= MAX_BYTES:
-            return Excerpt(text, numbered)
+            return Excerpt(text, numbered, lessons, earlier.recap is not None)
     half = MAX_BYTES // 2 - 8
     start, end = encoded[:half].decode(errors="ignore"), encoded[-half:].decode(errors="ignore")
-    return Excerpt(f"{start} … {end}", numbered)
+    return Excerpt(f"{start} … {end}", numbered, lessons, earlier.recap is not None)
+
+
+def _recap_lines(recap: Recap) -> Iterator[str]:
+    fields = {
+        "goal": (recap.goal,),
+        "constraints": recap.constraints,
+        "done": recap.done,
+        "open": recap.left_open,
+        "next": (recap.next_step,),
+    }
+    return (f"{name}: {_line(item, EARLIER)}" for name, items in fields.items() for item in items if item)
 
 
 def _entries(events: Sequence[Event], scale: float) -> Iterator[str]:
