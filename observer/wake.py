@@ -22,6 +22,7 @@ MOST_STARTS_WITHIN_SECONDS = 120.0
 KEPT_VARIABLES = ("HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "HF_HOME", "HF_HUB_OFFLINE")
 SPOOLED_AGENTS = ("cursor",)  # the others' transcripts hold all that a hook could tell
 MOST_SPOOLED = 10_000
+STAMP = "observer_spooled"
 SESSION_KEYS = ("conversation_id", "session_id", "sessionId")
 UNBRIEFED = ".unbriefed"
 # Where an answer holds a line for the user, for the agents that show one.
@@ -107,11 +108,17 @@ def owe_briefing(home: str, session: str) -> str:
     return mark
 
 
-def spool(home: str, agent: str, event: str, payload: bytes) -> None:
-    """Keeps an event that no transcript will hold, without its secrets, for the daemon's next start."""
+def payload_of(body: bytes) -> dict[str, object]:
+    """A hook's input, stamped with its arrival. An event with no id is known by that, in the spool as in memory."""
+    import json
+
+    return {STAMP: f"{time.time_ns()}-{os.getpid()}", **json.loads(body.decode("utf-8-sig", errors="replace"))}
+
+
+def spool(home: str, agent: str, event: str, payload: bytes | dict[str, object]) -> str:
+    """Keeps an event that no transcript will hold, without its secrets. Returns its file, if it could be written."""
     if agent not in SPOOLED_AGENTS:
-        return
-    name = f"{time.time_ns()}-{os.getpid()}.{agent}.{event}.json"
+        return ""
     import json
 
     from observer.capture.redact import redact
@@ -135,16 +142,20 @@ def spool(home: str, agent: str, event: str, payload: bytes) -> None:
 
     folder = os.path.join(home, "spool")
     try:
-        text = json.dumps(cleaned(json.loads(payload) | {"observer_spooled": name.partition(".")[0]}))
+        fields = payload_of(payload) if isinstance(payload, bytes) else payload
+        arrival, pid = map(int, str(fields[STAMP]).split("-"))
+        text, path = json.dumps(cleaned(fields)), os.path.join(folder, f"{arrival}-{pid}.{agent}.{event}.json")
         if not os.path.isdir(folder):
             os.mkdir(folder, 0o700)
         if len(os.listdir(folder)) < MOST_SPOOLED:
             partial = os.path.join(folder, f".{os.getpid()}.partial")
             with open(partial, "w", encoding="ascii", opener=private) as file:
                 file.write(text)
-            os.replace(partial, os.path.join(folder, name))
-    except (OSError, TypeError, ValueError):
-        return  # there is nobody to tell: the agent must not be
+            os.replace(partial, path)
+            return path
+    except (OSError, TypeError, ValueError, RecursionError):
+        pass  # there is nobody to tell: the agent must not be
+    return ""
 
 
 def clean_environment(home: str, environ: Mapping[str, str]) -> dict[str, str]:

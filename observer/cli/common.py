@@ -34,9 +34,12 @@ def with_memory(work: Callable[["Memory"], Awaitable[T]]) -> T:
     import asyncio
 
     from observer.memory import Memory
+    from observer.store import loss
 
     async def run() -> T:
         async with Memory() as memory:
+            for problem in loss.problems(memory.home):  # or an empty answer would pass for the truth
+                say(f"observer: {problem}")
             return await work(memory)
 
     return asyncio.run(run())

@@ -1,8 +1,7 @@
-"""Answers the agents' hooks. An answer only ever adds context, and does not wait for anything to be written."""
+"""Answers the agents' hooks. An answer only ever adds context, and never waits long for the store."""
 
 import asyncio
 import contextlib
-import json
 import logging
 import os
 import shlex
@@ -12,8 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from observer import wake
-from observer.agents import AGENTS, Agent
-from observer.capture.compact import clean
+from observer.agents import AGENTS
 from observer.capture.scope import locate
 from observer.daemon.loops import Loops
 from observer.pipeline import rules
@@ -22,7 +20,7 @@ from observer.records.hooks import HookEvent, Moment
 from observer.records.problems import ObserverError
 from observer.records.times import DAY
 from observer.scoping import find_project, moved_from
-from observer.store import episodes, meta, projects
+from observer.store import episodes, loss, meta, projects
 
 # An agent may write its last words to the transcript just after telling its hook that the turn is over.
 LAST_WORDS_SECONDS = 1.5
@@ -54,14 +52,15 @@ class Hooks:
 
     async def answer(self, agent_name: str, name: str, body: bytes, has_left: HasLeft | None = None) -> str:
         """What the hook prints."""
-        agent = AGENTS.get(agent_name)
-        hook = _parsed(agent, name, body) if agent else None
+        agent, hook = AGENTS.get(agent_name), None
+        with contextlib.suppress(ValueError, TypeError, RecursionError, ObserverError):
+            payload = wake.payload_of(body)
+            hook = agent.read_hook(name, payload) if agent else None
         if agent is None or hook is None:
             return ""
         self._loops.last_activity = time.time()
         await self._loops.apply_settings()
-        if hook.events:
-            self._in_background(self._capture(hook))
+        securing = self._in_background(self._loops.hold(hook, payload)) if hook.events else None
         if hook.moment is Moment.SESSION_END and self._memory.sync.is_connected:
             # A sandbox may be gone the moment that this hook returns.
             await asyncio.wait([self._in_background(self._hand_over(hook))], timeout=HAND_OVER_SECONDS)
@@ -78,19 +77,12 @@ class Hooks:
         finally:
             self._starts -= is_start
             self._recalls.discard(recall)
+        if securing:
+            await securing
         return agent.answer_hook(hook, context, notice)
 
-    async def drain_spool(self) -> None:
-        """Captures the events that hooks kept while no daemon was running."""
-        for path in sorted(self._memory.home.spool.glob("*.json")):
-            when, _, rest = path.stem.partition(".")
-            agent_name, _, name = rest.partition(".")
-            seconds = when.partition("-")[0][:-9]
-            agent = AGENTS.get(agent_name)
-            if agent and seconds.isdigit() and (hook := _parsed(agent, name, path.read_bytes())):
-                self._loops.hold([clean(replace(event, at=float(seconds))) for event in hook.events], path)
-            else:
-                path.unlink()
+    def drop_old_marks(self) -> None:
+        """Of sessions that were owed a briefing and never came back."""
         for path in self._memory.home.spool.glob(f"*{wake.UNBRIEFED}"):
             with contextlib.suppress(OSError):  # its hook may remove it at any moment
                 if time.time() - path.stat().st_mtime > DAY:
@@ -137,7 +129,7 @@ class Hooks:
 
     async def _standing_notices(self, hook: HookEvent, is_known_project: bool) -> list[str]:
         sql = self._memory.db.read
-        notices = [f"observer: {problem}" for problem in self._loops.problems[:1]]
+        notices = [f"observer: {problem}" for problem in [*loss.problems(self._memory.home), *self._loops.problems][:1]]
         if await meta.paused_since(sql) is not None:
             notices.append("observer: capture is paused. `observer resume` continues it.")
         if is_known_project:
@@ -147,9 +139,6 @@ class Hooks:
             command = shlex.join(["observer", "projects", "relink", moved.path, place.project])
             notices.append(f"observer: if this repository has moved here, `{command}` brings its memory along.")
         return notices
-
-    async def _capture(self, hook: HookEvent) -> None:
-        self._loops.hold([clean(event) for event in hook.events])
 
     async def _end_turn(self, hook: HookEvent) -> None:
         is_last = hook.moment is Moment.SESSION_END
@@ -176,9 +165,3 @@ class Hooks:
         self._writes.add(task)
         task.add_done_callback(self._writes.discard)
         return task
-
-
-def _parsed(agent: Agent, name: str, body: bytes) -> HookEvent | None:
-    with contextlib.suppress(ValueError, RecursionError, ObserverError):
-        return agent.read_hook(name, json.loads(body.decode("utf-8-sig", errors="replace")))
-    return None

@@ -5,7 +5,7 @@ import contextlib
 import logging
 import os
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from pathlib import Path
 
 from observer.agents import Agent
@@ -17,7 +17,9 @@ from observer.memory import Memory
 from observer.pipeline import rules
 from observer.pipeline.intake import Arrival, take_in
 from observer.pipeline.tailer import Tailer, last_written
+from observer.records.codec import Json
 from observer.records.events import Event
+from observer.records.hooks import HookEvent
 from observer.records.problems import ObserverError, Problem
 from observer.store import episodes, meta
 from observer.store.sql import StoreError
@@ -52,7 +54,7 @@ class Loops:
     @property
     def problems(self) -> list[Problem]:
         """Those that may not be writable to the store, since the store may be the cause."""
-        return [*self._faults.values(), *self._watcher.problems]
+        return [*self._faults.values(), *self._watcher.problems, *self.held.problems]
 
     @property
     def backlog(self) -> int:
@@ -74,10 +76,11 @@ class Loops:
         for name in stages or self._wakers:
             self._wakers.setdefault(name, asyncio.Event()).set()
 
-    def hold(self, events: Sequence[Event], spooled: Path | None = None) -> None:
-        """Like `capture`, for a sender that does not wait and will not try again."""
-        self.held.add(events, spooled)
+    def hold(self, hook: HookEvent, payload: Json) -> Coroutine[None, None, None]:
+        """Like `capture`, for a sender that will not try again. Awaiting it makes sure that the events are on disk."""
+        waiting = self.held.add(hook, payload)
         self.wake("capture")
+        return self.held.secure(waiting, self.memory.db, self.memory.config)
 
     async def capture(self, events: Sequence[Event]) -> int:
         """Stores cleaned events that came with no transcript. Returns how many were new."""

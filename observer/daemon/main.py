@@ -102,7 +102,7 @@ async def _serve(home: Home, lock: Lock) -> None:
             ),
             stop,
         )
-        await hooks.drain_spool()
+        hooks.drop_old_marks()
         log.info("observer %s started, pid %d", __version__, os.getpid())
         working = asyncio.create_task(_work(hooks, loops, lock))
         working.add_done_callback(lambda _: stop.set())

@@ -12,6 +12,7 @@ import aiosqlite
 
 from observer.home import Home
 from observer.lock import Lock
+from observer.store import loss
 from observer.store.migrate import migrate, missing_steps
 from observer.store.sql import Sql, StoreError, explained
 
@@ -47,6 +48,7 @@ class Database:
             self._file = self.home.database.stat()
             self._writer = await self._connect()
             await self._bring_up_to_date()
+            loss.note_database(self.home)
             self.read = await self._connect()
             await self.read.run("PRAGMA query_only = ON")
         except BaseException:
@@ -108,6 +110,8 @@ class Database:
         while await missing_steps(self._writer):
             if self._lock.held or self._lock.take("command"):
                 try:
+                    if not await self._writer.value("SELECT count(*) FROM sqlite_schema"):
+                        loss.before_new_database(self.home)
                     await self._writer.run("PRAGMA journal_mode = WAL")
                     await migrate(self._writer)
                 finally:

@@ -153,20 +153,6 @@ async def rewrite_revision(tx: Sql, uid: str, state: Observation) -> None:
     await tx.run("UPDATE revisions SET state = ? WHERE uid = ?", (codec.dumps(state), uid))
 
 
-async def last_event_id(sql: Sql) -> int:
-    return await sql.value("SELECT max(id) FROM events") or 0
-
-
-async def prunable_events(sql: Sql, before: float, first_id: int, last_id: int) -> list[int]:
-    """The old events in this range that no lesson cites and no distiller still needs."""
-    return await sql.column(
-        """SELECT e.id FROM events e JOIN episodes p ON p.id = e.episode_id
-           WHERE e.id BETWEEN ? AND ? AND e.at < ? AND e.body NOTNULL AND p.state NOT IN ('queued', 'parked')
-           AND NOT EXISTS (SELECT 1 FROM evidence WHERE event_uid = e.uid)""",
-        (first_id, last_id, before),
-    )
-
-
 async def compact(sql: Sql) -> bool:
     """Rewrites the file and empties the WAL. False if a reader kept the WAL from being emptied."""
     await sql.run("VACUUM")

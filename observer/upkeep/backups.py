@@ -16,7 +16,7 @@ from typing import Literal
 from observer.home import Home
 from observer.lock import Lock
 from observer.records.problems import ObserverError, UsageError
-from observer.store import erase, snapshots
+from observer.store import erase, loss, snapshots
 from observer.store.database import Database
 from observer.store.sql import StoreError
 from observer.upkeep import erasure, graves
@@ -30,8 +30,10 @@ _SIDE_FILES = ("-wal", "-shm", "-journal")
 
 
 def available(home: Home) -> list[Path]:
-    """What `restore` chooses from, newest first."""
-    return sorted((*home.backups.glob("*-scheduled.db"), *home.backups.glob("*-manual.db")), reverse=True)
+    """What `restore` chooses from, newest first. A lost database's go before those of the one that took its place."""
+    found = [path for kind in ("scheduled", "manual", "lost") for path in home.backups.glob(f"*-{kind}.db")]
+    last = loss.last_backup(home)
+    return sorted(found, key=lambda path: (path.stem.endswith("-lost") and path.name <= last, path), reverse=True)
 
 
 async def backup(home: Home, target: Path | None = None, *, occasion: Occasion = "manual") -> Path:
@@ -116,6 +118,7 @@ def _swap(home: Home, scratch: Home) -> None:
     for suffix in _SIDE_FILES:
         Path(f"{home.database}{suffix}").unlink(missing_ok=True)
     os.replace(scratch.database, home.database)
+    loss.settle(home)
 
 
 def _shelve(home: Home, path: Path, occasion: Occasion) -> Path:

@@ -22,7 +22,19 @@ from observer.records.review import ReviewKind, Run, RunOutcome
 from observer.records.schemas import object_of
 from observer.records.sessions import ModelState
 from observer.records.times import DAY
-from observer.store import changes, digests, episodes, erase, injections, lineage, meta, observations, review, runs
+from observer.store import (
+    changes,
+    digests,
+    episodes,
+    erase,
+    injections,
+    lineage,
+    meta,
+    observations,
+    retention,
+    review,
+    runs,
+)
 from observer.store.database import Database
 from observer.upkeep import backups, duplicates, forgetting
 from observer.upkeep.judge import Judge, shown
@@ -220,21 +232,26 @@ class Consolidation:
 
     async def _prune(self) -> None:
         days = self._config.capture.keep_events_days
-        before, pruned = self._now - days * DAY, 0
-        try:
-            for first in range(1, await erase.last_event_id(self._db.read) + 1, EVENT_PAGE):
-                await self._pause()
-                page = (before, first, first + EVENT_PAGE - 1)
-                ids = await erase.prunable_events(self._db.read, *page)
-                if ids and not self._dry_run:
-                    async with self._db.write() as tx:
-                        await erase.blank_events(tx, await erase.prunable_events(tx, *page))
-                pruned += len(ids)
-        finally:
-            self._did("pruned", pruned, f"Prune uncited events older than {days} days ({pruned:,})")
+        clock = await retention.Clock.read(self._db.read, self._now)
+        expired, pruned = clock.expired(days), 0
         if not self._dry_run:
             async with self._db.write() as tx:
-                await injections.prune(tx, min(before, self._now - DAY))
+                await clock.since(expired).save(tx)
+                if expired:
+                    await injections.prune(tx, min(expired.at, self._now - max(days, 1) * DAY))
+        if not expired:
+            return
+        try:
+            for first in range(1, await retention.last_event_id(self._db.read) + 1, EVENT_PAGE):
+                await self._pause()
+                page = (expired, first, first + EVENT_PAGE - 1)
+                ids = await retention.prunable_events(self._db.read, *page)
+                if ids and not self._dry_run:
+                    async with self._db.write() as tx:
+                        await erase.blank_events(tx, await retention.prunable_events(tx, *page))
+                pruned += len(ids)
+        finally:
+            self._did("pruned", pruned, f"Prune uncited events that were read over {days} days ago ({pruned:,})")
 
     async def _pause(self) -> None:
         await asyncio.sleep(0)

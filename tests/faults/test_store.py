@@ -60,6 +60,16 @@ def test_under_a_lock_recall_goes_on_and_capture_waits(machine, repo, known):
     eventually(lambda: cursor_prompts(machine) == 3 and not machine.problems())
 
 
+def test_a_kill_under_a_lock_loses_no_event_of_a_hook(machine, repo, known):
+    with locked(machine):
+        for number in range(3):
+            cursor_says(machine, repo, f"Step {number}")
+        machine.process.kill()
+        machine.process.wait()
+    assert machine.start(IMPATIENT), machine.last_words
+    eventually(lambda: cursor_prompts(machine) == 3 and not any(machine.home.spool.iterdir()))
+
+
 def test_a_daemon_starts_under_a_lock_and_a_stop_loses_no_event_of_a_hook(machine, repo, known):
     machine.stop()
     with locked(machine):
@@ -135,6 +145,9 @@ def test_a_database_deleted_under_the_daemon_is_not_written_to_any_more(machine,
     machine.home.database.unlink()
     meanwhile = work(machine, repo, 2)
     assert machine.process.wait(60) == 0
+    assert machine.start()
+    assert "database was lost" in notice(machine, repo)
+    machine.stop()
     observer("restore")
     assert machine.start()
     learned(machine, known)

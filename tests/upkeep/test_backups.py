@@ -6,6 +6,7 @@ from observer import Memory
 from observer.records.problems import ObserverError, UsageError
 from observer.store import meta
 from observer.upkeep.backups import restore
+from tests.support.installed import observer
 from tests.support.upkept import titles
 
 
@@ -85,3 +86,27 @@ async def test_a_later_pause_still_holds_after_a_restore(home, backup):
     await restore(home)
     async with Memory() as memory:
         assert await meta.paused_since(memory.db.read)
+
+
+@pytest.mark.parametrize("lose", [lambda p: p.unlink(), lambda p: p.write_bytes(b"")], ids=["deleted", "emptied"])
+async def test_a_lost_database_is_named_and_its_backups_outlast_the_new_ones(home, repo, backup, lose):
+    for _ in range(2):
+        lose(home.database)
+        async with Memory() as memory:
+            for night in range(6):
+                await memory.remember(f"Night {night}", project=repo)
+                await memory.upkeep.consolidate()
+                await memory.upkeep.backup()
+    assert "database was lost" in observer("search", cwd=repo).stderr
+    await restore(home)
+    assert await remembered(repo) == ["Before"]
+    assert observer("search", cwd=repo).stderr == ""
+
+
+async def test_a_loss_with_no_backup_is_named_until_the_user_goes_on(keywords_only, home, repo):
+    assert "lost" not in observer("remember", "Before", cwd=repo).stderr
+    home.database.unlink()
+    said = observer("search", cwd=repo).stderr
+    assert "observer backfill" in said and f"delete {home.path / 'database.lost'}" in said
+    (home.path / "database.lost").unlink()
+    assert "lost" not in observer("search", cwd=repo).stderr

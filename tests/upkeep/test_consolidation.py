@@ -96,7 +96,6 @@ async def test_a_dry_run_says_the_same_and_changes_nothing(memory, repo, home, f
     assert (await found(memory, repo), await memory.upkeep.runs(), backups.available(home)) == (five, [], [])
     done = await memory.upkeep.consolidate()
     assert [a for a in planned.actions if "Merge" in a] == [a for a in done.actions if "Merge" in a]
-    assert planned.counts["pruned"] == done.counts["pruned"]
 
 
 async def test_a_run_may_yield_at_any_point_and_the_next_one_finishes(memory, repo, five):
@@ -172,18 +171,34 @@ async def test_a_sure_model_merges_two_wordings_and_that_can_be_undone(memory, r
     assert len(await found(memory, repo)) == 2
 
 
-async def test_old_events_are_pruned_but_evidence_stays_and_nothing_is_read_twice(memory, repo, home):
+async def consolidate_on(memory, monkeypatch, days):
+    """Runs once on each of those days from now, and returns the events' text that is left."""
+    now = time.time()
+    for day in days:
+        with monkeypatch.context() as patch:
+            patch.setattr(time, "time", lambda day=day: now + day * DAY)
+            await memory.upkeep.consolidate()
+    return "".join(await memory.db.read.column("SELECT body FROM events WHERE body NOTNULL"))
+
+
+async def test_events_are_pruned_by_when_they_were_read_and_evidence_stays(memory, repo, monkeypatch):
     old = rounding_fixed(repo, 2).user("List the files.").run("ls", "kumquat.txt").answer("One file.")
-    old.at = time.time() - DAY
-    await ingest(memory, old.user("And now?").run("ls", "lychee.txt").answer("Another."))
+    await ingest(memory, old)
     (fix,) = await found(memory, repo, type="bugfix")
     evidence = await memory.evidence(fix)
+    assert "kumquat" in await consolidate_on(memory, monkeypatch, range(0, 90, 3))
 
-    await memory.upkeep.consolidate()
+    await ingest(memory, old.user("And now?").run("ls", "lychee.txt").answer("Another."))
+    await consolidate_on(memory, monkeypatch, [90, 91])
     await ingest(memory, old)
-    bodies = "".join(await memory.db.read.column("SELECT body FROM events WHERE body NOTNULL"))
+    bodies = await consolidate_on(memory, monkeypatch, [92])
     assert "kumquat" not in bodies and "lychee" in bodies
     assert await memory.evidence(fix) == evidence
+
+
+async def test_a_clock_that_jumps_prunes_nothing(memory, repo, monkeypatch):
+    await ingest(memory, rounding_fixed(repo, 2).user("List the files.").run("ls", "kumquat.txt").answer("One."))
+    assert "kumquat" in await consolidate_on(memory, monkeypatch, [-400, 0, 400, 401, 0, 4000])
 
 
 async def test_backups_rotate(memory, repo, home):

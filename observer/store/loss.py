@@ -1,0 +1,70 @@
+"""Notices that a database is gone. Its backups are set aside for good, and the loss is shown until it is settled.
+
+A new database is still made, so that capture goes on meanwhile.
+"""
+
+import contextlib
+from pathlib import Path
+
+from observer.files import write_atomically
+from observer.home import Home
+from observer.records.problems import Problem
+from observer.store.sql import StoreError
+
+
+def note_database(home: Home) -> None:
+    """Leaves the sign by which its absence is told from a first start."""
+    if not _made(home).exists():
+        with contextlib.suppress(OSError):  # a full disk must not keep it from being read
+            _made(home).touch(0o600)
+
+
+def before_new_database(home: Home) -> None:
+    """For the holder of the lock. It can be cut short and repeated."""
+    backups = [*home.backups.glob("*-scheduled.db"), *home.backups.glob("*-manual.db")]
+    if not (backups or _made(home).exists()):
+        return
+    renamed = {path: path.with_name(f"{path.name.rpartition('-')[0]}-lost.db") for path in backups}
+    try:
+        if not last_backup(home):  # after a second loss, the first is still the one to go back to
+            write_atomically(_lost(home), max((path.name for path in renamed.values()), default=""))
+        for old, new in renamed.items():
+            old.rename(new)
+    except OSError as error:
+        raise StoreError(
+            f"The database {home.database} is gone, and its backups cannot be set aside ({error.strerror}). "
+            "Check the folder's permissions and free space, then run `observer restore`."
+        ) from error
+
+
+def last_backup(home: Home) -> str:
+    """The name of the lost database's newest backup. Empty if it had none, or nothing is lost."""
+    try:
+        return _lost(home).read_text(encoding="ascii", errors="replace").strip()
+    except FileNotFoundError:
+        return ""
+
+
+def problems(home: Home) -> list[Problem]:
+    if not _lost(home).exists():
+        return []
+    back = (
+        "`observer restore` goes back to its last backup."
+        if last_backup(home)
+        else "It had no backup here: `observer restore FILE` takes one from elsewhere, and `observer backfill` learns "
+        "from the transcripts again."
+    )
+    message = "The database was lost, and an empty one took its place."
+    return [Problem("database:lost", message, f"{back} To go on with the new one, delete {_lost(home)}.")]
+
+
+def settle(home: Home) -> None:
+    _lost(home).unlink(missing_ok=True)
+
+
+def _made(home: Home) -> Path:
+    return home.path / "database.made"
+
+
+def _lost(home: Home) -> Path:
+    return home.path / "database.lost"
