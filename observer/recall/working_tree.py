@@ -1,16 +1,15 @@
 """Asks the caller's working tree what is being worked on, and whether a fix is still there.
 
-Git gets a hard deadline, takes no lock, and runs no program that the repository's configuration names. Whatever
-cannot be found out in time counts as nothing.
+Git gets a hard deadline. Whatever cannot be found out in time counts as nothing.
 """
 
 import asyncio
 import os
-import subprocess
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
+from observer.capture.git import ask_git
 from observer.records.events import Edit
 
 GIT_SECONDS = 0.25
@@ -20,7 +19,6 @@ MAX_FILE_BYTES = 1_000_000
 MIN_LINE = 8  # a shorter line could be anywhere
 TRUNKS = ("main", "master", "trunk", "develop")
 
-_SETTINGS = {"core.fsmonitor": "false", "core.hooksPath": os.devnull}
 _FILTER_OFF = {"clean": "", "smudge": "", "process": "", "required": "false"}
 
 
@@ -37,41 +35,24 @@ async def changed_files(worktree: str, branch: str = "") -> list[str]:
 
 def _uncommitted(worktree: str, deadline: float) -> list[str]:
     # To compare a file, git would run its clean filter, and no option turns them all off.
-    keys = _names(_git(worktree, deadline, "config", "-z", "--name-only", "--get-regexp", r"^filter\."))
+    filters = ("config", "-z", "--name-only", "--get-regexp", r"^filter\.")
+    keys = _names(ask_git(worktree, *filters, seconds=deadline - time.monotonic()))
     off = {f"{key.rpartition('.')[0]}.{name}": value for key in keys for name, value in _FILTER_OFF.items()}
-    options = ("--porcelain", "-z", "--untracked-files=no", "--ignore-submodules=all", "--no-renames")
-    return [entry[3:] for entry in _names(_git(worktree, deadline, "status", *options, settings=off))]
+    status = ("status", "--porcelain", "-z", "--untracked-files=no", "--ignore-submodules=all", "--no-renames")
+    entries = _names(ask_git(worktree, *status, seconds=deadline - time.monotonic(), settings=off))
+    return [entry[3:] for entry in entries]
 
 
 def _on_branch(worktree: str, deadline: float) -> list[str]:
     trunks = ("refs/remotes/origin/HEAD", *(f"refs/heads/{name}" for name in TRUNKS))
-    options = ("--ignore-missing", "--no-merges", f"--max-count={MAX_COMMITS}")
-    commits = _git(worktree, deadline, "rev-list", *options, "HEAD", "--not", *trunks, "--")
-    listing = ("--stdin", "-r", "-z", "--name-only")
-    return _names(commits and _git(worktree, deadline, "diff-tree", "--no-commit-id", *listing, stdin=commits))
+    walk = ("rev-list", "--ignore-missing", "--no-merges", f"--max-count={MAX_COMMITS}", "HEAD", "--not", *trunks, "--")
+    commits = ask_git(worktree, *walk, seconds=deadline - time.monotonic())
+    listing = ("diff-tree", "--no-commit-id", "--stdin", "-r", "-z", "--name-only")
+    return _names(commits and ask_git(worktree, *listing, seconds=deadline - time.monotonic(), stdin=f"{commits}\n"))
 
 
-def _git(
-    worktree: str, deadline: float, *arguments: str, settings: Mapping[str, str] | None = None, stdin: bytes = b""
-) -> bytes:
-    overrides = {**_SETTINGS, **(settings or {})}
-    environment = {name: os.environ[name] for name in ("PATH", "HOME", "XDG_CONFIG_HOME") if name in os.environ}
-    # With no protocol allowed, a partial clone cannot go and fetch what it lacks.
-    environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_ALLOW_PROTOCOL": "none", "GIT_CONFIG_COUNT": str(len(overrides))}
-    for number, (key, value) in enumerate(overrides.items()):
-        environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    seconds = deadline - time.monotonic()
-    if seconds <= 0:
-        return b""
-    command = ["git", "-C", worktree, "-c", "core.fsmonitor=false", *arguments]
-    try:
-        return subprocess.run(command, input=stdin, env=environment, capture_output=True, timeout=seconds).stdout
-    except (OSError, subprocess.TimeoutExpired):
-        return b""
-
-
-def _names(output: bytes) -> list[str]:
-    return [name.decode(errors="replace") for name in output.split(b"\0") if name]
+def _names(output: str) -> list[str]:
+    return [name for name in output.split("\0") if name]
 
 
 def is_undone(fix: Iterable[Edit], worktree: str) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from observer import identity
+from observer.capture.git import ask_git
 from observer.capture.scope import locate
 from observer.config import Config
 from observer.files import write_atomically
@@ -15,7 +16,6 @@ from observer.records.observations import Observation, ObservationType, Revision
 from observer.records.problems import NotFoundError, ObserverError, UsageError
 from observer.sharing import lesson_file
 from observer.sharing.checking import MalformedError
-from observer.sharing.git import ask_git
 from observer.store import observations, projects
 from observer.store.sql import Sql
 from observer.upkeep.validity import is_untrusted

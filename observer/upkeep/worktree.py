@@ -3,10 +3,10 @@
 import functools
 import os
 import stat
-import subprocess
 import time
 from pathlib import Path
 
+from observer.capture.git import run_git
 from observer.files import encoding_of
 
 MAX_FILE_BYTES = 2_000_000
@@ -49,7 +49,7 @@ class Worktree:
         return self._texts[path]
 
     def files_with(self, word: str) -> list[str]:
-        return self._git("grep", "-lzIF", "--untracked", "--no-color", "-e", word).split("\0")[:-1]
+        return self._git("grep", "-lzIF", "--untracked", "-e", word).split("\0")[:-1]
 
     def has_known(self, path: str) -> bool:
         """Whether git has this path in its index, or on any branch."""
@@ -83,7 +83,7 @@ class Worktree:
         """Old and new name, newest first."""
         listing = ("-z", "-M", "--name-status", "--diff-filter=R")
         staged = self._git("diff", "--cached", *listing)
-        committed = self._git("log", f"-{RENAME_COMMITS}", "--format=", "--no-show-signature", *listing)
+        committed = self._git("log", f"-{RENAME_COMMITS}", "--format=", *listing)
         fields = (staged + committed).split("\0")
         return list(zip(fields[1::3], fields[2::3], strict=False))
 
@@ -94,21 +94,10 @@ class Worktree:
         return self._answers.get(arguments, "")
 
     def _run_git(self, arguments: tuple[str, ...]) -> str:
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
         try:
-            done = subprocess.run(
-                ["git", "--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false", *arguments],
-                cwd=self.root,
-                env=environment | {"GIT_NO_LAZY_FETCH": "1"},  # a partial clone would go to the network
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_seconds_until(self._git_deadline),
-            )
-        except subprocess.TimeoutExpired:
+            return run_git(self.root, "--literal-pathspecs", *arguments, seconds=_seconds_until(self._git_deadline))
+        except TimeoutError:
             raise OutOfTime from None
-        except (OSError, ValueError):
-            return ""
-        return done.stdout.decode(errors="replace")
 
 
 def _seconds_until(deadline: float) -> float:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from observer.capture.git import ask_git
 from observer.capture.redact import redact
 from observer.distill.rules.prose import shorten
 from observer.records.observations import MAX_TITLE, Draft, Ending, ObservationType
@@ -14,7 +15,6 @@ from observer.records.sessions import Session
 from observer.sharing import markdown
 from observer.sharing.checking import MalformedError
 from observer.sharing.exchange import Said
-from observer.sharing.git import ask_git
 from observer.upkeep.notes import MAX_NOTE
 
 MAX_FILE_BYTES = 2_000_000
