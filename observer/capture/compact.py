@@ -7,7 +7,7 @@ Its output has the error signatures of the whole. Cleaning it again changes noth
 import re
 from functools import lru_cache
 
-from observer.capture.redact import redact, redact_plain
+from observer.capture.redact import redact, take_secrets
 from observer.records.command_line import Step, steps
 from observer.records.copying import replace
 from observer.records.events import Action, Edit, Event, Kind, Outcome
@@ -78,7 +78,7 @@ def _safe(text: str) -> str:
     if "<observer-memory" in text:
         # A block may have lost its end to truncation. A tag within a sentence, never closed, is only talk about us.
         text = _MEMORY.sub(lambda match: "" if match["block"] or match["end"] else match[0], text).strip()
-    return redact_plain(text)
+    return take_secrets(text)[0]
 
 
 def _input(event: Event) -> str:

@@ -4,11 +4,11 @@ Redacting twice changes nothing more, and the time taken is linear in the length
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
-from observer.capture import named_secrets, vendor_tokens
+from observer.capture import named_secrets, spoken_secrets, vendor_tokens
 from observer.records.caching import recent
 from observer.records.events import Edit
 from observer.records.observations import Attempt, Draft
@@ -29,17 +29,31 @@ _KEY_GAP = 120  # between lines of a key there may be quotes, line numbers, file
 
 def redact(text: str) -> str:
     """Control sequences go first, so that a colour code cannot hide a secret by splitting it."""
-    return redact_plain(plain(text))
+    return take_secrets(plain(text))[0]
 
 
 @recent(256, longest=200)  # paths and commands, which a session repeats many times
-def redact_plain(text: str) -> str:
-    """For text that has been through `terminal.plain`."""
+def take_secrets(text: str) -> tuple[str, tuple[str, ...]]:
+    """The redacted text, and the secrets that it held. For text that has been through `terminal.plain`."""
+    secrets: list[str] = []
     for _ in range(MAX_PASSES):
-        before, text = text, _redact_once(text)
+        spans = _spans(text)
+        secrets += (text[start:end] for start, end, marker in spans if marker == REDACTED)
+        before, text = text, replaced(text, spans)
         if text == before:
             break
-    return text
+    return text, tuple(secrets)
+
+
+def replaced(text: str, spans: Iterable[tuple[int, int, str]]) -> str:
+    """With each span's marker in its place. Spans that overlap get one."""
+    parts: list[str] = []
+    done = 0
+    for start, end, marker in sorted(spans):
+        if start >= done:
+            parts += (text[done:start], marker)
+        done = max(done, end)
+    return "".join((*parts, text[done:]))
 
 
 def redact_edit(edit: Edit) -> Edit:
@@ -64,25 +78,18 @@ def redact_draft(draft: D) -> D:
     )
 
 
-def _redact_once(text: str) -> str:
+def _spans(text: str) -> list[tuple[int, int, str]]:
     if not text:
-        return text
+        return []
     ascii_text = text.encode("ascii", "replace")
     # Unlike `str.lower`, this keeps every offset.
     lowered = ascii_text.lower().decode()
     spans = [(*span, REDACTED) for span in (*vendor_tokens.find(text, ascii_text), *named_secrets.find(text, lowered))]
+    spans += [(*span, REDACTED) for span in spoken_secrets.find(text)]
     if "private" in lowered:
         spans += [(*span, PRIVATE) for span in _private_spans(text)]
         spans += [(*span, REDACTED) for span in _key_blocks(text)]
-    if not spans:
-        return text
-    parts: list[str] = []
-    done = 0
-    for start, end, marker in sorted(spans):
-        if start >= done:
-            parts += (text[done:start], marker)
-        done = max(done, end)
-    return "".join((*parts, text[done:]))
+    return spans
 
 
 def _private_spans(text: str) -> Iterator[tuple[int, int]]:

@@ -3,11 +3,11 @@
 import re
 from functools import lru_cache
 
-_PATH = re.compile(r"(?<![\w.@~:/\\-])(?:[A-Za-z]:|~|file://)?(?:[\w.@+-]*+[/\\]++(?=[\w.@+-]))++")
+_PATH = re.compile(r"(?<![\w.@~:/\\-])(?:[A-Za-z]:|~|file://)?(?>(?:[\w.@+-]*+[/\\]++(?=[\w.@+-]))+)")
 _VARYING = (
     (re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b0x[0-9a-fA-F]+|\b(?=[a-f]*\d)[0-9a-f]{7,}\b"), "N"),
     (re.compile(r"\b(?:tmp|temp)[._-]?(?!late|orar)\w{6,}"), "TMP"),
-    (re.compile(r"(?<![\w])\d++(?:[.:,T-]\d++)*+(?: ?(?:[nµum]?s|m|h|Z|seconds?)\b)*"), "N"),
+    (re.compile(r"(?<![\w])\d++(?>(?:[.:,T-]\d++)*)(?: ?(?:[nµum]?s|m|h|Z|seconds?)\b)*"), "N"),
     (re.compile(r"\blocalhost(?=:N)|\[::N\]"), "N"),
     (re.compile(r"N(?::N)+"), "N"),
     (re.compile(r"^(?:[a-z_]\w*\.)+(?=[A-Z]\w*(?::|$))|(?<=^python)[\d.]+"), ""),

@@ -55,7 +55,7 @@ _TEST = _any(
 _ERROR = _any(
     rf"(?:E +|Uncaught |Caused by: |Exception in thread \"[^\"]*\" )?"
     rf"({_EXCEPTION}(?: \[\w+\])?(?:: .*)?)$",
-    r"(?:E +)?((?:[a-z_]\w*\.)++(?!\w*Warning)(?:[A-Z]\w+|timeout|error|gaierror): .+)",
+    r"(?:E +)?((?>(?:[a-z_]\w*\.)+)(?!\w*Warning)(?:[A-Z]\w+|timeout|error|gaierror): .+)",
     r"E +(assert .*|Failed: .*|fixture .* not found)",
     r"(?:\S+[:(]\d+(?:[:,]\d+)?\)?(?::| -) )?(?!error: (?:could not compile|test failed|aborting|script |recipe ))"
     r"((?:fatal )?error(?: TS\d+|\[\w+\]| [A-Z]+\d+)?: .+)",
@@ -108,13 +108,13 @@ _CLUES = (
     *("expect(", "No ", "can't ", "curl:", "n fault", "refused", "in use", "unbound", "unwrap", "CONFLICT", "ELIFE"),
     *(_TRACEBACK, _GO_RUN),
 )
-_LINE_START = re.compile(r"\n(?:(?:[a-z_]\w*+\.)++[A-Z]\w*+: |[\w./-]++:\d++:\d++[: ])")
+_LINE_START = re.compile(r"\n(?:(?>(?:[a-z_]\w*+\.)+)[A-Z]\w*+: |[\w./-]++:\d++:\d++[: ])")
 _PYTEST_SUMMARY = re.compile(r"(?:FAILED|ERROR) \S+::.*? - (.+)(?<!\.\.\.)$")  # unless cut to the terminal's width
 # What task runners, turbo and compose put before each line.
 _LABEL = re.compile(r"\n(?:\[[a-z][\w:.-]*+\] |[\w@/-]++:(?:test|build|lint|typecheck)[\w-]*+: |[\w.]++-\d++ ++\| )")
 # A broken .pth file makes Python print a traceback at every start, and then carry on.
 _STARTUP_NOISE = re.compile(
-    r"Error processing line \d+ of .{1,300}:\n(?:(?:  .*+)?\n){1,40}+Remainder of file ignored\n?"
+    r"Error processing line \d+ of .{1,300}:\n(?>(?:(?:  .*+)?\n){1,40})Remainder of file ignored\n?"
 )
 # Rust and javac put the telling part of these errors on a later line.
 _RUST_PANIC = re.compile(r"( panicked at \S{1,300}:\d+:)\n(?=\S)")

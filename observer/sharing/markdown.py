@@ -19,7 +19,9 @@ from observer.sharing.checking import MalformedError
 MAX_NESTING = 10
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-_OPENING = re.compile(r"\s*(---|\+\+\+)[ \t]*(?:yaml|toml)?\n(?=(?:\s*+#.*\n)*+\s*+(?:[\"']?[\w -]++[\"']?\t*[:=]|\1))")
+_OPENING = re.compile(
+    r"\s*(---|\+\+\+)[ \t]*(?:yaml|toml)?\n(?=(?>(?:\s*+#.*\n)*)\s*+(?:[\"']?[\w -]++[\"']?\t*[:=]|\1))"
+)
 _CLOSING = re.compile(r"^(?:---|\+\+\+|\.\.\.)[ \t]*$", re.MULTILINE)
 _FIELD = re.compile(r"^[ \t]*([\w-]+)[ \t]*[:=][ \t]*(?:[|>][+-]?[ \t]*((?:\n[ \t]+\S.*)+)|(\S.*))$", re.MULTILINE)
 _HEADING = re.compile(r" {0,3}(#{1,6})\s+(\S.*)")
@@ -28,7 +30,7 @@ _FENCE = re.compile(r"\s*(`{3,}+(?!.*`)|~{3,})")
 _BULLET = re.compile(r"(?:[-*+]|\d{1,3}[.)])\s+")
 _CONFLICT = re.compile(r"^<{7} .*\n(?:.*\n){0,500}?>{7} ", re.MULTILINE)
 _LEFTOVER = re.compile(r"^(?:<{7}|>{7}) ", re.MULTILINE)
-_LEADING_COMMENTS = re.compile(r"(?:\s*+<!--(?>.*?-->))*+", re.DOTALL)
+_LEADING_COMMENTS = re.compile(r"(?>(?:\s*+<!--(?>.*?-->))*)", re.DOTALL)
 _WORDED_DATES = ("%Y %m %d", "%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y")
 
 

@@ -1,0 +1,104 @@
+"""Passwords as people type them: in sentences, and to the usual clients."""
+
+import pytest
+
+from observer.capture.redact import redact
+
+SENTENCES = [
+    'The staging password is "{}"',
+    "the password is `{}`",
+    "We use the shared staging database, the db password for staging is {}",
+    "I changed the password to {}",
+    "The password for user01 on db2.example.com is {}, try again.",
+    "log in as admin with password {} and look",
+    "use {} as the password",
+    "{} is the new password",
+    "pw is **{}**",
+    "Here is the password:\n\n{}\n",
+    "Das Datenbankpasswort für Staging lautet {}",
+    "Ich habe das Kennwort auf „{}“ geändert",
+    "le mot de passe de la base est « {} »",
+    "la contraseña de staging es {}.",
+    "a senha do banco é {}",
+    "la password del database è {}",
+    "het wachtwoord is {}",
+    "hasło do bazy to {}",
+    "veritabanı şifresi {}",
+    "Пароль от базы — {}",
+    "зайди с паролем {}",
+    "数据库密码是{}，请重试",
+    "測試環境的密碼：{}",
+    "パスワードは「{}」です",
+    "DB 비밀번호는 {}입니다",
+    "mật khẩu là {}",
+    "kata sandinya adalah {}",
+    "كلمة المرور هي {}",
+    "पासवर्ड {} है",
+]
+COMMANDS = [
+    "curl -su admin:{} https://x.example",
+    "curl https://x.example \\\n  --user 'admin:{}'",
+    "mysql -h db \\\n  -u root \\\n  -p{} shop",
+    "mariadb-dump -u root -p'{}' shop",
+    "mongosh -u app -p {} shop",
+    "sqlcmd -S db -U sa -P '{}' -Q 'select 1'",
+    "sqlplus scott/{}@orcl",
+    "redis-cli -h cache -a {} ping",
+    "ldapsearch -x -D cn=admin -w {} uid=a",
+    "keytool -list -storepass {} -keystore a.jks",
+    "unzip -P {} a.zip",
+    "smbclient //files/a -U dev%{}",
+    "htpasswd -bc users.txt dev {}",
+    "rabbitmqctl add_user app {}",
+    "aws configure set aws_secret_access_key {}",
+    "echo {} | docker login -u a --password-stdin",
+    "echo 'dev:{}' | sudo chpasswd",
+    "export POSTGRES_PASS={}",
+    "GRAFANA_PW={} make up",
+    "REDISCLI_AUTH={} redis-cli ping",
+    "Driver=x;Server=db;Uid=sa;Pwd={};",
+    "  - name: DB_PASS\n    value: {}",
+    "smtp:\n  user: a\n  pass: '{}'",
+    "ALTER USER app IDENTIFIED WITH mysql_native_password BY '{}';",
+]
+
+
+@pytest.mark.parametrize("password", ["Kevemibo10!", "tolu4rine", "r0ka#Vu-9"])
+@pytest.mark.parametrize("form", SENTENCES + COMMANDS)
+def test_the_password_goes_and_the_rest_stays(form, password):
+    assert redact(form.format(password)) == form.format("[redacted]")
+
+
+@pytest.mark.parametrize(
+    ("form", "secret"),
+    [
+        ("the wifi password is {}.", "marlinspike"),
+        ('the passphrase is "{}"', "purple walrus eats figs"),
+        ("the passcode is {}", "482913"),
+        ("mysql -uroot -p'{}' shop", "two words"),
+        ("the deploy token is {}", "9f3a71c2e8b44d05a6c1"),
+    ],
+)
+def test_plain_words_and_digits_go_when_they_are_plainly_given(form, secret):
+    assert redact(form.format(secret)) == form.format("[redacted]")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The password is incorrect.",
+        "The password is hashed with argon2id, not sha256.",
+        "The password is in config/db2.yml, and the password for user01 is missing.",
+        "Reset the password. Then deploy build2024a.",
+        "the password is `required`, and is read from `DB_PASSWORD`",
+        "Passwords must be 12-character strings; see auth.py:120",
+        "the token is valid for 3600s and the secret is base64",
+        "Das Passwort ist falsch. La contraseña es incorrecta. 密码是错误的",
+        "mysql -u root -p shop; mysql -P3306 -h db; docker run mongo -p 27017:27017",
+        "mkdir -p out && zip -r a.zip out",
+        "echo $TOKEN | docker login -u a --password-stdin",
+        "tests pass: 120, first_pass = 'layout', pwd: /srv/app2, MIN_PASS=3",
+    ],
+)
+def test_talk_about_passwords_survives(text):
+    assert redact(text) == text
