@@ -3,10 +3,11 @@
 import re
 import shlex
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from observer.agents.reader import OWN_REQUEST, Reader
+from observer.agents.prompts import as_typed, is_for_a_memory_tool
+from observer.agents.reader import Reader
 from observer.agents.values import is_too_deep, mend
 from observer.records.codec import Json
 from observer.records.hooks import HookEvent
@@ -41,11 +42,13 @@ class Agent:
         return f"cd {shlex.quote(cwd)} && {command}" if cwd else command
 
     def read_hook(self, name: str, payload: Json) -> HookEvent | None:
-        """None for an event that is of no use, a payload that names no session, or observer's own request."""
+        """None for an event that is of no use, a payload that names no session, or a memory tool's request."""
         if not isinstance(payload, dict) or is_too_deep(payload):
             return None
         hook = self.hook_reader(name, mend(payload))
-        return hook if hook and hook.session and not hook.prompt.lstrip().startswith(OWN_REQUEST) else None
+        if not hook or not hook.session or is_for_a_memory_tool(hook.prompt, hook.cwd):
+            return None
+        return replace(hook, prompt=as_typed(hook.prompt)) if hook.prompt else hook
 
     def answer_hook(self, hook: HookEvent, context: str, notice: str) -> str:
         """What the hook prints: `context` for the model and `notice` for the user. It never blocks or decides."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import unquote
 
-from observer.agents import commands, edits
+from observer.agents import commands, edits, prompts
 from observer.agents.values import embedded, first, integer, mappings, string
 from observer.records.codec import Json
 from observer.records.copying import replace
@@ -24,6 +24,8 @@ _TOOLS = {
     Action.DELEGATE: "task agent spawn_agent followup_task invoke_agent delegate_to_agent codebase_investigator",
 }
 _ACTIONS = {tool: action for action, tools in _TOOLS.items() for tool in tools.split()}
+# Calls whose errors a server may have worded, so that they prove nothing about what the user said.
+REMOTE = (Action.OTHER, Action.FETCH)
 _PATH = ("file_path", "filePath", "path", "absolute_path", "notebook_path")
 _OWN_TOOL = re.compile(
     r"mcp__(?:plugin_[\w-]+_)?observer__"
@@ -71,12 +73,17 @@ def asked(event: Event, tool: str, arguments: Any, action: Action | None = None)
     )
 
 
-def answered(call: Event, output: str, *, failed: bool = False, exit_code: int | None = None) -> Event:
-    """The call with its result. `failed` is the agent's own flag; an exit code outranks it."""
+def answered(
+    call: Event, output: str, *, failed: bool = False, exit_code: int | None = None, exited_ok: bool = False
+) -> Event:
+    """The call with its result. `failed` is the agent's own flag; an exit code outranks it.
+
+    `exited_ok` is for an agent that states an exit code unless it is 0.
+    """
     if exit_code:
         failed = not (exit_code == 1 and call.action is Action.SHELL and commands.only_says_no(call.input, output))
     if not failed and call.action is Action.SHELL:
-        failed = looks_failed(call.input, output)
+        failed = looks_failed(call.input, output, exited_ok=exited_ok or exit_code == 0)
     return replace(
         call,
         text="" if call.action is Action.MEMORY else output,
@@ -92,11 +99,11 @@ def started(call: Event, output: str) -> Event:
 
 
 def rejected(call: Event, words: str = "") -> Event:
-    return replace(call, text=words.strip(), outcome=Outcome.REJECTED, edits=())
+    return replace(call, text=prompts.as_typed(words), outcome=Outcome.REJECTED, edits=())
 
 
 def cancelled(call: Event) -> Event:
-    """The agent dropped the call before it ran, which says nothing about the work."""
+    """The agent dropped the call, or a rule or a hook denied it. That says nothing of the work or of the user."""
     return replace(call, outcome=Outcome.UNKNOWN, edits=())
 
 

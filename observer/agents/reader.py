@@ -3,23 +3,25 @@
 - All that a reader remembers is in its `State`, so reading can stop after any record and go on in another process.
 - A call is held until its result arrives. One that never gets a result is let go, as unknown, when the turn ends.
 - A turn that had any event ends with exactly one TURN_END, if the transcript marks the end.
-- A session that opens with one of observer's own model requests yields nothing.
+- A session that opens with a memory tool's request to its model, observer's own included, yields nothing.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from observer.agents.values import seconds
+from observer.agents import calls, prompts
+from observer.agents.values import embedded, first, seconds
 from observer.records import copying
 from observer.records.codec import Json, digest
-from observer.records.events import Event, Kind, Outcome
+from observer.records.events import PLAN, Action, Event, Kind, Outcome
 
-OWN_REQUEST = "<observer-request"
 MAX_OPEN_CALLS = 100
 _REMEMBERED = 64
+_QUESTION_TOOLS = ("AskUserQuestion", "request_user_input", "ask_user", "question")
+_PLAN_TOOLS = ("ExitPlanMode", "exit_plan_mode", "CreatePlan")
 _BLANK = Event(uid="", agent="", session="", at=0.0, kind=Kind.CALL)  # copying it is quicker than making one
 
 
@@ -31,7 +33,7 @@ class State:
     branch: str = ""
     at: float = 0.0
     begun: bool = False  # an event has been read
-    ignored: tuple[str, ...] = ()  # sessions that are observer's own requests
+    ignored: tuple[str, ...] = ()  # sessions that are no work of the user's
     in_turn: tuple[str, ...] = ()  # threads with events since their last TURN_END
     open_calls: dict[str, Event] = field(default_factory=dict)  # by the agent's call id
     recent: tuple[str, ...] = ()  # the latest events, for formats that state things twice
@@ -117,14 +119,42 @@ class Reader(ABC):
             self.emit(self.event(kind, key, text))
 
     def prompt(self, key: str, text: str) -> None:
+        event = self.as_prompt(self.event(Kind.PROMPT, key, text.strip()))
+        if words := prompts.as_typed(text):
+            self.emit(replace(event, text=words))
+
+    def plan(self, key: str, text: str) -> None:
         if text := text.strip():
-            self.emit(self.as_prompt(self.event(Kind.PROMPT, key, text)))
+            self.emit(replace(self.event(Kind.MESSAGE, key, text), tool=PLAN))
+
+    def note_request(self, call_id: str, tool: str, arguments: Any) -> None:
+        """Takes from a call what it puts before the user: a plan, or answers to pick from."""
+        if tool in _PLAN_TOOLS:
+            self.plan(f"{call_id}:plan", first(embedded(arguments), "plan", "summary"))
+        elif tool in _QUESTION_TOOLS:
+            self.state.marks["options"] = prompts.options(arguments)
+
+    def note_answers(self, call: Event, answers: Iterable[str]) -> None:
+        """What the user typed in reply to a question is a prompt like any other."""
+        if call.tool in _QUESTION_TOOLS and call.outcome is Outcome.OK:
+            self.prompt(f"{call.uid}:answer", prompts.typed_answers(answers, self.state.marks.get("options", "")))
+
+    def users_command(self, key: str, command: str) -> Event:
+        """A command that the user ran themselves, with `!`."""
+        return calls.asked(self.event(Kind.CALL, key), "!", {"command": command}, Action.SHELL)
+
+    def ignore_session(self) -> None:
+        if self.state.session not in self.state.ignored:
+            self.state.ignored = _remember(self.state.ignored, self.state.session)
 
     def as_prompt(self, event: Event) -> Event:
         """Words in the user's place. In a subagent's thread they are its task, which the user did not write."""
         state = self.state
-        if event.text.lstrip().startswith(OWN_REQUEST) or (not state.begun and OWN_REQUEST in event.text):
-            state.ignored = _remember(state.ignored, state.session)
+        opens_with_one = not state.begun and (
+            prompts.OWN_REQUEST in event.text or prompts.is_for_a_memory_tool(event.text, event.cwd)
+        )
+        if opens_with_one or event.text.lstrip().startswith(prompts.OWN_REQUEST):
+            self.ignore_session()
         return replace(event, kind=Kind.MESSAGE) if event.subagent else event
 
     def hold(self, call_id: str, call: Event) -> None:

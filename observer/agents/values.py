@@ -124,6 +124,10 @@ def without_tag(text: str, tag: str) -> str:
     return kept.rstrip() if rest else text
 
 
+def between_tags(text: str, tag: str) -> str:
+    return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
+
+
 def seconds(value: Any) -> float | None:
     """A time given as ISO 8601, or as seconds or milliseconds since the epoch."""
     if isinstance(value, str):

@@ -6,7 +6,7 @@ by line. An episode that ends in a message ends in the agent's answer: a long tu
 
 from collections.abc import Sequence
 
-from observer.records.events import Event, Kind
+from observer.records.events import PLAN, Event, Kind
 
 MAX_CALLS = 60
 MAX_CHARACTERS = 40_000
@@ -49,12 +49,12 @@ def answers(events: Sequence[Event]) -> list[Event]:
 
 
 def passages(events: Sequence[Event]) -> list[Event]:
-    """The prompts and final answers worth indexing. A subagent's words are left to its parent's answer."""
+    """The prompts, plans and final answers worth indexing. A subagent's words are left to its parent's answer."""
     final = {event.uid for event in answers(events)}
     return [
         event
         for event in events
-        if (event.kind is Kind.PROMPT or event.uid in final)
+        if (event.kind is Kind.PROMPT or event.tool == PLAN or event.uid in final)
         and not event.subagent
         # In bytes, because a few characters of an unspaced script already say something.
         and len(event.text.strip().encode(errors="replace")) >= MIN_PASSAGE

@@ -6,6 +6,9 @@ from enum import StrEnum
 from observer.records.codec import Json
 from observer.records.times import to_iso
 
+QUOTED = ">> "  # starts each line of a prompt that the user handed over but did not write
+PLAN = "plan"  # the `tool` of a message that is the agent's plan
+
 
 class Kind(StrEnum):
     PROMPT = "prompt"  # the user's own words: typed, or queued mid-turn; never a delegated task or injected text
@@ -70,6 +73,13 @@ class Event:
     exit_code: int | None = None
     files: tuple[str, ...] = ()  # read or changed, also through the shell
     edits: tuple[Edit, ...] = ()
+
+    @property
+    def users_words(self) -> str:
+        """What the user wrote in a prompt or in refusing a call, without quotations. Empty for any other event."""
+        if self.kind is not Kind.PROMPT and self.outcome is not Outcome.REJECTED:
+            return ""
+        return "\n".join(line for line in self.text.split("\n") if not line.startswith(">")).strip()
 
     def to_json(self) -> Json:
         return {

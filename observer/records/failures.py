@@ -11,6 +11,7 @@ from observer.records.caching import recent
 from observer.records.checks import check_key
 from observer.records.command_line import steps
 from observer.records.error_text import is_specific, normalise
+from observer.records.events import QUOTED
 from observer.records.shell import only_looks
 from observer.records.terminal import on_screen
 
@@ -97,8 +98,12 @@ _FAILED = _any(
 )
 _PASSED = re.compile(
     r"\n(?:OK(?: \(.*\))?(?:\n|$)|(?:=+ )?\d+ passed|ok\s+\S+\s|test result: ok|PASS\n| *Tests:? +\d+ passed"
-    r"|[#ℹ] fail 0|(?:\[INFO\] )?BUILD SUCCESS| *\d+ passing|=* ?tests finished: \d+ passed)"
+    r"|[#ℹ] fail 0|(?:\[INFO\] )?BUILD SUCCESS| *\d+ passing|=* ?tests finished: \d+ passed"
+    r"| +(?:[0-9a-f]+\.\.[0-9a-f]+|\* \[new branch\]) +\S+ -> )"
 )
+_STRING = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*\"""")
+_HIDES_EXIT_CODE = re.compile(r"[|;\n`]|\$\(|(?<![&>])&(?![&>])|\bsh -|\bbash -")
+_LAST_WORDS = re.compile(rf"{_EXCEPTION}: ")
 _GO_RUN = "=== RUN"
 _TRACEBACK = "Traceback (most recent call last):"
 # Every pattern above needs one of these, and finding them is far cheaper than trying the patterns on each line.
@@ -110,8 +115,11 @@ _CLUES = (
 )
 _LINE_START = re.compile(r"\n(?:(?>(?:[a-z_]\w*+\.)+)[A-Z]\w*+: |[\w./-]++:\d++:\d++[: ])")
 _PYTEST_SUMMARY = re.compile(r"(?:FAILED|ERROR) \S+::.*? - (.+)(?<!\.\.\.)$")  # unless cut to the terminal's width
-# What task runners, turbo and compose put before each line.
-_LABEL = re.compile(r"\n(?:\[[a-z][\w:.-]*+\] |[\w@/-]++:(?:test|build|lint|typecheck)[\w-]*+: |[\w.]++-\d++ ++\| )")
+# What task runners, turbo and compose put before each line, and what marks a line that the user pasted.
+_LABEL = re.compile(
+    rf"\n(?:{QUOTED})?(?:\[[a-z][\w:.-]*+\] |[\w@/-]++:(?:test|build|lint|typecheck)[\w-]*+: |[\w.]++-\d++ ++\| )"
+    rf"|\n{QUOTED}"
+)
 # A broken .pth file makes Python print a traceback at every start, and then carry on.
 _STARTUP_NOISE = re.compile(
     r"Error processing line \d+ of .{1,300}:\n(?>(?:(?:  .*+)?\n){1,40})Remainder of file ignored\n?"
@@ -132,8 +140,11 @@ def readable(output: str) -> str:
     return _JAVA_SYMBOL.sub(r"\1: ", text) if "cannot find symbol" in text else text
 
 
-def looks_failed(command: str, output: str) -> bool:
-    """Whether the output shows a failure, for when the exit code is missing or is that of `| tail`."""
+def looks_failed(command: str, output: str, *, exited_ok: bool = False) -> bool:
+    """Whether the output shows a failure, for when the exit code is missing or is that of `| tail`.
+
+    A 0 that is the command's own is overruled only by a runner's verdict, or by output that ends in an exception.
+    """
     if only_looks(command):
         first = output.lstrip()[:LINE_WIDTH].partition("\n")[0]
         speakers = ("fatal: ", *(f"{step.program}: " for step in steps(command)))
@@ -145,6 +156,8 @@ def looks_failed(command: str, output: str) -> bool:
             return True
         if line == _TRACEBACK or _ERROR.match(line):
             last_error = at
+    if exited_ok and not _HIDES_EXIT_CODE.search(_STRING.sub("", command.strip())):
+        return bool(_LAST_WORDS.match(text.rstrip().rpartition("\n")[2][:LINE_WIDTH]))
     # Tests that pass may log errors on their way.
     return last_error >= 0 and not _PASSED.search("\n" + text, last_error)
 

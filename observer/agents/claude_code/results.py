@@ -11,22 +11,36 @@ _EXIT = re.compile(r"(?:Error: )?Exit code (-?\d{1,10})\n?")
 _REJECTIONS = (
     "The user doesn't want to",
     "[Request interrupted by user",
-    "User rejected",
-    "Permission for this tool use",
+    "User rejected tool use",
 )
-_USER_WORDS = re.compile(r"the user said:\s*|reason for the rejection:\s*")
-_CANCELLATIONS = ("Sibling tool call errored", "Cancelled: parallel tool call", "Streaming fallback")
+_USER_WORDS = re.compile(
+    r"(?:The user doesn't want to|Permission for this tool use was denied\.)[^\n]{0,300}?"
+    r"(?:[Tt]he user said:|The user provided the following reason for the rejection:|(?=The user declined it))\s*"
+)
+_AFTER_WORDS = re.compile(r"\n\nNote: The user's next message|\AThe user declined it")
+_NEVER_RAN = re.compile(
+    r"(?:Error: )?(?:Sibling tool call errored|Cancelled: parallel tool call|Streaming fallback"
+    r"|Permission (?:for this (?:tool use|action)|to use )|Claude requested permissions? to|PreToolUse:\S+ hook "
+    r"|Hook PreToolUse:|This command requires approval)"
+)
 
 
-def finish(call: Event, output: str, detail: Json, *, is_error: bool) -> Event:
-    """`output` is what the model was shown, and `detail` the tool's structured result."""
+def finish(call: Event, output: str, detail: Json, *, is_error: bool, denial: str = "") -> Event:
+    """`output` is what the model was shown, and `detail` the tool's structured result.
+
+    `denial` is who kept the call from running, which newer releases state.
+    """
     output = without_tag(output, "system-reminder")
     if is_error:
         output = output.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")
+        is_remote = call.tool.startswith("mcp__") or call.action is Action.FETCH  # a server may have worded the error
+        if denial not in ("", "user-rejected", "interrupted"):
+            return calls.cancelled(call)
+        if (said := _USER_WORDS.match(output)) and (denial or not is_remote):
+            return calls.rejected(call, _AFTER_WORDS.split(output[said.end() :])[0])
         if output.startswith(_REJECTIONS):
-            words = "".join(_USER_WORDS.split(output, maxsplit=1)[1:])
-            return calls.rejected(call, words.partition("\n\nNote: The user's next message")[0])
-        if output.removeprefix("Error: ").startswith(_CANCELLATIONS):
+            return calls.rejected(call)
+        if denial or _NEVER_RAN.match(output):
             return calls.cancelled(call)
         if exited := _EXIT.match(output):
             output = output[exited.end() :]
@@ -46,7 +60,7 @@ def finish(call: Event, output: str, detail: Json, *, is_error: bool) -> Event:
         output = output or string(mapping(detail.get("file")).get("content"))
     if call.action is Action.SHELL and detail.get("backgroundTaskId"):
         return calls.started(call, output)
-    return calls.answered(call, output)
+    return calls.answered(call, output, exited_ok=True)
 
 
 def _edits(path: str, detail: Json) -> list[Edit]:

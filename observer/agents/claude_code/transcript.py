@@ -1,12 +1,13 @@
 """Claude Code's transcripts, from version 2.0 on. Only what the user typed becomes a prompt."""
 
 import re
+from html import unescape
 from typing import Any
 
 from observer.agents import calls
 from observer.agents.claude_code.results import finish
 from observer.agents.reader import Reader
-from observer.agents.values import mapping, mappings, prose, string, without_tag
+from observer.agents.values import between_tags, mapping, mappings, prose, string, strings, without_tag
 from observer.records.codec import Json
 from observer.records.events import Kind
 
@@ -19,10 +20,13 @@ _NOT_TYPED = (
     "<user-prompt-submit-hook",
     "Caveat:",
     "Stop hook feedback:",
+    "Operation stopped by hook:",
+    "<<autonomous-loop",
     "This session is being continued",
     _INTERRUPTED,
 )
 _EDITOR_NOTE = re.compile(r"\A(?:\s*<(ide_\w+)>.*?</\1>)+", re.DOTALL)
+_USERS_COMMAND = "!"  # in place of a call id: its output follows in the next record
 _BOOKKEEPING = ("summary", "file-history-snapshot", "queue-operation")
 
 
@@ -65,8 +69,9 @@ class ClaudeCodeReader(Reader):
             kind = block.get("type")
             if kind == "tool_use":
                 call_id = string(block.get("id"))
-                call = self.event(Kind.CALL, call_id)
-                self.hold(call_id, calls.asked(call, string(block.get("name")), block.get("input")))
+                call = calls.asked(self.event(Kind.CALL, call_id), string(block.get("name")), block.get("input"))
+                self.note_request(call_id, call.tool, block.get("input"))
+                self.hold(call_id, call)
             elif kind == "text":
                 self.say(Kind.MESSAGE, key and f"{key}:{index}", string(block.get("text")))
             elif kind == "thinking":
@@ -80,15 +85,37 @@ class ClaudeCodeReader(Reader):
         results = [block for block in blocks if block.get("type") == "tool_result"]
         detail = mapping(record.get("toolUseResult")) if len(results) == 1 else {}
         for result in results:
-            if call := self.take(string(result.get("tool_use_id"))):
-                self.emit(finish(call, prose(result.get("content")), detail, is_error=result.get("is_error") is True))
+            self._result(result, detail, string(record.get("toolDenialKind")))
         if results or record.get("isMeta") or record.get("isCompactSummary") or not _from_human(record):
             return
         text = prose(blocks)
         if text.startswith(_INTERRUPTED):
             self.end_turn(key)
+        elif text.startswith("<bash-"):
+            self._users_command(key, text)
         elif words := typed(text):
             self.prompt(key, words)
+
+    def _result(self, result: Json, detail: Json, denial: str) -> None:
+        call_id = string(result.get("tool_use_id"))
+        if (call := self.take(call_id)) is None:
+            return
+        if not call.input:  # the plan was in a file, so only its approval states it
+            self.note_request(call_id, call.tool, {"plan": detail.get("plan")})
+        call = finish(
+            call, prose(result.get("content")), detail, is_error=result.get("is_error") is True, denial=denial
+        )
+        self.emit(call)
+        notes = [mapping(note).get("notes") for note in mapping(detail.get("annotations")).values()]
+        self.note_answers(call, strings([*mapping(detail.get("answers")).values(), *notes]))
+
+    def _users_command(self, key: str, text: str) -> None:
+        if text.startswith("<bash-input>"):
+            self.abandon_calls()
+            self.hold(_USERS_COMMAND, self.users_command(key, between_tags(text, "bash-input")))
+        if ("<bash-stdout>" in text or "<bash-stderr>" in text) and (call := self.take(_USERS_COMMAND)):
+            streams = (between_tags(text, name) for name in ("bash-stdout", "bash-stderr"))
+            self.emit(calls.answered(call, unescape("\n".join(filter(None, streams)))))
 
     def _attachment(self, key: str, attachment: Json) -> None:
         queued = attachment.get("type") == "queued_command" and attachment.get("commandMode") in (None, "prompt")
@@ -100,17 +127,13 @@ def typed(text: str) -> str:
     """The part of a user message that the user typed. A slash command counts only if it has arguments."""
     text = _EDITOR_NOTE.sub("", without_tag(text, "system-reminder")).strip()
     if text.startswith(("<command-name>", "<command-message>")):
-        arguments = _tagged(text, "command-args")
-        return arguments and f"{_tagged(text, 'command-name')} {arguments}"
+        arguments = between_tags(text, "command-args")
+        return arguments and f"{between_tags(text, 'command-name')} {arguments}"
     return "" if text.startswith(_NOT_TYPED) else text
 
 
 def _from_human(record: Json) -> bool:
     return mapping(record.get("origin")).get("kind") in (None, "human")
-
-
-def _tagged(text: str, tag: str) -> str:
-    return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
 
 
 def _blocks(content: Any) -> list[Json]:

@@ -20,6 +20,9 @@ _FAILURES = (
     "failed to parse function",
 )
 _REJECTION = re.compile(r"(?:Wall time: [^\n]*\n)?(?:aborted\b|[^\n]{0,200}rejected by user)")
+_DENIAL = re.compile(
+    r"[^\n]{0,200}(?:rejected due to unacceptable risk|[Aa]utomatic approval review|blocked by (?:policy|PreToolUse))"
+)
 _LITERAL = r'("(?:[^"\\\n]|\\.)*")'
 _SCRIPT_COMMAND = re.compile(rf'\bcmd"?\s*:\s*{_LITERAL}')
 _SCRIPT_PATCH = re.compile(rf'(?="\*\*\* Begin Patch){_LITERAL}')
@@ -56,6 +59,8 @@ def read_result(content: Any) -> Result:
 
 
 def finish(call: Event, result: Result) -> Event:
+    if not result.exit_code and _DENIAL.match(result.output):
+        return calls.cancelled(call)
     if result.rejected:
         return calls.rejected(call)
     return calls.answered(call, result.output, failed=result.failed, exit_code=result.exit_code)

@@ -12,20 +12,36 @@
 import re
 from dataclasses import replace
 
-from observer.agents import calls
+from observer.agents import calls, prompts
 from observer.agents.codex.results import Result, finish, read_changes, read_result, script_call
 from observer.agents.reader import Reader
-from observer.agents.values import embedded, first, integer, mapping, prose, string, strings
+from observer.agents.values import (
+    between_tags,
+    embedded,
+    first,
+    integer,
+    mapping,
+    mappings,
+    parse,
+    prose,
+    string,
+    strings,
+)
 from observer.records.codec import Json
 from observer.records.events import Action, Event, Kind, Outcome
 
-_WORDS = {"user_message": Kind.PROMPT, "agent_message": Kind.MESSAGE, "agent_reasoning": Kind.THOUGHT}
+_WORDS = {"user_message": Kind.PROMPT, "agent_reasoning": Kind.THOUGHT}
 _CALLS = ("function_call", "custom_tool_call", "tool_search_call", "local_shell_call")
 _OUTPUTS = ("function_call_output", "custom_tool_call_output", "tool_search_output")
 _SCRIPT_TOOLS = ("exec", "wait")
 _POLL_TOOLS = ("write_stdin", "wait")
 _TIMED_ID = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7")  # UUID version 7 starts with its time in milliseconds
-_EDITOR_REQUEST = "\n## My request for Codex:\n"
+_EDITOR_REQUEST = re.compile(r"^## My request(?: for \w+)?:[ \t\r]*$", re.MULTILINE)
+_REMARKS = re.compile(r"^# [\w ]*(?:comments|findings):\n(.*?)(?=^# [\w ]+:$|\Z)", re.MULTILINE | re.DOTALL)
+_ANSWER_TAG = "send_user_message_question_reply"
+_NO_OPTION = "None of the above"
+_EXIT = re.compile(r"Exit code: (-?\d{1,10})")
+_HOUSEKEEPING = re.compile("guardian|memory_consolidation|auto_review")  # threads that Codex runs for itself
 
 
 class CodexReader(Reader):
@@ -47,6 +63,8 @@ class CodexReader(Reader):
                 self._call(payload)
             elif payload.get("type") in _OUTPUTS:
                 self._output(string(payload.get("call_id")), read_result(payload.get("output")))
+            elif payload.get("role") == "user" and "items" not in self.state.marks:
+                self._users_command(prose(payload.get("content")))
         elif kind == "turn_context":
             self.state.cwd = string(payload.get("cwd")) or self.state.cwd
         elif kind == "session_meta":
@@ -70,6 +88,10 @@ class CodexReader(Reader):
         if not state.session or (thread == state.session and parent):
             root = first(payload, "session_id")
             state.session = (root if root != thread else "") or parent or thread
+        origin = mapping(payload.get("source"))
+        purposes = [source, mapping(source).get("other"), origin.get("internal"), payload.get("thread_source")]
+        if any(map(_HOUSEKEEPING.match, strings(purposes))):
+            self.ignore_session()
         if source or parent:
             state.marks["subagents"] = " ".join(sorted({*state.marks.get("subagents", "").split(), thread}))
             state.subagent = state.subagent or thread
@@ -93,6 +115,8 @@ class CodexReader(Reader):
     def _message(self, kind: str, payload: Json) -> None:
         if kind == "item_completed":
             self._item(mapping(payload.get("item")))
+        elif kind == "agent_message":
+            self._reply(string(payload.get("message")), payload.get("phase"))
         elif kind in _WORDS:
             self._words(_WORDS[kind], first(payload, "message", "text"))
         elif kind == "task_started":
@@ -110,13 +134,32 @@ class CodexReader(Reader):
         else:
             self.say(kind, key, text)
 
+    def _reply(self, text: str, phase: object) -> None:
+        """A call with no result goes before the answer, or the turn would seem to have been cut short in it."""
+        if phase == "final_answer":
+            self.abandon_calls()
+        elif phase is None:  # it may be the answer, and the result may yet come
+            for call in self.unfinished():
+                self.emit(call)
+        self._words(Kind.MESSAGE, text)
+
+    def _users_command(self, text: str) -> None:
+        if text.startswith("<user_shell_command>"):
+            call = self.users_command(f"{self.state.marks.get('turn')}:{text}", between_tags(text, "command"))
+            header, _, output = between_tags(text, "result").partition("\nOutput:")
+            exited = _EXIT.match(header)
+            self.emit(calls.answered(call, output.strip(), exit_code=int(exited[1]) if exited else None))
+
     def _item(self, item: Json) -> None:
         kind = item.get("type")
         if kind == "UserMessage":
             self.state.marks["items"] = "yes"
             self._words(Kind.PROMPT, prose(item.get("content")))
         elif kind == "AgentMessage":
-            self._words(Kind.MESSAGE, prose(item.get("content")))
+            self._reply(prose(item.get("content")), item.get("phase"))
+        elif kind == "Plan":
+            self.abandon_calls()
+            self.plan(f"{self.state.marks.get('turn')}:plan:{string(item.get('text'))}", string(item.get("text")))
         elif kind == "Reasoning":
             for text in strings(item.get("summary_text")):
                 self._words(Kind.THOUGHT, text)
@@ -153,6 +196,7 @@ class CodexReader(Reader):
         if tool == "exec":
             self.hold(call_id, script_call(event, string(arguments)))
             return
+        self.note_request(call_id, tool, fields)
         if tool in _POLL_TOOLS:
             self.state.marks[f"poll {call_id}"] = str(integer(fields.get("session_id")) or first(fields, "cell_id"))
         self.hold(call_id, calls.run_in(calls.asked(event, tool, fields or arguments), string(fields.get("workdir"))))
@@ -178,7 +222,11 @@ class CodexReader(Reader):
         elif call.tool in _SCRIPT_TOOLS and "items" in marks and not result.failed:
             return  # its commands' failures are theirs
         else:
-            self.emit(finish(call, result))
+            self.emit(call := finish(call, result))
+            if call.tool == "request_user_input":
+                given = mapping(embedded(result.output).get("answers")).values()
+                answers = (answer for each in given for answer in strings(mapping(each).get("answers")))
+                self.note_answers(call, (each.removeprefix("user_note: ") for each in answers if each != _NO_OPTION))
 
     def _patched(self, call_id: str, payload: Json) -> None:
         open_calls = self.state.open_calls
@@ -191,8 +239,12 @@ class CodexReader(Reader):
 
 
 def typed(text: str) -> str:
-    """The user's words, without what an editor put before them."""
-    return text.partition(_EDITOR_REQUEST)[2] or text
+    """The user's words, without what an editor put around them. Review comments that they refer to are quoted."""
+    *wrapper, words = _EDITOR_REQUEST.split(text, maxsplit=1)
+    if words.lstrip().startswith(f"<{_ANSWER_TAG}>"):
+        replies = mappings(next(iter(parse(between_tags(words, _ANSWER_TAG))[0]), None))
+        words = "\n".join(string(reply.get("answer")) for reply in replies)
+    return prompts.with_quotation(words, "\n".join(_REMARKS.findall("".join(wrapper))))
 
 
 def _time_of(identifier: str) -> float:

@@ -12,6 +12,8 @@ _TRAILER = re.compile(r"<(?:shellId: \S+ completed|exited) with exit code (-?\d{
 _RUNNING = re.compile(r"<command (?:with \w+: \S+ is still running|started in (?:detached )?background)")
 _HOOK_TEXT = re.compile(r'\n\nTool "[^"\n]*" \w+\. Additional guidance from ')
 _USER_WORDS = re.compile(r"feedback: ", re.IGNORECASE)
+_ANSWERED = "User responded: "
+_DENIALS = ("Permission denied and could not request", "Permission to run this tool was denied", "Denied by preToolUse")
 _ENDINGS = ("abort", "session.shutdown", "session.error", "subagent.completed", "subagent.failed")
 
 
@@ -42,10 +44,11 @@ class CopilotReader(Reader):
         elif kind == "session.task_complete":
             self.say(Kind.MESSAGE, key, string(data.get("summary")))
             state.marks["answered"] = "yes"
-        elif kind == "tool.execution_start":
+        elif kind in ("tool.execution_start", "tool.user_requested"):
             call_id = string(data.get("toolCallId"))
-            call = self.event(Kind.CALL, call_id)
-            self.hold(call_id, calls.asked(call, string(data.get("toolName")), data.get("arguments")))
+            call = calls.asked(self.event(Kind.CALL, call_id), string(data.get("toolName")), data.get("arguments"))
+            self.note_request(call_id, call.tool, data.get("arguments"))
+            self.hold(call_id, call)
         elif kind == "tool.execution_complete":
             self._result(data)
         # Copilot's own "turn" is one request to the model.
@@ -61,13 +64,18 @@ class CopilotReader(Reader):
             call = calls.with_edits(call, edits.from_diff(call.files[0], string(result.get("detailedContent"))))
         output = first(error, "message") or string(result.get("content"))
         exit_code = integer(mapping(data.get("shellExecution")).get("exitCode"))
-        self.emit(finish(call, output, failed=data.get("success") is False, exit_code=exit_code))
+        self.emit(call := finish(call, output, failed=data.get("success") is False, exit_code=exit_code))
+        if output.startswith(_ANSWERED):
+            self.note_answers(call, [call.text.removeprefix(_ANSWERED)])
 
 
 def finish(call: Event, output: str, *, failed: bool, exit_code: int | None = None) -> Event:
     output = _HOOK_TEXT.split(output, maxsplit=1)[0]
     if failed and output.startswith("The user rejected"):
-        return calls.rejected(call, "".join(_USER_WORDS.split(output, maxsplit=1)[1:]))
+        words = "".join(_USER_WORDS.split(output, maxsplit=1)[1:])
+        return calls.rejected(call, "" if call.action in calls.REMOTE else words)
+    if failed and output.startswith(_DENIALS):
+        return calls.cancelled(call)
     if call.action is Action.SHELL:
         rest, _, last = output.rstrip().rpartition("\n")
         if trailer := _TRAILER.fullmatch(last):

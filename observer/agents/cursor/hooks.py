@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from observer.agents import calls, edits
 from observer.agents.hooks import answer, event_of
+from observer.agents.prompts import as_typed
 from observer.agents.values import embedded, first, integer, string, strings
 from observer.records.codec import Json, digest
 from observer.records.events import Action, Event, Kind, Outcome
@@ -46,7 +47,8 @@ def read_hook(name: str, payload: Json) -> HookEvent | None:
     said = [payload.get(field) for field in ("prompt", "text", "loop_count")]
     key = digest(hook.session, payload["generation_id"], *said) if payload.get("generation_id") else ""
     if name in _WORDS and (text := first(payload, "prompt", "text").strip()):
-        return replace(hook, events=(event_of(hook, _WORDS[name], key, text),))
+        text = as_typed(text) if _WORDS[name] is Kind.PROMPT else text
+        return replace(hook, events=(event_of(hook, _WORDS[name], key, text),) if text else ())
     if name == "stop":
         return replace(hook, events=(event_of(hook, Kind.TURN_END, key),))
     if name == "afterFileEdit":

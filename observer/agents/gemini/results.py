@@ -9,6 +9,7 @@ from observer.records.events import Action, Event
 
 _FIELDS = ("Exit Code", "Signal", "Error", "Background PIDs", "Process Group PGID")
 _OUTPUT = re.compile(r"^Output: ", re.MULTILINE)
+_DENIAL = re.compile(r"Tool execution (?:for \S+ )?(?:denied by policy|blocked|requires user confirmation)")
 _CODE = re.compile(r"-?\d{1,10}")
 
 
@@ -17,6 +18,8 @@ def finish(call: Event, output: str, display: Any, *, failed: bool) -> Event:
     output = (
         without_tag(output, "hook_context").replace("<untrusted_context>\n", "").replace("\n</untrusted_context>", "")
     )
+    if failed and _DENIAL.match(output):
+        return calls.cancelled(call)
     if call.action is Action.EDIT and call.files and not failed:
         shown = mapping(display)
         if shown.get("originalContent"):
@@ -38,5 +41,9 @@ def finish(call: Event, output: str, display: Any, *, failed: bool) -> Event:
         output = output[start.end() :]
     code = _CODE.fullmatch(fields.get("Exit Code", ""))
     return calls.answered(
-        call, "" if output == "(empty)" else output, failed=failed, exit_code=int(code[0]) if code else None
+        call,
+        "" if output == "(empty)" else output,
+        failed=failed,
+        exit_code=int(code[0]) if code else None,
+        exited_ok="Signal" not in fields,
     )

@@ -5,6 +5,7 @@ project's folder: the first comes from a hook or the next prompt, the second fro
 """
 
 import hashlib
+import re
 from pathlib import Path
 
 from observer.agents import calls
@@ -17,6 +18,14 @@ from observer.records.events import Kind
 from observer.records.problems import ObserverError
 
 _NOT_TYPED = ("System: Please continue", "<session_context>", "<state_snapshot>")
+_USERS_COMMAND = re.compile(
+    r"I ran the following shell command:\n```sh\n(.*?)\n```\n\nThis produced the following result:\n```\n(.*)```",
+    re.DOTALL,
+)
+_EXITED = re.compile(r"Command exited with code (-?\d{1,10})\.\n")
+_EDITOR_NOTE = re.compile(
+    r"\AHere is (?:a summary of changes in )?the user's editor context.*?\n```(?:\n|\Z)", re.DOTALL
+)
 _ATTACHED = "--- Content from referenced files ---"
 
 
@@ -54,7 +63,12 @@ class GeminiReader(Reader):
         self.set_time(message.get("timestamp"))
         content = message.get("content")
         if kind == "user":
-            if words := typed(prose(message.get("displayContent") or content)):
+            words = typed(prose(message.get("displayContent") or content))
+            if ran := _USERS_COMMAND.match(words):
+                exited = _EXITED.match(ran[2])
+                output, code = (ran[2][exited.end() :], int(exited[1])) if exited else (ran[2], 0)
+                self.emit(calls.answered(self.users_command(key, ran[1]), output, exit_code=code))
+            elif words:
                 self.abandon_calls()
                 self.prompt(key, words)
             return
@@ -81,12 +95,15 @@ class GeminiReader(Reader):
         )
         output = "\n".join(first(response, "output", "error") for response in responses)
         display = entry.get("resultDisplay")
-        self.emit(finish(call, output or string(display), display, failed=status == "error"))
+        self.emit(call := finish(call, output or string(display), display, failed=status == "error"))
+        if call.tool == "ask_user":
+            self.note_request(call_id, call.tool, entry.get("args"))
+            self.note_answers(call, map(string, mapping(embedded(output).get("answers")).values()))
 
 
 def typed(text: str) -> str:
     """The part of a user message that the user typed."""
-    text = without_tag(text, "hook_context").partition(_ATTACHED)[0].strip()
+    text = _EDITOR_NOTE.sub("", without_tag(text, "hook_context").partition(_ATTACHED)[0].strip())
     return "" if text.startswith(_NOT_TYPED) else text
 
 

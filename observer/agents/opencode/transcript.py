@@ -4,11 +4,12 @@ A part is updated in place while it streams or runs, so one that is unfinished i
 rest on the ids of parts, which a fork replaces.
 """
 
+import re
 from dataclasses import replace
 
 from observer.agents import calls, edits
 from observer.agents.reader import MAX_OPEN_CALLS, Reader
-from observer.agents.values import first, integer, mapping, mappings, string
+from observer.agents.values import first, integer, mapping, mappings, string, strings
 from observer.records.codec import Json, digest
 from observer.records.events import Action, Edit, Event, Kind
 from observer.records.times import HOUR
@@ -16,6 +17,7 @@ from observer.records.times import HOUR
 _WAITING = "waiting "
 _MAX_WAIT = 6 * HOUR  # a part still unfinished after that was left by a crash
 _SHORTEST_UNIQUE_ID = 20  # some providers number their calls from 0 in every reply
+_USER_WORDS = re.compile(r"(?:Error: )?The user rejected permission to use this[^\n]*?feedback: ")
 _REJECTIONS = ("The user rejected permission", "The user dismissed", "Tool execution aborted")
 
 
@@ -73,7 +75,11 @@ class OpenCodeReader(Reader):
             return
         self.take(part_id)
         output = first(progress, "error", "output")
-        self.emit(finish(call, output, mapping(progress.get("metadata")), failed=progress["status"] == "error"))
+        metadata = mapping(progress.get("metadata"))
+        self.emit(call := finish(call, output, metadata, failed=progress["status"] == "error"))
+        if isinstance(answers := metadata.get("answers"), list):
+            self.note_request(call_id, call.tool, progress.get("input"))
+            self.note_answers(call, (answer for each in answers for answer in strings(each)))
 
     def _wait(self, part_id: str) -> None:
         self.state.marks[_WAITING + part_id] = str(self.state.at)
@@ -93,7 +99,10 @@ def ask(event: Event, tool: str, arguments: Json) -> Event:
 
 def finish(call: Event, output: str, metadata: Json, *, failed: bool) -> Event:
     if failed and output.removeprefix("Error: ").startswith(_REJECTIONS):
-        return calls.rejected(call, output.partition("feedback: ")[2])
+        said = _USER_WORDS.match(output)
+        return calls.rejected(call, output[said.end() :] if said and call.action not in calls.REMOTE else "")
+    if failed and output.removeprefix("Error: ").startswith("The user has specified a rule"):
+        return calls.cancelled(call)
     if call.action is Action.SHELL and not failed:
         if "User aborted the command" in output[-200:]:
             return calls.rejected(call)
