@@ -58,14 +58,18 @@ def next_time(expression: str, after: float) -> float | None:
         weekday = _named_weekdays(weekday.lower())
         # Cron fires when either day field matches if both are given; APScheduler wants both to.
         days = [(day, weekday)] if day.startswith("*") or weekday == "*" else [(day, "*"), ("*", weekday)]
-        triggers = [CronTrigger(minute=minute, hour=hour, day=d, month=month, day_of_week=w) for d, w in days]
+        triggers = [
+            CronTrigger(minute=minute, hour=hour, day=d, month=month, day_of_week=w, timezone=UTC) for d, w in days
+        ]
     except (ValueError, IndexError):
         raise _BadSchedule(
             f"upkeep.schedule is {expression!r}, which is not a cron expression. "
             'Write five fields, such as "0 3 * * *", in config.toml.'
         ) from None
-    start = datetime.fromtimestamp(int(after) + 1, UTC)
-    return min((at.timestamp() for t in triggers if (at := t.get_next_fire_time(None, start))), default=None)
+    # APScheduler gets the wall clock as if it were UTC. It knows zones only by name, and the C library knows any `TZ`.
+    start = datetime.fromtimestamp(int(after) + 1)
+    times = (trigger.get_next_fire_time(None, start.replace(tzinfo=UTC)) for trigger in triggers)
+    return min((at.replace(tzinfo=None, fold=start.fold).timestamp() for at in times if at), default=None)
 
 
 class _BadSchedule(ObserverError):

@@ -2,6 +2,7 @@ import asyncio
 import signal
 import subprocess
 import sys
+import time
 from contextlib import suppress
 
 import pytest
@@ -30,8 +31,8 @@ asyncio.run(main())
 """
 
 
-def at(time):
-    return from_iso(f"2026-03-{time}:00Z")
+def at(moment):
+    return from_iso(f"2026-03-{moment}:00Z")
 
 
 async def live(memory, *moments, active=lambda now: 0):
@@ -140,3 +141,16 @@ def test_expressions_mean_what_they_do_to_cron(expression, expected):
 def test_other_expressions_are_refused(expression):
     with pytest.raises(ObserverError, match="not a cron expression"):
         schedule.next_time(expression, 0)
+
+
+@pytest.mark.parametrize(
+    ("zone", "expected"), [("JST-9", "02T18:00"), ("UTC0", "03T03:00"), ("EST5EDT,M3.2.0,M11.1.0", "03T08:00")]
+)
+def test_a_posix_time_zone_is_followed(monkeypatch, zone, expected):
+    try:
+        with monkeypatch.context() as patch:
+            patch.setenv("TZ", zone)
+            time.tzset()
+            assert schedule.next_time("0 3 * * *", at("02T12:00")) == at(expected)
+    finally:
+        time.tzset()
