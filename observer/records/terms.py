@@ -1,7 +1,9 @@
 """The one tokenizer, for the index and for queries. Any text gives terms that are safe inside FTS5's quotes.
 
 An identifier gives its parts and itself, so `get_user_id`, `getUserId` and `user` all meet. Scripts without spaces
-give bigrams. Case, accents, English endings and filler words do not count. Time is linear in the text.
+give bigrams. Case, accents, endings and English filler words do not count. Time is linear in the text.
+
+A change to the terms of any text needs a migration that asks for `store/reindex.py`.
 """
 
 import functools
@@ -19,7 +21,7 @@ _SPECIAL = r"\d++(?:\.\d+)+|\b[CcFf](?:\+\+|#)"  # versions, C++ and C#
 # Left for `re` to compile on first use: its wide ranges would slow every command's start.
 _WORD = rf"[{_UNSPACED}]+|{_SPECIAL}|{_LETTER}+(?:[-'’]{_LETTER}+)*"
 _ASCII_WORD = re.compile(rf"{_SPECIAL}|\w+(?:[-']\w+)*", re.ASCII)
-_ACCENTS = re.compile("[\u0300-\u036f]")
+_ACCENTS = re.compile("[\u0300-\u036f](?<![иИ]\u0306)")  # "й" is a letter, and part of many endings
 _JOINT = re.compile(r"[-_]+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _CONTRACTION = re.compile(r"n['’]t$|['’](?:s|d|m|re|ll|ve)$", re.IGNORECASE)
 
@@ -38,10 +40,40 @@ _ENDINGS = (
     *(("ing", "", 3), ("eed", "eed", 1), ("ed", "", 3)),
 )
 
+# A word's script tells its stemmer, by the first word of its first letter's name.
+_SCRIPTS = {
+    "CYRILLIC": "russian",
+    "GREEK": "greek",
+    "ARABIC": "arabic",
+    "DEVANAGARI": "hindi",
+    "TAMIL": "tamil",
+    "ARMENIAN": "armenian",
+}
+# In Latin script only a sentence can tell its language. These are its commonest words that English and code lack.
+_COMMON_WORDS = {
+    "german": "der die das den dem und ist sind nicht mit für wird werden ein eine auf bei wir nach beim",
+    "dutch": "het een niet van voor zijn wordt worden bij naar dat",
+    "french": "le les des du une est sont pas pour dans avec nous chaque sur",
+    "spanish": "el los las una está están para por con que cada se",
+    "portuguese": "não uma são para dos das que cada em são está",
+    "italian": "il gli della delle degli dei sono che una ogni nel è",
+    "swedish": "och är inte att för på som med ett varje",
+    "polish": "nie się jest są że dla przez oraz przy",
+    "turkish": "bir ve için ile değil bu olarak sonra",
+}
+_LANGUAGES = {language: frozenset(common.split()) for language, common in _COMMON_WORDS.items()}
+
 
 def terms(text: str) -> list[str]:
-    """In order, with repeats."""
-    return [term for word in words(text) for term in terms_of(word)]
+    """In order, with repeats. A sentence in another language of Latin script gives that language's stems as well."""
+    written = words(text)
+    found = [term for word in written for term in terms_of(word)]
+    if language := _language(text):
+        stems = [_stem_in(language, word.casefold()[:MAX_TERM]) for word in written if word.isalpha()]
+        # A query of one word has no language, and gets the English treatment, which may or may not shorten the stem.
+        known = set(found)
+        found += (s for s in dict.fromkeys((*stems, *map(_stem, stems))) if len(s) > 3 and s not in known)
+    return found
 
 
 def words(text: str) -> list[str]:
@@ -82,7 +114,24 @@ def _spell(word: str) -> str:
     return word.replace(".", "_")
 
 
+def _language(text: str) -> str:
+    """The language that at least two common words speak for, if English has fewer."""
+    said = set(text.lower().split())
+    count, language = max((len(common & said), language) for language, common in _LANGUAGES.items())
+    return language if count >= 2 and count >= len(FILLER & said) else ""
+
+
+@functools.lru_cache(maxsize=8192)
+def _stem_in(language: str, word: str) -> str:
+    import snowballstemmer  # it loads every language, which English need not wait for
+
+    stem: str = snowballstemmer.stemmer(language).stemWord(word)  # a stemmer has state, so threads cannot share one
+    return stem or word
+
+
 def _stem(word: str) -> str:
+    if not word.isascii() and (language := _SCRIPTS.get(unicodedata.name(word[0], "").partition(" ")[0])):
+        return _stem_in(language, word)
     if len(word) < 4 or not word.isascii() or not word.isalpha():
         return word
     if word.endswith("s") and not word.endswith(("ss", "us", "is")):

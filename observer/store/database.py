@@ -12,10 +12,11 @@ import aiosqlite
 
 from observer.home import Home
 from observer.lock import Lock
-from observer.store import loss
+from observer.store import loss, reindex
 from observer.store.migrate import migrate, missing_steps
 from observer.store.sql import Sql, StoreError, explained
 
+OLDEST_SQLITE = (3, 35)  # for RETURNING, and upserts that name no column
 BUSY_SECONDS = 10
 MIGRATION_WAIT_SECONDS = 15
 
@@ -40,6 +41,11 @@ class Database:
         self._connections = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
+        if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+            raise StoreError(
+                f"This Python has SQLite {sqlite3.sqlite_version}, and observer needs 3.35 or later. "
+                "Install observer with `scripts/install`, which brings a Python that has it."
+            )
         self.home.create()
         try:
             if not self.home.database.exists():
@@ -107,13 +113,15 @@ class Database:
     async def _bring_up_to_date(self) -> None:
         borrowed = not self._lock.held
         deadline = time.monotonic() + MIGRATION_WAIT_SECONDS
-        while await missing_steps(self._writer):
+        while await missing_steps(self._writer) or await reindex.is_due(self._writer):
             if self._lock.held or self._lock.take("command"):
                 try:
                     if not await self._writer.value("SELECT count(*) FROM sqlite_schema"):
                         loss.before_new_database(self.home)
                     await self._writer.run("PRAGMA journal_mode = WAL")
                     await migrate(self._writer)
+                    async with self.write() as tx:
+                        await reindex.if_due(tx)
                 finally:
                     if borrowed:
                         self._lock.release()

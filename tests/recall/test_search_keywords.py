@@ -14,6 +14,7 @@ from observer.records.problems import UsageError
 from observer.records.review import ReviewKind
 from observer.records.times import DAY
 from observer.store import index, review, revisions
+from observer.store.database import Database
 from tests.support.shelf import A_DAY_IN_2025, add_project, add_session, closed, finding, lesson, save, titles
 
 
@@ -42,6 +43,12 @@ async def shop(db):
         ("retried connections", "Retry the connection once"),
         ("cafe", "The Café menu is cached"),
         ("ПАРОЛЬ", "Пароль не сохраняется"),
+        ("пароль", "Пароли базы данных меняем каждый квартал"),
+        ("новая база", "Для новых баз нет паролей"),
+        ("паролей", "Пароль не сохраняется"),
+        ("σύνδεση", "Οι συνδέσεις κλείνουν"),
+        ("Datenbank", "Die Datenbanken werden nicht gesichert"),
+        ("connessione", "Le connessioni del pool sono chiuse ogni notte"),
         ("用户", "修复了用户身份验证"),
         ("户", "修复了用户身份验证"),
         ("pytest", "重跑pytest后"),
@@ -207,3 +214,15 @@ async def test_a_pasted_log_is_searched_by_its_error_and_not_its_noise(db, finde
     noise = "\n".join(f"worker {number} collecting plugins from rootdir" for number in range(4))
     log = f"$ make export\n{noise}\nRuntimeError: ledger is locked by the export"
     assert (await titles(finder, shop, log))[0] == "The ledger is locked while the export runs"
+
+
+async def test_a_store_from_before_the_stems_is_indexed_again_when_opened(db, shop):
+    await save(db, lesson(shop, "Пароли меняем каждый квартал"))
+    await add_session(db, shop, "monday", "Где хранятся пароли?")
+    async with db.write() as tx:
+        for kind in index.KINDS:
+            await tx.run(f"UPDATE {kind}_terms SET title = 'пароли'")
+        await tx.run("DELETE FROM migrations WHERE name LIKE '%stems'")
+    async with Database(db.home) as upgraded, finding(upgraded, embedding_model="none") as finder:
+        assert await titles(finder, shop, "пароль") == ["Пароли меняем каждый квартал"]
+        assert len(await upgraded.read.all("SELECT 1 FROM passage_terms WHERE passage_terms MATCH 'парол'")) == 1
