@@ -29,7 +29,7 @@ DatabaseOption = Annotated[
     ),
 ]
 
-token = typer.Typer(help="Create, list and revoke the hub's tokens.", no_args_is_help=True)
+token = typer.Typer(help="Create, list, revoke and confirm the hub's tokens.", no_args_is_help=True)
 
 
 def serve(
@@ -131,6 +131,26 @@ def revoke(
         print_json({"revoked": ids})
     else:
         say(f"Revoked {counted(len(ids), 'token')}.")
+
+
+@token.command()
+def confirm(
+    ids: Annotated[list[str] | None, typer.Argument(metavar="ID...", help="As listed.", show_default=False)] = None,
+    person: Annotated[list[str] | None, typer.Option(help="All of this person's.", show_default=False)] = None,
+    database_url: DatabaseOption = "",
+    as_json: JsonOption = False,
+) -> None:
+    """Let tokens serve again after a restore, with the rights that they had in the dump."""
+    if not (ids or person):
+        raise UsageError("Say what to confirm: tokens by their ids, or all of a --person. `hub token list` shows them.")
+    _check(database_url)
+    from observer.hub import tokens
+
+    done = _with_database(database_url, lambda postgres: tokens.confirm(postgres, ids or (), person or ()))
+    if as_json:
+        print_json({"confirmed": done})
+    else:
+        say(f"Confirmed {counted(len(done), 'token')}.")
 
 
 def read_audit(database_url: str, limit: int, name: str) -> "Sequence[AuditLine]":

@@ -101,7 +101,11 @@ class Api:
 
     async def _caller(self, request: Request) -> Caller:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        caller = await self._identify(token) if scheme.lower() == "bearer" and protocol.TOKEN.fullmatch(token) else None
+        is_token = scheme.lower() == "bearer" and protocol.TOKEN.fullmatch(token)
+        try:
+            caller = await self._identify(token) if is_token else None
+        except tokens.SuspendedError as error:
+            raise HTTPException(403, str(error)) from None
         if caller is None:
             raise HTTPException(401, "The token is unknown, expired or revoked.", {"WWW-Authenticate": "Bearer"})
         if caller.requests > self.requests_per_minute:

@@ -1,19 +1,29 @@
-"""Tokens and their rights. Only a token's hash is stored, and every request looks it up, so revoking holds at once."""
+"""Tokens and their rights. Only a token's hash is stored, and every request looks it up, so revoking holds at once.
+
+A token that came back with a dump may have been revoked since, so it is suspended until the operator confirms it.
+"""
 
 import hashlib
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
 from observer.hub import audit
 from observer.hub.database import Postgres, writing
 from observer.records.codec import Json
-from observer.records.problems import NotFoundError, UsageError
+from observer.records.problems import NotFoundError, ObserverError, UsageError
 from observer.records.times import to_iso
 from observer.sharing.sync.protocol import NAME, NAME_FORM, PERSONAL, Access, Grant, Right
 
 MAX_DAYS = 3650
+
+_CONFIRM = "UPDATE tokens SET confirmed_as = tableoid || ':' || xid(pg_current_xact_id())"
+_IS_SUSPENDED = "confirmed_as IS DISTINCT FROM t.tableoid || ':' || t.xmin"
+
+
+class SuspendedError(ObserverError):
+    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +55,7 @@ async def create(
             "INSERT INTO tokens (id, hash, person, label, expires_at) VALUES (%s, %s, %s, %s, now() + %s)",
             (token_id, _hash(token), person, label, timedelta(days=days)),
         )
+        await postgres.execute(f"{_CONFIRM} WHERE id = %s", (token_id,))
         await audit.record(postgres, [("token", f"{token_id} for {person}")], None)
         for kind, name, right in logs + [("person", person, Right.WRITER)] * personal:
             await postgres.execute("INSERT INTO logs (kind, name) VALUES (%s, %s) ON CONFLICT DO NOTHING", (kind, name))
@@ -59,10 +70,11 @@ async def create(
 
 async def every(postgres: Postgres) -> list[Json]:
     found = await postgres.execute(
-        """SELECT t.id, t.person, t.label,
+        f"""SELECT t.id, t.person, t.label,
                   CASE WHEN t.revoked_at NOTNULL THEN 'revoked'
-                       WHEN t.expires_at <= now() THEN 'expired' ELSE 'active' END,
-                  coalesce(json_object_agg(l.name, g."right") FILTER (WHERE l.kind = 'project'), '{}'),
+                       WHEN t.expires_at <= now() THEN 'expired'
+                       WHEN bool_or({_IS_SUSPENDED}) THEN 'suspended' ELSE 'active' END,
+                  coalesce(json_object_agg(l.name, g."right") FILTER (WHERE l.kind = 'project'), '{{}}'),
                   coalesce(bool_or(l.kind = 'person'), false),
                   extract(epoch FROM t.created_at)::float8, extract(epoch FROM t.expires_at)::float8,
                   (SELECT extract(epoch FROM minute)::float8 FROM request_counts WHERE token_id = t.id)
@@ -88,6 +100,23 @@ async def revoke(postgres: Postgres, *, token_id: str = "", person: str = "") ->
     return ids
 
 
+async def confirm(postgres: Postgres, ids: Sequence[str], persons: Sequence[str]) -> list[str]:
+    """Lets suspended tokens serve again. Returns their ids."""
+    async with writing(postgres):
+        known = {name async for row in await postgres.execute("SELECT id, person FROM tokens") for name in row}
+        if unknown := {*ids, *persons} - known:
+            raise NotFoundError(f"There is no token or person {min(unknown)!r}. `observer hub token list` shows them.")
+        confirmed = await postgres.execute(
+            f"""{_CONFIRM} WHERE id IN (
+                    SELECT id FROM tokens t WHERE (id = ANY(%s) OR person = ANY(%s)) AND {_IS_SUSPENDED}
+                ) AND revoked_at IS NULL RETURNING id""",
+            (list(ids), list(persons)),
+        )
+        done = [each async for (each,) in confirmed]
+        await audit.record(postgres, [("confirm", each) for each in done], None)
+    return done
+
+
 async def expel(postgres: Postgres, caller: Caller, log_id: int, person: str) -> int:
     """Takes the project from all of a person's tokens, and says from how many."""
     async with writing(postgres):
@@ -103,13 +132,15 @@ async def expel(postgres: Postgres, caller: Caller, log_id: int, person: str) ->
 async def identify(postgres: Postgres, token: str) -> Caller | None:
     """Also counts the request. None for a token that is unknown, expired or revoked."""
     found = await postgres.execute(
-        """WITH token AS (SELECT * FROM tokens WHERE hash = %s AND revoked_at IS NULL AND expires_at > now()),
+        f"""WITH token AS (
+               SELECT *, {_IS_SUSPENDED} AS is_suspended FROM tokens t
+               WHERE hash = %s AND revoked_at IS NULL AND expires_at > now()),
            counted AS (
                INSERT INTO request_counts AS c SELECT id, date_trunc('minute', now()), 1 FROM token
                ON CONFLICT (token_id) DO UPDATE SET minute = greatest(c.minute, excluded.minute),
                    requests = CASE WHEN excluded.minute > c.minute THEN 1 ELSE c.requests + 1 END
                RETURNING requests)
-           SELECT t.id, t.person, extract(epoch FROM t.expires_at)::float8, c.requests, h.uid, h.secret,
+           SELECT t.id, t.person, extract(epoch FROM t.expires_at)::float8, c.requests, h.uid, h.secret, t.is_suspended,
                   l.id, CASE l.kind WHEN 'project' THEN l.name ELSE %s END, g."right", l.last, l.mark
            FROM token t CROSS JOIN counted c CROSS JOIN hub h
            LEFT JOIN grants g ON g.token_id = t.id LEFT JOIN logs l ON l.id = g.log_id ORDER BY l.name""",
@@ -117,8 +148,13 @@ async def identify(postgres: Postgres, token: str) -> Caller | None:
     )
     if not (rows := await found.fetchall()):
         return None
-    token_id, person, expires_at, requests, hub, secret = rows[0][:6]
-    logs = [row[6:] for row in rows if row[6] is not None]
+    token_id, person, expires_at, requests, hub, secret, is_suspended = rows[0][:7]
+    if is_suspended:
+        raise SuspendedError(
+            "Its database was restored, so this token is suspended. "
+            f"Ask whoever runs the hub for `observer hub token confirm {token_id}`."
+        )
+    logs = [row[7:] for row in rows if row[7] is not None]
     grants = tuple(Grant(name=name, right=Right(right), last=last, mark=mark) for _, name, right, last, mark in logs)
     access = Access(uid=hub, person=person, expires_at=expires_at, grants=grants)
     return Caller(token_id, access, {name: log_id for log_id, name, *_ in logs}, requests, secret)

@@ -228,6 +228,7 @@ async def test_a_restored_hub_is_refilled_with_authors_kept_and_forgets_again(hu
     await settle(alice, bob)
 
     hub.postgres.restore(hub.database_url, backup)
+    await hub.confirm("alice", "bob", "carol", "dave")
     for number in range(3):  # the log grows past the place where Bob was
         await carol.remember(f"Carol {number}")
     await carol.sync()

@@ -82,6 +82,10 @@ class Hub:
         async with database.connect(self.database_url) as postgres:
             await tokens.revoke(postgres, person=person)
 
+    async def confirm(self, *persons):
+        async with database.connect(self.database_url) as postgres:
+            await tokens.confirm(postgres, (), persons)
+
     def http(self, token, url=None):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         return httpx.Client(base_url=url or self.replica.url, headers=headers, timeout=60, verify=False)
