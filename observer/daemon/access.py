@@ -1,8 +1,9 @@
 """Who may reach the daemon. The Unix socket is its owner's alone. On loopback, any local user and any web page can
 knock, so a request needs the token, our own Host, and no foreign Origin.
 
-A browser trades the token, or a one-time code, for a cookie. Browsers send cookies to every port of a host, so the
-cookie is not the token: it opens the viewer and reads the API, and cannot run jobs, hooks or tools.
+A browser trades the token, or a one-time code, for a secret path and a cookie that is bound to that path. Browsers send
+cookies to every port of a host, but no other server knows the path, and the referrer policy keeps it from them. The two
+open the viewer and read the API, only together and only on this port, and cannot run jobs, hooks or tools.
 """
 
 import hmac
@@ -31,6 +32,7 @@ HEADERS = {
 COOKIE_SECONDS = 365 * 24 * 3600
 CODE_SECONDS = 300
 MAX_CODES = 20
+COOKIE = "observer-pass"
 
 _FOR_PROGRAMS = ("/api/", "/hook/", "/mcp")
 
@@ -65,9 +67,9 @@ class Codes:
 class Access:
     def __init__(self, app: ASGIApp, token: str, port: int, codes: Codes) -> None:
         self._app, self._token, self._codes = app, token, codes
-        self._pass = hmac.new(token.encode(), b"viewer", "sha256").hexdigest()
+        self._pass = hmac.new(token.encode(), f"pass {port}".encode(), "sha256").hexdigest()
+        self._root = "/" + hmac.new(token.encode(), f"path {port}".encode(), "sha256").hexdigest()[:24]
         self._hosts = {f"127.0.0.1:{port}", f"localhost:{port}"}
-        self._cookie = f"observer-{port}"  # cookies ignore ports, and another daemon may have the next one
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         server = scope.get("server")
@@ -82,6 +84,8 @@ class Access:
                 message["headers"] = [*message["headers"], *added]
             await send(message)
 
+        if _same(scope["path"][: len(self._root) + 1], f"{self._root}/"):
+            scope = {**scope, "root_path": self._root}
         await (self._intercept(Request(scope)) or self._app)(scope, receive, send_with_headers)
 
     def _intercept(self, request: Request) -> Response | None:
@@ -90,11 +94,11 @@ class Access:
             return _refusal(403, "This server answers only as 127.0.0.1 or localhost.")
         if origin not in (None, f"http://{host}"):
             return _refusal(403, "Requests from other sites are refused.")
-        path, reads = request.scope["path"], request.method in ("GET", "HEAD")
+        path, reads = site.path_of(request), request.method in ("GET", "HEAD")
         scheme, _, credential = request.headers.get("authorization", "").partition(" ")
         if (scheme.lower() == "bearer" and _same(credential, self._token)) or path in site.PUBLIC:
             return None
-        has_cookie = _same(request.cookies.get(self._cookie, ""), self._pass)
+        has_cookie = bool(request.scope.get("root_path")) and _same(request.cookies.get(COOKIE, ""), self._pass)
         if request.method == "GET":
             if _same(request.query_params.get("token", ""), self._token):
                 return None if path.startswith("/api/") else self._sign_in(request)
@@ -113,8 +117,9 @@ class Access:
 
     def _sign_in(self, request: Request) -> Response:
         """Redirects, so that the token or code leaves the address bar and the history."""
-        response = RedirectResponse(request.url.remove_query_params(["token", "code"]), 303)
-        response.set_cookie(self._cookie, self._pass, COOKIE_SECONDS, httponly=True, samesite="strict")
+        address = request.url.remove_query_params(["token", "code"]).replace(path=self._root + site.path_of(request))
+        response = RedirectResponse(address, 303)
+        response.set_cookie(COOKIE, self._pass, COOKIE_SECONDS, path=f"{self._root}/", httponly=True, samesite="strict")
         return response
 
 

@@ -60,15 +60,20 @@ def routes(host: Host) -> list[BaseRoute]:
     ]
 
 
+def path_of(request: Request) -> str:
+    """Without the secret path that a signed-in browser is under."""
+    return str(request.scope["path"]).removeprefix(request.scope.get("root_path", ""))
+
+
 def wants_page(request: Request) -> bool:
-    return "text/html" in request.headers.get("accept", "") and not request.url.path.startswith("/api/")
+    return "text/html" in request.headers.get("accept", "") and not path_of(request).startswith("/api/")
 
 
 async def not_found(host: Host, request: Request) -> Response:
     async def view(_: Visit) -> Response:
         raise NotFoundError("There is no such page. Check the address.")
 
-    if request.scope["path"] in PUBLIC:  # gone since the start, as in an update
+    if path_of(request) in PUBLIC:  # gone since the start, as in an update
         return Response(status_code=404)
     return await _answer(host, view, request)
 
@@ -86,7 +91,7 @@ async def _answer(host: Host, view: View, request: Request) -> Response:
         status = next((code for kind, code in _STATUSES if isinstance(error, kind)), 503)
         return await visit.bare_page("refused.html", status, status=status, error=str(error))
     except Exception:
-        log.exception("The page %s failed", request.url.path)
+        log.exception("The page %s failed", path_of(request))
         remedy = "This page failed. After an update, run `observer upgrade`; else report what `observer logs` shows."
         return await visit.bare_page("refused.html", 500, status=500, error=remedy)
 

@@ -53,6 +53,7 @@ class Visit:
     def __init__(self, request: Request, host: Host, known: Sequence[Project] = (), version: str = "") -> None:
         self.request, self.host, self.memory, self.sql = request, host, host.memory, host.memory.db.read
         self.projects, self.version = known, version
+        self.root: str = request.scope.get("root_path", "")  # every page's address starts with it
         self.project = next((project for project in known if project.path == self.get("project")), None)
         self._names = _short_names([project.path for project in known])
 
@@ -103,7 +104,7 @@ class Visit:
         """A link that stays in the chosen project."""
         chosen = {"project": self.project and self.project.path, **parameters}
         query = urlencode({name: value for name, value in chosen.items() if value}, safe="/:")
-        return f"{path}?{query}" if query else path
+        return f"{self.root}{path}?{query}".removesuffix("?")
 
     def here(self, **changes: object) -> str:
         """This view with other parameters, from its first page."""

@@ -145,7 +145,7 @@ def measure(folder: Path, runs: int) -> bool:
             stack.enter_context(demo.serving(home, folder))
             link = sign_in_link(home)["url"]
             browser = stack.enter_context(httpx.Client(base_url=link.partition("?")[0], timeout=120, trust_env=False))
-            browser.get(link)
+            browser.base_url = browser.get(link).headers["location"]
             browsers.append(browser)
         print(f"{'median ms':22}{SIZES[0]:>9,}{SIZES[1]:>9,}{'ratio':>8}")
         ratios = []

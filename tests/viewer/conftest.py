@@ -13,18 +13,19 @@ class Viewer:
     def __init__(self, daemon):
         self.daemon, self.url = daemon, daemon.get("status")["url"]
         self.http = httpx.Client(base_url=self.url, headers={"accept": "text/html"}, follow_redirects=True, timeout=60)
-        self.http.get(self.link())
+        self.root = self.http.get(self.link()).url.path.rstrip("/")
+        self.http.base_url = self.site = self.url + self.root
 
     def link(self):
         return client.request(self.daemon.home, "POST", "/api/sign-in")["url"]
 
     def page(self, path, status=200, /, **query):
-        answer = self.http.get(path, params=query)
+        answer = self.http.get(path.removeprefix(self.root), params=query)
         assert answer.status_code == status, answer.text
         return answer.text
 
     def post(self, path, status=200, **form):
-        answer = self.http.post(path, data=form, headers={"origin": self.url})
+        answer = self.http.post(path.removeprefix(self.root), data=form, headers={"origin": self.url})
         assert answer.status_code == status, answer.text
         return answer.text
 

@@ -28,8 +28,11 @@ def test_strangers_are_refused_everywhere_and_change_nothing(viewer, fix, home):
         assert viewer.http.get("/static/%2e%2e/visit.py").status_code == 404
     assert viewer.lesson(fix["id"])["revision"] == fix["revision"] and not viewer.daemon.get("status")["paused_since"]
 
-    # Any other server on this host is sent the cookie too.
-    (cookie,) = cookies.values()
+    # Neither the cookie nor the path opens anything alone.
+    ((name, cookie),) = cookies.items()
+    for path in ("/", "/api/status"):
+        assert httpx.get(viewer.url + path, headers={"cookie": f"{name}={cookie}"}).status_code == 401
+        assert httpx.get(viewer.site + path).status_code == 401
     assert home.token.read_text() not in cookie
     assert httpx.get(f"{viewer.url}/api/status", headers={"authorization": f"Bearer {cookie}"}).status_code == 401
     for path in ("/api/jobs/index", "/api/sign-in", "/mcp", "/hook/codex/Stop"):
@@ -40,18 +43,19 @@ def test_a_code_signs_in_once_and_the_token_always(viewer, home):
     link = viewer.link()
     for address in (link, *2 * [f"{viewer.url}/?token={home.token.read_text()}"]):
         answer = httpx.get(f"{address}&q=cent")
-        assert answer.status_code == 303 and answer.headers["location"] == f"{viewer.url}/?q=cent"
-        assert {"httponly", "samesite=strict"} <= set(answer.headers["set-cookie"].lower().split("; "))
+        assert answer.status_code == 303 and answer.headers["location"] == f"{viewer.site}/?q=cent"
+        attributes = set(answer.headers["set-cookie"].lower().split("; "))
+        assert {"httponly", "samesite=strict", f"path={viewer.root}/"} <= attributes
     assert httpx.get(link).status_code == 401
-    assert viewer.http.get(link).url == f"{viewer.url}/"
 
 
 def test_pages_may_load_nothing_from_elsewhere_and_run_nothing_inline(viewer):
     answer = viewer.http.get("/")
     policy = answer.headers["content-security-policy"]
+    assert answer.headers["referrer-policy"] == "same-origin"
     assert "default-src 'none'" in policy and "unsafe" not in policy
     for address in re.findall(r'(?:src|href)="([^"#]+)"', answer.text):
-        assert address.startswith("/") and viewer.http.get(address).status_code == 200
+        assert address.startswith("/") and viewer.http.get(viewer.url + address).status_code == 200
 
 
 def test_view_opens_the_current_project_without_showing_the_token(viewer, fix, repo, home, tmp_path, monkeypatch):

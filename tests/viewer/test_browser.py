@@ -1,3 +1,5 @@
+import http.server
+import threading
 import time
 
 import pytest
@@ -80,7 +82,7 @@ def test_keys_typing_and_back(fix, viewer, page):
     page.keyboard.type("parse_price")
     expect(page.get_by_text("Best matches")).to_be_visible()
     page.get_by_role("radio", name="dead end").check()
-    expect(page).to_have_url(f"{viewer.url}/?q=parse_price&type=dead-end")
+    expect(page).to_have_url(f"{viewer.site}/?q=parse_price&type=dead-end")
     expect(page.locator(".row .kind.bugfix")).to_have_count(0)
     page.go_back()
     expect(page.get_by_role("radio", name="All")).to_be_checked()
@@ -93,8 +95,8 @@ def test_keys_typing_and_back(fix, viewer, page):
     for key in "jjk":
         page.keyboard.press(key)
     page.keyboard.press("Enter")
-    expect(page).to_have_url(f"{viewer.url}/lessons/{fix['id']}")
-    page.locator("aside a[href^='/sessions/']").click()
+    expect(page).to_have_url(f"{viewer.site}/lessons/{fix['id']}")
+    page.locator("aside a[href*='/sessions/']").click()
     page.get_by_role("button", name="Copy").click()
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     assert page.evaluate("navigator.clipboard.readText()") == viewer.daemon.sessions()[0]["resume"]
@@ -106,7 +108,7 @@ def test_a_page_left_open_keeps_up_and_keeps_its_search(viewer, repo, page):
     page.evaluate("window.isSamePage = true")
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
-    expect(page).to_have_url(f"{viewer.url}/#main")
+    expect(page).to_have_url(f"{viewer.site}/#main")
 
     viewer.ingest(rounding_fixed(repo, 2))
     expect(page.locator(".row")).to_have_count(3)
@@ -132,10 +134,29 @@ def test_an_open_page_outlasts_a_failed_update(viewer, repo):
         page = browser.new_page()
         page.clock.install()
         page.goto(viewer.link())
-        page.route(f"{viewer.url}/", lambda route: route.fulfill(status=503, content_type="text/html", body="Held up"))
+        page.route(f"{viewer.site}/", lambda route: route.fulfill(status=503, content_type="text/html", body="Held up"))
         viewer.ingest(rounding_fixed(repo, 2))
         expect(page.get_by_text("Not updating")).to_be_visible()
         page.unroute_all(behavior="wait")
         page.clock.fast_forward("01:01")
         expect(page.locator(".row")).to_have_count(3)
         expect(page.get_by_text("Live", exact=True)).to_be_visible()
+
+
+def test_another_local_server_is_sent_nothing_that_opens_the_viewer(viewer):
+    heard = []
+
+    class DevServer(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            heard.append(self.headers)
+            self.send_error(404)
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), DevServer) as server, chromium() as browser:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        page = browser.new_page()
+        page.goto(viewer.link())
+        with page.expect_navigation():
+            page.evaluate(f"location.href = 'http://127.0.0.1:{server.server_port}/'")
+        assert page.evaluate("document.cookie + document.referrer") == ""
+        server.shutdown()
+    assert heard and not any(headers["cookie"] or headers["referer"] for headers in heard)

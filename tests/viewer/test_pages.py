@@ -132,7 +132,7 @@ def test_a_bugfix_shows_the_way_there_its_session_and_who_was_told(viewer, fix, 
         "with a prompt",
     ):
         assert shown in html
-    session = viewer.page(re.search(r'href="(/sessions/\d+)"', html)[1])
+    session = viewer.page(re.search(r'href="/\w+(/sessions/\d+)"', html)[1])
     assert "claude --resume fix-2" in session and session.count('class="learned"') == 3
     assert "off by a cent" in viewer.page("/sessions", q="invoice cent")
 
@@ -194,7 +194,7 @@ async def test_review_accepts_rejects_and_undoes(viewer, fix, repo, db):
     async with db.write() as tx:
         await review.file(tx, ReviewKind.CONTRADICTION, first, fix["id"])
         await review.file(tx, ReviewKind.CONTRADICTION, second, fix["id"])
-    one, other = re.findall(r'action="(/review/\d+)/accept"', viewer.page("/review"))
+    one, other = re.findall(r'action="/\w+(/review/\d+)/accept"', viewer.page("/review"))
     viewer.post(f"{one}/accept")
     assert "Nothing waits" in viewer.post(f"{other}/reject")
     assert [viewer.lesson(number)["status"] for number in (first, second)] == ["superseded", "active"]
@@ -203,7 +203,7 @@ async def test_review_accepts_rejects_and_undoes(viewer, fix, repo, db):
     before = len(viewer.lessons())
     viewer.job("consolidate")
     assert len(viewer.lessons()) < before
-    assert "undone" in viewer.post(re.search(r'action="(/runs/\d+/undo)"', viewer.page("/review"))[1])
+    assert "undone" in viewer.post(re.search(r'action="/\w+(/runs/\d+/undo)"', viewer.page("/review"))[1])
     assert len(viewer.lessons()) == before
 
 

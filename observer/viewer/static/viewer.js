@@ -88,7 +88,7 @@ async function catchUp() {
 function listen() {
   stream?.close();
   if (document.hidden) return;
-  stream = new EventSource("/live");
+  stream = new EventSource(`${document.body.dataset.root}/live`);
   stream.onerror = () => showConnection(OFFLINE);
   stream.onmessage = ({ data }) => {
     showConnection();
