@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import AsyncIterator, Iterator, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from observer import __version__, client
 from observer.agents import AGENTS
@@ -92,7 +93,10 @@ def _daemon(home: Home) -> Check:
 async def _settings(each: Client, site: Site) -> Check:
     name = f"{each.name} settings"
     try:
-        if absent := missing(each.entries(site)):
+        needed = [
+            entry for entry in each.entries(site) if entry.part is not Part.PERMISSIONS
+        ]  # the user's to take back
+        if absent := [entry for entry in missing(needed) if not SettingsFile(Path(entry.file)).is_edited(entry)]:
             parts = ", ".join(dict.fromkeys(entry.part for entry in absent))
             return Check(name, False, f"Missing from {absent[0].file}: {parts}.", REINSTALL)
         if each.name in _HOOKS_OFF:

@@ -24,7 +24,7 @@ from observer.records.problems import ObserverError
 SERVICE_START_SECONDS = 5
 OWN_FILES = (
     *("config.toml", "environment.json", "installed.json", "hub.json", "token", "stopped", "greetings.json*"),
-    *("observer.db*", "forgotten.jsonl", "chroma", "chroma.attempts"),
+    *("observer.db*", "database.made", "database.lost", "forgotten.jsonl", "chroma", "chroma.attempts"),
     *("backups", "doctor", "prompts", "spool", "worker"),
     *("daemon.lock", "daemon.sock", "daemon.log*", "daemon.err", "daemon.starts"),
 )

@@ -14,6 +14,7 @@ class Record:
     version: str = ""
     entries: dict[str, list[Entry]] = field(default_factory=dict)  # by client: those that are ours to remove
     may_remember: list[str] = field(default_factory=list)  # clients where `remember` raises no prompt
+    granted: dict[str, list[str]] = field(default_factory=dict)  # by client: permissions that were once in place
     # Files, folders, and [file, key, ...] for containers in files, that were not there before.
     created: list[tuple[str, ...]] = field(default_factory=list)
     history_is_settled: bool = False  # the last days were read, or the user said not to

@@ -57,8 +57,9 @@ class SettingsFile:
     def add(self, entry: Entry) -> None:
         """Replaces an older form of the entry, or one that points to another data folder."""
         if not entry.path:
-            if self._text.strip() and SIGNATURE not in self._text:
-                raise TakenError(f"{self.path} is not observer's, and was left alone. Rename it to make room.")
+            if self._text.strip() and not self._is_another_folders(entry):
+                cause = "was edited" if SIGNATURE in self._text else "is not observer's"
+                raise TakenError(f"{self.path} {cause}, and was left alone. Rename it to get observer's.")
             self._text = entry.value
             return
         found = self.document.get(entry.path)
@@ -77,7 +78,7 @@ class SettingsFile:
 
     def remove(self, entry: Entry) -> None:
         if not entry.path:
-            self._text = "" if SIGNATURE in self._text else self._text
+            self._text = "" if self.has(entry) else self._text
             return
         found = self.document.get(entry.path)
         if found is None:
@@ -87,6 +88,10 @@ class SettingsFile:
         elif found == entry.value or (isinstance(found, dict) and found.get("command") == _command(entry.value)):
             self.document.remove(entry.path)
         self._text = self.document.text
+
+    def is_edited(self, entry: Entry) -> bool:
+        """Whether it is a whole file of observer's that someone has changed."""
+        return not entry.path and SIGNATURE in self._text and not self.has(entry)
 
     def lacks(self, path: tuple[str, ...]) -> bool:
         return self.document.get(path) is None
@@ -120,6 +125,10 @@ class SettingsFile:
                 f"{self.path}: cannot be written ({error.strerror}). Make it writable and try again."
             ) from error
         return True
+
+    def _is_another_folders(self, entry: Entry) -> bool:
+        launching = [line for line in entry.value.splitlines() if HOOK_LAUNCHER in line]
+        return SIGNATURE in self._text and any(line not in self._text for line in launching)
 
     def _read(self) -> bytes | None:
         try:

@@ -1,15 +1,16 @@
 """Brings a client's files to a wanted set of entries; uninstalling is wanting none.
 
-Each file is backed up before it changes, and a file that is refused does not keep the others from being done.
+What the user has edited or taken back stays so. Each file is backed up before it changes, and a file that is
+refused does not keep the others from being done.
 """
 
 import contextlib
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from observer.agents.wiring import HOOK_LAUNCHER, MCP_LAUNCHER, Entry
+from observer.agents.wiring import HOOK_LAUNCHER, MCP_LAUNCHER, PERMITTED_TOOLS, Entry, Part
 from observer.files import write_atomically
 from observer.home import Home
 from observer.install.record import Record, save_record
@@ -17,6 +18,7 @@ from observer.install.settings import SettingsFile, TakenError
 from observer.records.problems import ObserverError
 
 ATTEMPTS = 3  # a running Claude Code rewrites its state file all the time
+EVERY_TOOL = "*"
 
 
 @dataclass(slots=True)
@@ -30,7 +32,17 @@ class Wired:
 def wire(home: Home, record: Record, name: str, wanted: Sequence[Entry]) -> Wired:
     wired = Wired()
     ours = record.entries.get(name, [])
-    now_ours = []
+    granted = {*record.granted.get(name, ()), *(_permitted(entry) for entry in ours if entry.permits)}
+    withdrawn = [entry for entry in wanted if _is_withdrawn(entry, granted, ours)]
+    if withdrawn:
+        wired.kept.append(
+            f"{withdrawn[0].file}: a tool permission that you took back stays so. "
+            "`observer uninstall`, then `observer install`, grants it again."
+        )
+    wanted = [entry for entry in wanted if entry not in withdrawn]
+    wanted += [_without_permissions(entry) for entry in withdrawn if entry.part is Part.MCP]
+    now_ours = [entry for entry in withdrawn if entry in ours and entry.part is Part.PERMISSIONS]
+    ours = [entry for entry in ours if entry not in now_ours]
     for file in dict.fromkeys(entry.file for entry in (*ours, *wanted)):
         ours_here = [entry for entry in ours if entry.file == file]
         try:
@@ -39,9 +51,10 @@ def wire(home: Home, record: Record, name: str, wanted: Sequence[Entry]) -> Wire
             wired.failures.append(str(error))
             now_ours += ours_here
     record.entries[name] = now_ours
-    permitting = [entry for entry in wanted if entry.permits]
+    in_place = {_permitted(entry) for entry in wired.in_place if entry.permits}
+    record.granted[name] = sorted(granted | in_place)
     record.may_remember = [other for other in record.may_remember if other != name]
-    if permitting and all(entry in wired.in_place for entry in permitting):
+    if in_place & {"remember", EVERY_TOOL}:
         record.may_remember = sorted([*record.may_remember, name])
     save_record(home, record)
     return wired
@@ -52,6 +65,26 @@ def missing(entries: Sequence[Entry]) -> list[Entry]:
     return [entry for entry in entries if not files[entry.file].has(entry)]
 
 
+def _permitted(entry: Entry) -> str:
+    """The tool's own name, which stays when the agent's name for it changes."""
+    named = entry.value if entry.in_list else "".join(entry.path[-1:])
+    return next((tool for tool in PERMITTED_TOOLS if named.endswith(f"_{tool}")), EVERY_TOOL)
+
+
+def _is_withdrawn(entry: Entry, granted: set[str], ours: Sequence[Entry]) -> bool:
+    if not entry.permits or _permitted(entry) not in granted:
+        return False
+    forms = [entry, *(old for old in ours if old.permits and _permitted(old) == _permitted(entry))]
+    try:
+        return missing(forms) == forms
+    except ObserverError:  # editing the file will fail too, and say why
+        return False
+
+
+def _without_permissions(server: Entry) -> Entry:
+    return replace(server, value={key: server.value[key] for key in ("command", "args")}, permits=False)
+
+
 def _edit(home: Home, record: Record, wired: Wired, ours: list[Entry], wanted: list[Entry]) -> list[Entry]:
     """Changes one file, and returns the entries in it that are now ours."""
     first = (ours + wanted)[0]
@@ -59,8 +92,10 @@ def _edit(home: Home, record: Record, wired: Wired, ours: list[Entry], wanted: l
     for _ in range(ATTEMPTS):
         file = SettingsFile(path, first.blank)
         created = _absent(file, wanted)
+        # A server that is in place is not written anew, since the user may have adjusted its permissions.
+        standing = [entry.path for entry in wanted if entry.part is Part.MCP and file.has(entry)]
         for entry in ours:
-            if entry not in wanted:
+            if entry not in wanted and entry.path not in standing:
                 file.remove(entry)
         found = [entry for entry in wanted if file.has(entry)]
         added, kept = _add(file, [entry for entry in wanted if entry not in found])
@@ -76,9 +111,11 @@ def _edit(home: Home, record: Record, wired: Wired, ours: list[Entry], wanted: l
             wired.changed.append(first.file)
             record.created += [place for place in created if place not in record.created]
             _remove_empty_folders(record, path)
+        if not wanted and file.is_edited(first):
+            kept.append(f"{path} was edited, and was left in place. Delete it if you no longer want it.")
         wired.in_place += found + added
         wired.kept += dict.fromkeys(kept)
-        return [
+        return [entry for entry in ours if wanted and file.is_edited(entry)] + [
             entry for entry in wanted if entry in added or (entry in found and (entry in ours or _is_signed(entry)))
         ]
     raise ObserverError(f"{path} keeps changing, so it was left alone. Close the program that writes it and try again.")

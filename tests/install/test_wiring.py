@@ -114,6 +114,47 @@ def test_a_permission_that_the_user_takes_back_is_noticed(user_home, home, tmp_p
     assert not permission.is_withdrawn(home, agent, str(tmp_path))
     put(user_home, name, (user_home / name).read_text().replace(old, new))
     assert permission.is_withdrawn(home, agent, str(tmp_path))
+    taken_back = (user_home / name).read_text()
+    for _ in range(2):
+        connect(home, agent)
+        assert (user_home / name).read_text() == taken_back and permission.is_withdrawn(home, agent, str(tmp_path))
+
+
+def test_a_removed_permission_stays_out_when_it_was_there_before_or_the_plugin_takes_over(user_home, home):
+    file = put(user_home, ".claude/settings.json", '{"permissions": {"allow": ["mcp__observer__timeline"]}}')
+    connect(home, "claude-code")
+    settings = json.loads(file.read_text())
+    for tool in ("timeline", "remember"):
+        settings["permissions"]["allow"].remove(f"mcp__observer__{tool}")
+    for plugins in ({}, {"observer@observer": True}):
+        file.write_text(json.dumps(settings | {"enabledPlugins": plugins}))
+        connect(home, "claude-code")
+        allowed = json.loads(file.read_text())["permissions"]["allow"]
+        assert [name.rpartition("__")[2] for name in allowed] == ["search", "get_observations", "find_sessions"]
+        assert load_record(home).may_remember == []
+
+
+def test_a_removed_server_comes_back_without_its_permissions(user_home, home):
+    connect(home, "codex")
+    file = put(user_home, ".codex/config.toml", "")
+    for _ in range(2):
+        connect(home, "codex")
+        assert tomllib.loads(file.read_text())["mcp_servers"]["observer"].keys() == {"command", "args"}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [".claude/skills/mem-search/SKILL.md", ".gemini/policies/observer.toml", ".config/opencode/plugins/observer.js"],
+)
+def test_a_file_of_ours_that_the_user_edited_outlives_upgrades_and_the_uninstall(user_home, home, name):
+    connect(home)
+    edited = put(user_home, name, (user_home / name).read_text() + "# mine\n").read_text()
+    put(home.prompts, "mem-search.md", "A newer skill")
+    connect(home)
+    assert "A newer skill" in (user_home / ".codex/skills/mem-search/SKILL.md").read_text()
+    assert any(name in note for note in installer.uninstall(home, os.environ).notes)
+    connect(home)
+    assert (user_home / name).read_text() == edited
 
 
 def test_what_the_user_has_under_our_names_is_kept(user_home, home):
