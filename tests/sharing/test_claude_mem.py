@@ -8,10 +8,11 @@ from observer.config import save_settings
 from observer.records.filters import EVERYWHERE
 from observer.records.problems import ObserverError
 from observer.sharing.importing import find_sources
+from observer.store.migrate import migrate
 from tests.support.installed import observer
 from tests.support.repos import add_worktree
 from tests.support.secrets import SECRETS
-from tests.support.transfers import MARCH_2025, ClaudeMem, everything, homes, stored_bytes
+from tests.support.transfers import MARCH_2025, ClaudeMem, everything, homes, stored_bytes, write
 
 UNPLACED = "unplaced:claude-mem/api"
 
@@ -161,3 +162,40 @@ async def test_other_and_damaged_databases_are_named(memory, source, tmp_path):
     (tmp_path / "cut.db").write_bytes(two_of_a_name(source).read_bytes()[:5000])
     with pytest.raises(ObserverError, match="cannot be read"):
         await memory.sharing.import_(tmp_path / "cut.db")
+
+
+def with_a_merger(source, repo, **fields):
+    source.session("s1", "shop", repo).observation("Prices are cents").observation("Zanzibar buys us", **fields)
+    source.add("session_summaries", learned="Zanzibar buys us in May")
+    return source.session("s2", "shop", repo).observation("Taxes round down").close()
+
+
+async def test_what_is_marked_sensitive_is_left_out(memory, source, repo, home):
+    report = await memory.sharing.import_(with_a_merger(source, repo, type="sensitive"))
+    assert report.added == 2 and "sensitive" in report.notes[0]
+    assert b"zanzibar" not in stored_bytes(home).lower()
+
+
+async def test_what_an_earlier_import_let_in_is_held_for_review(memory, source, repo):
+    await memory.sharing.import_(with_a_merger(source, repo, concepts=["gotcha", "sensitive"]))  # as it was stored
+    assert await memory.search("zanzibar", project=repo) and await memory.sessions("zanzibar", project=repo)
+    async with memory.db.maintain() as sql:
+        await sql.run("DELETE FROM migrations WHERE name LIKE '%sensitive_imports'")
+        await migrate(sql)
+    assert not await memory.search("zanzibar", project=repo) and not await memory.sessions("zanzibar", project=repo)
+    assert "Zanzibar" not in repr(await memory.sessions(project=repo))
+    assert len(await memory.search("", project=repo)) == 2
+    scope = await memory.scope(repo)
+    (item,) = await memory.upkeep.inbox(scope)
+    await memory.upkeep.accept(scope, item.id)
+    assert await memory.search("zanzibar", project=repo)
+
+
+@pytest.mark.parametrize(
+    "settings", ['{"CLAUDE_MEM_DATA_DIR": "~/mem"}', '\ufeff{"env": {"CLAUDE_MEM_DATA_DIR": "~/mem"}}']
+)
+async def test_a_data_folder_named_in_its_settings_is_found(memory, user_home, repo, settings):
+    moved = with_a_merger(ClaudeMem(user_home / "mem" / "claude-mem.db"), repo)
+    write(user_home / ".claude-mem" / "settings.json", settings)
+    assert [found.path for found in find_sources(os.environ)] == [moved]
+    assert (await memory.sharing.import_(user_home / ".claude-mem")).added == 3

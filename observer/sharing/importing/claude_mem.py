@@ -1,25 +1,30 @@
 """A claude-mem database, of any schema version that has observations. It is only read, even while its worker runs.
 
 Of its tool records, which hold raw and unredacted output, only the working directories are looked at.
+Rows of the type `sensitive` stay behind, and so do the prompts and summaries of their sessions, which tell the same.
 """
 
 import json
+import os
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from observer.agents import AGENTS
+from observer.agents.agent import user_folder
 from observer.capture.redact import redact
 from observer.distill.rules.prose import shorten
 from observer.distill.rules.summary import MAX_ITEM, MAX_ITEMS
+from observer.files import read_text
 from observer.records.codec import digest
 from observer.records.observations import Draft, ObservationType
 from observer.records.problems import ObserverError
 from observer.records.sessions import Session, Summary
 from observer.records.times import LATEST_TIME
+from observer.records.wording import counted
 from observer.sharing import markdown
 from observer.sharing.exchange import Said
 from observer.sharing.importing.findings import Clues, Finding, Item, Remark, Talk, title_of
@@ -32,19 +37,32 @@ MAX_FILES = 50
 
 Row = dict[str, Any]
 
+_USUAL, _VARIABLE = ".claude-mem", "CLAUDE_MEM_DATA_DIR"
 _MAGIC = b"SQLite format 3\0"
 _WAL_FLAG = 18  # the header's byte that is 2 in WAL mode
 _SUMMARY = ("request", "investigated", "learned", "completed", "next_steps", "notes")
 
 
+def data_folder(environ: Mapping[str, str]) -> Path:
+    """Where claude-mem itself would look: by its variable, then by its settings, then in the usual place."""
+    try:
+        settings = json.loads(read_text(user_folder(environ, "", _USUAL) / "settings.json"))
+        chosen = _text(settings.get("env", settings).get(_VARIABLE))
+    except (ObserverError, ValueError, AttributeError):
+        chosen = ""
+    return user_folder({**environ, _VARIABLE: environ.get(_VARIABLE) or chosen}, _VARIABLE, _USUAL)
+
+
 def files(path: Path) -> list[Path]:
+    if path.is_dir() and not (path / DATABASE).exists() and path == user_folder(os.environ, "", _USUAL):
+        path = data_folder(os.environ)
     file = path / DATABASE if path.is_dir() else path
     return [file] if file.is_file() and _header(file).startswith(_MAGIC) else []
 
 
 def count(path: Path) -> int:
     with _opened(path) as database:
-        return int(database.execute("SELECT count(*) FROM observations").fetchone()[0])
+        return sum(not _is_sensitive(kind) for (kind,) in database.execute("SELECT type FROM observations"))
 
 
 def read(paths: list[Path], clues: Clues) -> Iterator[Item]:
@@ -94,11 +112,19 @@ class _Database:
         self._names = FolderNames(self._traces, clues.paths)
 
     def items(self) -> Iterator[Item]:
+        sensitive: Counter[str] = Counter()  # by session
         for row in self._rows("observations"):
-            yield self._finding(row)
+            if _is_sensitive(row["type"]):
+                sensitive[self._stay(row)[0]] += 1
+            else:
+                yield self._finding(row)
+        if sensitive:
+            left_out = counted(sensitive.total(), "observation")
+            yield Remark(f"Left out {left_out} that claude-mem marks as sensitive, and their sessions' records.")
         prompts, summaries = self._by_session("user_prompts"), self._by_session("session_summaries")
         for row in self._sessions:
-            if talk := self._talk(row, prompts[_session_id(row)], summaries[_session_id(row)]):
+            session = _session_id(row)
+            if session not in sensitive and (talk := self._talk(row, prompts[session], summaries[session])):
                 yield talk
 
     def _rows(self, table: str, *wanted: str) -> Iterator[Row]:
@@ -213,6 +239,10 @@ class _Database:
             session=session,
             passages=tuple(Said(digest(stay[0], at, text), at, text) for at, text in passages),
         )
+
+
+def _is_sensitive(kind: Any) -> bool:
+    return _text(kind).lower() == "sensitive"
 
 
 def _memory_id(row: Row) -> str:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from observer.agents import AGENTS
-from observer.agents.agent import user_folder
 from observer.capture.scope import locate
 from observer.files import encoding_of
 from observer.records.codec import Json
@@ -51,7 +50,7 @@ class Found:
 def find_sources(environ: Mapping[str, str], folder: Path | None = None) -> list[Found]:
     """What other tools keep in their usual places and, given a folder, in its repository. It never fails."""
     places = {
-        "claude-mem": user_folder(environ, "CLAUDE_MEM_DATA_DIR", ".claude-mem") / claude_mem.DATABASE,
+        "claude-mem": claude_mem.data_folder(environ) / claude_mem.DATABASE,
         "claude-code-memory": AGENTS["claude-code"].folder(environ) / "projects",
         "codex-memory": AGENTS["codex"].folder(environ) / "memories",
     }
