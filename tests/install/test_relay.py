@@ -9,7 +9,7 @@ import sys
 import time
 
 import psutil
-from mcp import Client, StdioServerParameters
+from mcp import Client, StdioServerParameters, types
 
 from observer import client, relay
 from tests.support.installed import daemon_pid, eventually, observer
@@ -86,3 +86,50 @@ def test_a_client_gets_its_tools_listed_without_waiting_for_a_daemon(home):
     observer("stop")
     assert connect(11) == [{**answer, "id": answer["id"] + 10} for answer in first]
     assert first[1]["result"]["tools"] and daemon_pid(home) is None
+
+
+def remembering(number, text):
+    return SEARCH | {"id": number, "params": {"name": "remember", "arguments": {"text": text}}}
+
+
+def test_a_batch_gets_one_answer_and_a_cancelled_request_none(home):
+    client.start_daemon(home)
+    with running_relay() as (process, ask):
+        batch = [SEARCH, {"jsonrpc": "2.0", "method": "notifications/initialized"}, 1, SEARCH | {"id": "7"}]
+        assert [(each["id"], "result" in each) for each in ask(batch)] == [(7, True), (None, False), ("7", True)]
+
+        os.kill(daemon_pid(home), signal.SIGSTOP)
+        cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled"}
+        cancels = [cancel | {"params": {"requestId": number}} for number in (7, 8, 9)]
+        # The padding is more than a pipe holds, so the relay has read the rest by the time that it is written.
+        for message in (SEARCH, remembering(8, "Kumquats"), cancels, cancel | {"padding": "x" * 2**20}):
+            print(json.dumps(message), file=process.stdin, flush=True)
+        os.kill(daemon_pid(home), signal.SIGCONT)
+        answer = ask(SEARCH | {"id": 9})
+        assert answer["id"] == 9 and "Nothing found" in answer["result"]["content"][0]["text"]
+
+
+async def test_each_workspace_of_cursor_has_its_own_memory(home, user_home):
+    shop, blog = make_repo(user_home / "Zoë's 100% shop"), make_repo(user_home / "blog")
+    client.start_daemon(home)
+
+    async def remember(text, *roots, named="", cwd=user_home, agent="cursor", **arguments):
+        async def list_roots(_):
+            return types.ListRootsResult(roots=[types.Root(uri=root.as_uri()) for root in roots])
+
+        command = ["-I", "-S", relay.__file__, str(home.path), agent]
+        env = os.environ | {"WORKSPACE_FOLDER_PATHS": str(named)}
+        server = StdioServerParameters(command=sys.executable, args=command, cwd=cwd, env=env)
+        async with Client(server, mode="legacy", list_roots_callback=list_roots if roots else None) as mcp:
+            return await mcp.call_tool("remember", {"text": text, **arguments})
+
+    await remember("By roots", shop, blog, named=blog)
+    await remember("By its file", shop, blog, files=[str(blog / "post.md")])
+    await remember("By the variable", named=f"{blog},{shop}")
+    await remember("Another agent in its terminal", named=blog, cwd=shop, agent="codex")
+    assert (await remember("With no folder open")).is_error
+    found = client.request(home, "GET", "/api/search", query={"all_projects": True})
+    assert {lesson["title"]: lesson["project"] for lesson in found} == {
+        **dict.fromkeys(("By roots", "Another agent in its terminal"), str(shop)),
+        **dict.fromkeys(("By its file", "By the variable"), str(blog)),
+    }
