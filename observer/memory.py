@@ -13,6 +13,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from observer import client, pausing
+from observer.capture.keeping import Keeping
 from observer.criteria import Criteria, When, bounded, is_id, to_filters, to_id, to_time
 from observer.lock import Lock
 from observer.parts import Parts, patient_check
@@ -141,11 +142,13 @@ class Memory(Parts):
 
     async def answer_hook(self, hook: HookEvent, has_left: "HasLeft | None" = None) -> "Context":
         """What an agent is told at that moment. Unlike `context`, this counts as given."""
-        from observer.pipeline.intake import is_excluded, tidied
+        from observer.pipeline.intake import tidied
         from observer.recall.context import Context
 
         place = await place_in_session(self.db.read, hook.agent, hook.session, hook.cwd)
-        if not place.project or await is_excluded(self.db.read, self.config, place, hook.cwd):
+        keeping = await Keeping.load(self.db.read, self.config)
+        touches_excluded = hook.call and keeping.excludes_event(hook.call)
+        if not place.project or touches_excluded or keeping.excludes(hook.cwd, place.project):
             return Context()
         if hook.moment in (Moment.SESSION_START, Moment.PROMPT):
             project = await self._project_at(place, patience=HOOK_PICK_UP_SECONDS)
@@ -182,7 +185,7 @@ class Memory(Parts):
     ) -> Observation:
         """Keeps a note. An agent's note of a fix answers the request for one, if one is open."""
         if source is Source.AGENT:
-            await self._require_capture(await self.scope(project))
+            await self._require_capture(await self.scope(project), files)
         scope = await self.scope(project, create=not everywhere)
         kind = ObservationType.parse(type) if type else None
         nudge = None
@@ -266,11 +269,10 @@ class Memory(Parts):
         finally:
             lock.release()
 
-    async def _require_capture(self, scope: Scope) -> None:
-        from observer.pipeline.intake import is_excluded
-
+    async def _require_capture(self, scope: Scope, files: Sequence[str]) -> None:
         is_paused = await meta.paused_since(self.db.read) is not None
-        if is_paused or await is_excluded(self.db.read, self.config, await place_of(self.db.read, scope.worktree)):
+        paths = (os.path.join(scope.worktree, os.path.expanduser(file)) for file in files)
+        if is_paused or (await Keeping.load(self.db.read, self.config)).excludes(scope.worktree, *paths):
             cause = "paused observer" if is_paused else "excluded this project from observer"
             raise ObserverError(f"Not kept: the user has {cause}. Go on without it.")
 

@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self
 
+from observer.capture import keeping
 from observer.capture.scope import Place
 from observer.config import Config, load_config
 from observer.home import Home
@@ -51,14 +52,18 @@ class Parts:
         self.config = load_config(self.home)
         self.db = await self._open.enter_async_context(Database(self.home, self._lock))
         self._open.push_async_callback(self._parts.aclose)
-        if self._lock is not None:  # a database that was replaced must learn what has been forgotten
-            from observer.upkeep.forgetting import catch_up
+        try:
+            if self._lock is None:
+                with contextlib.suppress(StoreError):  # what is stored can still be read
+                    await keeping.catch_up(self.db, self.config)
+            else:  # a database that was replaced must learn what has been kept out and forgotten
+                from observer.upkeep.forgetting import catch_up
 
-            try:
+                await keeping.catch_up(self.db, self.config)
                 await catch_up(self.db)
-            except BaseException:
-                await self._open.aclose()
-                raise
+        except BaseException:
+            await self._open.aclose()
+            raise
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -73,6 +78,8 @@ class Parts:
             if isinstance(member, cached_property):
                 vars(self).pop(name, None)
         await closing.aclose()
+        with contextlib.suppress(StoreError):
+            await keeping.catch_up(self.db, config)
 
     @cached_property
     def projects(self) -> "Projects":

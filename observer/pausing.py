@@ -6,7 +6,7 @@ import time
 
 from observer import client
 from observer.home import Home
-from observer.store import meta
+from observer.store import choices
 from observer.store.database import Database
 
 
@@ -22,4 +22,4 @@ async def set_paused(home: Home, paused: bool) -> None:
 
 async def record(db: Database, paused: bool) -> None:
     async with db.write() as tx:
-        await (meta.pause if paused else meta.resume)(tx, time.time())
+        await choices.set_paused(tx, paused, time.time())

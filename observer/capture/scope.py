@@ -6,7 +6,7 @@ A path from another system (`D:\\x`) is opaque: it is spelt one way and never lo
 import os
 import posixpath
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
@@ -30,6 +30,7 @@ class Place:
     remote: str = ""  # host/path, without credentials
     branch: str = ""  # empty on a detached head
     commit: str = ""
+    git: str = field(default="", compare=False)  # the git folder that its worktrees share, if it is on the disk
 
 
 def locate(folder: str) -> Place:
@@ -45,7 +46,7 @@ def locate(folder: str) -> Place:
         return Place(project=path, worktree=path)
     start = Path(path)
     for candidate in (start, *start.parents):
-        if candidate != start and _holds_home(candidate):
+        if candidate != start and holds_home(candidate):
             break
         if git := _git_folder(candidate):
             return _repository(candidate, git)
@@ -157,12 +158,12 @@ def _strip(prefix: re.Pattern[str], text: str) -> str:
     return prefix.sub(shorten, text)
 
 
-def _holds_home(folder: Path) -> bool:
+def holds_home(folder: Path) -> bool:
     """A repository at home or above it keeps dotfiles; the folders below it are not part of that work."""
     return folder == folder.parent or is_within(_real(os.path.expanduser("~")), str(folder))
 
 
-def _read(path: Path) -> str:
+def read_git_file(path: Path) -> str:
     try:
         if not path.is_file():
             return ""
@@ -176,7 +177,7 @@ def _git_folder(worktree: Path) -> Path | None:
     entry = worktree / ".git"
     if os.path.isfile(entry / "HEAD"):
         return entry
-    pointer = _read(entry)
+    pointer = read_git_file(entry)
     return (
         Path(_real(str(worktree / pointer.removeprefix("gitdir:").strip()))) if pointer.startswith("gitdir:") else None
     )
@@ -184,14 +185,14 @@ def _git_folder(worktree: Path) -> Path | None:
 
 def _repository(worktree: Path, git: Path) -> Place:
     common = git
-    if shared := _read(git / "commondir"):
+    if shared := read_git_file(git / "commondir"):
         common = Path(_real(str(git / shared)))
     elif git.parent.name == "worktrees" and not os.path.isdir(git) and os.path.isfile(git.parent.parent / "HEAD"):
         common = git.parent.parent  # a linked worktree whose record was pruned
-    config = _read(common / "config")
+    config = read_git_file(common / "config")
     remotes = dict(_REMOTE.findall(config))
     remote = remotes.get("origin") or next(iter(remotes.values()), "")
-    head = _read(git / "HEAD")
+    head = read_git_file(git / "HEAD")
     ref = head.removeprefix("ref:").strip() if head.startswith("ref:") else ""
     commit = _resolve(common, ref) if ref else head
     return Place(
@@ -202,6 +203,7 @@ def _repository(worktree: Path, git: Path) -> Place:
         remote=normalise_remote(remote) if remote else "",
         branch="" if ref.endswith("/.invalid") else ref.removeprefix("refs/heads/"),  # reftable keeps HEAD elsewhere
         commit=commit if _COMMIT.fullmatch(commit) else "",
+        git=str(common),
     )
 
 
@@ -213,7 +215,7 @@ def _main_worktree(common: Path, config: str) -> Path:
 
 
 def _resolve(common: Path, ref: str) -> str:
-    if loose := _read(common / ref):
+    if loose := read_git_file(common / ref):
         return loose
     try:
         status = (common / "packed-refs").stat()
@@ -225,5 +227,5 @@ def _resolve(common: Path, ref: str) -> str:
 @lru_cache(maxsize=64)
 def _packed(file: Path, ref: str, _version: tuple[int, int, int]) -> str:
     """The file can hold megabytes, and every hook asks."""
-    before, found, _ = (_read(file) + "\n").partition(f" {ref}\n")
+    before, found, _ = (read_git_file(file) + "\n").partition(f" {ref}\n")
     return before.rpartition("\n")[2] if found else ""

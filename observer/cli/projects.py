@@ -56,8 +56,21 @@ def link(
     main: Annotated[str, typer.Argument(metavar="MAIN", help="The clone whose path names the project.")] = ".",
     as_json: JsonOption = False,
 ) -> None:
-    """Give two clones one memory, for good."""
+    """Give two clones one memory."""
     _join(clone, main, as_json, moved=False)
+
+
+@app.command()
+def unlink(
+    clone: Annotated[str, typer.Argument(metavar="CLONE", help="The CLONE of a link, or the OLD of a relink.")],
+    as_json: JsonOption = False,
+) -> None:
+    """Undo a link or a relink."""
+    project = with_memory(lambda memory: memory.projects.unlink(clone))
+    if as_json:
+        print_json({"id": project.id, "path": project.path})
+    else:
+        say(f"{project.path} has its own memory again.")
 
 
 @app.command()

@@ -14,15 +14,15 @@ from pathlib import Path
 from observer import wake
 from observer.agents import AGENTS
 from observer.capture.compact import clean
-from observer.capture.scope import locate
-from observer.config import Config, covers
+from observer.capture.keeping import Keeping
+from observer.config import Config
 from observer.home import Home
 from observer.records import codec
 from observer.records.codec import Json
 from observer.records.events import Event
 from observer.records.hooks import HookEvent
 from observer.records.problems import ObserverError, Problem
-from observer.store import meta
+from observer.store import choices, meta
 from observer.store.database import Database
 from observer.store.sql import StoreError
 
@@ -97,10 +97,11 @@ class Held:
 
     def spool(self, config: Config) -> None:
         """Writes down what is only in memory. What a full disk refuses is tried again next time."""
+        keeping = Keeping(config, choices.read(self._home.path), {})  # the store may not be readable
         for waiting in self._waiting:
             if waiting.unspooled:
                 hook, payload = waiting.unspooled
-                if not _is_excluded(config, hook.cwd):
+                if not (keeping.excludes(hook.cwd) or any(map(keeping.excludes_event, waiting.events))):
                     if not (path := wake.spool(str(self._home.path), hook.agent, hook.name, payload)):
                         return
                     waiting.file = Path(path)
@@ -115,8 +116,3 @@ def _read(path: Path) -> list[Event]:
     hook = AGENTS[agent].read_hook(name, wake.payload_of(text.encode()))
     at = int(stamp.partition("-")[0]) / 1e9
     return [clean(replace(event, at=at)) for event in hook.events] if hook else []
-
-
-def _is_excluded(config: Config, folder: str) -> bool:
-    """As far as can be told without the store. The intake decides the rest."""
-    return any(covers(config.capture.exclude, path) for path in (folder, locate(folder).project))

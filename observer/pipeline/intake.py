@@ -1,6 +1,5 @@
 """Puts cleaned events into the store: each once, in its own project, unless it was excluded, paused or forgotten."""
 
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -8,13 +7,14 @@ from dataclasses import dataclass, field, replace
 from observer import identity
 from observer.agents import AGENTS
 from observer.capture.compact import clean
+from observer.capture.keeping import Keeping
 from observer.capture.scope import Place, relativise
-from observer.config import Config, covers
+from observer.config import Config
 from observer.records.events import Event, Kind, Outcome
 from observer.records.hooks import HookEvent
 from observer.records.sessions import Project, Session
-from observer.scoping import NOWHERE, ensure_project, find_project, place_in_session
-from observer.store import changes, episodes, local_tombstones, meta, projects, sessions, transfer
+from observer.scoping import NOWHERE, ensure_project, place_in_session, predecessor
+from observer.store import barred_turns, changes, episodes, local_tombstones, projects, sessions, transfer
 from observer.store import events as stored_events
 from observer.store.sql import Sql
 
@@ -37,26 +37,37 @@ async def take_in(
     tx: Sql, config: Config, events: Sequence[Event], arrival: Arrival, *, into: Place | None = None
 ) -> Intake:
     """`into` overrides where the events say that they ran."""
-    pauses = await meta.pauses(tx)
-    places: dict[tuple[str, str, str], tuple[Place, Project | None]] = {}
+    keeping = await Keeping.load(tx, config)
+    for event in {(event.agent, event.session): event for event in reversed(events) if event.cwd}.values():
+        await projects.begin(tx, event.agent, event.session, event.cwd)
+    places: dict[tuple[str, str, str], tuple[Place, Project | None, tuple[Project, float] | None]] = {}
     groups: defaultdict[tuple[Project, str, str], list[Event]] = defaultdict(list)
     ran_in: defaultdict[tuple[Project, str], set[str]] = defaultdict(set)
-    for event in events:
-        if any(start <= event.at < end for start, end in pauses):
-            continue
+    local_entries: defaultdict[tuple[Project, str], set[str]] = defaultdict(set)
+    wanted = await keeping.without_lifted(tx, events) if arrival.live else events
+    for event in await keeping.admitted(tx, wanted):
         where = (event.agent, event.session, event.cwd)
         if where not in places:
-            place, project = places[where] = await _place(tx, config, event, into)
-            if project:
-                meant = into if into and into.project != place.project else place
-                ran_in[project, event.session] |= {meant.project, meant.worktree}
-        place, project = places[where]
+            place, project = await _place(tx, keeping, event, into)
+            earlier = (
+                await predecessor(tx, place, project, event.agent, event.session) if project and not into else None
+            )
+            places[where] = place, project, earlier
+        place, project, earlier = places[where]
+        if earlier and event.at <= earlier[1]:
+            project = earlier[0]
         if project:
+            meant = into if into and into.project != place.project else place
+            ran_in[project, event.session] |= {meant.project, meant.worktree}
+            local_entries[project, event.session] |= keeping.local_entries(event)
             groups[project, event.agent, event.session].append(relativise(event, place.worktree))
+    keeping.note_restricted(tx)
     intake = Intake(withheld=len(events) - sum(map(len, groups.values())))
     for (project, _, session), group in groups.items():
         until = await local_tombstones.forgotten_until(tx, project.id, session, ran_in[project, session])
-        await _store(tx, project, group, intake, arrival, until)
+        if row := await _store(tx, project, group, intake, arrival, until):
+            intake.session_rows.add(row)
+            await barred_turns.hold_back(tx, row, local_entries[project, session])
     return intake
 
 
@@ -67,37 +78,24 @@ def tidied(hook: HookEvent, place: Place) -> HookEvent:
     return replace(hook, prompt=hook.prompt and clean(typed).text, call=call)
 
 
-async def is_excluded(sql: Sql, config: Config, place: Place, cwd: str = "") -> bool:
-    """`cwd` may be an excluded folder within a project that is not."""
-    if not config.capture.exclude:
-        return False
-    project = await find_project(sql, place)
-    paths = [
-        place.project,
-        place.worktree,
-        cwd and os.path.realpath(cwd),
-        *(await projects.aliases(sql, project.id) if project else ()),
-    ]
-    return any(covers(config.capture.exclude, path) for path in paths)
+async def is_excluded(sql: Sql, config: Config, place: Place, cwd: str) -> bool:
+    return (await Keeping.load(sql, config)).excludes(cwd, place.project)
 
 
-async def _place(tx: Sql, config: Config, event: Event, into: Place | None) -> tuple[Place, Project | None]:
+async def _place(tx: Sql, keeping: Keeping, event: Event, into: Place | None) -> tuple[Place, Project | None]:
     """Where the event ran, and the project that it goes to, if any."""
-    if event.cwd:
-        await projects.begin(tx, event.agent, event.session, event.cwd)
-    place = await place_in_session(tx, event.agent, event.session, event.cwd)
+    place = await place_in_session(tx, event.agent, event.session, event.cwd, event.branch)
     if not place.project:
         place = into or Place(project=f"{NOWHERE}{event.session}", worktree="")
-    if await is_excluded(tx, config, place, event.cwd) or (into and await is_excluded(tx, config, into)):
-        if place.worktree != place.project:  # so that the worktree is still known as excluded once it is deleted
-            await ensure_project(tx, place)
+    if keeping.excludes(event.cwd, place.project, place.worktree, into.worktree if into else ""):
         return place, None
     return place, await ensure_project(tx, into or place)
 
 
 async def _store(
     tx: Sql, project: Project, events: list[Event], intake: Intake, arrival: Arrival, forgotten_until: float
-) -> None:
+) -> int | None:
+    """Returns the session's row, if it has one."""
     first = events[0]
     known = next((s for s in await sessions.parts(tx, first.agent, first.session) if s.project_id == project.id), None)
     if known:
@@ -107,8 +105,7 @@ async def _store(
     events, completed = await stored_events.sort_out(tx, project.id, wanted)
     new = [event for event in events if event.uid not in completed]
     if not events:
-        intake.session_rows.update([known.row] if known else [])
-        return
+        return known.row if known else None
     if known and not await transfer.was_captured(tx, known.row):  # an imported record has counted these already
         known = replace(known, prompts=0, tool_calls=0, failed_calls=0)
     row = await sessions.save(tx, _counted(known or _opened(project, first), events, new))
@@ -122,7 +119,7 @@ async def _store(
         )
         await stored_events.put(tx, project.id, thread_id, thread_events)
     intake.added += len(new)
-    intake.session_rows.add(row)
+    return row
 
 
 def _opened(project: Project, first: Event) -> Session:

@@ -6,15 +6,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
+from observer.capture.keeping import Keeping
 from observer.capture.scope import Place, locate
-from observer.config import Config, covers
+from observer.config import Config
 from observer.records.filters import Scope
 from observer.records.progress import Progress
 from observer.records.sessions import Project
 from observer.scoping import ensure_project, find_project
 from observer.sharing import exporting, pickup, share
 from observer.sharing.pickup import has_lessons
-from observer.store import lesson_files, projects
+from observer.store import lesson_files
 from observer.store.database import Database
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ class Sharing:
         project = await find_project(self._db.read, place)
         if not place.is_repository:
             return project
-        if project is None and has_lessons(place.worktree) and not self._is_excluded(place.project, place.worktree):
+        if project is None and has_lessons(place.worktree) and not await self._is_excluded(place.worktree):
             async with self._db.write() as tx:
                 project = await ensure_project(tx, place)
         if project:
@@ -79,9 +80,7 @@ class Sharing:
 
     async def pick_up(self, project_id: int, worktree: str) -> int:
         """Follows the lesson files of one checkout. Returns how many lessons that changed."""
-        if self._config.capture.exclude and self._is_excluded(
-            worktree, *await projects.aliases(self._db.read, project_id)
-        ):
+        if await self._is_excluded(worktree):
             return 0
         async with self._picking_up:
             return await pickup.pick_up(self._db, self._config, project_id, worktree)
@@ -98,5 +97,5 @@ class Sharing:
                     changed += await pickup.pick_up(self._db, self._config, project_id, worktree, is_checkout=False)
         return changed
 
-    def _is_excluded(self, *paths: str) -> bool:
-        return any(covers(self._config.capture.exclude, path) for path in paths)
+    async def _is_excluded(self, worktree: str) -> bool:
+        return (await Keeping.load(self._db.read, self._config)).excludes(worktree)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from observer import identity
 from observer.capture.git import ask_git
+from observer.capture.keeping import is_local_only
 from observer.capture.scope import locate
 from observer.config import Config
 from observer.files import write_atomically
@@ -16,7 +17,7 @@ from observer.records.observations import Observation, ObservationType, Revision
 from observer.records.problems import NotFoundError, ObserverError, UsageError
 from observer.sharing import lesson_file
 from observer.sharing.checking import MalformedError
-from observer.store import observations, projects
+from observer.store import observations
 from observer.store.sql import Sql
 from observer.upkeep.validity import is_untrusted
 
@@ -49,7 +50,7 @@ async def shareable(sql: Sql, config: Config, scope: Scope, ids: Sequence[int]) 
     found = await observations.get(sql, scope, ids)
     if missing := sorted(set(ids) - {lesson.id for lesson in found}):
         raise NotFoundError(f"This project has no observation #{missing[0]}. Search for it to get its id.")
-    if scope.project_id and await projects.is_local_only(sql, config, scope.project_id):
+    if scope.project_id and await is_local_only(sql, config, scope.project_id):
         raise ObserverError("This project is local only, so nothing of it is shared. `observer projects` changes that.")
     for lesson in found:
         if obstacle := _obstacle(lesson):

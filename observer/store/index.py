@@ -3,7 +3,7 @@
 Deleting a row of either table unindexes it by itself, also through a cascade.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from observer.records import codec
@@ -11,7 +11,7 @@ from observer.records.observations import Draft, Observation
 from observer.records.sessions import Passage
 from observer.records.terms import terms
 from observer.store.observations import GLOBAL
-from observer.store.sql import Sql, listed
+from observer.store.sql import EACH, Sql, listed
 
 Kind = Literal["observation", "passage"]
 KINDS: tuple[Kind, ...] = ("observation", "passage")
@@ -45,18 +45,17 @@ async def put_passage(tx: Sql, passage: Passage) -> None:
     await _add(tx, "passage", passage.project_id, [(passage.id, True, passage.text)])
 
 
-async def move_project(tx: Sql, from_id: int, to_id: int) -> None:
+async def move_project(tx: Sql, from_id: int, to_id: int, only: Mapping[Kind, list[int]] | None = None) -> None:
     for kind in KINDS:
+        moved = f"FROM vectors WHERE kind = ? AND project_id = ? AND (? OR subject IN {EACH})"
+        which = (kind, from_id, only is None, listed(only[kind] if only else ()))
         await tx.run(
-            f"""UPDATE {kind}_terms SET rowid = rowid + ?
-                WHERE rowid IN (SELECT place FROM vectors WHERE kind = ? AND project_id = ?)""",
-            ((to_id - from_id) * PROJECT_STEP, kind, from_id),
+            f"UPDATE {kind}_terms SET rowid = rowid + ? WHERE rowid IN (SELECT place {moved})",
+            ((to_id - from_id) * PROJECT_STEP, *which),
         )
-    await tx.run(
-        "INSERT OR REPLACE INTO vectors SELECT NULL, kind, subject, ?, open, digest, data FROM vectors "
-        "WHERE project_id = ?",
-        (to_id, from_id),
-    )
+        await tx.run(
+            f"INSERT OR REPLACE INTO vectors SELECT NULL, kind, subject, ?, open, digest, data {moved}", (to_id, *which)
+        )
 
 
 async def scrub(tx: Sql) -> None:

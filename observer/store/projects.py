@@ -3,13 +3,26 @@
 import os
 import uuid
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 from observer.config import Config, covers
+from observer.records import codec
 from observer.records.sessions import Project
-from observer.store.sql import EACH, Row, Sql, listed
+from observer.store.sql import EACH, Row, Sql, listed, parsed
 
 AliasKind = Literal["repository", "worktree", "folder", "former"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Sighting:
+    """A repository at a path, and what it can be known by again."""
+
+    path: str
+    birth: str = ""  # a mark of its `.git` folder; empty if an earlier release saw it
+    remote: str = ""
+    commits: tuple[str, ...] = ()  # the first and the latest that were seen checked out
+    worktrees: tuple[str, ...] = ()
 
 
 def _project(row: Row) -> Project:
@@ -54,13 +67,70 @@ async def update(tx: Sql, project: Project) -> None:
     await tx.run("UPDATE projects SET path = ?, remote = ? WHERE id = ?", (project.path, project.remote, project.id))
 
 
+async def paths(sql: Sql, project_id: int) -> list[str]:
+    """Its aliases, and a path that another repository has taken since."""
+    return await sql.column(
+        "SELECT path FROM aliases WHERE project_id = ?1 UNION SELECT path FROM sightings WHERE project_id = ?1",
+        (project_id,),
+    )
+
+
+async def clones_by_path(sql: Sql) -> dict[str, list[str]]:
+    """For each alias, those of its project that are no linked worktree."""
+    found: dict[str, list[str]] = {}
+    for path, clone in await sql.all(
+        "SELECT a.path, b.path FROM aliases a JOIN aliases b USING (project_id) WHERE b.kind != 'worktree'"
+    ):
+        found.setdefault(path, []).append(clone)
+    return found
+
+
+async def touched(sql: Sql, project_id: int) -> list[str]:
+    """The folders of its sessions and the files of its lessons."""
+    return await sql.column(
+        """SELECT cwd FROM sessions WHERE project_id = ?1 AND cwd != '' UNION
+           SELECT path FROM observation_files JOIN observations ON id = observation_id WHERE project_id = ?1""",
+        (project_id,),
+    )
+
+
+async def sightings(sql: Sql) -> list[Sighting]:
+    return [parsed(Sighting, stored) for stored in await sql.column("SELECT sighting FROM sightings")]
+
+
+async def sighted_at(sql: Sql, path: str) -> list[tuple[Project, Sighting]]:
+    """The projects that have had a repository at this path, the newest first."""
+    rows = await sql.all(
+        """SELECT p.*, s.sighting FROM sightings s JOIN projects p ON p.id = s.project_id
+           WHERE s.path = ? ORDER BY p.id DESC""",
+        (path,),
+    )
+    return [(_project(row), parsed(Sighting, row["sighting"])) for row in rows]
+
+
+async def sight(tx: Sql, project_id: int, sighting: Sighting) -> None:
+    await tx.run("REPLACE INTO sightings VALUES (?, ?, ?)", (project_id, sighting.path, codec.dumps(sighting)))
+
+
+async def unsight(tx: Sql, path: str) -> None:
+    await tx.run("DELETE FROM sightings WHERE path = ?", (path,))
+
+
+async def drop_alias(tx: Sql, path: str) -> None:
+    await tx.run("DELETE FROM aliases WHERE path = ?", (path,))
+
+
+async def last_active(sql: Sql, project_id: int) -> float:
+    return await sql.value("SELECT max(last_at) FROM sessions WHERE project_id = ?", (project_id,)) or 0
+
+
 async def is_local_only(sql: Sql, config: Config, project_id: int) -> bool:
     """Whether its text must stay on this machine. What was captured before a project was excluded stays, too."""
     patterns = config.capture.local_only + config.capture.exclude
-    paths = await aliases(sql, project_id) if patterns else []
+    known = await aliases(sql, project_id) if patterns else []
     # Lessons are not kept apart by folder, so a local_only folder within the project holds all of it back.
     within = (os.path.realpath(os.path.expanduser(folder)) for folder in config.capture.local_only)
-    return any(covers(patterns, path) for path in paths) or any(covers(paths, folder) for folder in within)
+    return any(covers(patterns, path) for path in known) or any(covers(known, folder) for folder in within)
 
 
 async def sizes(sql: Sql) -> dict[int, tuple[int, int, float | None]]:

@@ -64,6 +64,7 @@ def explained(path: Path) -> Iterator[None]:
 class Sql:
     def __init__(self, connection: aiosqlite.Connection, path: Path) -> None:
         self.connection = connection
+        self.folder = path.parent  # the data folder
         self._path = path
 
     async def all(self, statement: str, parameters: Parameters = ()) -> list[Row]:

@@ -21,7 +21,14 @@ async def located(sql: Sql, graves: Graves) -> Graves:
         return graves
     records = await sessions.get(sql, await erase.session_rows(sql, graves.sessions, [project.id]))
     folders = {record.cwd for record in records if record.cwd and not await transfer.was_captured(sql, record.row)}
-    return replace(graves, path=project.path, aliases=await transfer.aliases(sql, project.id), folders=tuple(folders))
+    all_of_it = await sessions.get(sql, await erase.sessions_of_projects(sql, [project.id] if graves.projects else []))
+    return replace(
+        graves,
+        path=project.path,
+        aliases=await transfer.aliases(sql, project.id),
+        folders=tuple(folders),
+        ahead={record.id: record.last_at for record in all_of_it if record.last_at > graves.at},
+    )
 
 
 async def projects_meant(sql: Sql, graves: Graves) -> Within:
@@ -45,9 +52,10 @@ async def bury(tx: Sql, graves: Graves) -> None:
         meant = await projects_meant(tx, graves) or ()
         paths = [project.path for project in await projects.every(tx) if project.id in meant]
         whole = [local_tombstones.WHOLE_PROJECT] if graves.projects else []
-        await local_tombstones.bury(
-            tx, [*graves.sessions, *whole], [*paths, *_clones(graves), *graves.folders], graves.at
-        )
+        paths += [*_clones(graves), *graves.folders]
+        await local_tombstones.bury(tx, [*graves.sessions, *whole], paths, graves.at)
+        for session, until in graves.ahead.items():
+            await local_tombstones.bury(tx, [session], paths, until)
 
 
 async def _make_known(tx: Sql, graves: Graves) -> None:

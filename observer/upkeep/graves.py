@@ -31,6 +31,8 @@ class Graves:
     aliases: dict[str, str] = field(default_factory=dict)  # each path, and its kind
     folders: tuple[str, ...] = ()  # where those sessions ran whose records came from elsewhere
     at: float = field(default_factory=time.time)  # sessions and projects are forgotten up to this time
+    # Those of the projects' sessions that a clock has dated later than that, and until when.
+    ahead: dict[str, float] = field(default_factory=dict)
     uid: str = field(default_factory=lambda: uuid.uuid4().hex[:20])
 
 

@@ -6,8 +6,9 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 
+from observer.capture.keeping import Keeping
 from observer.capture.scope import Place, is_within, normalise
-from observer.config import Config, covers
+from observer.config import Config
 from observer.records.problems import UsageError
 from observer.records.progress import Progress
 from observer.records.sessions import Project, Session
@@ -72,11 +73,8 @@ class Destination:
 
     async def project(self, tx: Sql, place: Place) -> Project | None:
         """None if it is excluded."""
-        if patterns := self.config.capture.exclude:
-            known = await find_project(tx, place)
-            paths = [place.project, place.worktree, *(await projects.aliases(tx, known.id) if known else ())]
-            if any(os.path.isabs(path) and covers(patterns, path) for path in paths):
-                return None
+        if (await Keeping.load(tx, self.config)).excludes(place.project, place.worktree):
+            return None
         return await ensure_project(tx, place)
 
     async def was_forgotten(

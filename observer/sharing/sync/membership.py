@@ -4,15 +4,16 @@ import contextlib
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 
+from observer.capture.keeping import Keeping, is_local_only
 from observer.capture.scope import Place
-from observer.config import covers, load_config
+from observer.config import load_config
 from observer.records.problems import NotFoundError, UsageError
 from observer.scoping import ensure_project, find_project
 from observer.sharing.sync import connection
 from observer.sharing.sync.connection import Connection
 from observer.sharing.sync.protocol import PERSONAL, Access, Grant
 from observer.sharing.sync.remote import Remote
-from observer.store import linking, observations, problems, projects, sync
+from observer.store import choices, linking, observations, problems, sync
 from observer.store.database import Database
 
 
@@ -66,7 +67,7 @@ class Membership:
         existed = connection.path(self.db.home).exists()
         connection.path(self.db.home).unlink(missing_ok=True)
         async with self.db.write() as tx:
-            await sync.leave_all(tx)
+            await choices.leave(tx, None)
             await problems.clear(tx, "hub")
         return existed
 
@@ -75,9 +76,8 @@ class Membership:
         if not place.exists:
             raise UsageError(f"{place.project} is not a folder. Name a clone of the project with --project.")
         config, project = load_config(self.db.home), await find_project(self.db.read, place)
-        patterns = config.capture.local_only + config.capture.exclude
-        is_restricted = project and await projects.is_local_only(self.db.read, config, project.id)
-        if is_restricted or covers(patterns, place.project) or covers(patterns, place.worktree):
+        is_restricted = project and await is_local_only(self.db.read, config, project.id)
+        if is_restricted or (await Keeping.load(self.db.read, config)).keeps_local(place.project, place.worktree):
             raise UsageError(
                 f"{place.project} is local only or excluded, so it cannot join. `observer projects` can lift that."
             )
@@ -123,6 +123,6 @@ class Membership:
         """Returns the name that it was joined by."""
         name = await self.name_of(place)
         async with self.db.write() as tx:
-            await sync.leave(tx, name)
+            await choices.leave(tx, name)
             await problems.clear(tx, f"hub:project:{name}")
         return name

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from observer.capture.keeping import is_local_only
 from observer.capture.scope import is_within
 from observer.config import load_config
 from observer.records.problems import ObserverError
@@ -90,7 +91,7 @@ class Round:
 
     async def _is_restricted(self, project_id: int) -> bool:
         """By the settings as they are on disk, so that a restriction holds from the moment it is saved."""
-        return bool(project_id) and await projects.is_local_only(self.db.read, load_config(self.db.home), project_id)
+        return bool(project_id) and await is_local_only(self.db.read, load_config(self.db.home), project_id)
 
     async def _projects_with_sessions(self) -> dict[int, str]:
         sql, choice, config = self.db.read, self.remote.connection.sessions, load_config(self.db.home)
@@ -98,4 +99,4 @@ class Round:
         if choice is Sessions.ALL:
             own_folder = str(self.db.home.path.resolve())  # where `doctor` makes up its sessions
             names = {p.id: "" for p in await projects.every(sql) if not is_within(p.path, own_folder)} | names
-        return {number: name for number, name in names.items() if not await projects.is_local_only(sql, config, number)}
+        return {number: name for number, name in names.items() if not await is_local_only(sql, config, number)}

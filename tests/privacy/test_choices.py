@@ -1,0 +1,61 @@
+"""A pause holds, however late its transcript is read and whatever becomes of the database."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from observer import Memory
+from observer.records.problems import ObserverError
+from observer.store import choices
+from observer.upkeep.backups import restore
+from tests.support.stories import Story
+from tests.support.upkept import files_holding, ingest
+
+START = 1_772_000_000
+
+
+async def pause(memory, start, end=None):
+    async with memory.db.write() as tx:
+        await choices.set_paused(tx, True, start)
+        if end:
+            await choices.set_paused(tx, False, end)
+
+
+@pytest.mark.parametrize("then", ["restored", "lost", "lost and restored", "damaged and restored"])
+@pytest.mark.parametrize("backed_up", ["before", "during"])
+async def test_a_pause_outlasts_the_database(home, repo, then, backed_up):
+    async with Memory() as memory:
+        if backed_up == "during":
+            await pause(memory, START)
+        await memory.upkeep.backup()
+        await pause(memory, START, START + 60)
+    if "lost" in then:
+        home.database.unlink()
+    if "damaged" in then:
+        home.database.write_bytes(b"x" * 8192)
+    if "restored" in then:
+        await restore(home)
+    async with Memory() as memory:
+        story = Story(repo, at=START).user("Lay off the Quixote team.").answer("OK.")
+        await ingest(memory, story.wait(60).user("Add a Wombat feed.").answer("OK."))
+    assert files_holding(home, "wombat") and not files_holding(home, "quixote")
+
+
+async def test_a_pause_that_only_the_database_knew_goes_on_after_that_is_lost(home):
+    async with Memory():
+        pass
+    with closing(sqlite3.connect(home.database)) as database, database:  # as the first release paused
+        database.execute("INSERT INTO pauses VALUES (?, NULL)", (START,))
+    async with Memory():
+        pass
+    home.database.unlink()
+    async with Memory() as memory:
+        assert (await memory.status())["paused_since"]
+
+
+async def test_a_damaged_record_of_choices_stops_capture_and_is_named(home):
+    (home.path / "choices.json").write_text('{"pauses": [{"sta')
+    with pytest.raises(ObserverError, match=r"choices\.json is damaged"):
+        async with Memory():
+            pass
