@@ -12,5 +12,5 @@ AGENTS: dict[str, Agent] = {
     for agent in (claude_code.AGENT, codex.AGENT, gemini.AGENT, opencode.AGENT, copilot.AGENT, cursor.AGENT)
 }
 READERS: dict[str, type[Reader]] = {
-    reader.agent: reader for reader in (GenericReader, *(agent.reader for agent in AGENTS.values())) if reader
+    reader.agent: reader for reader in (GenericReader, *(agent.reader for agent in AGENTS.values()))
 }

@@ -21,20 +21,22 @@ class Agent:
     label: str
     folder: Callable[[Environ], Path]  # where its settings are
     transcript_roots: Callable[[Environ], list[Path]]  # folders to watch, with their subfolders; they may not exist
-    transcript_name: str  # a regular expression for the end of a transcript's path; "" if it keeps none of use
+    transcript_name: str  # a regular expression for the end of a transcript's path
     resume_command: str  # the session's id follows it
-    reader: type[Reader] | None
+    reader: type[Reader]
     hook_reader: Callable[[str, Json], HookEvent | None]
     hook_answer: Callable[[HookEvent, str, str], str]
+    other_transcripts: Callable[[Environ], list[Path]] = lambda environ: []  # files outside the roots, by any name
+    history_roots: Callable[[Environ], list[Path]] = lambda environ: []  # read by `backfill`, and never followed
     uses_subfolders: bool = True  # False where those of a root are large and hold no transcripts
 
     @property
     def reader_version(self) -> int:
         """Files that an earlier version read may hold events that it missed."""
-        return self.reader.version if self.reader else 0
+        return self.reader.version
 
     def is_transcript(self, path: Path) -> bool:
-        return bool(self.transcript_name and re.search(rf"(?:^|/)(?:{self.transcript_name})$", path.as_posix()))
+        return bool(re.search(rf"(?:^|/)(?:{self.transcript_name})$", path.as_posix()))
 
     def resume(self, session_id: str, cwd: str) -> str:
         """The shell command that continues a session."""

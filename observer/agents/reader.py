@@ -16,10 +16,11 @@ from observer.agents import calls, prompts
 from observer.agents.values import embedded, first, seconds
 from observer.records import copying
 from observer.records.codec import Json, digest
-from observer.records.events import PLAN, Action, Event, Kind, Outcome
+from observer.records.events import PLAN, Action, Event, Kind, Outcome, Rewind
 
 MAX_OPEN_CALLS = 100
 _REMEMBERED = 64
+REWINDABLE = 200  # turns
 _QUESTION_TOOLS = ("AskUserQuestion", "request_user_input", "ask_user", "question")
 _PLAN_TOOLS = ("ExitPlanMode", "exit_plan_mode", "CreatePlan")
 _BLANK = Event(uid="", agent="", session="", at=0.0, kind=Kind.CALL)  # copying it is quicker than making one
@@ -37,6 +38,7 @@ class State:
     in_turn: tuple[str, ...] = ()  # threads with events since their last TURN_END
     open_calls: dict[str, Event] = field(default_factory=dict)  # by the agent's call id
     recent: tuple[str, ...] = ()  # the latest events, for formats that state things twice
+    turns: tuple[str, ...] = ()  # those that can be rewound: when each began, then digests of the format's names for it
     marks: dict[str, str] = field(default_factory=dict)  # ids that one format needs to remember; never text
 
     def copy(self) -> "State":
@@ -52,6 +54,7 @@ class Reader(ABC):
         self.state = state
         self.clean = clean
         self.events: list[Event] = []
+        self.rewinds: list[Rewind] = []
 
     @staticmethod
     @abstractmethod
@@ -142,6 +145,26 @@ class Reader(ABC):
     def users_command(self, key: str, command: str) -> Event:
         """A command that the user ran themselves, with `!`."""
         return calls.asked(self.event(Kind.CALL, key), "!", {"command": command}, Action.SHELL)
+
+    def begin_turn(self, *names: str) -> None:
+        """Notes a point that the user can rewind to."""
+        turn = " ".join([repr(self.state.at), *map(self._turn_name, names)])
+        self.state.turns = (*self.state.turns[1 - REWINDABLE :], turn)
+
+    def turn_named(self, name: str) -> int | None:
+        wanted = self._turn_name(name)
+        return next((index for index, turn in enumerate(self.state.turns) if wanted in turn), None)
+
+    def rewind(self, index: int | None, until: float) -> None:
+        """Takes back that turn of `state.turns`, and the later ones."""
+        state = self.state
+        if index is not None and (turns := state.turns[index:]):
+            self.abandon_calls()
+            self.rewinds.append(Rewind(self.agent, state.session, float(turns[0].partition(" ")[0]), until))
+            state.turns = state.turns[:index]
+
+    def _turn_name(self, name: str) -> str:
+        return digest(self.state.session, name)[:12]
 
     def ignore_session(self) -> None:
         if self.state.session not in self.state.ignored:

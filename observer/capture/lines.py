@@ -7,6 +7,7 @@ import codecs
 import gzip
 import io
 import os
+import sys
 import threading
 import zlib
 from dataclasses import dataclass
@@ -16,8 +17,13 @@ from typing import Any
 from observer.files import encoding_of
 from observer.records.codec import digest
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 MAX_LINE_BYTES = 32 * 2**20
-DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile)
+DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zstd.ZstdError)
 _CHUNK_BYTES = 2**16
 _SEAL_BYTES = 256
 _MAX_PARKED = 4
@@ -39,8 +45,13 @@ class Lines:
         self._identity = _identity(os.fstat(self._file.fileno()))
         self.offset = self.line = 0
         self._first = self._last = b""
+        self.compression = ""
         try:
-            if self._file.peek(2).startswith(b"\x1f\x8b"):
+            if self._file.peek(4).startswith(b"\x28\xb5\x2f\xfd"):
+                self.compression = "zstd"
+                self._stream = io.BufferedReader(_Decoded(zstd.ZstdFile(self._file)), _CHUNK_BYTES)
+            elif self._file.peek(2).startswith(b"\x1f\x8b"):
+                self.compression = "gzip"
                 self._stream = io.BufferedReader(_Decoded(gzip.GzipFile(fileobj=self._file)), _CHUNK_BYTES)
             elif not encoding_of(self._file.peek(4)).startswith("utf-8"):
                 self._stream = io.BufferedReader(_Decoded(self._file), _CHUNK_BYTES)

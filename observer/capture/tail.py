@@ -10,6 +10,7 @@ import math
 import os
 import re
 import stat
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -24,7 +25,7 @@ from observer.agents.values import parse, parse_line
 from observer.capture.compact import clean
 from observer.capture.lines import DAMAGE, MAX_LINE_BYTES, Bookmark, Lines, open_lines
 from observer.files import encoding_of
-from observer.records.events import Event
+from observer.records.events import Event, Rewind
 from observer.records.problems import ObserverError, UsageError
 
 BATCH_BYTES = 2**20
@@ -56,7 +57,7 @@ class Position:
 
     @property
     def ignored(self) -> bool:
-        """Whether this is one of observer's own model requests, which rightly yield no events."""
+        """Whether this is a tool's own session with a model, which rightly yields no events."""
         return self.state.session in self.state.ignored
 
 
@@ -68,6 +69,7 @@ class Batch:
     more: bool = False
     skipped: list[str] = field(default_factory=list)
     bytes_read: int = 0
+    rewinds: list[Rewind] = field(default_factory=list)  # to be applied after the events are stored
 
 
 def read_batch(
@@ -115,8 +117,20 @@ def find_transcripts(path: Path) -> list[Path]:
     """A file itself, or the transcripts in and below a folder. Other programs' JSON is passed over."""
     if not path.is_dir():
         return [path]
-    files = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)
-    return sorted(file for file in files if _may_be_transcript(file))
+    return sorted(file for file in map(Path, files_below(path)) if _may_be_transcript(file))
+
+
+def files_below(root: Path, *, deep: bool = True) -> Iterator[str]:
+    """Linked folders are entered too, each once, unless the link leads to a folder that the root is in."""
+    top = Path(os.path.realpath(root))
+    seen = {top, *top.parents}
+    for folder, folders, names in os.walk(root, followlinks=True):
+        yield from (f"{folder}/{name}" for name in names)
+        for name in [name for name in folders if not deep or os.path.islink(f"{folder}/{name}")]:
+            target = Path(os.path.realpath(f"{folder}/{name}"))
+            if not deep or target in seen or target.is_relative_to(top):
+                folders.remove(name)
+            seen.add(target)
 
 
 class _Reading:
@@ -139,8 +153,10 @@ class _Reading:
                 more = self._read_lines(lines, stop_at)
         except DAMAGE as error:
             if not self.reader:
-                raise ObserverError(f"{self.path}: damaged gzip data ({error}). Compress or copy it again.") from error
-            self._skip(lines.line + 1, f"damaged gzip data from here on ({error})")
+                raise ObserverError(
+                    f"{self.path}: damaged {lines.compression} data ({error}). Compress or copy it again."
+                ) from error
+            self._skip(lines.line + 1, f"damaged {lines.compression} data from here on ({error})")
         if self.reader:
             return self._batch(self.reader, lines.bookmark, more, lines.offset - start)
         if lines.line or self.final:
@@ -150,10 +166,10 @@ class _Reading:
     def read_database(self) -> Batch:
         reader = OpenCodeReader(self.position.state.copy(), clean)
         waiting = reader.waiting()
-        page = database.read_page(self.path, reader.state.marks.get("cursor", ""), waiting, BATCH_BYTES)
+        page = database.read_page(self.path, reader.state.marks, waiting, BATCH_BYTES)
         for record in page.records:
             reader.read(record)
-        reader.state.marks["cursor"] = page.cursor
+        reader.state.marks |= page.cursors
         self.skipped += page.skipped
         # A new part counts as a line, which is how a changed format is noticed.
         line = self.position.bookmark.line + max(len(page.records) + len(page.skipped) - len(waiting), 0)
@@ -232,7 +248,8 @@ class _Reading:
         events = reader.events + (reader.unfinished() if self.final and not more else [])
         version = self.position.reader_version or reader.version
         position = replace(self.position, agent=reader.agent, reader_version=version, bookmark=bookmark)
-        return Batch(reader.agent, events, replace(position, state=reader.suspend()), more, self.skipped, bytes_read)
+        position = replace(position, state=reader.suspend())
+        return Batch(reader.agent, events, position, more, self.skipped, bytes_read, reader.rewinds)
 
     def _skip(self, number: int, cause: str) -> None:
         if len(self.skipped) < _MAX_SKIPPED:
@@ -256,7 +273,7 @@ def _format_of(record: Any) -> type[Reader] | None:
 
 
 def _may_be_transcript(path: Path) -> bool:
-    name = path.name.lower().removesuffix(".gz")
+    name = path.name.lower().removesuffix(".gz").removesuffix(".zst")
     if name.endswith(".db"):
         return name.startswith("opencode")
     if not name.endswith(_SUFFIXES) or not path.is_file():

@@ -7,13 +7,16 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from observer.agents import cursor
+from observer.agents.cursor.transcript import UID_MARK
 from observer.capture.scope import Place
 from observer.capture.tail import Position, read_batch
 from observer.config import Config, SettingsChangedError
 from observer.pipeline import rules
 from observer.pipeline.intake import Arrival, take_in
+from observer.pipeline.rewinds import take_back
 from observer.records.problems import ObserverError
-from observer.store import episodes, sessions
+from observer.store import episodes, erase, sessions
 from observer.store.database import Database
 from observer.store.sql import StoreError
 
@@ -56,10 +59,13 @@ async def ingest(
                 skipped = (skipped + batch.skipped)[:MOST_COMPLAINTS_PER_FILE]
                 skipped_count += len(batch.skipped)
                 events = [event for event in batch.events if event.at >= since]
+                if batch.agent == cursor.AGENT.name and await _came_by_hooks(db, position.state.session):
+                    events = []
                 subagents.update(event.subagent for event in events)
                 closes_at = time.time() + rules.OPEN_CALL_SECONDS
                 async with db.write() as tx:
                     intake = await take_in(tx, config, events, Arrival(closes_at, live=False), into=into)
+                    await take_back(tx, batch.rewinds)
                     rows |= intake.session_rows
                     added += intake.added
                     for session in [] if more else await sessions.get(tx, rows):
@@ -83,3 +89,9 @@ async def ingest(
             result.skipped.append(f"{path}: {skipped_count - len(skipped):,} more records could not be read")
     await between_batches(len(files))
     return result
+
+
+async def _came_by_hooks(db: Database, session_id: str) -> bool:
+    """Then Cursor's transcript would only double the session."""
+    rows = [session.row for session in await sessions.parts(db.read, cursor.AGENT.name, session_id)]
+    return any(not uid.startswith(UID_MARK) for uid in await erase.event_uids(db.read, rows))

@@ -4,7 +4,6 @@ What the files held when observer first started is history, and is left for `bac
 """
 
 import asyncio
-import itertools
 import logging
 import os
 import time
@@ -13,9 +12,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from observer.agents import AGENTS, Agent
-from observer.capture.tail import Batch, Position, read_batch
+from observer.capture.tail import Batch, Position, files_below, read_batch
 from observer.config import Config
 from observer.pipeline.intake import Arrival, is_excluded, take_in
+from observer.pipeline.rewinds import take_back
 from observer.pipeline.rules import OPEN_CALL_SECONDS, SILENCE_SECONDS
 from observer.records import codec
 from observer.records.problems import ObserverError, Problem
@@ -33,20 +33,21 @@ LATE_DRIFT_LINES = 500
 log = logging.getLogger(__name__)
 
 
-def agents_transcripts(environ: Mapping[str, str]) -> Iterator[tuple[str, Agent]]:
+def agents_transcripts(environ: Mapping[str, str], *, history: bool = True) -> Iterator[tuple[str, Agent]]:
+    """With `history`, also those that are never followed."""
     for agent in AGENTS.values():
-        for root in agent.transcript_roots(environ):
-            for folder, _, names in itertools.islice(os.walk(root), None if agent.uses_subfolders else 1):
-                for name in names:
-                    if agent.is_transcript(Path(path := f"{folder}/{name}")) and _is_text(path):
-                        yield path, agent
+        yield from ((str(path), agent) for path in agent.other_transcripts(environ))
+        for root in [*agent.transcript_roots(environ), *(agent.history_roots(environ) if history else ())]:
+            for path in files_below(root, deep=agent.uses_subfolders):
+                if agent.is_transcript(Path(path)) and _is_text(path):
+                    yield path, agent
 
 
 def last_written(path: str) -> tuple[int, float] | None:
     """Size and modification time; None if it is gone. A live SQLite store changes in its WAL."""
     try:
         status = os.stat(path)
-        if path.endswith(".db") and os.path.exists(f"{path}-wal"):
+        if not path.endswith(".jsonl") and os.path.exists(f"{path}-wal"):
             wal = os.stat(f"{path}-wal")
             return status.st_size + wal.st_size, max(status.st_mtime, wal.st_mtime)
     except OSError:
@@ -124,7 +125,8 @@ class Tailer:
             return True
 
     def _scan(self) -> dict[str, tuple[Agent, tuple[int, float]]]:
-        return {path: (agent, at) for path, agent in agents_transcripts(self._environ) if (at := last_written(path))}
+        followed = agents_transcripts(self._environ, history=False)
+        return {path: (agent, at) for path, agent in followed if (at := last_written(path))}
 
     async def _read(self, config: Config, path: str, agent: Agent) -> bool:
         """True if the file has more."""
@@ -149,12 +151,14 @@ class Tailer:
             is_hidden = in_history or self.is_within_pause(paused_since)
             events = [] if is_hidden else batch.events
             now = time.time()
-            if known.history_bytes and not is_appended:  # rewritten in place, so only time tells what is history
+            # Rewritten in place, or compressed long after it was written: only time tells what is history.
+            if (known.history_bytes and not is_appended) or path.endswith(".zst"):
                 events = [event for event in events if event.at >= since or _is_fresh(event.at, since, now)]
             closes_at = now + (OPEN_CALL_SECONDS if batch.position.has_open_call else SILENCE_SECONDS)
             # What a file holds of earlier times when it appears was copied or forked, and is history to the model.
             history_before = (since if since <= now else now - HOUR) if start < known.arrived_bytes else 0
             await take_in(tx, config, events, Arrival(closes_at, history_before=history_before))
+            await take_back(tx, batch.rewinds)
             for call in list(batch.position.state.open_calls.values())[:1]:
                 await episodes.close_turns_at(tx, call.session, call.subagent, closes_at)
 

@@ -96,3 +96,13 @@ class Event:
             "files": list(self.files),
             "edits": [{"path": edit.path, "removed": edit.removed, "added": edit.added} for edit in self.edits],
         }
+
+
+@dataclass(frozen=True, slots=True)
+class Rewind:
+    """The user took back all that happened in a session from `since` to just before `until`."""
+
+    agent: str
+    session: str
+    since: float
+    until: float

@@ -22,7 +22,7 @@ from observer.records.hooks import Moment
 from tests.support import RECORDED_REPO, RECORDINGS
 from tests.support.transcripts import Follower, calls_of, events_in, recorded, recorded_hooks, texts
 
-RECORDED = [name for name, agent in AGENTS.items() if agent.reader]
+RECORDED = [name for name in AGENTS if (RECORDINGS / name).is_dir()]
 APPENDED = [name for name in RECORDED if name != "opencode"]
 SCENARIOS = ("flaky_webhook", "edge_cases", "injected")
 TEST = "python3 -B -m unittest tests.test_webhooks"
@@ -133,7 +133,7 @@ def test_observers_own_request_is_ignored_whole(name, tmp_path):
 def test_fields_of_the_wrong_type_never_trip_a_reader(name, tmp_path):
     path, chance = recorded(name, "flaky_webhook", tmp_path), random.Random(name)
     if name == "opencode":
-        records = read_page(path, "", [], 2**20).records
+        records = read_page(path, {}, [], 2**20).records
     else:
         records = [json.loads(line) for line in path.read_bytes().splitlines() if len(line) < 8000]
     count = 0

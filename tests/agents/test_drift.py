@@ -38,7 +38,7 @@ async def run_tailer(memory):
     return " ".join(map(str, await problems.standing(memory.db.read)))
 
 
-@pytest.mark.parametrize("name", [name for name, agent in AGENTS.items() if agent.reader])
+@pytest.mark.parametrize("name", [name for name in AGENTS if (RECORDINGS / name).is_dir()])
 async def test_drift_is_reported_and_an_upgrade_reads_the_file_again(home, monkeypatch, name):
     reader = AGENTS[name].reader
     async with Memory(home) as memory:

@@ -51,6 +51,8 @@ class ClaudeCodeReader(Reader):
         state.subagent = (string(record.get("agentId")) or "sidechain") if record.get("isSidechain") is True else ""
         self.set_time(record.get("timestamp"))
         key = string(record.get("uuid"))
+        if key and not state.subagent and "parentUuid" in record:
+            self._follow_branch(key, record)
         if kind == "assistant":
             self._assistant(key, mapping(record.get("message")))
         elif kind == "user":
@@ -59,6 +61,26 @@ class ClaudeCodeReader(Reader):
             self._attachment(key, mapping(record.get("attachment")))
         elif record.get("subtype") in ("turn_duration", "stop_hook_summary"):
             self.end_turn(key)
+
+    def _follow_branch(self, key: str, record: Json) -> None:
+        """Records form a tree. A prompt that hangs where an earlier one did replaces it, and all that followed it."""
+        marks, parent = self.state.marks, string(record.get("parentUuid"))
+        # Notes for the model may lie between a prompt and the place where its branch begins.
+        fork = marks.get("fork", parent) if parent == marks.get("leaf") else parent
+        marks["leaf"], marks["fork"] = key, fork
+        blocks = _blocks(mapping(record.get("message")).get("content"))
+        is_compaction = record.get("subtype") == "compact_boundary" or record.get("isCompactSummary")
+        if record["type"] == "assistant" or is_compaction or any(each.get("type") == "tool_result" for each in blocks):
+            marks["fork"] = key
+        elif record["type"] == "user" and not record.get("isMeta"):
+            marks["fork"] = key
+            if self.turn_named(f"is {key}") is not None:  # history is sometimes stated again
+                return
+            text = prose(blocks)
+            if _from_human(record) and (typed(text) or text.startswith(("<command-", "<bash-input"))):
+                earlier = self.turn_named(parent)
+                self.rewind(self.turn_named(fork) if earlier is None else earlier, self.state.at)
+            self.begin_turn(f"is {key}", parent, fork)
 
     def _assistant(self, key: str, message: Json) -> None:
         if message.get("model") == "<synthetic>":  # an API error or a filler, not the model's words

@@ -123,6 +123,8 @@ class CodexReader(Reader):
             self._start_turn(string(payload.get("turn_id")))
         elif kind in ("task_complete", "turn_aborted"):
             self.end_turn(string(payload.get("turn_id")))
+        elif kind == "thread_rolled_back" and not self.state.subagent:
+            self.rewind(max(len(self.state.turns) - (integer(payload.get("num_turns")) or 0), 0), self.state.at)
         elif kind == "patch_apply_end" and payload.get("success"):
             self._patched(string(payload.get("call_id")), payload)
 
@@ -130,6 +132,8 @@ class CodexReader(Reader):
         turn = self.state.marks.get("turn")
         key = f"{turn}:{text.strip()}" if turn else ""
         if kind is Kind.PROMPT:
+            if not key or self.turn_named(key) is None:  # a rollback counts the user's messages
+                self.begin_turn(key)
             self.prompt(key, typed(text))
         else:
             self.say(kind, key, text)

@@ -12,11 +12,16 @@ def _folder(environ: Environ) -> Path:
     return user_folder(environ, "GEMINI_CLI_HOME", "") / ".gemini"
 
 
+def _roots(environ: Environ) -> list[Path]:
+    """The second is where it writes under the macOS sandbox."""
+    return [_folder(environ) / "tmp", _folder(environ).parent / ".cache/.gemini/tmp"]
+
+
 AGENT = Agent(
     name=GeminiReader.agent,
     label="Gemini CLI",
     folder=_folder,
-    transcript_roots=lambda environ: [_folder(environ) / "tmp"],
+    transcript_roots=_roots,
     transcript_name=r"chats/(?:[^/]+/)?[^/]+\.jsonl?",
     resume_command="gemini --resume",
     reader=GeminiReader,

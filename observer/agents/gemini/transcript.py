@@ -53,6 +53,8 @@ class GeminiReader(Reader):
             state.session = (state.marks.get("parent") if is_subagent else "") or session
             state.subagent = session if is_subagent else ""
             self.set_time(record.get("startTime"))
+        if target := string(record.get("$rewindTo")):  # it has no time of its own
+            self.rewind(self.turn_named(target), float(state.marks.get("latest", state.at)) + 0.0005)
         for message in mappings(record.get("messages") or mapping(record.get("$set")).get("messages")) or [record]:
             self._message(message)
 
@@ -61,9 +63,12 @@ class GeminiReader(Reader):
         if kind not in ("user", "gemini"):
             return
         self.set_time(message.get("timestamp"))
+        self.state.marks["latest"] = repr(max(self.state.at, float(self.state.marks.get("latest", 0))))
         content = message.get("content")
         if kind == "user":
             words = typed(prose(message.get("displayContent") or content))
+            if words and not self.state.subagent and self.turn_named(key) is None:
+                self.begin_turn(key)
             if ran := _USERS_COMMAND.match(words):
                 exited = _EXITED.match(ran[2])
                 output, code = (ran[2][exited.end() :], int(exited[1])) if exited else (ran[2], 0)

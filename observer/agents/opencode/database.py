@@ -1,7 +1,8 @@
 """OpenCode's live SQLite store, a page of message parts at a time.
 
-The connection is read-only, and SQLite itself refuses it every table but `session`, `message` and `part`: the same
-file holds accounts and credentials. Parts are read in the order of their creation, so a poll costs only what is new.
+The connection is read-only, and SQLite itself refuses it every table but those of sessions and messages: the same
+file holds accounts and credentials. OpenCode 2 keeps whole messages in tables of its own. Rows are read in the order of
+their creation, so a poll costs only what is new.
 """
 
 import os
@@ -10,22 +11,31 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from observer.agents.values import mapping, mend, parse
+from observer.agents.values import integer, mapping, mend, parse
 from observer.records.codec import Json
 from observer.records.problems import ObserverError
 
-_TABLES = ("session", "message", "part")
+_TABLES = ("session", "message", "part", "session_v2", "session_message", "sqlite_master")
 _BUSY_SECONDS = 2
 _MAX_DEPTH = 20  # of subagents within subagents
-_PARTS = """
-    SELECT part.rowid, part.id, part.time_created, part.session_id, CAST(part.data AS TEXT), CAST(message.data AS TEXT)
-    FROM part JOIN message ON message.id = part.message_id
-"""
+# By table: a row's number, id, time and session, then the part and its message as JSON.
+_ROWS = {
+    "part": """SELECT r.rowid, r.id, r.time_created, r.session_id, CAST(r.data AS TEXT), CAST(message.data AS TEXT)
+               FROM part r JOIN message ON message.id = r.message_id""",
+    "session_message": """SELECT r.rowid, r.id, r.time_created, r.session_id, CAST(r.data AS TEXT),
+                          '{"role": "' || r.type || '"}' FROM session_message r""",
+}
+_NOT_COPIED = "NOT EXISTS (SELECT 1 FROM message WHERE session_id = r.session_id AND time_created >= r.time_created)"
+_CURSORS = {"part": "cursor", "session_message": "cursor 2"}
+_PROMPTS = {
+    "part": """SELECT time_created FROM message WHERE session_id = ? AND CAST(data AS TEXT) LIKE '%"user"%'""",
+    "session_message": "SELECT time_created FROM session_message WHERE session_id = ? AND type = 'user'",
+}
 
 
 @dataclass(slots=True)
 class Page:
-    cursor: str  # the row number, time and id of the last part read
+    cursors: dict[str, str]  # by mark: the row number, time and id of the last row read in a table
     records: list[Json] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     size: int = 0
@@ -37,11 +47,15 @@ def is_database(path: Path) -> bool:
         return file.read(16) == b"SQLite format 3\0"
 
 
-def read_page(path: Path, cursor: str, waiting: list[str], limit: int) -> Page:
-    """The parts in `waiting` as they are now, then about `limit` bytes of the parts after the cursor."""
+def read_page(path: Path, marks: dict[str, str], waiting: list[str], limit: int) -> Page:
+    """The parts in `waiting` as they are now, then about `limit` bytes of the rows after the cursors in `marks`."""
     try:
         with closing(_connect(path)) as connection:
-            return _read(connection, path, Page(cursor), waiting, limit)
+            present = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+            page = Page({mark: marks.get(mark, "") for mark in _CURSORS.values()})
+            for table in [table for table in _ROWS if table in present] or ["part"]:
+                _read(connection, path, page, table, present, waiting, limit)
+            return page
     except sqlite3.Error as error:
         if str(error).startswith(("no such table", "no such column")):
             remedy = "If OpenCode wrote it, run `observer upgrade`."
@@ -64,7 +78,15 @@ def _authorise(operation: int, table: str | None, *_: str | None) -> int:
     return sqlite3.SQLITE_DENY if operation == sqlite3.SQLITE_READ and table not in _TABLES else sqlite3.SQLITE_OK
 
 
-def _read(connection: sqlite3.Connection, path: Path, page: Page, waiting: list[str], limit: int) -> Page:
+def _read(
+    connection: sqlite3.Connection,
+    path: Path,
+    page: Page,
+    table: str,
+    present: set[str],
+    waiting: list[str],
+    limit: int,
+) -> None:
     sessions: dict[str, Json] = {}
 
     def add(part_id: str, created: int, session: str, part: str | None, message: str | None) -> None:
@@ -73,38 +95,46 @@ def _read(connection: sqlite3.Connection, path: Path, page: Page, waiting: list[
             page.skipped.append(f"{path}, part {part_id}: {fault or message_fault or 'empty'}")
             return
         if session not in sessions:
-            sessions[session] = _session(connection, session)
+            is_new = table == "session_message" and "session_v2" in present
+            sessions[session] = _session(connection, "session_v2" if is_new else "session", session)
         part_fields = mapping(parts[0]) | {"id": part_id, "created": created}
-        page.records.append({"session": sessions[session], "message": messages[0], "part": part_fields})
+        record = {"session": sessions[session], "message": messages[0], table: part_fields}
+        if mapping(messages[0]).get("role") == "user":
+            begun = integer(mapping(mapping(messages[0]).get("time")).get("created"))
+            earlier = f"{_PROMPTS[table]} AND time_created < ? ORDER BY time_created DESC LIMIT 1"
+            record["prompt_before"] = next(connection.execute(earlier, (session, begun or created)), (0,))[0]
+        page.records.append(record)
 
+    # A session that OpenCode 2 took over is in both sets of tables.
+    rows = _ROWS[table] + (f" WHERE {_NOT_COPIED} AND" if table != "part" and "message" in present else " WHERE")
     marks = ", ".join("?" * len(waiting))
-    for _, *row in connection.execute(f"{_PARTS} WHERE part.id IN ({marks}) ORDER BY part.rowid", waiting).fetchall():
+    for _, *row in connection.execute(f"{rows} r.id IN ({marks}) ORDER BY r.rowid", waiting).fetchall():
         add(*row)
-    start = _row_number(connection, page.cursor)
-    for number, *row in connection.execute(f"{_PARTS} WHERE part.rowid > ? ORDER BY part.rowid", (start,)):
+    start = _row_number(connection, table, page.cursors[_CURSORS[table]])
+    for number, *row in connection.execute(f"{rows} r.rowid > ? ORDER BY r.rowid", (start,)):
         if page.size >= limit:
             page.more = True
             break
         add(*row)
-        page.cursor, page.size = f"{number} {row[1]} {row[0]}", page.size + len(row[3] or "")
-    return page
+        page.cursors[_CURSORS[table]] = f"{number} {row[1]} {row[0]}"
+        page.size += len(row[3] or "")
 
 
-def _row_number(connection: sqlite3.Connection, cursor: str) -> int:
+def _row_number(connection: sqlite3.Connection, table: str, cursor: str) -> int:
     """Deleting rows and VACUUM both change row numbers, so the cursor is checked by its id, and else by its time."""
     if not cursor:
         return 0
     number, created, part_id = cursor.split(" ", 2)
-    if connection.execute("SELECT 1 FROM part WHERE rowid = ? AND id = ?", (number, part_id)).fetchone():
+    if connection.execute(f"SELECT 1 FROM {table} WHERE rowid = ? AND id = ?", (number, part_id)).fetchone():
         return int(number)
-    (first,) = connection.execute("SELECT min(rowid) FROM part WHERE time_created >= ?", (created,)).fetchone()
-    (last,) = connection.execute("SELECT max(rowid) FROM part").fetchone()
+    (first,) = connection.execute(f"SELECT min(rowid) FROM {table} WHERE time_created >= ?", (created,)).fetchone()
+    (last,) = connection.execute(f"SELECT max(rowid) FROM {table}").fetchone()
     return int(last or 0) if first is None else int(first) - 1
 
 
-def _session(connection: sqlite3.Connection, session: str) -> Json:
+def _session(connection: sqlite3.Connection, table: str, session: str) -> Json:
     """As in an export, except that `parentID` names the outermost session."""
-    query = "SELECT parent_id, directory FROM session WHERE id = ?"
+    query = f"SELECT parent_id, directory FROM {table} WHERE id = ?"
     parent, directory = connection.execute(query, (session,)).fetchone() or (None, "")
     for _ in range(_MAX_DEPTH):
         above = parent and connection.execute(query, (parent,)).fetchone()

@@ -8,14 +8,15 @@ import re
 from dataclasses import replace
 
 from observer.agents import calls, edits
-from observer.agents.reader import MAX_OPEN_CALLS, Reader
-from observer.agents.values import first, integer, mapping, mappings, string, strings
+from observer.agents.reader import MAX_OPEN_CALLS, REWINDABLE, Reader
+from observer.agents.values import first, integer, mapping, mappings, prose, string, strings
 from observer.records.codec import Json, digest
-from observer.records.events import Action, Edit, Event, Kind
+from observer.records.events import Action, Edit, Event, Kind, Rewind
 from observer.records.times import HOUR
 
 _WAITING = "waiting "
 _MAX_WAIT = 6 * HOUR  # a part still unfinished after that was left by a crash
+_CLOCK_SLACK = 0.05  # seconds between the time in a message and that of its row
 _SHORTEST_UNIQUE_ID = 20  # some providers number their calls from 0 in every reply
 _USER_WORDS = re.compile(r"(?:Error: )?The user rejected permission to use this[^\n]*?feedback: ")
 _REJECTIONS = ("The user rejected permission", "The user dismissed", "Tool execution aborted")
@@ -23,6 +24,7 @@ _REJECTIONS = ("The user rejected permission", "The user dismissed", "Tool execu
 
 class OpenCodeReader(Reader):
     agent = "opencode"
+    version = 2
 
     @staticmethod
     def recognises(record: Json) -> bool:
@@ -35,9 +37,46 @@ class OpenCodeReader(Reader):
     def read(self, record: Json) -> None:
         if "part" in record:
             self._part(mapping(record.get("session")), mapping(record.get("message")), mapping(record["part"]))
+        elif "session_message" in record:
+            self._whole_message(
+                mapping(record.get("session")), mapping(record.get("message")) | record["session_message"]
+            )
+        if "prompt_before" in record and not self.state.subagent:
+            self._notice_undoing((integer(record["prompt_before"]) or 0) / 1000)
         for message in mappings(record.get("messages")):
             for part in mappings(message.get("parts")):
                 self._part(mapping(record.get("info")), mapping(message.get("info")), part)
+
+    def _notice_undoing(self, prompt_before: float) -> None:
+        """A prompt after an undo deletes what was undone, so the one before it is not the last that was read."""
+        state, name = self.state, digest(self.state.session)
+        read = [float(turn.partition(" ")[0]) for turn in state.turns if turn.endswith(name)]
+        if gone := [at for at in read if prompt_before + _CLOCK_SLACK < at < state.at]:
+            self.rewinds.append(Rewind(self.agent, state.session, min(gone), state.at))
+        if state.at not in read:
+            state.turns = (*state.turns[1 - REWINDABLE :], f"{state.at!r} {name}")
+
+    def _whole_message(self, session: Json, message: Json) -> None:
+        """OpenCode 2's form, in terms of parts. It is read once it is complete."""
+        role, row, times = message.get("role"), string(message.get("id")), mapping(message.get("time"))
+        self.state.marks.pop(_WAITING + row, None)
+        if role in ("assistant", "shell") and not times.get("completed"):
+            self.set_time(times.get("created"))
+            self._give_up_waiting()
+            self._wait(row)
+        elif role == "user":
+            self._part(session, message, {"type": "text", "text": message.get("text")})
+        elif role == "shell":
+            output = message.get("output")
+            output = first(mapping(output), "output") or string(output)
+            ran = {"status": "completed", "input": {"command": message.get("command")}, "output": output}
+            self._part(
+                session, message, {"type": "tool", "id": row, "tool": "bash", "state": ran | {"metadata": message}}
+            )
+        elif role == "assistant":
+            for index, block in enumerate(mappings(message.get("content"))):
+                self._part(session, message, _as_part(block) | {"id": f"{row}:{index}"})
+            self._part(session, message, {"type": "step-finish", "reason": message.get("finish")})
 
     def _part(self, session: Json, message: Json, part: Json) -> None:
         state, kind, part_id = self.state, part.get("type"), string(part.get("id"))
@@ -91,6 +130,19 @@ class OpenCodeReader(Reader):
                 del self.state.marks[_WAITING + part_id]
                 if call := self.take(part_id):
                     self.emit(call)
+
+
+def _as_part(block: Json) -> Json:
+    if block.get("type") != "tool":
+        return {"type": block.get("type"), "text": block.get("text")}
+    progress = mapping(block.get("state"))
+    result = {
+        "status": "completed" if progress.get("status") == "completed" else "error",
+        "output": prose(progress.get("content")),
+        "error": mapping(progress.get("error")).get("message"),
+        "metadata": progress.get("structured") or progress.get("metadata"),
+    }
+    return {"type": "tool", "tool": block.get("name"), "callID": block.get("id"), "state": progress | result}
 
 
 def ask(event: Event, tool: str, arguments: Json) -> Event:
