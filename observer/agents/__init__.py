@@ -11,6 +11,5 @@ AGENTS: dict[str, Agent] = {
     agent.name: agent
     for agent in (claude_code.AGENT, codex.AGENT, gemini.AGENT, opencode.AGENT, copilot.AGENT, cursor.AGENT)
 }
-READERS: dict[str, type[Reader]] = {
-    reader.agent: reader for reader in (GenericReader, *(agent.reader for agent in AGENTS.values()))
-}
+READERS: dict[str, type[Reader]] = {GenericReader.agent: GenericReader}
+READERS |= {name: agent.reader for name, agent in AGENTS.items()}

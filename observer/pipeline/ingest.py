@@ -14,7 +14,7 @@ from observer.capture.tail import Position, read_batch
 from observer.config import Config, SettingsChangedError
 from observer.pipeline import rules
 from observer.pipeline.intake import Arrival, take_in
-from observer.pipeline.rewinds import take_back
+from observer.pipeline.rewinds import Rewinds
 from observer.records.problems import ObserverError
 from observer.store import episodes, erase, sessions
 from observer.store.database import Database
@@ -45,7 +45,7 @@ async def ingest(
     between_batches: Callable[[int], Awaitable[None]],
 ) -> Ingested:
     """`between_batches` gets the number of files done. It shows progress, and is where live work goes first."""
-    result = Ingested()
+    result, rewinds = Ingested(), Rewinds()
     for done, path in enumerate(files):
         rows: set[int] = set()
         subagents: set[str] = set()
@@ -65,7 +65,7 @@ async def ingest(
                 closes_at = time.time() + rules.OPEN_CALL_SECONDS
                 async with db.write() as tx:
                     intake = await take_in(tx, config, events, Arrival(closes_at, live=False), into=into)
-                    await take_back(tx, batch.rewinds)
+                    await rewinds.apply(tx, batch)
                     rows |= intake.session_rows
                     added += intake.added
                     for session in [] if more else await sessions.get(tx, rows):

@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
 
+from observer.capture.tail import Batch
 from observer.pipeline.lessons import keep_lesson, lesson_uid, withdraw_lesson
 from observer.records import codec
 from observer.records.events import Rewind
@@ -18,7 +20,25 @@ from observer.upkeep.validity import Editor
 log = logging.getLogger(__name__)
 
 
-async def take_back(tx: Sql, rewound: Iterable[Rewind]) -> None:
+class Rewinds:
+    """Remembers the latest, since Codex states one in a new file, which may be read before the one that it cuts."""
+
+    def __init__(self) -> None:
+        self._latest: deque[Rewind] = deque(maxlen=1000)
+
+    async def apply(self, tx: Sql, batch: Batch) -> None:
+        """Call it once the batch's events are stored."""
+        earlier = [
+            rewind
+            for rewind in self._latest
+            if rewind.session == batch.position.state.session
+            and any(rewind.since <= event.at < rewind.until for event in batch.events)
+        ]
+        await _take_back(tx, [*earlier, *batch.rewinds])
+        self._latest += batch.rewinds
+
+
+async def _take_back(tx: Sql, rewound: Iterable[Rewind]) -> None:
     """Doing it again changes nothing."""
     for rewind in rewound:
         for session in await sessions.parts(tx, rewind.agent, rewind.session):

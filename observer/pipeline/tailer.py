@@ -7,6 +7,7 @@ import asyncio
 import logging
 import os
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from observer.agents import AGENTS, Agent
 from observer.capture.tail import Batch, Position, files_below, read_batch
 from observer.config import Config
 from observer.pipeline.intake import Arrival, is_excluded, take_in
-from observer.pipeline.rewinds import take_back
+from observer.pipeline.rewinds import Rewinds
 from observer.pipeline.rules import OPEN_CALL_SECONDS, SILENCE_SECONDS
 from observer.records import codec
 from observer.records.problems import ObserverError, Problem
@@ -29,6 +30,7 @@ from observer.store.transcripts import Transcript
 # Lines with no event in them that mean a changed format: in a file that never gave one, and in one that did.
 DRIFT_LINES = 30
 LATE_DRIFT_LINES = 500
+SILENT_TURNS = 3  # that an agent may end, by its hooks, with nothing to show for them
 
 log = logging.getLogger(__name__)
 
@@ -60,6 +62,8 @@ class Tailer:
         self._db, self._environ = db, environ
         self._changed: dict[str, Agent] = {}
         self._unsaved: dict[str, Transcript] = {}  # positions that hold a call which may not be stored
+        self._rewinds = Rewinds()
+        self._silent_turns: Counter[str] = Counter()
         self._reading = asyncio.Lock()
         self._started_at = time.time()
 
@@ -77,6 +81,17 @@ class Tailer:
         After a restart, what arrives may be from before the pause, and only the events' own times can tell.
         """
         return paused_since is not None and paused_since > self._started_at
+
+    async def note_turn(self, tx: Sql, agent: Agent) -> None:
+        """The agent's hook says that it ended a turn, which its transcripts should show."""
+        self._silent_turns[agent.name] += 1
+        if self._silent_turns[agent.name] >= SILENT_TURNS and (roots := agent.transcript_roots(self._environ)):
+            message = f"{agent.label} is in use, but nothing of its last turns could be read in {roots[0]}."
+            remedy = (
+                "If it writes elsewhere, run `observer install` from a shell with its environment. "
+                "Otherwise its format may have changed: run `observer upgrade`."
+            )
+            await problems.report(tx, Problem(f"capture:{agent.name}", message, remedy))
 
     async def begin(self) -> None:
         """At the very first start, marks what is already on disk as history. Most starts need not write at all."""
@@ -158,7 +173,7 @@ class Tailer:
             # What a file holds of earlier times when it appears was copied or forked, and is history to the model.
             history_before = (since if since <= now else now - HOUR) if start < known.arrived_bytes else 0
             await take_in(tx, config, events, Arrival(closes_at, history_before=history_before))
-            await take_back(tx, batch.rewinds)
+            await self._rewinds.apply(tx, batch)
             for call in list(batch.position.state.open_calls.values())[:1]:
                 await episodes.close_turns_at(tx, call.session, call.subagent, closes_at)
 
@@ -168,6 +183,9 @@ class Tailer:
                 reader_version=agent.reader_version,
             )
             await _judge_drift(tx, read, agent)
+            if _is_fruitful(batch):
+                del self._silent_turns[agent.name]
+                await problems.clear(tx, f"capture:{agent.name}")
             holds_back = await _holds_unwanted_call(tx, config, batch.position, is_hidden or paused_since is not None)
             if not holds_back:
                 await transcripts.save(tx, [read])
@@ -187,9 +205,12 @@ def _is_fresh(at: float, since: float, now: float) -> bool:
     return now < since and abs(now - at) < HOUR
 
 
+def _is_fruitful(batch: Batch) -> bool:
+    return bool(batch.events) or batch.position.has_open_call or batch.position.ignored
+
+
 def _advanced(known: Transcript, before: Position, batch: Batch, now: float) -> Transcript:
-    after = batch.position
-    is_fruitful = bool(batch.events) or after.has_open_call or after.ignored
+    after, is_fruitful = batch.position, _is_fruitful(batch)
     return replace(
         known,
         position=codec.dumps(after),

@@ -17,7 +17,7 @@ _USER_WORDS = re.compile(
     r"(?:The user doesn't want to|Permission for this tool use was denied\.)[^\n]{0,300}?"
     r"(?:[Tt]he user said:|The user provided the following reason for the rejection:|(?=The user declined it))\s*"
 )
-_AFTER_WORDS = re.compile(r"\n\nNote: The user's next message|\AThe user declined it")
+_AFTER_WORDS = re.compile(r"\n\nNote: The user's next message|\AThe user (?:declined it|wants to clarify these)")
 _NEVER_RAN = re.compile(
     r"(?:Error: )?(?:Sibling tool call errored|Cancelled: parallel tool call|Streaming fallback"
     r"|Permission (?:for this (?:tool use|action)|to use )|Claude requested permissions? to|PreToolUse:\S+ hook "

@@ -11,9 +11,11 @@
 
 import re
 from dataclasses import replace
+from pathlib import Path
 
 from observer.agents import calls, prompts
 from observer.agents.codex.results import Result, finish, read_changes, read_result, script_call
+from observer.agents.codex.reverts import reverted_since
 from observer.agents.reader import Reader
 from observer.agents.values import (
     between_tags,
@@ -28,7 +30,7 @@ from observer.agents.values import (
     strings,
 )
 from observer.records.codec import Json
-from observer.records.events import Action, Event, Kind, Outcome
+from observer.records.events import Action, Event, Kind, Outcome, Rewind
 
 _WORDS = {"user_message": Kind.PROMPT, "agent_reasoning": Kind.THOUGHT}
 _CALLS = ("function_call", "custom_tool_call", "tool_search_call", "local_shell_call")
@@ -51,6 +53,10 @@ class CodexReader(Reader):
     @staticmethod
     def recognises(record: Json) -> bool:
         return record.get("type") in ("session_meta", "response_item", "event_msg") and "payload" in record
+
+    @staticmethod
+    def sidecar(path: Path) -> dict[str, str]:
+        return {} if (since := reverted_since(path)) is None else {"reverted": repr(since)}
 
     def read(self, record: Json) -> None:
         kind, payload = record.get("type"), mapping(record.get("payload"))
@@ -95,6 +101,8 @@ class CodexReader(Reader):
         if source or parent:
             state.marks["subagents"] = " ".join(sorted({*state.marks.get("subagents", "").split(), thread}))
             state.subagent = state.subagent or thread
+        if (since := state.marks.pop("reverted", "")) and not state.subagent:
+            self.rewinds.append(Rewind(self.agent, state.session, float(since), state.at))
 
     def _start_turn(self, turn: str) -> None:
         self.abandon_calls()
@@ -121,22 +129,31 @@ class CodexReader(Reader):
             self._words(_WORDS[kind], first(payload, "message", "text"))
         elif kind == "task_started":
             self._start_turn(string(payload.get("turn_id")))
+        elif kind == "entered_review_mode":
+            self._review(payload)
         elif kind in ("task_complete", "turn_aborted"):
+            self.state.marks.pop("review", None)
             self.end_turn(string(payload.get("turn_id")))
         elif kind == "thread_rolled_back" and not self.state.subagent:
             self.rewind(max(len(self.state.turns) - (integer(payload.get("num_turns")) or 0), 0), self.state.at)
         elif kind == "patch_apply_end" and payload.get("success"):
             self._patched(string(payload.get("call_id")), payload)
 
+    def _review(self, request: Json) -> None:
+        """Unless the user wrote its instructions, the prompt that follows is Codex's own."""
+        if mapping(request.get("target")).get("type") != "custom":
+            self._words(Kind.PROMPT, f"/review {string(request.get('user_facing_hint'))}")
+            self.state.marks["review"] = "yes"
+
     def _words(self, kind: Kind, text: str) -> None:
         turn = self.state.marks.get("turn")
         key = f"{turn}:{text.strip()}" if turn else ""
-        if kind is Kind.PROMPT:
+        if kind is not Kind.PROMPT:
+            self.say(kind, key, text)
+        elif "review" not in self.state.marks:
             if not key or self.turn_named(key) is None:  # a rollback counts the user's messages
                 self.begin_turn(key)
             self.prompt(key, typed(text))
-        else:
-            self.say(kind, key, text)
 
     def _reply(self, text: str, phase: object) -> None:
         """A call with no result goes before the answer, or the turn would seem to have been cut short in it."""
@@ -161,6 +178,8 @@ class CodexReader(Reader):
             self._words(Kind.PROMPT, prose(item.get("content")))
         elif kind == "AgentMessage":
             self._reply(prose(item.get("content")), item.get("phase"))
+        elif kind == "EnteredReviewMode":
+            self._review(item)
         elif kind == "Plan":
             self.abandon_calls()
             self.plan(f"{self.state.marks.get('turn')}:plan:{string(item.get('text'))}", string(item.get("text")))
