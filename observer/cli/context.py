@@ -22,7 +22,10 @@ def context(
     given = with_memory(lambda memory: memory.context(prompt=prompt, last=last, project=project))
     if as_json:
         print_json(given.to_json())
-    elif given.text:
+        return
+    if given.text:
         show(styled(given.text))
     else:
         say("Nothing has been given to an agent in this project yet." if last else "An agent would be given nothing.")
+    if given.notice:
+        say(f"For the user: {given.notice}")

@@ -1,5 +1,6 @@
 """The commands that correct memory: remember, invalidate, edit, pin and forget."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -28,6 +29,8 @@ from observer.upkeep.notes import split_place
 if TYPE_CHECKING:
     from observer.memory import Memory
     from observer.upkeep.forgetting import Forgotten
+
+MAX_NAMED = 20
 
 IdArgument = Annotated[str, typer.Argument(metavar="ID", help="The observation, as `search` numbers it.")]
 TypeOption = Annotated[str | None, typer.Option("--type", help=f"One of: {', '.join(ObservationType)}.")]
@@ -95,6 +98,7 @@ def edit(
     type: TypeOption = None,
     file: FileOption = None,
     everywhere: Annotated[bool, typer.Option("--global", help="Make it hold in every project.")] = False,
+    local: Annotated[bool, typer.Option("--local", help="Take a global lesson back to its project.")] = False,
     reopen: Annotated[bool, typer.Option("--reopen", help="It was closed by mistake, and still holds.")] = False,
     revision: Annotated[str | None, typer.Option(help="Refuse unless this is still its newest revision.")] = None,
     project: ProjectOption = None,
@@ -102,9 +106,11 @@ def edit(
     as_json: JsonOption = False,
 ) -> None:
     """Reword a lesson. No model or rule rewords it after that."""
-    if not (everywhere or reopen) and all(change is None for change in (title, why, fact, tried, type, file)):
+    if everywhere and local:
+        raise UsageError("Give either --global or --local.")
+    if not (everywhere or local or reopen) and all(change is None for change in (title, why, fact, tried, type, file)):
         raise UsageError(
-            "Nothing to change. Give --title, --why, --fact, --tried, --type, --file, --global or --reopen."
+            "Nothing to change. Give --title, --why, --fact, --tried, --type, --file, --global, --local or --reopen."
         )
 
     async def work(memory: "Memory") -> Observation:
@@ -122,6 +128,8 @@ def edit(
         )
         if reopen:
             edited = await memory.corrections.reopen(scope, edited.id)
+        if local:
+            return await memory.corrections.make_local(scope, edited.id)
         return await memory.corrections.make_global(scope, edited.id) if everywhere else edited
 
     _print(with_memory(work), as_json)
@@ -154,18 +162,25 @@ def forget(
         str | None, typer.Option(metavar="DIR", help="Where the ids or the session are. By itself: erase that project.")
     ] = None,
     all_projects: AllProjectsOption = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only say what would go, and what else would change.")
+    ] = False,
     yes: YesOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Erase lessons, a session or a project for good, from backups too."""
-    from observer.upkeep.forgetting import WHAT_REMAINS, choose
+    from observer.upkeep.forgetting import WHAT_REMAINS
 
     numbers = [to_id(typed) for typed in ids or []]
     is_whole = bool(project) and not (numbers or session)
 
     async def work(memory: "Memory") -> "Forgotten | None":
         scope = await memory.scope(project, all_projects=all_projects)
-        await choose(memory.db.read, scope, numbers, session, is_whole)  # a mistake is refused before any question
+        if dry_run or (not yes and can_ask()) or not (yes or numbers):
+            foreseen = await memory.corrections.forget(scope, numbers, session=session, project=is_whole, dry_run=True)
+            if dry_run:
+                return foreseen
+            _print_forgetting(foreseen, say, done=False)
         if numbers:
             what = ", ".join(f"#{number}" for number in numbers)
         else:
@@ -181,13 +196,24 @@ def forget(
     if as_json:
         print_json(forgotten.to_json())
         return
-    lessons = counted(len(forgotten.observations), "observation")
-    show(f"Forgot {lessons}, {counted(forgotten.sessions, 'session')} and {counted(forgotten.events, 'event')}.")
-    if forgotten.echoes:
-        show(f"These still say the same in their titles: {', '.join(f'#{number}' for number in forgotten.echoes)}.")
-    for path in forgotten.files:
-        show("Its shared copy is yours to delete, and git's history keeps it: ", styled(path))
+    _print_forgetting(forgotten, lambda line: show(styled(line)), done=not dry_run)
     show(WHAT_REMAINS)
+
+
+def _print_forgetting(forgotten: "Forgotten", write: Callable[[str], None], *, done: bool) -> None:
+    def named(ids: list[int]) -> str:
+        return ", ".join(f"#{number}" for number in ids[:MAX_NAMED]) + (", …" if ids[MAX_NAMED:] else "")
+
+    lessons = counted(len(forgotten.observations), "observation")
+    lessons += f" ({named(forgotten.observations)})" if forgotten.observations and not done else ""
+    rest = f"{counted(forgotten.sessions, 'session')} and {counted(forgotten.events, 'event')}"
+    write(f"{'Forgot' if done else 'This would forget'} {lessons}, {rest}.")
+    if forgotten.changed:
+        write(f"These {'lost' if done else 'would lose'} what was copied from it: {named(forgotten.changed)}.")
+    if forgotten.echoes:
+        write(f"These say some of the same, and stay unless you forget them too: {named(forgotten.echoes)}.")
+    for path in forgotten.files:
+        write(f"Its shared copy is yours to delete, and git's history keeps it: {path}")
 
 
 def place_from_here(place: str, project: str | None) -> str:

@@ -30,6 +30,7 @@ def print_row(observation: Json, *, with_project: bool = False, mark: str = "") 
         styled(observation["type"].ljust(11), _COLOURS.get(observation["type"])),
         styled(observation["title"]),
         styled(f"  [{_standing(observation)}]", "yellow") if observation["status"] != "active" else "",
+        styled("  [not checked]", dim=True) if observation["unchecked"] else "",
         styled(f"  {observation['project'] or 'global'}", dim=True) if with_project else "",
     )
 
@@ -42,6 +43,7 @@ def print_record(observation: Json) -> None:
     print_field("Tried", *(" → ".join(filter(None, (each["what"], each["outcome"]))) for each in observation["tried"]))
     print_field("Files", ", ".join(observation["files"]))
     print_field("Changed", observation["stale"])
+    print_field("Not checked", observation["unchecked"])
     if closure := observation["closure"]:
         who = closure["author"] or closure["source"]
         print_field("Closed", f"{local_time(closure['at'])} by {who}: {closure['reason'] or closure['ending']}")

@@ -123,6 +123,7 @@ def _schemas() -> Json:
         source=_one_of(Source),
         status=_one_of(Status),
         stale=text,
+        unchecked=text,
         pinned=FLAG,
         valid_from=TIME,
         valid_to=time,

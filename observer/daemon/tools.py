@@ -7,7 +7,7 @@ from typing import Any
 
 from observer.criteria import Criteria, to_id
 from observer.memory import Memory
-from observer.recall import render
+from observer.recall import render, told
 from observer.recall.hits import Order
 from observer.records.codec import Json
 from observer.records.filters import Scope
@@ -183,7 +183,7 @@ class Tools:
             before=arguments.number("depth_before", 5),
             after=arguments.number("depth_after", 5),
         )
-        if centre is None:
+        if centre is None or not told.may_tell(centre.observation):
             return f"Nothing found.\n{await self.memory.coverage(project=scope)}"
         rows = [render.row(observation) for observation in found]
         heading = f"Around #{centre.observation.id}, oldest first:"
@@ -193,7 +193,7 @@ class Tools:
         ids = [to_id(typed) for typed in arguments.text("ids", "id").strip("[]").split(",") if typed.strip()]
         if not 0 < len(ids) <= MOST_ROWS:
             raise UsageError(f"Give `ids`: from 1 to {MOST_ROWS} ids from `search`.")
-        found = await self.memory.observations(ids, project=scope)
+        found = told.lessons(await self.memory.observations(ids, project=scope))
         missing = set(ids) - {observation.id for observation in found}
         if (order := arguments.text("orderBy")) in ("date_asc", "date_desc"):
             found.sort(key=lambda observation: observation.valid_from, reverse=order == "date_desc")
@@ -212,7 +212,7 @@ class Tools:
             arguments.text("query", "q"), project=scope, limit=arguments.number("limit", 5), **criteria
         )
         records = []
-        for session in found:
+        for session in await told.sessions(self.memory.db.read, found):
             standing = session.standing
             parts = {
                 "Done": standing.done[-2:],
@@ -247,4 +247,4 @@ class Tools:
     async def _invalidate(self, scope: Scope, arguments: Arguments) -> str:
         number = to_id(arguments.text("id"))
         closed = await self.memory.invalidate(number, arguments.text("reason"), project=scope, source=Source.AGENT)
-        return render.row(closed)
+        return render.row(closed) if told.may_tell(closed) else f"Closed #{closed.id}."

@@ -1,7 +1,7 @@
 """Turns a distiller's drafts into observations and revisions.
 
 User outranks agent, then model, then rules: a lower source can add grounds to a lesson, but not reword it.
-Pins and closures survive every revision.
+Pins and closures survive every revision. With review on, new words for an accepted lesson are only proposed.
 """
 
 import time
@@ -13,6 +13,7 @@ from observer.records.codec import digest
 from observer.records.observations import Closure, Draft, Ending, Observation, Source
 from observer.records.sessions import Session
 from observer.store import changes, observations, projects, revisions
+from observer.store.lessons import Editor
 from observer.store.sql import Sql
 
 T = TypeVar("T")
@@ -40,7 +41,7 @@ async def keep_lesson(
 ) -> Observation | None:
     """Stores a redacted draft. `key` names it within its session, so the same key again is a revision.
 
-    `hold` keeps a new lesson back for review. Returns None if the lesson, or any of its evidence, was forgotten.
+    `hold` keeps new words back for review. Returns None if the lesson, or any of its evidence, was forgotten.
     """
     if await changes.buried(tx, "event", draft.evidence):
         return None
@@ -64,24 +65,20 @@ async def keep_lesson(
             held=hold,
         )
     elif current.source.outranks(source) or current.project_id is None:
-        lesson = _with_grounds(current, draft)
+        lesson = _with_grounds(current, draft, with_words=current.held or not hold)
+    elif hold and not current.held:
+        lesson = _with_grounds(current, draft, with_words=False)
+        lesson = replace(lesson, closure=_closure_after(current, source))
+        await Editor(tx, source).propose(lesson, draft)
     else:
-        closure = current.closure
-        if closure and closure.ending is Ending.WITHDRAWN and not closure.source.outranks(source):
-            closure = None
-        lesson = replace(current, **draft.wording(), source=source, closure=closure)
+        lesson = replace(current, **draft.wording(), source=source, closure=_closure_after(current, source))
         lesson = replace(lesson, evidence=_union(current.evidence, draft.evidence))
     return await revisions.save(tx, lesson, identity.signer(source), episode_id=episode_id)
 
 
 async def withdraw_lesson(tx: Sql, uid: str, source: Source, reason: str) -> None:
-    """Takes back what a distiller wrote. What a person or an agent wrote, pinned or closed stays as it is."""
-    current = await observations.by_uid(tx, uid)
-    if current and not (current.closure or current.pinned or current.source.outranks(Source.MODEL)):
-        closure = Closure(
-            ending=Ending.WITHDRAWN, valid_to=current.valid_from, closed_at=time.time(), source=source, reason=reason
-        )
-        await revisions.save(tx, replace(current, closure=closure), identity.signer(source), reason)
+    if current := await observations.by_uid(tx, uid):
+        await Editor(tx, source).withdraw(current, reason)
 
 
 async def replace_lesson(tx: Sql, uid: str, successor: Observation) -> None:
@@ -93,18 +90,18 @@ async def replace_lesson(tx: Sql, uid: str, successor: Observation) -> None:
     if current.closure or current.pinned or successor.closure or (successor.held and not current.held):
         return
     reason = "Later work in the session corrected it."
-    closure = Closure(
-        ending=Ending.SUPERSEDED,
-        valid_to=successor.valid_from,
-        closed_at=time.time(),
-        source=Source.MODEL,
-        reason=reason,
-        successor=successor.uid,
+    await Editor(tx, Source.MODEL).close(
+        current, Ending.SUPERSEDED, successor.valid_from, reason, successor=successor.uid
     )
-    await revisions.save(tx, replace(current, closure=closure), identity.signer(Source.MODEL), reason)
 
 
-def _with_grounds(current: Observation, draft: Draft) -> Observation:
+def _closure_after(current: Observation, source: Source) -> Closure | None:
+    """A lesson that is written again is no longer withdrawn, unless by a higher source."""
+    closure = current.closure
+    return None if closure and closure.ending is Ending.WITHDRAWN and not closure.source.outranks(source) else closure
+
+
+def _with_grounds(current: Observation, draft: Draft, *, with_words: bool) -> Observation:
     if current.project_id is None:  # a global lesson carries no project's details
         return current
     return replace(
@@ -112,8 +109,8 @@ def _with_grounds(current: Observation, draft: Draft) -> Observation:
         evidence=_union(current.evidence, draft.evidence),
         signatures=_union(current.signatures, draft.signatures),
         files=_union(current.files, draft.files),
-        tried=current.tried or draft.tried,
-        symptom=current.symptom or draft.symptom,
+        tried=current.tried or (draft.tried if with_words else ()),
+        symptom=current.symptom or (draft.symptom if with_words else ""),
         citations=current.citations or draft.citations,
         commit=current.commit or draft.commit,
         undone=current.undone or draft.undone,

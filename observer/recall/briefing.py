@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from observer.recall import told
 from observer.recall.dead_ends import is_backed, is_dead_end, is_listed_in
 from observer.recall.items import DETAILS, Item, MarkStale, Page, headline, is_worth_telling, size, tell, tell_session
 from observer.recall.ledger import Listener
@@ -19,9 +20,11 @@ from observer.store.sql import Sql
 
 BRIEFING_TOKENS = 600
 SESSION_TOKENS = 230
-STANDING_TOKENS = 130  # for preferences, and again for pinned lessons
+STANDING_TOKENS = 130  # for preferences
+PINNED_TOKENS = 300
 SESSION_ROOM = (450, 150, 0)  # characters about each of the last sessions
 MAX_STANDING = 12
+MAX_NAMED = 20  # of the pins that do not fit
 MAX_ROWS = 8
 MAX_GENERAL_ROWS = 3  # lessons that have nothing to do with this branch's own work
 
@@ -76,43 +79,60 @@ async def brief(
     checked = {o.id: o for o in await check([*standing, *(item.observation for item in rows)])}
     standing = sorted((checked[o.id] for o in standing), key=lambda o: bool(o.stale))
 
-    sheet = _Sheet(closing)
+    pins, left_out = _pins([o for o in standing if o.pinned])
+    sheet = _Sheet([*pins.lines, *closing])  # the user chose the pins, so they get their room first
     limit = sheet.limit(SESSION_TOKENS)
     for session, room in zip(last, SESSION_ROOM, strict=False):
         wordings = [tell_session(session, room // part) for part in (1, 2)] + [tell_session(session, 0)]
         if not (only_news and session.row in listener.session_rows) and sheet.add("Last sessions:", wordings, limit):
             sheet.sessions.append(session)
-    preferences = [o for o in standing if o.type is ObservationType.PREFERENCE]
-    _add_standing(sheet, "The user's standing preferences:", preferences, "a standing preference")
-    _add_standing(sheet, "Pinned lessons:", [o for o in standing if o not in preferences], "pinned")
+    preferences = [o for o in standing if not o.pinned]
+    limit = sheet.limit(STANDING_TOKENS)
+    _add_standing(sheet, "The user's standing preferences:", preferences, "a standing preference", limit)
+    sheet = _Sheet(closing, sheet.lines + pins.lines, sheet.items + pins.items, sheet.sessions)
     for item in sorted(rows, key=lambda item: bool(checked[item.observation.id].stale)):
         lesson = checked[item.observation.id]
         if sheet.add("Index of lessons for this branch and its changed files:", [headline(lesson)], BRIEFING_TOKENS):
             sheet.items.append(Item(lesson, item.reason, Form.ROW))
     counts = {"session": len(sheet.sessions), "lesson": len(sheet.items)}
-    told = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
-    return Page(Occasion.BRIEFING, sheet.lines, sheet.items, sheet.sessions, told and f"observer: recalled {told}")
+    recalled = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+    if left_out:
+        recalled += f"; {counted(left_out, 'pinned lesson')} did not fit, so unpin some with `observer pin --remove`"
+    return Page(
+        Occasion.BRIEFING, sheet.lines, sheet.items, sheet.sessions, recalled and f"observer: recalled {recalled}"
+    )
 
 
-def _add_standing(sheet: _Sheet, heading: str, lessons: Sequence[Observation], reason: str) -> None:
-    limit = sheet.limit(STANDING_TOKENS)
-    # Where there are many, a line for each serves better than all about the first.
-    details = DETAILS[-1:] if len(lessons) <= 3 else ()
-    for lesson in lessons:
-        whole, row = tell(Item(lesson, reason), DETAILS[-1]), headline(lesson)
-        if added := sheet.add(heading, [whole, row] if details else [row], limit):
+def _pins(pinned: Sequence[Observation]) -> tuple[_Sheet, int]:
+    """Also says how many found no room. Those are named by id."""
+    sheet = _Sheet(())
+    _add_standing(sheet, "Pinned lessons:", pinned, "pinned", PINNED_TOKENS)
+    shown = {item.observation.id for item in sheet.items}
+    if left_out := [f"#{o.id}" for o in pinned if o.id not in shown]:
+        more = f" and {len(left_out) - MAX_NAMED} more" if left_out[MAX_NAMED:] else ""
+        sheet.lines.append(f"Also pinned, to read with get_observations: {', '.join(left_out[:MAX_NAMED])}{more}")
+    return sheet, len(left_out)
+
+
+def _add_standing(sheet: _Sheet, heading: str, lessons: Sequence[Observation], reason: str, limit: int) -> None:
+    """A line for each serves better than all about the first, so details get only the room that the rest leave."""
+    rows = [headline(lesson) for lesson in lessons]
+    for place, lesson in enumerate(lessons):
+        whole = tell(Item(lesson, reason), DETAILS[-1])
+        has_room = size([*sheet.lines, heading, whole, *rows[place + 1 :], *sheet.closing]) <= limit
+        if added := sheet.add(heading, [whole if has_room else rows[place]], limit):
             sheet.items.append(Item(lesson, reason, Form.WHOLE if added == whole else Form.ROW))
 
 
 async def _last_sessions(sql: Sql, scope: Scope, listener: Listener) -> list[Session]:
     if scope.project_id is None:
         return []
-    found = await sessions.newest(sql, scope, Filters(), 4 * len(SESSION_ROOM))
+    found = await told.sessions(sql, await sessions.newest(sql, scope, Filters(), 4 * len(SESSION_ROOM)))
     # After compaction, and for a subagent, the session's own past is part of where things stand.
     others = [s for s in found if s.id != listener.recipient.session or listener.began_at]
     # A greeting or a one-off question would push out the session that did the work.
-    told = sorted(filter(is_worth_telling, others), key=lambda s: not (s.tool_calls or s.prompts > 1))
-    return sorted(told[: len(SESSION_ROOM)], key=lambda s: -s.last_at)
+    worth = sorted(filter(is_worth_telling, others), key=lambda s: not (s.tool_calls or s.prompts > 1))
+    return sorted(worth[: len(SESSION_ROOM)], key=lambda s: -s.last_at)
 
 
 async def _index(sql: Sql, scope: Scope, branch: str) -> list[Item]:

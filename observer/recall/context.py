@@ -28,7 +28,8 @@ from observer.records.hooks import HookEvent, Moment
 from observer.records.observations import Observation
 from observer.records.problems import ObserverError
 from observer.records.times import DAY, MINUTE, to_iso
-from observer.store import injections, observations, problems, revisions
+from observer.records.wording import counted
+from observer.store import injections, lesson_files, observations, problems, revisions
 from observer.store.database import Database
 from observer.store.injections import Entry, Form, Injection, Nudge, Occasion, Recipient
 from observer.store.sql import Sql
@@ -136,7 +137,8 @@ class Recall:
 
     async def briefing(self, scope: Scope) -> Context:
         """What a new session would get."""
-        return _context(await self._briefing(scope, Listener(Recipient("", "")), await self._trouble()))
+        page = await self._briefing(scope, Listener(Recipient("", "")), await self._trouble())
+        return _context(replace(page, notice=await self._untrusted(scope) or page.notice))
 
     async def for_prompt(self, scope: Scope, prompt: str) -> Context:
         """What this prompt would bring in a context that has been told nothing yet."""
@@ -194,6 +196,8 @@ class Recall:
     async def _session_start(self, hook: HookEvent, scope: Scope, listener: Listener) -> Page:
         trouble = await self._trouble()
         page = await self._briefing(scope, listener, trouble, pass_on=not hook.can_notify, only_news=hook.resumed)
+        if not (trouble or hook.context_lost) and (waiting := await self._untrusted(scope)):
+            return replace(page, notice=waiting)
         # The mention is used up by asking for it, so it is only asked for where the user will see it.
         if self._reminder and hook.can_notify and not trouble and not hook.context_lost:
             return replace(page, notice=await self._remind(self._reminder, scope) or page.notice)
@@ -229,6 +233,15 @@ class Recall:
         if not self.config.recall.prompts or not prompt.strip():
             return Page(Occasion.PROMPT)
         return await for_prompt(self._db.read, self._finder, scope, listener, self._checker(scope), prompt)
+
+    async def _untrusted(self, scope: Scope) -> str:
+        """Never passed on through the agent, which might run the command itself."""
+        if not (waiting := await lesson_files.waiting(self._db.read, scope.project_id)):
+            return ""
+        return (
+            f"observer: {counted(waiting, 'lesson')} in .observer/lessons will reach agents once you trust this "
+            "repository. Read the files, then run `observer projects trust`, or add `--undo` to decline."
+        )
 
     async def _trouble(self) -> str:
         told = [p for p in await problems.standing(self._db.read) if p.key.partition(":")[0] in _TOLD_AREAS]

@@ -30,7 +30,7 @@ def is_listed_in(dead_end: Observation, lesson: Observation) -> bool:
     """Whether telling the lesson, with its attempts, tells the dead end."""
     if not is_dead_end(dead_end) or dead_end.id == lesson.id:
         return False
-    return any(_is_attempt(dead_end, attempt) for attempt in lesson.tried)
+    return any(is_attempt(dead_end, attempt) for attempt in lesson.tried)
 
 
 def vetted(lesson: Observation, dead_ends: Sequence[Observation]) -> Observation:
@@ -43,14 +43,14 @@ def vetted(lesson: Observation, dead_ends: Sequence[Observation]) -> Observation
     tried = tuple(
         attempt
         for attempt in lesson.tried
-        if (is_backed(lesson) or any(_is_attempt(o, attempt) for o in backed))
-        and not any(_is_attempt(o, attempt) for o in closed)
+        if (is_backed(lesson) or any(is_attempt(o, attempt) for o in backed))
+        and not any(is_attempt(o, attempt) for o in closed)
     )
     undone = tuple(edit for edit in lesson.undone if not any(edit in o.undone for o in closed))
     return replace(lesson, tried=tried, undone=undone)
 
 
-def _is_attempt(dead_end: Observation, attempt: Attempt) -> bool:
+def is_attempt(dead_end: Observation, attempt: Attempt) -> bool:
     if any(own.what == attempt.what for own in dead_end.tried):
         return True
     text = dead_end.text.lower()

@@ -5,7 +5,6 @@ import time
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
-from functools import partial
 
 from observer.config import Config
 from observer.home import Home
@@ -33,10 +32,17 @@ TOLD_WITHIN = 7 * DAY  # what happened on a day is often talked about in the wee
 
 class Finder:
     def __init__(
-        self, db: Database, config: Config, home: Home, *, owner: bool = False, check: Check | None = None
+        self,
+        db: Database,
+        config: Config,
+        home: Home,
+        *,
+        owner: bool = False,
+        check: Check | None = None,
+        quick_check: Check | None = None,
     ) -> None:
-        """The `owner` holds the lock: it alone downloads the model and opens Chroma."""
-        self._sql, self._checked = db.read, partial(mark_stale, check)
+        """The `owner` holds the lock: it alone downloads the model and opens Chroma. `quick_check` is for hooks."""
+        self._sql, self._check, self._quick_check = db.read, check, quick_check or check
         self._semantics = Semantics(db, config.search, home, owner=owner)
         self._match = Matcher(db.read, self._semantics).match
 
@@ -48,7 +54,7 @@ class Finder:
         if not asked.has_topic:
             filters = _during(filters, asked.period)
             found = await observations.by_time(sql, scope, filters, limit, offset, oldest_first=order == "date_asc")
-            return [Hit(observation) for observation in await self._checked(scope, found)]
+            return [Hit(observation) for observation in await mark_stale(self._check, scope, found)]
 
         vector, end = self._semantics.encode(asked), offset + limit
         wanted = max(end, CANDIDATES if order == "relevance" else BY_DATE_CANDIDATES)
@@ -59,10 +65,10 @@ class Finder:
             timely = {match.subject for match in (await self._match(asked, vector, then)).each}
         matches = ranking.related((await self._match(asked, vector, within, wanted, timely)).each, asked)
         if order == "relevance":
-            hits = await self._ranked(scope, asked, matches, end, timely)
-            return (await self._with_rivals(scope, hits, within.only))[offset:end]
+            hits = await self._ranked(scope, self._check, asked, matches, end, timely)
+            return (await self._with_rivals(scope, self._check, hits, within.only))[offset:end]
         close = [match for match in matches if not ranking.is_weak(match)]
-        hits = await self._ranked(scope, asked, close or matches, len(close) or CANDIDATES, timely)
+        hits = await self._ranked(scope, self._check, asked, close or matches, len(close) or CANDIDATES, timely)
         hits.sort(key=lambda hit: (hit.observation.valid_from, hit.observation.id), reverse=order == "date_desc")
         return hits[offset:end]
 
@@ -100,8 +106,9 @@ class Finder:
         same_error = await keywords.explaining(self._sql, scope, asked.signatures, CANDIDATES)
         vector = self._semantics.encode(asked)
         matches = await self._match(asked, vector, within, 2 * CANDIDATES, same_error, only_shared=True)
-        hits = await self._ranked(scope, asked, relevance.worth_saying(asked, matches, same_error), limit)
-        return (await self._with_rivals(scope, [replace(hit, weak=False) for hit in hits], None))[:limit]
+        check = self._quick_check
+        hits = await self._ranked(scope, check, asked, relevance.worth_saying(asked, matches, same_error), limit)
+        return (await self._with_rivals(scope, check, [replace(hit, weak=False) for hit in hits], None))[:limit]
 
     async def neighbours(self, observation: Observation, *, limit: int) -> list[Hit]:
         """The open observations most like this one, which need not be stored, in its project or global."""
@@ -132,7 +139,13 @@ class Finder:
         await self._semantics.close()
 
     async def _ranked(
-        self, scope: Scope, asked: Query, matches: list[Match], limit: int, timely: Collection[int] = ()
+        self,
+        scope: Scope,
+        check: Check | None,
+        asked: Query,
+        matches: list[Match],
+        limit: int,
+        timely: Collection[int] = (),
     ) -> list[Hit]:
         by_id = {match.subject: match for match in matches}
         scores = {
@@ -151,11 +164,13 @@ class Finder:
                 reason=ranking.reason(by_id[found.id], spelled),
                 similarity=by_id[found.id].similarity or 0,
             )
-            for found in await self._checked(scope, await observations.get(self._sql, scope, best))
+            for found in await mark_stale(check, scope, await observations.get(self._sql, scope, best))
         ]
         return sorted(hits, key=lambda hit: -hit.score)[:limit]
 
-    async def _with_rivals(self, scope: Scope, hits: list[Hit], admitted: list[int] | None) -> list[Hit]:
+    async def _with_rivals(
+        self, scope: Scope, check: Check | None, hits: list[Hit], admitted: list[int] | None
+    ) -> list[Hit]:
         """A lesson that a later one may contradict never comes without that one, directly before it."""
         for earlier, later in await review.rivals(self._sql, (hit.observation.id for hit in hits)):
             places = {hit.observation.id: place for place, hit in enumerate(hits)}
@@ -163,7 +178,7 @@ class Finder:
                 rival = await observations.get(
                     self._sql, scope, [later] if admitted is None or later in admitted else []
                 )
-                for found in await self._checked(scope, rival):
+                for found in await mark_stale(check, scope, rival):
                     hits = [hit for hit in hits if hit.observation.id != later]
                     place = places[earlier]
                     hits.insert(place, replace(hits[place], observation=found, reason=f"may replace #{earlier}"))

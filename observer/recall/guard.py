@@ -103,7 +103,8 @@ class Guard:
                 chosen.append(dead_end)
         untold = await self._check([o for o in chosen if not self._listener.was_told(o)])
         items = [Item(o, reason, remark=await self._state_of_fix(o, beside)) for o in untold]
-        page = fit(Occasion.FAILURE, "This error was seen before in this project:", items, FAILURE_TOKENS)
+        where = "" if any(o.project_id is None for o in untold) else " in this project"
+        page = fit(Occasion.FAILURE, f"This error was seen before{where}:", items, FAILURE_TOKENS)
         return announce(page, "seen this error before", covering=[*found, *beside])
 
     async def _repeated(self, call: Event, found: Sequence[Observation]) -> Page | None:
@@ -149,7 +150,7 @@ class Guard:
         dropped = {edit for o in (lesson, *dead_ends) for edit in o.undone}
         edits = await guard.edits_behind(self._sql, lesson)
         fix = [edit for edit in edits if edit.path in lesson.files and edit not in dropped]
-        if not lesson.stale:
+        if not (lesson.stale or lesson.unchecked):
             # What it wrote is still there. But lines that it only removed cannot be cited, and may be back.
             writing = {edit.path for edit in fix if edit.added.strip()}
             fix = [edit for edit in fix if edit.path not in writing]

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from observer.records.filters import Scope
@@ -10,7 +10,11 @@ from observer.records.observations import Observation
 
 Order = Literal["relevance", "date_desc", "date_asc"]
 
-# Takes observations and a working tree, and returns them with `stale` set. It may block.
+# Why a lesson was not checked.
+NO_TIME = "time ran out"
+NO_TREE = "its working tree is not at hand"
+
+# Takes observations and a working tree, and returns them with `stale` or `unchecked` set. It may block.
 Check = Callable[[list[Observation], str], list[Observation]]
 
 
@@ -26,7 +30,6 @@ class Hit:
 async def mark_stale(check: Check | None, scope: Scope, found: Sequence[Observation]) -> list[Observation]:
     """The caller's working tree says nothing about another project's code, so only its own lessons are checked."""
     own = [o for o in found if o.project_id is not None and o.project_id == scope.project_id]
-    if not (check and scope.worktree and own):
-        return list(found)
-    checked = {o.id: o for o in await asyncio.to_thread(check, own, scope.worktree)}
-    return [checked.get(o.id, o) for o in found]
+    checked = await asyncio.to_thread(check, own, scope.worktree) if check and scope.worktree and own else []
+    by_id = {o.id: o for o in checked}
+    return [by_id.get(o.id) or (replace(o, unchecked=NO_TREE) if o.citations and not o.closure else o) for o in found]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from observer.recall.dead_ends import is_dead_end, is_listed_in
 from observer.recall.render import one_line, quote, tokens
+from observer.recall.told import signature
 from observer.records.observations import Observation, ObservationType
 from observer.records.sessions import Session
 from observer.records.times import to_day
@@ -111,9 +112,10 @@ def tell(item: Item, detail: Detail, *, above: str = "") -> str:
 
 def headline(o: Observation) -> str:
     origin = o.origin and f"from {o.origin.partition(':')[0]}"
-    who = o.author if o.origin else ""
-    marks = (to_day(o.valid_from), clip(o.agent, 20), o.source.value, clip(origin, 30), clip(who, 30))
-    stale = f" [stale: {clip(o.stale, 120)}]" if o.stale else ""
+    agent, author = signature(o)
+    who = author if o.origin else ""
+    marks = (to_day(o.valid_from), clip(agent, 20), o.source.value, clip(origin, 30), clip(who, 30))
+    stale = f" [stale: {clip(o.stale, 120)}]" if o.stale else " [not checked]" if o.unchecked else ""
     return f"#{o.id} {o.type.value} ({', '.join(filter(None, marks))}): {clip(o.title, 160)}{stale}"
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from observer.recall import told
 from observer.recall.hits import Hit
 from observer.records.observations import Observation
 from observer.records.sessions import Session
@@ -53,6 +54,7 @@ def record(observation: Observation) -> str:
     unlisted = f" and {len(files) - MAX_FILES} more" if len(files) > MAX_FILES else ""
     fields = [
         ("Stale:", observation.stale),
+        ("Not checked against the code:", observation.unchecked),
         (f"Closed {to_day(closure.valid_to)}:", closure.reason or closure.ending.value) if closure else ("", ""),
         ("Symptom:", "" if observation.symptom in observation.text else observation.symptom),
         ("Why:", observation.why),
@@ -67,7 +69,7 @@ def record(observation: Observation) -> str:
 
 def session_row(session: Session) -> str:
     start = one_line(f"{to_day(session.started_at)} {session.agent} {session.id}")
-    return f"{start} {one_line(session.title, 80) or '(no prompt)'}"
+    return f"{start} {one_line(session.title, 80) or '(untitled)'}"
 
 
 def index(hits: Sequence[Hit]) -> str:
@@ -82,17 +84,20 @@ def _heading(observation: Observation) -> str:
     start = f"#{observation.id} {to_day(observation.valid_from)} {observation.type}"
     if observation.superseded_by is not None:
         return f"{start} [superseded by #{observation.superseded_by}]"
+    if observation.unchecked:
+        return f"{start} [not checked]"
     return f"{start} [{observation.status}]" if observation.closure or observation.stale else start
 
 
 def _provenance(observation: Observation) -> str:
+    agent, author = told.signature(observation)
     parts = (
-        observation.agent,
+        agent,
         observation.session and f"session {observation.session[:13]}",
         f"and {len(observation.other_sessions)} more" if observation.other_sessions else "",
         observation.branch and f"branch {observation.branch}",
         f"source {observation.source}",
-        observation.origin and " by ".join(filter(None, (f"via {observation.origin}", observation.author))),
+        observation.origin and " by ".join(filter(None, (f"via {observation.origin}", author))),
         "global" if observation.project_id is None else "",
     )
     return ", ".join(filter(None, parts))

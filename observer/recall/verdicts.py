@@ -13,13 +13,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from observer.recall.hits import Check
+from observer.recall.hits import NO_TIME, Check
 from observer.records.observations import Citation, Observation
 
 KEPT_SECONDS = 60
 MAX_VERDICTS = 2000
-HASTY_SECONDS = 0.2  # a check that took this long may have given up, which reads as "nothing changed"
 
+_Verdict = tuple[str, str]  # `stale` and `unchecked`
 _Stamp = tuple[int, int, int] | None
 
 
@@ -35,24 +35,26 @@ class Verdicts:
 
     def __init__(self, check: Check) -> None:
         self._check = check
-        self._known: OrderedDict[_Question, tuple[float, str]] = OrderedDict()  # until when, and what changed
+        self._known: OrderedDict[_Question, tuple[float, _Verdict]] = OrderedDict()  # and until when
         self._lock = threading.Lock()
 
     def __call__(self, observations: Iterable[Observation], worktree: str) -> list[Observation]:
         started, git = time.monotonic(), _stamps(_git_folder(worktree), ("index", "HEAD"))
         asked = [(o, _question(o, worktree, git)) for o in observations]
         with self._lock:
-            kept = {question: self._known.get(question, (0.0, "")) for _, question in asked}
-        stale = {question: verdict for question, (until, verdict) in kept.items() if started < until}
-        if unknown := {question: o for o, question in asked if question not in stale}:
+            kept = {question: self._known.get(question, (0.0, ("", ""))) for _, question in asked}
+        known = {question: verdict for question, (until, verdict) in kept.items() if started < until}
+        if unknown := {question: o for o, question in asked if question not in known}:
             checked = self._check(list(unknown.values()), worktree)
-            found = {question: o.stale for question, o in zip(unknown, checked, strict=True)}
-            stale |= found
-            if time.monotonic() - started < HASTY_SECONDS:
-                self._keep(found, started + KEPT_SECONDS)
-        return [o if o.stale == stale[question] else replace(o, stale=stale[question]) for o, question in asked]
+            found = {question: (o.stale, o.unchecked) for question, o in zip(unknown, checked, strict=True)}
+            known |= found
+            self._keep({q: verdict for q, verdict in found.items() if verdict[1] != NO_TIME}, started + KEPT_SECONDS)
+        return [
+            o if (o.stale, o.unchecked) == known[q] else replace(o, stale=known[q][0], unchecked=known[q][1])
+            for o, q in asked
+        ]
 
-    def _keep(self, found: dict[_Question, str], until: float) -> None:
+    def _keep(self, found: dict[_Question, _Verdict], until: float) -> None:
         with self._lock:
             self._known.update((question, (until, verdict)) for question, verdict in found.items())
             while len(self._known) > MAX_VERDICTS:

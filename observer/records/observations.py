@@ -154,12 +154,18 @@ class Observation(Draft):
     other_sessions: tuple[str, ...] = ()  # of the duplicates that it absorbed
     uses: int = 0
     stale: str = ""  # what changed in the caller's working tree; never stored
+    unchecked: str = ""  # why what it cites could not be held against that tree; never stored
 
     @property
     def status(self) -> Status:
         if self.closure is None:
             return Status.STALE if self.stale else Status.ACTIVE
         return Status.SUPERSEDED if self.closure.ending in (Ending.SUPERSEDED, Ending.MERGED) else Status.INVALID
+
+    def worded_as(self, other: "Observation") -> Self:
+        """With the other's words and pin, on its own grounds."""
+        names = ("type", "title", "why", "facts", "tried", "symptom", "source", "pinned")
+        return replace(self, **{name: getattr(other, name) for name in names})
 
     def portable(self) -> Self:
         """Without what only makes sense in this store: the form kept in revisions, exports and shares."""
@@ -173,6 +179,7 @@ class Observation(Draft):
             other_sessions=(),
             uses=0,
             stale="",
+            unchecked="",
         )
 
     def to_json(self) -> Json:
@@ -198,6 +205,7 @@ class Observation(Draft):
             "origin": self.origin or None,
             "status": self.status.value,
             "stale": self.stale or None,
+            "unchecked": self.unchecked or None,
             "pinned": self.pinned,
             "valid_from": to_iso(self.valid_from),
             "valid_to": to_iso(closure.valid_to) if closure else None,

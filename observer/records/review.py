@@ -13,6 +13,7 @@ class ReviewKind(StrEnum):
     CONFLICT = "conflict"  # two machines revised one lesson, and this revision lost
     CLOSED = "closed"  # an agent closed what the user wrote
     HELD = "held"
+    REWORDED = "reworded"  # a distiller has new words for a lesson that was accepted
     GLOBAL = "global"  # it may hold in every project
     RECURRING = "recurring"  # learned so often that it belongs in the repository
     STALE = "stale"

@@ -1,7 +1,8 @@
 """Keeps a project's lessons from the repository in step with the files in its checkouts.
 
 The files are untrusted. Each becomes an observation of this project under a uid derived here, so that it can touch
-no other. A lesson is open while any checkout has its file. When no file has changed, nothing is opened or written.
+no other, and only once the user trusts the project.
+A lesson is open while any checkout has its file. When no file has changed, nothing is opened or written.
 """
 
 import asyncio
@@ -14,15 +15,16 @@ from observer import identity
 from observer.config import Config
 from observer.recall.render import one_line
 from observer.records.codec import digest
-from observer.records.observations import Closure, Ending, Observation, Source
+from observer.records.observations import Ending, Observation, Source
 from observer.records.problems import Problem
 from observer.records.sessions import Project
 from observer.sharing import lesson_file
 from observer.sharing.checking import MalformedError
 from observer.sharing.lesson_file import FOLDER, Shared
-from observer.store import changes, lesson_files, observations, problems, projects, revisions, sync
+from observer.store import changes, lesson_files, observations, problems, projects, revisions, sync, trust
 from observer.store.database import Database
 from observer.store.lesson_files import ORIGIN, Seen
+from observer.store.lessons import Editor
 from observer.store.sql import Sql
 
 MAX_FILES = 1000
@@ -44,7 +46,10 @@ def has_lessons(worktree: str) -> bool:
 async def pick_up(db: Database, config: Config, project_id: int, worktree: str, *, is_checkout: bool = True) -> int:
     """Returns how many lessons were added, reworded, withdrawn or brought back."""
     seen = await lesson_files.seen(db.read, project_id, worktree)
-    entries = await asyncio.to_thread(_scan, worktree, project_id) if is_checkout and has_lessons(worktree) else {}
+    answer = await trust.answer(db.read, project_id)
+    # With these in the stamp, the files are read again once their clone is linked to another or its trust changes.
+    mark = f"{project_id}:{answer}"
+    entries = await asyncio.to_thread(_scan, worktree, mark) if is_checkout and has_lessons(worktree) else {}
     same = {key: seen[key] for key, entry in entries.items() if key in seen and seen[key].stamp == entry.stamp}
     if len(same) == len(seen) == len(entries) or not (project := await projects.get(db.read, project_id)):
         return 0
@@ -74,7 +79,7 @@ async def pick_up(db: Database, config: Config, project_id: int, worktree: str, 
         return changed + await _withdraw_missing(tx, project_id)
 
 
-def _scan(worktree: str, project_id: int) -> dict[str, Entry]:
+def _scan(worktree: str, mark: str) -> dict[str, Entry]:
     """By a digest of each name. A fault of the folder itself is an entry too."""
     folder = os.path.join(os.path.realpath(worktree), FOLDER)
     found, fault = [], ""
@@ -89,8 +94,7 @@ def _scan(worktree: str, project_id: int) -> dict[str, Entry]:
     except OSError as error:
         fault = f"it cannot be read ({error.strerror})"
     found += [Entry(folder, fault, fault)] if fault else []
-    # With the project in the stamp, a clone's files are read again once it is linked to another.
-    return {digest(os.path.basename(e.path)): replace(e, stamp=f"{project_id}:{e.stamp}") for e in found}
+    return {digest(os.path.basename(e.path)): replace(e, stamp=f"{mark}:{e.stamp}") for e in found}
 
 
 def _is_wanted(file: os.DirEntry[str]) -> bool:
@@ -151,7 +155,7 @@ async def _uid_by_name(sql: Sql, project: Project, key: str) -> str:
 
 async def _take(tx: Sql, project: Project, shared: Shared, uid: str, *, hold: bool) -> bool:
     """What the user did to the lesson here (a pin, their own wording, invalidating it) outlasts edits of the file."""
-    if uid == shared.id:
+    if uid == shared.id or not await trust.is_trusted(tx, project.id):
         return False
     current = await observations.by_uid(tx, uid)
     lesson = current or Observation(
@@ -175,11 +179,19 @@ async def _withdraw_missing(tx: Sql, project_id: int) -> int:
     missing = [o for o in await lesson_files.without_a_file(tx, project_id) if o.source is Source.IMPORT]
     for lesson in missing:
         reason = "Its file is no longer in the repository."
-        closure = Closure(
-            ending=Ending.WITHDRAWN, valid_to=time.time(), closed_at=time.time(), source=Source.IMPORT, reason=reason
-        )
-        await revisions.save(tx, replace(lesson, closure=closure), identity.signer(Source.IMPORT), "file removed")
+        await Editor(tx, Source.IMPORT).close(lesson, Ending.WITHDRAWN, time.time(), reason)
     return len(missing)
+
+
+async def set_trust(tx: Sql, project_id: int, *, trusted: bool) -> None:
+    """Taking trust back withdraws the repository's lessons at once, except those that the user has reworded."""
+    await trust.put(tx, project_id, trusted=trusted)
+    await lesson_files.read_again(tx, project_id)
+    for lesson in [] if trusted else await lesson_files.taken(tx, project_id):
+        if lesson.source is Source.IMPORT:
+            await Editor(tx, Source.IMPORT).close(
+                lesson, Ending.WITHDRAWN, time.time(), "Its repository is not trusted."
+            )
 
 
 async def _report(tx: Sql, worktree: str, faults: list[str]) -> None:

@@ -76,6 +76,16 @@ async def withdrawn_versions(sql: Sql, ids: Iterable[int]) -> list[Observation]:
     )
 
 
+async def lessons_citing(sql: Sql, event_uids: Iterable[str], within: Within) -> list[Observation]:
+    """Without first versions that were taken back."""
+    return await observations.select(
+        sql,
+        f"""WHERE o.id IN (SELECT observation_id FROM evidence WHERE event_uid IN {EACH})
+            AND o.ending IS NOT 'withdrawn' AND {_is_within("o", within)}""",
+        [listed(event_uids)],
+    )
+
+
 async def events_by_uid(sql: Sql, uids: Iterable[str], within: Within) -> list[StoredEvent]:
     return await _events(sql, f"e.uid IN {EACH} AND {_is_within('e', within)}", listed(uids))
 
@@ -133,6 +143,10 @@ async def drop_passages(tx: Sql, ids: Iterable[int]) -> None:
 
 async def blank_events(tx: Sql, ids: Iterable[int]) -> None:
     await tx.run(f"UPDATE events SET body = NULL WHERE id IN {EACH}", (listed(ids),))
+
+
+async def rewrite_event(tx: Sql, event_id: int, body: str) -> None:
+    await tx.run("UPDATE events SET body = ? WHERE id = ?", (body, event_id))
 
 
 async def blank_notes(tx: Sql, rows: Iterable[int]) -> None:

@@ -1,10 +1,12 @@
 """Finds the lessons to inject unasked: by error, file, branch or pin.
 
-Each query follows an index, and returns few, newest first. None returns a closed or held observation.
+Each query follows an index, and returns few, newest first. None returns a closed or held observation. A lesson
+that was made global is found by its original's files and edits, in the project that it came from.
 """
 
 import json
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from observer.records import codec
@@ -16,6 +18,8 @@ from observer.store.observations import GLOBAL
 from observer.store.sql import EACH, Sql, listed
 
 _OPEN = "o.ending IS NULL AND NOT o.held"
+_MADE_GLOBAL = f"""o.ending = 'merged' AND o.project_id != {GLOBAL} AND EXISTS (
+    SELECT 1 FROM observations g WHERE g.uid = o.successor AND +g.project_id = {GLOBAL} AND g.ending IS NULL)"""
 # A dead end that the user wrote down is their objection to it.
 _BACKED = "(o.backing IS NOT NULL OR o.source = 'user')"
 _NO_UNBACKED_DEAD_END = f"(o.type != 'dead-end' OR {_BACKED})"
@@ -47,12 +51,12 @@ async def on_branches(sql: Sql, scope: Scope, branches: Iterable[str], each: int
 
 
 async def standing(sql: Sql, scope: Scope, each: int) -> list[Observation]:
-    """Preferences and pinned lessons, of the project and global."""
+    """Preferences and pinned lessons, of the project and global. `each` limits only the preferences."""
     newest = f"o.project_id = wanted.value AND {_OPEN} ORDER BY o.valid_from DESC LIMIT ?"
     preferred = f"SELECT o.id FROM observations o WHERE o.type = 'preference' AND {newest}"
     pinned = f"SELECT o.id FROM observations o INDEXED BY observations_pinned WHERE o.pinned AND {newest}"
     page = f"SELECT * FROM ({preferred}) UNION ALL SELECT * FROM ({pinned})"
-    return await _pages(sql, {scope.project_id or GLOBAL, GLOBAL}, page, [each, each])
+    return await _pages(sql, {scope.project_id or GLOBAL, GLOBAL}, page, [each, -1])
 
 
 async def dead_ends_beside(sql: Sql, lessons: Sequence[Observation]) -> list[Observation]:
@@ -98,9 +102,18 @@ async def _keyed(
 ) -> list[Observation]:
     # CROSS JOIN fixes the order, so that the key's index is walked from its newest entry and left early.
     page = f"""SELECT k.observation_id FROM {table} k CROSS JOIN observations o ON o.id = k.observation_id
-               WHERE k.{column} = wanted.value AND +o.project_id IN (?, {GLOBAL}) AND {_OPEN} AND ({condition})
+               WHERE k.{column} = wanted.value AND +o.project_id IN (?, {GLOBAL})
+                 AND ({_OPEN} OR {_MADE_GLOBAL}) AND ({condition})
                ORDER BY k.observation_id DESC LIMIT ?"""
-    return await _pages(sql, keys, page, [scope.project_id, each], limit)
+    found = await _pages(sql, keys, page, [scope.project_id, each], limit)
+    originals = {o.superseded_by: o for o in found if o.superseded_by}
+    if not originals:
+        return found
+    grounded = [
+        replace(originals[g.id].worded_as(g), id=g.id, closure=None, superseded_by=None)
+        for g in await observations.get(sql, scope, originals)
+    ]
+    return sorted([*grounded, *(o for o in found if not (o.closure or o.id in originals))], key=lambda o: -o.valid_from)
 
 
 async def _pages(

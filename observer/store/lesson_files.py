@@ -53,6 +53,25 @@ async def without_a_file(sql: Sql, project_id: int) -> list[Observation]:
     )
 
 
+async def taken(sql: Sql, project_id: int) -> list[Observation]:
+    """The open lessons from the repository."""
+    return await observations.select(
+        sql, "WHERE o.origin != '' AND o.origin = ? AND o.project_id = ? AND o.ending IS NULL", [ORIGIN, project_id]
+    )
+
+
+async def waiting(sql: Sql, project_id: int | None) -> int:
+    """How many lessons wait for the user to say whether they trust the project. Their own shared ones do not."""
+    count: int = await sql.value(
+        """SELECT count(DISTINCT uid) FROM lesson_files f WHERE project_id = ?1 AND uid != ''
+           AND NOT EXISTS (SELECT 1 FROM trust WHERE project_id = ?1)
+           AND NOT EXISTS (SELECT 1 FROM observations WHERE uid = f.uid)
+           AND NOT EXISTS (SELECT 1 FROM tombstones WHERE kind = 'observation' AND key = f.uid)""",
+        (project_id,),
+    )
+    return count
+
+
 async def checkouts(sql: Sql) -> list[tuple[int, str]]:
     """Every project's checkouts, as far as they are known. Some may be gone."""
     rows = await sql.all(

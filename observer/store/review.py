@@ -17,6 +17,7 @@ _FROM = "FROM review r JOIN observations o ON o.id = r.subject LEFT JOIN observa
 _STANDS = """CASE r.kind
     WHEN 'contradiction' THEN o.ending IS NULL AND NOT n.held AND coalesce(n.ending, 'superseded') = 'superseded'
     WHEN 'conflict' THEN 1
+    WHEN 'reworded' THEN o.ending IS NULL AND o.source NOT IN ('user', 'agent')
     WHEN 'closed' THEN o.ending IS NOT NULL
     WHEN 'held' THEN o.ending IS NULL AND o.held
     ELSE o.ending IS NULL END"""
@@ -56,9 +57,10 @@ async def file(
     return known is None
 
 
-async def file_conflict(tx: Sql, observation_id: int, losing_revision: str) -> None:
-    """For sync. The losing revision must be in the observation's history (`revisions.keep`)."""
-    await file(tx, ReviewKind.CONFLICT, observation_id, revision=losing_revision)
+async def file_rewording(tx: Sql, observation_id: int, proposal: str) -> None:
+    """The proposed revision takes the place of any that still waits."""
+    await tx.run("DELETE FROM review WHERE subject = ? AND kind = 'reworded' AND state = 'open'", (observation_id,))
+    await file(tx, ReviewKind.REWORDED, observation_id, revision=proposal)
 
 
 async def settle(tx: Sql, question_id: int, state: State) -> None:

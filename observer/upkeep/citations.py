@@ -1,16 +1,17 @@
 """Checks what lessons cite against a working tree, quickly enough for a hook.
 
-A lesson is stale only if something that it cites is known to have changed. What cannot be told (the tree is gone, the
-file is unreadable, time ran out) changes nothing. The result is never stored, so it follows the branch.
+A lesson is stale only if something that it cites is known to have changed. What cannot be told (the tree is gone,
+the file is absent or unreadable, time ran out) is marked as not checked. The result is never stored, so it follows the
+branch.
 """
 
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePosixPath
 
 from observer.distill.citations import cite
+from observer.recall.hits import NO_TIME, NO_TREE
 from observer.records.events import Edit
 from observer.records.observations import Citation, Observation
 from observer.upkeep import lines
@@ -21,50 +22,62 @@ MAX_CANDIDATES = 30  # other files read in search of lines that moved
 MOVED_WEIGHT = 40  # shorter lines turn up in other files by chance, so they are followed only if their file is gone
 
 
+class _Unknown(Exception):
+    """Says why a citation could not be checked."""
+
+
 def check(observations: Iterable[Observation], worktree: str, seconds: float = HOOK_SECONDS) -> list[Observation]:
-    """The same observations in the same order, with `stale` saying what changed."""
-    if not worktree or not os.path.isdir(worktree):
-        return list(observations)
-    tree = Worktree(worktree, seconds)
+    """The same observations in the same order, with `stale` saying what changed, or `unchecked` why that is unknown."""
+    tree = Worktree(worktree, seconds) if worktree and os.path.isdir(worktree) else None
     checked = []
     for observation in observations:
-        changes = changed(observation, tree) if observation.closure is None else {}
+        changes, unknown = verdicts(observation, tree) if observation.closure is None else ({}, {})
         stale = "; ".join(list(dict.fromkeys(changes.values()))[:2])
-        checked.append(observation if stale == observation.stale else replace(observation, stale=stale))
+        unchecked = "" if stale else next(iter(unknown.values()), "")
+        is_same = (stale, unchecked) == (observation.stale, observation.unchecked)
+        checked.append(observation if is_same else replace(observation, stale=stale, unchecked=unchecked))
     return checked
 
 
-def changed(observation: Observation, tree: Worktree) -> dict[Citation, str]:
-    """The citations that no longer hold, and what became of each."""
+def verdicts(observation: Observation, tree: Worktree | None) -> tuple[dict[Citation, str], dict[Citation, str]]:
+    """The citations that no longer hold, with what became of each; and those that were not checked, with the cause."""
+    if tree is None:
+        return {}, dict.fromkeys(observation.citations, NO_TREE)
     cited = {citation.path for citation in observation.citations}
-    changes = {}
+    changes, unknown = {}, {}
     for citation in observation.citations:
-        with suppress(OutOfTime):
+        try:
             if change := _change(citation, tree, cited):
                 changes[citation] = change
-    return changes
+        except OutOfTime:
+            unknown[citation] = NO_TIME
+        except _Unknown as cause:
+            unknown[citation] = str(cause)
+    return changes, unknown
 
 
 def _change(citation: Citation, tree: Worktree, cited: set[str]) -> str:
     path = citation.path
     real = tree.resolve(path)
     if real is None:
-        return ""
+        raise _Unknown(f"{path} is outside this working tree")
     if os.path.exists(real):
         change = _change_in(path, citation, tree)
-        if change and lines.weight(citation.lines) >= MOVED_WEIGHT:
-            with suppress(OutOfTime):
-                return "" if _moved(citation, tree, cited) else change
-        return change
-    if not _was_here(path, tree) or (citation.lines and _moved(citation, tree, cited)):
+        may_have_moved = change and lines.weight(citation.lines) >= MOVED_WEIGHT
+        return "" if may_have_moved and _moved(citation, tree, cited) else change
+    if not _was_here(path, tree):
+        raise _Unknown(f"{path} is not in this working tree")
+    if citation.lines and _moved(citation, tree, cited):
         return ""
     successor = _renamed(path, tree)
     return _change_in(successor, citation, tree) if successor else f"{path} no longer exists"
 
 
 def _change_in(path: str, citation: Citation, tree: Worktree) -> str:
-    if not (citation.lines or citation.dependency) or (text := tree.text(path)) is None:
+    if not (citation.lines or citation.dependency):
         return ""
+    if (text := tree.text(path)) is None:
+        raise _Unknown(f"{path} is unreadable or too large")
     if citation.dependency:
         return _version_change(path, citation, text)
     if not lines.weight(citation.lines) or lines.holds(citation.lines, text):

@@ -36,9 +36,9 @@ from observer.store import (
     runs,
 )
 from observer.store.database import Database
+from observer.store.lessons import Editor
 from observer.upkeep import backups, duplicates, forgetting
 from observer.upkeep.judge import Judge, shown
-from observer.upkeep.validity import Editor
 
 if TYPE_CHECKING:
     from observer.llm.gate import Gate

@@ -18,11 +18,12 @@ from observer.records.filters import Scope
 from observer.records.observations import MAX_TITLE, Attempt, Draft, Ending, Observation, ObservationType, Source
 from observer.records.problems import ConflictError, NotFoundError, UsageError
 from observer.records.review import ReviewKind
-from observer.store import observations, review
+from observer.store import lineage, observations, review
 from observer.store.database import Database
+from observer.store.lessons import Editor, is_merged
 from observer.store.sql import Sql
 from observer.upkeep import forgetting, notes, preferences
-from observer.upkeep.validity import Editor, is_merged, is_untrusted
+from observer.upkeep.validity import is_untrusted
 
 if TYPE_CHECKING:
     from observer.recall.finder import Finder
@@ -158,6 +159,9 @@ class Corrections:
         """Takes back a closure, whoever made it. Whatever superseded the lesson stays open too."""
         async with self._db.write() as tx:
             old = await _get(tx, scope, id)
+            for successor in await observations.get(tx, scope, [old.superseded_by or 0]) if is_merged(old) else ():
+                if successor.project_id is None and old.project_id is not None:
+                    return await preferences.demote(Editor(tx, Source.USER), successor, old)
             if is_merged(old):
                 raise UsageError(
                     f"Observation {id} was merged, not closed. `observer consolidate --undo` parts merges."
@@ -181,12 +185,23 @@ class Corrections:
                 return general
             raise UsageError(f"The global form of observation {id} was forgotten. Use `remember --global`.")
 
+    async def make_local(self, scope: Scope, id: int) -> Observation:
+        """Takes back `make_global`, and returns the lesson in the project that it came from."""
+        async with self._db.write() as tx:
+            general = await _open(tx, scope, id)
+            if general.project_id is not None:
+                return general
+            for original in await lineage.predecessors(tx, [general.uid]):
+                if is_merged(original) and original.project_id is not None:
+                    return await preferences.demote(Editor(tx, Source.USER), general, original)
+            raise UsageError(f"Observation {id} came from no project here. Use `invalidate`, and `remember` it in one.")
+
     async def forget(
-        self, scope: Scope, ids: Sequence[int] = (), *, session: str = "", project: bool = False
+        self, scope: Scope, ids: Sequence[int] = (), *, session: str = "", project: bool = False, dry_run: bool = False
     ) -> forgetting.Forgotten:
         """Erases observations, a session (by its id or the start of it), or the scope's whole project, for good."""
         graves = await forgetting.choose(self._db.read, scope, ids, session, project)
-        return await forgetting.erase(self._db, graves)
+        return await (forgetting.rehearse if dry_run else forgetting.erase)(self._db, graves)
 
     def _new(self, scope: Scope, note: Draft, source: Source, agent: str, nudge: Nudge | None) -> Observation:
         now = time.time()

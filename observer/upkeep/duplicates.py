@@ -11,9 +11,9 @@ from observer.records.codec import digest
 from observer.records.observations import UNTRUE, Ending, Observation, ObservationType, Revision, Source
 from observer.records.terms import is_identifier, terms, words
 from observer.store import lineage
+from observer.store.lessons import Editor, is_merged
 from observer.upkeep import lines
 from observer.upkeep.quotes import plain
-from observer.upkeep.validity import Editor, is_merged
 
 SAME_FIX_WORDS = 0.2  # the share of words in common, where the error and the lines of the fix are the same
 SAME_ERROR_WORDS = 0.8  # where only the error and the files are

@@ -20,12 +20,12 @@ from observer.records.problems import NotFoundError, ObserverError, UsageError
 from observer.store import erase as stored
 from observer.store import lineage, meta, observations, projects, sessions
 from observer.store.database import Database
+from observer.store.lessons import is_merged
 from observer.store.sql import Sql
 from observer.upkeep import backups, burial, erasure, graves
 from observer.upkeep.graves import Graves
-from observer.upkeep.validity import is_merged
 
-__all__ = ["Forgotten", "Graves", "catch_up", "choose", "erase", "finish"]
+__all__ = ["Forgotten", "Graves", "catch_up", "choose", "erase", "finish", "rehearse"]
 
 MAX_IDS = 1000
 WHAT_REMAINS = "The agents' own transcripts still have the text, as do exports and backups kept elsewhere."
@@ -38,7 +38,8 @@ class Forgotten:
     observations: list[int]  # ids, of merged duplicates too
     sessions: int
     events: int
-    echoes: list[int]  # other lessons whose titles say the same
+    changed: list[int]  # other lessons that lose what was copied from it
+    echoes: list[int]  # other lessons that say some of the same, and stay so
     files: list[str]  # shared through a repository, which is not observer's to change
 
     def to_json(self) -> Json:
@@ -46,6 +47,7 @@ class Forgotten:
             "observations": self.observations,
             "sessions": self.sessions,
             "events": self.events,
+            "changed": self.changed,
             "echoes": self.echoes,
             "files": self.files,
             "note": WHAT_REMAINS,
@@ -85,8 +87,21 @@ async def erase(db: Database, covered: Graves) -> Forgotten:
         await meta.put(tx, _UNFINISHED, covered.uid)
         graves.record(db.home, erased.graves)
     await finish(db)
-    files = await _shared_files(db.read, erased.graves.observations)
-    return Forgotten(erased.observations, erased.sessions, erased.events, erased.echoes, files)
+    return await _report(db.read, erased)
+
+
+async def rehearse(db: Database, covered: Graves) -> Forgotten:
+    """What `erase` would do, found by doing it and rolling that back."""
+    async with db.write() as tx:
+        await tx.run("SAVEPOINT rehearsal")
+        erased = await erasure.apply(tx, await burial.located(tx, covered))
+        await tx.run("ROLLBACK TO rehearsal")
+    return await _report(db.read, erased)
+
+
+async def _report(sql: Sql, erased: erasure.Erased) -> Forgotten:
+    files = await _shared_files(sql, erased.graves.observations)
+    return Forgotten(erased.observations, erased.sessions, erased.events, erased.changed, erased.echoes, files)
 
 
 async def catch_up(db: Database) -> None:
@@ -149,13 +164,17 @@ async def _session_named(sql: Sql, prefix: str, project_id: int | None) -> str:
 
 
 async def _with_duplicates(sql: Sql, lessons: Sequence[Observation]) -> list[Observation]:
-    """Lessons that were merged say the same, as do first versions that were withdrawn."""
+    """Lessons that were merged say the same, as do first versions that were withdrawn.
+
+    A lesson that was made global, or taken back from there, does not go with the closed record that it left behind.
+    """
     family: dict[str, Observation] = {}
     while new := [lesson for lesson in lessons if lesson.uid not in family]:
         family.update((lesson.uid, lesson) for lesson in new)
-        keepers = [lesson.closure.successor for lesson in new if lesson.closure and is_merged(lesson)]
+        keepers = {(o.closure.successor, o.project_id) for o in new if o.closure and is_merged(o)}
+        found = await stored.lessons(sql, uids=(uid for uid, _ in keepers))
         lessons = [
-            *await stored.lessons(sql, uids=keepers),
+            *(keeper for keeper in found if (keeper.uid, keeper.project_id) in keepers),
             *filter(is_merged, await lineage.predecessors(sql, (lesson.uid for lesson in new))),
         ]
     first_versions = await stored.withdrawn_versions(sql, (lesson.id for lesson in family.values()))

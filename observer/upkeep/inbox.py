@@ -12,10 +12,11 @@ from observer.records.review import ReviewItem, ReviewKind
 from observer.records.times import DAY
 from observer.store import lineage, meta, observations, review
 from observer.store.database import Database
+from observer.store.lessons import APPROVED, Editor
 from observer.store.review import Question
 from observer.store.sql import Sql
 from observer.upkeep import citations, contradictions, instructions, preferences
-from observer.upkeep.validity import Editor, is_untrusted
+from observer.upkeep.validity import is_untrusted
 from observer.upkeep.worktree import Worktree
 
 CHECKED_LESSONS = 500  # the newest of the caller's project are held against its working tree
@@ -125,6 +126,10 @@ async def _item(sql: Sql, question: Question, lessons: list[Observation]) -> Rev
             words = f"An agent closed {name}, which was yours. Was it right?", "Leave it closed.", f"Reopen {name}."
         case ReviewKind.HELD:
             words = f"May {name} be recalled?", f"Recall {name} from now on.", f"Close {name}."
+        case ReviewKind.REWORDED:
+            proposal = await observations.revision(sql, question.revision)
+            draft = "\n".join(filter(None, (proposal.state.text, proposal.state.symptom))) if proposal else ""
+            words = f"There are new words for {name}. Use them?", "Use the new words.", "Keep the old ones."
         case ReviewKind.GLOBAL:
             words = f"Does {name} hold in all your projects?", "Make it global.", "Keep it in its project."
         case ReviewKind.RECURRING:
@@ -155,7 +160,12 @@ async def _accept(editor: Editor, scope: Scope, question: Question, item: Review
                 chosen = replace(subject, **losing.state.wording(), source=Source.USER, closure=losing.state.closure)
                 await editor.save(replace(chosen, type=subject.type) if is_untrusted(subject) else chosen, "chosen")
         case ReviewKind.HELD:
-            await editor.save(replace(subject, held=False), "approved")
+            await editor.save(replace(subject, held=False), APPROVED)
+        case ReviewKind.REWORDED:
+            if proposal := await observations.revision(editor.tx, question.revision):
+                reworded = replace(subject, **proposal.state.wording(), source=proposal.state.source)
+                evidence = tuple(dict.fromkeys((*subject.evidence, *reworded.evidence)))
+                await editor.save(replace(reworded, evidence=evidence), APPROVED)
         case ReviewKind.GLOBAL:
             await preferences.promote(editor, replace(subject, held=False))
         case ReviewKind.RECURRING:
@@ -174,7 +184,7 @@ async def _reject(editor: Editor, scope: Scope, question: Question, item: Review
             await editor.close(subject, Ending.INVALID, subject.valid_from, "Rejected in review.")
         case ReviewKind.STALE:
             tree = Worktree(_worktree_of(subject, scope), CHECK_SECONDS)
-            changed = await asyncio.to_thread(citations.changed, subject, tree)
+            changed, _ = await asyncio.to_thread(citations.verdicts, subject, tree)
             holding = tuple(citation for citation in subject.citations if citation not in changed)
             await editor.save(replace(subject, citations=holding), "confirmed")
 

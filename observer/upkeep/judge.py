@@ -18,9 +18,10 @@ from observer.records.schemas import list_of, object_of
 from observer.records.times import to_day
 from observer.store import lineage, observations, review, runs
 from observer.store.database import Database
+from observer.store.lessons import Editor, is_merged
 from observer.store.review import Question
 from observer.upkeep import contradictions, duplicates
-from observer.upkeep.validity import Editor, is_merged, is_protected
+from observer.upkeep.validity import is_protected
 
 if TYPE_CHECKING:
     from observer.llm.gate import Gate

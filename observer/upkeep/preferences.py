@@ -1,14 +1,19 @@
-"""Moves a lesson from one project to all of them. A global lesson carries its words and nothing else of its project."""
+"""Moves a lesson from one project to all of them, and back. Only the user does either.
+
+A global lesson carries its words and its error. Its files and edits stay with the closed original, through which the
+guard goes on finding it in that project.
+"""
 
 import re
 import time
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from observer import identity
 from observer.records.codec import digest
 from observer.records.observations import Ending, Observation
 from observer.store import changes, observations
-from observer.upkeep.validity import Editor
+from observer.store.lessons import Editor
 
 _GENERAL = re.compile(
     r"\b(?:(?:in|for|across|on) (?:all|every|any)(?: of)?(?: my| our)?|whatever|whichever|no matter|regardless of)"
@@ -37,23 +42,26 @@ async def promote(editor: Editor, observation: Observation) -> Observation | Non
     uid = digest("global", observation.uid)
     if await changes.buried(editor.tx, "observation", [uid]):
         return None
-    general = await observations.by_uid(editor.tx, uid) or await editor.save(
-        Observation(
-            uid=uid,
-            project_id=None,
-            type=observation.type,
-            title=observation.title,
-            why=observation.why,
-            facts=observation.facts,
-            tried=observation.tried,
-            valid_from=observation.valid_from,
-            source=observation.source,
-            recorded_at=time.time(),
-            author=identity.author(),
-            machine=identity.machine(),
-            pinned=observation.pinned,
-        ),
-        "made global",
+    general = await observations.by_uid(editor.tx, uid) or Observation(
+        uid=uid,
+        project_id=None,
+        type=observation.type,
+        title=observation.title,
+        valid_from=observation.valid_from,
+        source=observation.source,
+        recorded_at=time.time(),
+        author=identity.author(),
+        machine=identity.machine(),
     )
+    general = replace(general.worded_as(observation), signatures=observation.signatures, backing=observation.backing)
+    general = await editor.save(replace(general, closure=None), "made global")
     await editor.close(observation, Ending.MERGED, observation.valid_from, "Made global.", successor=general.uid)
     return general
+
+
+async def demote(editor: Editor, general: Observation, original: Observation) -> Observation:
+    """The original stands again, with whatever was changed in the global lesson meanwhile."""
+    if general.closure is None:
+        original = original.worded_as(general)
+        await editor.close(general, Ending.MERGED, general.valid_from, "No longer global.", successor=original.uid)
+    return await editor.reopen(original)

@@ -2,24 +2,33 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
-
-from observer.records.observations import Attempt, Observation
+from typing import Any
 
 MARK = "[forgotten]"
 RUN = 5  # words in a row that make an echo
 MIN_SENTENCE = 12  # characters; anything shorter is said everywhere
+MIN_LITERAL = 5
 
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
+_SENTENCE_END = re.compile(r"((?<=[.!?])\s+|(?<=[。！？])|\n)")
 _ESCAPE = re.compile(r"\\[nrt]")  # stored records are searched as JSON
+_TOKEN = re.compile(r"\w+(?:[-.@]\w+)*", re.ASCII)
+# With a digit, a joint or a capital inside, a token is a name, an address or a number and no word of prose.
+_LITERAL = re.compile(r"[\d_.@]|[a-z][A-Z]|-\w+-|^[A-Z-]+$")
+# So is one in quotes, or with a capital in mid-sentence.
+_NAME = re.compile(r"(?<=[`'\"])[\w-]+(?=[`'\"])|(?<=[a-z,] )[A-Z][\w-]+", re.ASCII)
 
 
 class Quotes:
-    def __init__(self, texts: Iterable[str]) -> None:
+    def __init__(self, texts: Iterable[str], *, besides: Iterable[str] = ()) -> None:
+        """What is also said in the texts `besides` is not looked for."""
         written = {sentence for text in set(texts) for sentence in _SENTENCE_END.split(text)} - {MARK}
-        self._written = {sentence for sentence in written if len(plain(sentence)) >= MIN_SENTENCE}
+        others = plain("\n".join(besides))
+        self._written = {s for s in written if len(plain(s)) >= MIN_SENTENCE and plain(s) not in others}
         self._sentences = set(map(plain, self._written))
-        self._runs = {run for sentence in self._sentences for run in _runs(sentence)}
+        self._runs = {run for sentence in self._sentences for run in _runs(sentence)} - set(_runs(others))
+        literals = {name for s in written for name in _literals(s) if f" {plain(name)} " not in f" {others} "}
+        either = "|".join(map(re.escape, sorted(literals, key=len, reverse=True))) or "(?!)"
+        self._literal = re.compile(rf"(?<![a-z0-9])(?:{either})(?![a-z0-9])", re.IGNORECASE)
 
     @property
     def fragments(self) -> set[str]:
@@ -35,28 +44,20 @@ class Quotes:
         """Whether the text holds a whole sentence, or several words of one in a row."""
         return not self._runs.isdisjoint(_runs(plain(text))) or self.are_in(text)
 
-    def struck_from(self, lesson: Observation) -> Observation:
-        """Another lesson without these sentences. Its title stays, since that is what it is."""
-        closure = lesson.closure
-        return replace(
-            lesson,
-            why=self._struck(lesson.why),
-            facts=tuple(fact for fact in map(self._struck, lesson.facts) if fact != MARK),
-            tried=tuple(a for a in lesson.tried if not self._tell_of(a)),
-            symptom=self._struck(lesson.symptom),
-            cues=tuple(cue for cue in lesson.cues if not self.echo_in(cue)),
-            closure=closure and replace(closure, reason=self._struck(closure.reason)),
-        )
+    def trace_in(self, text: str) -> bool:
+        """Whether the text holds an echo, or one of the names, addresses and numbers."""
+        return bool(self._literal.search(_ESCAPE.sub(" ", text))) or self.echo_in(text)
 
-    def _tell_of(self, attempt: Attempt) -> bool:
-        what = plain(attempt.what)
-        is_named = len(what) >= MIN_SENTENCE and any(what in sentence for sentence in self._sentences)
-        return is_named or self.are_in(attempt.what) or self.are_in(attempt.outcome)
-
-    def _struck(self, text: str) -> str:
-        if not self.are_in(text):
-            return text
-        return " ".join(MARK if self.are_in(sentence) else sentence for sentence in _SENTENCE_END.split(text))
+    def struck(self, value: Any) -> Any:
+        """A text, or every text in some JSON, with a mark in place of each trace."""
+        if isinstance(value, dict):
+            return {key: self.struck(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.struck(item) for item in value]
+        if not isinstance(value, str) or not self.trace_in(value):
+            return value
+        text = "".join(MARK if self.echo_in(part) else part for part in _SENTENCE_END.split(value))
+        return MARK if self.are_in(text) else self._literal.sub(MARK, text)  # a sentence may be wrapped over lines
 
 
 def plain(text: str) -> str:
@@ -66,3 +67,8 @@ def plain(text: str) -> str:
 def _runs(words: str) -> Iterator[tuple[str, ...]]:
     split = words.split()
     return zip(*(split[start:] for start in range(RUN)), strict=False)
+
+
+def _literals(sentence: str) -> Iterator[str]:
+    found = (*filter(_LITERAL.search, _TOKEN.findall(sentence)), *_NAME.findall(sentence))
+    return (token for token in found if len(token) >= MIN_LITERAL)

@@ -8,15 +8,16 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from observer.config import Config
-from observer.records.events import Kind
 from observer.records.filters import EVERYWHERE, Filters, Scope
 from observer.records.observations import Ending, Observation, ObservationType, Source
 from observer.records.review import ReviewKind
-from observer.store import changes, events, lineage, meta, observations, projects, review
+from observer.store import changes, lineage, meta, observations, review
 from observer.store.database import Database
+from observer.store.lessons import Editor, is_merged
+from observer.store.sql import Sql
 from observer.upkeep import contradictions, duplicates, preferences
 from observer.upkeep.contradictions import CHOICES, in_order
-from observer.upkeep.validity import Editor, is_merged, is_protected
+from observer.upkeep.validity import is_protected
 
 if TYPE_CHECKING:
     from observer.recall.finder import Finder
@@ -64,7 +65,7 @@ class Reconciler:
                 if lesson.type in (ObservationType.BUGFIX, ObservationType.DEAD_END) and lesson.closure is None:
                     await _close_dead_ends(editor, lesson)
                 elif lesson.type is ObservationType.PREFERENCE and lesson.project_id and not lesson.origin:
-                    await self._widen(editor, lesson.id)
+                    await self._offer_as_global(tx, lesson.id)
             await meta.put(tx, _POSITION, batch[-1].seq)
         return len(batch)
 
@@ -104,9 +105,8 @@ class Reconciler:
             pairs |= _paired(lesson, list(near.values()), may_ask=lesson.id in askable)
         return pairs
 
-    async def _widen(self, editor: Editor, number: int) -> None:
-        """Makes a preference global if it was stated as general, and proposes that if it is repeated elsewhere."""
-        tx = editor.tx
+    async def _offer_as_global(self, tx: Sql, number: int) -> None:
+        """Asks whether a preference is global, if it sounds so or is repeated elsewhere. Only the user decides that."""
         lesson = next(iter(await observations.get(tx, EVERYWHERE, [number])), None)
         if not lesson or lesson.closure or not lesson.project_id or preferences.names_its_project(lesson):
             return
@@ -114,12 +114,7 @@ class Reconciler:
         if any(other.project_id is None for other in same):
             return
         if preferences.is_general(lesson.text):
-            said = await events.by_uid(tx, lesson.project_id, lesson.evidence)
-            is_users = any(event.kind is Kind.PROMPT and preferences.is_general(event.text) for event in said)
-            if is_users and not await projects.is_local_only(tx, self._config, lesson.project_id):
-                await preferences.promote(editor, lesson)
-            else:
-                await review.file(tx, ReviewKind.GLOBAL, lesson.id)
+            await review.file(tx, ReviewKind.GLOBAL, lesson.id)
         elif len({other.project_id for other in same}) > 1:
             for other in same:
                 if not preferences.names_its_project(other):

@@ -9,8 +9,8 @@ from observer.records.observations import Observation, Source
 from observer.records.problems import NotFoundError, UsageError
 from observer.records.review import Run
 from observer.store import observations, runs
+from observer.store.lessons import Editor
 from observer.store.sql import Sql
-from observer.upkeep.validity import Editor
 
 
 async def undo(tx: Sql, run_id: int | None) -> Run:

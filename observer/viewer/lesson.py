@@ -22,7 +22,7 @@ REVISIONS = 30
 class Cited(NamedTuple):
     citation: Citation
     change: str  # what became of it; empty if nothing is known to have changed
-    checked: bool
+    unchecked: str  # why nothing is known
 
 
 async def show(visit: Visit) -> Response:
@@ -111,10 +111,9 @@ async def _subject(visit: Visit) -> tuple[Observation, Scope]:
 
 
 def _cited(lesson: Observation) -> list[Cited]:
-    if not (lesson.project and os.path.isdir(lesson.project)):
-        return [Cited(citation, "", False) for citation in lesson.citations]
-    changes = citations.changed(lesson, Worktree(lesson.project, CHECK_SECONDS))
-    return [Cited(citation, changes.get(citation, ""), True) for citation in lesson.citations]
+    tree = Worktree(lesson.project, CHECK_SECONDS) if lesson.project and os.path.isdir(lesson.project) else None
+    changes, unknown = citations.verdicts(lesson, tree)
+    return [Cited(citation, changes.get(citation, ""), unknown.get(citation, "")) for citation in lesson.citations]
 
 
 async def _edit_page(

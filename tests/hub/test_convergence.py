@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from observer.records.observations import Revision, Signer, Source
-from observer.sharing.sync.convergence import losers, weigh, winner
+from observer.store.convergence import losers, weigh, winner
 from tests.support.shelf import lesson
 
 

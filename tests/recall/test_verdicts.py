@@ -18,9 +18,7 @@ def asked():
 
 
 @pytest.fixture
-def stale(asked, monkeypatch):
-    monkeypatch.setattr(verdicts, "HASTY_SECONDS", 60)
-
+def stale(asked):
     def check(lessons, worktree):
         asked.append(worktree)
         return citations.check(lessons, worktree, seconds=60)
@@ -50,7 +48,7 @@ def test_each_working_tree_has_its_own_and_follows_its_index(tmp_path, stale):
     assert stale(linked) == ""
 
 
-@pytest.mark.parametrize("limit", ["KEPT_SECONDS", "HASTY_SECONDS", "MAX_VERDICTS"])
-def test_an_old_or_hasty_verdict_or_one_too_many_is_made_again(tmp_path, stale, asked, monkeypatch, limit):
+@pytest.mark.parametrize("limit", ["KEPT_SECONDS", "MAX_VERDICTS"])
+def test_an_old_verdict_or_one_too_many_is_made_again(tmp_path, stale, asked, monkeypatch, limit):
     monkeypatch.setattr(verdicts, limit, 0)
     assert (stale(tmp_path), stale(tmp_path), len(asked)) == ("", "", 2)

@@ -1,16 +1,19 @@
 import os
 import sqlite3
+from pathlib import Path
 
 import pytest
 
 from observer import Memory
 from observer.capture.tail import Position, read_batch
 from observer.records import codec
+from observer.records.observations import Attempt, ObservationType, Source
 from observer.records.problems import NotFoundError, ObserverError, UsageError
 from observer.store import changes, transcripts
 from observer.upkeep import backups, forgetting
 from observer.upkeep.backups import restore
 from tests.support.repos import make_repo
+from tests.support.shelf import lesson, save
 from tests.support.stories import Story
 from tests.support.upkept import files_holding, found, ingest, observer, rounding_fixed, said, saved, titles
 
@@ -246,3 +249,50 @@ async def test_a_backup_that_cannot_be_scrubbed_is_deleted(memory, repo, home):
     backup.write_bytes(b"ruined" + backup.read_bytes())
     await memory.corrections.forget(await memory.scope(repo), [note.id])
     assert (files_holding(home, WORD), backups.available(home)) == ([], [])
+
+
+async def two_dead_ends(memory, repo):
+    """A fix and its dead ends, which give the same reason and cite the same events."""
+    story = Story(repo, session="monday").user("The totals are wrong.")
+    story.run("pytest", "FAILED test_sum - TypeError: cannot add str to int", code=1)
+    story.answer("I tried the host db-77.quokka.example for the feed. The feed sends its totals as text.")
+    story.user("Ping it.").run("ping -c1 DB-77.quokka.example && echo reachable", "reachable").answer("It is up.")
+    await ingest(memory, story)
+    project_id = (await memory.scope(repo)).project_id
+    attempts = (
+        Attempt("Reading the feed from db-77.quokka.example", "The same"),
+        Attempt("Reading the feed twice", "No"),
+    )
+    shared = {"session": "monday", "why": "The feed sends its totals as text.", "source": Source.MODEL}
+    shared["evidence"] = tuple(event.uid for event in story.events[1:3])
+    made = [lesson(project_id, each.what, type=ObservationType.DEAD_END, tried=(each,), **shared) for each in attempts]
+    made.append(lesson(project_id, "Totals are parsed", type=ObservationType.BUGFIX, tried=attempts, **shared))
+    return [await save(memory.db, each) for each in made]
+
+
+async def test_other_lessons_keep_their_own_findings_and_a_rare_literal_goes(memory, repo, home):
+    doomed, other, fix = await two_dead_ends(memory, repo)
+    scope = await memory.scope(repo)
+    foreseen = await memory.corrections.forget(scope, [doomed.id], dry_run=True)
+    assert await memory.observations([doomed.id, fix.id], project=repo) == [doomed, fix]
+    assert await memory.corrections.forget(scope, [doomed.id]) == foreseen
+    assert (foreseen.changed, foreseen.echoes) == ([fix.id], [other.id, fix.id])
+
+    kept, fixed = await memory.observations([other.id, fix.id], project=repo)
+    assert kept == other and (fixed.why, fixed.tried) == (fix.why, fix.tried[1:])
+    failure, answer = await memory.evidence(fixed)
+    assert "cannot add str" in failure.text and answer.text.endswith(fix.why)
+    await memory.ingest([Path.home() / "transcripts"])
+    assert files_holding(home, WORD) == []
+
+
+@pytest.mark.parametrize("how", ["pin", "edit"])
+async def test_what_the_user_pinned_or_worded_is_named_and_not_changed(memory, repo, how):
+    doomed, _, fix = await two_dead_ends(memory, repo)
+    scope, corrections = await memory.scope(repo), memory.corrections
+    fix = await (
+        corrections.pin(scope, fix.id) if how == "pin" else corrections.edit(scope, fix.id, None, title="Mine")
+    )
+    assert f"#{fix.id}" in observer("forget", doomed.id, "--dry-run", cwd=repo)
+    assert fix.id in (await corrections.forget(scope, [doomed.id])).echoes
+    assert await memory.observation(fix.id, project=repo) == fix

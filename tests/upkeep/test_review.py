@@ -7,6 +7,7 @@ import yaml
 
 from observer.records.observations import Revision
 from observer.records.problems import NotFoundError, ObserverError
+from observer.records.review import ReviewKind
 from observer.records.times import DAY
 from observer.store import review, revisions
 from tests.support.repos import commit, git, make_repo
@@ -87,7 +88,7 @@ async def test_the_revision_that_lost_a_conflict_can_be_chosen(memory, repo):
     async with memory.db.write() as tx:
         theirs = Revision(uid="theirs", at=0, signer=SIGNER, state=replace(note, title="Theirs").portable())
         await revisions.keep(tx, note.id, theirs)
-        await review.file_conflict(tx, note.id, theirs.uid)
+        await review.file(tx, ReviewKind.CONFLICT, note.id, revision=theirs.uid)
     (item,) = await inbox(memory, repo)
     assert (item.kind, item.draft) == ("conflict", "Theirs")
     await memory.upkeep.accept(await memory.scope(repo), item.id)

@@ -10,7 +10,7 @@ from difflib import SequenceMatcher
 from observer import identity
 from observer.capture.scope import Place, relative
 from observer.records import codec
-from observer.records.observations import Closure, Draft, Observation, Source
+from observer.records.observations import Draft, Observation, Source
 from observer.records.sessions import Project
 from observer.scoping import NOWHERE
 from observer.sharing import exchange
@@ -19,6 +19,7 @@ from observer.sharing.importing.destination import Destination
 from observer.sharing.importing.findings import Finding, Talk
 from observer.sharing.importing.sources import Reader
 from observer.store import changes, observations, projects, revisions, sessions, transfer
+from observer.store.lessons import Editor
 from observer.store.sql import Sql
 
 SAME_LESSON = 0.75  # the share of words, in order, that a rewording keeps
@@ -93,14 +94,8 @@ class Keeper:
         if ended:
             keys = await self._keys(sql, project, finding, ended.successor)
             successor = (await transfer.imported(sql, keys) or keys)[0] if ended.successor else ""
-            closure = Closure(
-                ending=ended.ending,
-                valid_to=ended.at,
-                closed_at=time.time(),
-                source=Source.IMPORT,
-                reason=ended.reason,
-                successor=successor,
-            )
+            editor = Editor(sql, Source.IMPORT)
+            closure = editor.closure(finding.draft, ended.ending, ended.at, ended.reason, successor=successor)
         lesson = Observation(
             **_with_relative_files(finding, place).wording(),
             uid=uid,

@@ -1,6 +1,6 @@
 """Reads observer's own export, a batch of lines at a time. It adds and brings up to date; it never erases.
 
-A lesson that was changed both here and there keeps the later wording, and the other is filed for review.
+A lesson that was changed both here and there is settled as in sync, and the version that loses is filed for review.
 """
 
 import itertools
@@ -20,7 +20,16 @@ from observer.sharing import exchange
 from observer.sharing.archive import FORMAT, ForgottenLine, ObservationLine, ProjectLine, SessionLine
 from observer.sharing.checking import MAX_NAME, MalformedError, checked, parse_json
 from observer.sharing.importing.destination import BATCH, Destination
-from observer.store import changes, lesson_files, local_tombstones, observations, projects, review, revisions, transfer
+from observer.store import (
+    changes,
+    lesson_files,
+    lessons,
+    local_tombstones,
+    observations,
+    projects,
+    revisions,
+    transfer,
+)
 from observer.store.sql import Sql
 
 MAX_LINE = 64_000_000
@@ -263,10 +272,9 @@ async def _merge(
         return False
     for revision in history:
         await revisions.keep(tx, ours.id, revision)
-    winner = mine if is_known else theirs
-    if not is_known and all(revision.uid != mine.uid for revision in history):
-        loser, winner = sorted((mine, theirs), key=lambda revision: (revision.at, revision.uid))
-        if loser.state.text != winner.state.text or bool(loser.state.closure) != bool(winner.state.closure):
-            await review.file_conflict(tx, ours.id, loser.uid)
-    await revisions.apply(tx, winner, project_id)
+    if project_id != ours.project_id:
+        await revisions.apply(tx, mine, project_id)
+    if not is_known:
+        both = mine.uid, theirs.uid
+        await lessons.settle(tx, ours.id, project_id, ours=mine.uid, rivals=both, at_stake=both, weights={})
     return True

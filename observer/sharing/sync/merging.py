@@ -8,10 +8,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from observer.records.observations import Observation, ObservationType, Revision
-from observer.sharing.sync import convergence
 from observer.sharing.sync.outcome import Outcome
 from observer.sharing.sync.protocol import Entry, Kind, travels
-from observer.store import changes, lesson_files, observations, review, revisions, sync, transfer
+from observer.store import changes, convergence, lesson_files, lessons, observations, revisions, sync, transfer
 from observer.store.sql import Sql
 from observer.store.sync import Known, Log, Stored
 
@@ -71,20 +70,17 @@ async def _merge(tx: Sql, log: Log, ours: Stored, new: Sequence[Revision]) -> in
     history = await observations.history(tx, ours.id)
     known = await sync.known(tx, log.id, Kind.REVISION, (revision.uid for revision in history))
     shared = {revision.uid for revision in history if revision.uid in known or travels(revision.state)}
-    if not (rivals := [revision for revision in history if revision.uid in shared]):
+    if not shared:
         return 0
-    current = convergence.winner(rivals, convergence.weigh(history, {uid: k.weight for uid, k in known.items()}))
-    here = next(revision.state for revision in history if revision.uid == ours.revision)
-    is_rejected = ours.revision not in shared and here.held and here.closure is not None
-    if is_rejected and current.state.held and here.text == current.state.text:  # that stands as long as the words do
-        return 0
-    if current.uid != ours.revision:
-        await revisions.apply(tx, current, log.project_id or None)
-    at_stake = {ours.revision, *(revision.uid for revision in new)} if new else set()
-    losers = [loser for loser in convergence.losers(history, current) if loser.uid in at_stake & shared]
-    for loser in losers:
-        await review.file_conflict(tx, ours.id, loser.uid)
-    return len(losers)
+    return await lessons.settle(
+        tx,
+        ours.id,
+        log.project_id or None,
+        ours=ours.revision,
+        rivals=shared,
+        at_stake={ours.revision, *(revision.uid for revision in new)} if new else (),
+        weights={uid: each.weight for uid, each in known.items()},
+    )
 
 
 def _held_if_news(revision: Revision, current: Observation | None) -> Revision:

@@ -29,7 +29,9 @@ TOKEN = re.compile(r"obh_[A-Za-z0-9_-]{43}")
 NAME = re.compile(r"\w[\w.@+~/-]{0,199}", re.ASCII)  # of a project or a person
 NAME_FORM = "up to 200 letters, digits and . _ - / @ + ~, starting with a letter or digit"
 
-_LOCAL_FIELDS = frozenset({"id", "revision", "project", "superseded_by", "other_sessions", "uses", "stale"})
+_LOCAL_FIELDS = frozenset(
+    {"id", "revision", "project", "superseded_by", "other_sessions", "uses", "stale", "unchecked"}
+)
 
 
 class Right(StrEnum):

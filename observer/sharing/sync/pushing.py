@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from observer.records import codec
 from observer.records.observations import Revision
 from observer.sharing import exchange
-from observer.sharing.sync import convergence, protocol, session_records
+from observer.sharing.sync import protocol, session_records
 from observer.sharing.sync.outcome import Outcome
 from observer.sharing.sync.protocol import Entry, Kind
 from observer.sharing.sync.remote import Remote
-from observer.store import changes, sync
+from observer.store import changes, convergence, sync
 from observer.store.database import Database
 from observer.store.sql import Sql
 from observer.store.sync import FORGOTTEN_IF_OWN, Known, Log

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from observer.recall import told
 from observer.records import codec
 from observer.records.sessions import Session
 from observer.sharing import exchange
@@ -17,7 +18,8 @@ PASSAGE_CHARACTERS = 1500
 
 async def read_out(tx: Sql, row: int, hub_project: str) -> tuple[SharedSession, Session, list[Said]]:
     """Names the session in the personal log, and reads the version that is to be sent."""
-    (session,) = await sessions.get(tx, [row])
+    # What waits for review does not travel, so the other machine could not leave it out.
+    (session,) = await told.sessions(tx, await sessions.get(tx, [row]))
     subject = codec.digest(session.agent, session.id, session.machine, session.project, session.started_at)
     shared = await sync.share_session(tx, subject, row, hub_project)
     said = [Said(uid, at, text) for _, uid, at, text in await sync.passages(tx, row)]
