@@ -5,6 +5,7 @@ import time
 from dataclasses import replace
 
 from observer.recall.dates import Period, find_period
+from observer.recall import told
 from observer.recall.dead_ends import is_dead_end, is_listed_in
 from observer.recall.finder import Finder
 from observer.recall.hits import Hit
@@ -76,6 +77,7 @@ def _period_asked_about(prompt: str, now: float) -> Period | None:
 async def _sessions(sql: Sql, scope: Scope, listener: Listener, period: Period) -> Page:
     """Nothing if the period has none: a session from another time would pass for an answer."""
     found = await sessions.newest(sql, scope, Filters(since=period.start, until=period.end), 4 * MAX_SESSIONS)
+    found = await told.sessions(sql, found)
     found = [s for s in found if is_worth_telling(s) and (s.id != listener.recipient.session or listener.began_at)]
     first, last = to_day(period.start), to_day(period.end - 1)
     heading = f"Sessions on {first}:" if first == last else f"Sessions from {first} to {last}:"

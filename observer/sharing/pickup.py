@@ -31,6 +31,9 @@ MAX_FILES = 1000
 MAX_NAMED = 5
 BATCH = 50
 
+_NO_FILE = "Its file is no longer in the repository."
+_NO_TRUST = "Its repository is not trusted."
+
 
 @dataclass(frozen=True, slots=True)
 class Entry:
@@ -76,7 +79,7 @@ async def pick_up(db: Database, config: Config, project_id: int, worktree: str, 
     async with db.write() as tx:
         await lesson_files.drop(tx, project_id, worktree, seen.keys() - entries.keys())
         await _report(tx, worktree, faults)
-        return changed + await _withdraw_missing(tx, project_id)
+        return changed + await _withdraw(tx, project_id)
 
 
 def _scan(worktree: str, mark: str) -> dict[str, Entry]:
@@ -169,29 +172,27 @@ async def _take(tx: Sql, project: Project, shared: Shared, uid: str, *, hold: bo
         held = lesson.held or (hold and is_news)
         lesson = replace(lesson, **wording, origin=ORIGIN, author=shared.author, agent=shared.agent, held=held)
     if lesson.closure and (lesson.closure.ending, lesson.closure.source) == (Ending.WITHDRAWN, Source.IMPORT):
-        lesson = replace(lesson, closure=None)
+        lesson = replace(lesson, closure=None, held=hold if lesson.closure.reason == _NO_TRUST else lesson.held)
     return lesson != current and bool(
         await revisions.save(tx, lesson, identity.signer(Source.IMPORT), "read from the repository")
     )
 
 
-async def _withdraw_missing(tx: Sql, project_id: int) -> int:
-    missing = [o for o in await lesson_files.without_a_file(tx, project_id) if o.source is Source.IMPORT]
-    for lesson in missing:
-        reason = "Its file is no longer in the repository."
-        await Editor(tx, Source.IMPORT).close(lesson, Ending.WITHDRAWN, time.time(), reason)
-    return len(missing)
+async def _withdraw(tx: Sql, project_id: int) -> int:
+    """Closes the lessons that have no file or no trust any more, except those that the user has reworded."""
+    is_trusted = await trust.is_trusted(tx, project_id)
+    found = await (lesson_files.without_a_file if is_trusted else lesson_files.taken)(tx, project_id)
+    gone = [lesson for lesson in found if lesson.source is Source.IMPORT]
+    for lesson in gone:
+        # Held too, since an agent can read closed lessons.
+        closing, reason = (lesson, _NO_FILE) if is_trusted else (replace(lesson, held=True), _NO_TRUST)
+        await Editor(tx, Source.IMPORT).close(closing, Ending.WITHDRAWN, time.time(), reason)
+    return len(gone)
 
 
 async def set_trust(tx: Sql, project_id: int, *, trusted: bool) -> None:
-    """Taking trust back withdraws the repository's lessons at once, except those that the user has reworded."""
     await trust.put(tx, project_id, trusted=trusted)
-    await lesson_files.read_again(tx, project_id)
-    for lesson in [] if trusted else await lesson_files.taken(tx, project_id):
-        if lesson.source is Source.IMPORT:
-            await Editor(tx, Source.IMPORT).close(
-                lesson, Ending.WITHDRAWN, time.time(), "Its repository is not trusted."
-            )
+    await _withdraw(tx, project_id)
 
 
 async def _report(tx: Sql, worktree: str, faults: list[str]) -> None:

@@ -65,7 +65,7 @@ async def waiting(sql: Sql, project_id: int | None) -> int:
     count: int = await sql.value(
         """SELECT count(DISTINCT uid) FROM lesson_files f WHERE project_id = ?1 AND uid != ''
            AND NOT EXISTS (SELECT 1 FROM trust WHERE project_id = ?1)
-           AND NOT EXISTS (SELECT 1 FROM observations WHERE uid = f.uid)
+           AND NOT EXISTS (SELECT 1 FROM observations WHERE uid = f.uid AND ending IS NOT 'withdrawn')
            AND NOT EXISTS (SELECT 1 FROM tombstones WHERE kind = 'observation' AND key = f.uid)""",
         (project_id,),
     )

@@ -12,6 +12,7 @@ from observer.pipeline.lessons import keep_lesson, withdraw_lesson
 from observer.recall import render
 from observer.records.observations import Attempt, Citation, Draft, ObservationType, Source
 from observer.records.sessions import Recap
+from observer.records.times import to_day
 from observer.store import observations, sessions
 from observer.upkeep import citations
 from tests.support.repos import make_repo
@@ -52,10 +53,12 @@ async def recap(memory, session, *done):
 
 
 async def everything_told(memory, repo, number):
-    tools = Tools(memory, str(repo), "codex")
+    tools, at = Tools(memory, str(repo), "codex"), (await memory.sessions(project=repo))[0].last_at
     calls = [("search", {"history": True}), ("find_sessions", {}), ("get_observations", {"ids": [number]})]
     answers = [await tools.call(*call) for call in [*calls, ("timeline", {"anchor": number})]]
-    return "\n".join([(await memory.context(project=repo)).text, *answers])
+    given = [await memory.context(prompt, project=repo) for prompt in (None, f"What did we do on {to_day(at)}?")]
+    assert all(context.sessions for context in given)
+    return "\n".join([*(context.text for context in given), *answers])
 
 
 async def answer(memory, repo, kind, accept=True):

@@ -29,6 +29,11 @@ TEXT = st.lists(st.sampled_from(LINES), max_size=4).map(lambda lines: redact("\n
 CODE = st.text(max_size=20).map(redact)
 
 
+@pytest.fixture(autouse=True)
+async def trusted(memory, repo):
+    await memory.sharing.trust(repo)
+
+
 def file_of(title, front=""):
     return f"---\ntype: discovery\n{front}---\n# {title}\n"
 
@@ -52,6 +57,7 @@ async def test_monday_and_thursday_between_two_homes(memory, other, repo, user_h
     assert len(await memory.search(project=repo)) == len(ids)
     assert str(repo) not in "".join(file.read_text() for file in (repo / LESSONS).iterdir())
 
+    await other.sharing.trust(clone)
     daemon = Daemon(other.home).start()
     try:
         git(clone, "pull", "--quiet")
@@ -119,6 +125,7 @@ async def test_a_lesson_is_open_while_any_worktree_has_it(memory, repo, user_hom
 async def test_two_clones_each_get_the_lesson(memory, repo, user_home):
     commit(repo, {f"{LESSONS}/a.md": file_of("Shared", "id: a\n")})
     git(user_home, "clone", "--quiet", repo, "clone")
+    await memory.sharing.trust(user_home / "clone")
     assert await seen(memory, repo) == await seen(memory, user_home / "clone") == ["Shared"]
     await memory.projects.link(str(user_home / "clone"), str(repo))
     await memory.sharing.pick_up_all()
@@ -251,6 +258,8 @@ async def test_what_the_user_did_to_files_without_an_id_outlasts_a_move(memory, 
     assert (hit.observation.id, hit.observation.pinned) == (ids["Pinned"], True)
 
     write(make_repo(repo) / LESSONS / "Pinned.md", file_of("Another repository's"))
+    assert await seen(memory, repo) == []  # trust went with the repository, not with its path
+    await memory.sharing.trust(repo)
     assert (await seen(memory, repo), await seen(memory, moved)) == (["Another repository's"], ["Pinned"])
 
 
@@ -266,6 +275,7 @@ async def test_lessons_in_a_subfolder_are_named(memory, repo):
 async def test_on_the_authors_next_machine_the_original_replaces_the_copy(memory, other, repo, tmp_path):
     mine = await memory.remember("Totals are cents", project=repo)
     await memory.sharing.share(await memory.scope(repo), [mine.id])
+    await other.sharing.trust(repo)
     assert await seen(other, repo) == [mine.title]
     await other.sharing.import_(await export(memory, tmp_path / "all.jsonl"))
     assert [hit.observation.uid for hit in await other.search(project=repo)] == [mine.uid]
