@@ -28,6 +28,9 @@ MAX_NAMED = 20  # of the pins that do not fit
 MAX_ROWS = 8
 MAX_GENERAL_ROWS = 3  # lessons that have nothing to do with this branch's own work
 
+_SESSIONS = "Last sessions:"
+_PREFERENCES = "The user's standing preferences:"
+_INDEX = "Index of lessons for this branch and its changed files:"
 _GENERAL = "among the project's latest lessons"
 # A feature or a change is there to read in the code; these are not.
 _LASTING = (ObservationType.DECISION, ObservationType.BUGFIX, ObservationType.DEAD_END, ObservationType.DISCOVERY)
@@ -79,20 +82,26 @@ async def brief(
     checked = {o.id: o for o in await check([*standing, *(item.observation for item in rows)])}
     standing = sorted((checked[o.id] for o in standing), key=lambda o: bool(o.stale))
 
-    pins, left_out = _pins([o for o in standing if o.pinned])
-    sheet = _Sheet([*pins.lines, *closing])  # the user chose the pins, so they get their room first
+    preferences = [o for o in standing if not o.pinned]
+    rows.sort(key=lambda item: bool(checked[item.observation.id].stale))
+    # The user chose the pins, so they get their room first. But each other kind keeps room for its first line.
+    a_session = [_SESSIONS, tell_session(last[0], 0)] if last else []
+    a_preference = [_PREFERENCES, headline(preferences[0])] if preferences else []
+    a_row = [_INDEX, headline(checked[rows[0].observation.id])] if rows else []
+    pins, left_out = _pins([o for o in standing if o.pinned], [*a_session, *a_preference, *a_row, *closing])
+
+    sheet = _Sheet([*a_preference, *pins.lines, *a_row, *closing])
     limit = sheet.limit(SESSION_TOKENS)
     for session, room in zip(last, SESSION_ROOM, strict=False):
         wordings = [tell_session(session, room // part) for part in (1, 2)] + [tell_session(session, 0)]
-        if not (only_news and session.row in listener.session_rows) and sheet.add("Last sessions:", wordings, limit):
+        if not (only_news and session.row in listener.session_rows) and sheet.add(_SESSIONS, wordings, limit):
             sheet.sessions.append(session)
-    preferences = [o for o in standing if not o.pinned]
-    limit = sheet.limit(STANDING_TOKENS)
-    _add_standing(sheet, "The user's standing preferences:", preferences, "a standing preference", limit)
+    sheet.closing = [*pins.lines, *a_row, *closing]
+    _add_standing(sheet, _PREFERENCES, preferences, "a standing preference", sheet.limit(STANDING_TOKENS))
     sheet = _Sheet(closing, sheet.lines + pins.lines, sheet.items + pins.items, sheet.sessions)
-    for item in sorted(rows, key=lambda item: bool(checked[item.observation.id].stale)):
+    for item in rows:
         lesson = checked[item.observation.id]
-        if sheet.add("Index of lessons for this branch and its changed files:", [headline(lesson)], BRIEFING_TOKENS):
+        if sheet.add(_INDEX, [headline(lesson)], BRIEFING_TOKENS):
             sheet.items.append(Item(lesson, item.reason, Form.ROW))
     counts = {"session": len(sheet.sessions), "lesson": len(sheet.items)}
     recalled = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
@@ -103,15 +112,20 @@ async def brief(
     )
 
 
-def _pins(pinned: Sequence[Observation]) -> tuple[_Sheet, int]:
-    """Also says how many found no room. Those are named by id."""
-    sheet = _Sheet(())
-    _add_standing(sheet, "Pinned lessons:", pinned, "pinned", PINNED_TOKENS)
+def _pins(pinned: Sequence[Observation], others: Sequence[str]) -> tuple[_Sheet, int]:
+    """Also says how many found no room beside the `others`. Those are named by id."""
+    sheet = _Sheet([*others, *_named(pinned)])
+    _add_standing(sheet, "Pinned lessons:", pinned, "pinned", sheet.limit(PINNED_TOKENS))
     shown = {item.observation.id for item in sheet.items}
-    if left_out := [f"#{o.id}" for o in pinned if o.id not in shown]:
-        more = f" and {len(left_out) - MAX_NAMED} more" if left_out[MAX_NAMED:] else ""
-        sheet.lines.append(f"Also pinned, to read with get_observations: {', '.join(left_out[:MAX_NAMED])}{more}")
+    left_out = [o for o in pinned if o.id not in shown]
+    sheet.lines += _named(left_out)
     return sheet, len(left_out)
+
+
+def _named(pinned: Sequence[Observation]) -> list[str]:
+    ids = ", ".join(f"#{o.id}" for o in pinned[:MAX_NAMED])
+    more = f" and {len(pinned) - MAX_NAMED} more" if pinned[MAX_NAMED:] else ""
+    return [f"Pinned, to read with get_observations: {ids}{more}"] if pinned else []
 
 
 def _add_standing(sheet: _Sheet, heading: str, lessons: Sequence[Observation], reason: str, limit: int) -> None:

@@ -136,9 +136,9 @@ async def test_an_import_is_not_given_to_the_agent_that_loads_it_itself(db, scop
 
 
 async def test_a_teammates_lesson_says_where_it_came_from(db, scope, visitor):
-    await save(db, lesson(scope.project_id, TITLE, origin="repository:.observer", author="Ada", agent="codex"))
+    await save(db, lesson(scope.project_id, TITLE, origin="hub", author="Ada", agent="codex"))
 
-    assert "(2025-06-15, codex, rules, from repository, Ada)" in (await visitor.ask(QUESTION)).text
+    assert "(2025-06-15, codex, rules, from hub, Ada)" in (await visitor.ask(QUESTION)).text
 
 
 async def test_a_memory_can_neither_leave_its_block_nor_pose_as_another_item(db, scope, visitor):

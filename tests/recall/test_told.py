@@ -57,7 +57,7 @@ async def everything_told(memory, repo, number):
     calls = [("search", {"history": True}), ("find_sessions", {}), ("get_observations", {"ids": [number]})]
     answers = [await tools.call(*call) for call in [*calls, ("timeline", {"anchor": number})]]
     given = [await memory.context(prompt, project=repo) for prompt in (None, f"What did we do on {to_day(at)}?")]
-    assert all(context.sessions for context in given)
+    assert all("import" in context.text for context in given)
     return "\n".join([*(context.text for context in given), *answers])
 
 
