@@ -123,7 +123,8 @@ class Parts:
 
     @cached_property
     def finder(self) -> Finder:
-        finder = Finder(self.db, self.config, self.home, owner=self._lock is not None, check=self._check)
+        is_owner = self._lock is not None
+        finder = Finder(self.db, self.config, self.home, owner=is_owner, check=patient_check, quick_check=self._check)
         self._parts.push_async_callback(finder.close)
         return finder
 

@@ -14,10 +14,10 @@ from observer.records.problems import NotFoundError, UsageError
 from observer.records.sessions import Project
 from observer.records.times import to_iso
 from observer.scoping import ensure_project, find_project, moved_from, place_of
-from observer.store import choices, erase, linking, projects, transfer
+from observer.store import choices, erase, lesson_files, linking, projects, transfer, trust
 from observer.store.database import Database
+from observer.store.lessons import Editor
 from observer.store.sql import Sql
-from observer.upkeep.validity import Editor
 
 Restriction = Literal["exclude", "local_only"]
 
@@ -47,6 +47,8 @@ class Projects:
                     "excluded": is_excluded,
                     "local_only": any(covers(config.capture.local_only, alias) for alias in aliases)
                     or (not is_excluded and await is_local_only(self.db.read, config, project.id)),
+                    "trusted": await trust.answer(self.db.read, project.id),
+                    "waiting": await lesson_files.waiting(self.db.read, project.id),
                     "observations": observations,
                     "sessions": sessions,
                     "last_at": to_iso(last_at),

@@ -14,7 +14,7 @@ from observer.records.wording import counted
 if TYPE_CHECKING:
     from observer.projects import Restriction
 
-app = typer.Typer(help="List projects; or link, exclude or restrict one.")
+app = typer.Typer(help="List projects; or link, trust, exclude or restrict one.")
 
 FolderArgument = Annotated[str, typer.Argument(metavar="DIR", help="A folder of the project.")]
 UndoOption = Annotated[bool, typer.Option("--undo", help="Lift it again.")]
@@ -74,6 +74,16 @@ def unlink(
 
 
 @app.command()
+def trust(folder: FolderArgument = ".", undo: UndoOption = False, as_json: JsonOption = False) -> None:
+    """Let the lessons that others commit to a repository reach your agents."""
+    project = with_memory(lambda memory: memory.sharing.trust(folder, trusted=not undo))
+    if as_json:
+        print_json({"path": project.path, "trusted": not undo})
+    else:
+        say(f"What is committed to {project.path} {'is kept from' if undo else 'may now reach'} your agents.")
+
+
+@app.command()
 def exclude(folder: FolderArgument = ".", undo: UndoOption = False, as_json: JsonOption = False) -> None:
     """Capture and inject nothing in a project. `observer forget` erases what is already stored."""
     _restrict(folder, "exclude", not undo, as_json, "is observed again" if undo else "is no longer observed")
@@ -106,6 +116,7 @@ def _print_project(project: Json) -> None:
         "folder is gone": not project["exists"],
         "excluded": project["excluded"],
         "local only": project["local_only"],
+        "trusted": project["trusted"],
     }
     show(
         styled(project["path"], bold=True), *(styled(f"  [{mark}]", "yellow") for mark, holds in marks.items() if holds)
@@ -115,6 +126,9 @@ def _print_project(project: Json) -> None:
         "Memory", f"{counted(project['observations'], 'observation')}, {counted(project['sessions'], 'session')}{last}"
     )
     print_field("Also at", ", ".join(project["aliases"]))
+    if project["waiting"]:
+        command = shlex.join(["observer", "projects", "trust", project["path"]])
+        print_field("Waiting", f"{counted(project['waiting'], 'lesson')} in .observer/lessons, until: {command}")
     if suggestion := project["suggestion"]:
         command = shlex.join(["observer", "projects", suggestion["action"], suggestion["source"], suggestion["target"]])
         print_field("Moved here?" if suggestion["action"] == "relink" else "A clone?", command)

@@ -4,8 +4,8 @@ import re
 import time
 from dataclasses import replace
 
-from observer.recall.dates import Period, find_period
 from observer.recall import told
+from observer.recall.dates import Period, find_period
 from observer.recall.dead_ends import is_dead_end, is_listed_in
 from observer.recall.finder import Finder
 from observer.recall.hits import Hit

@@ -10,6 +10,7 @@ from observer.capture.keeping import Keeping
 from observer.capture.scope import Place, locate
 from observer.config import Config
 from observer.records.filters import Scope
+from observer.records.problems import UsageError
 from observer.records.progress import Progress
 from observer.records.sessions import Project
 from observer.scoping import ensure_project, find_project
@@ -65,6 +66,17 @@ class Sharing:
         """Writes the lessons into the scope's working tree."""
         lessons = await share.shareable(self._db.read, self._config, scope, ids)
         return await asyncio.to_thread(share.write, lessons, scope.worktree, dry_run=dry_run)
+
+    async def trust(self, folder: str | os.PathLike[str], *, trusted: bool = True) -> Project:
+        """Says whether what others commit to the folder's repository may reach agents."""
+        place = locate(os.path.abspath(os.path.expanduser(folder)))
+        if not place.is_repository:
+            raise UsageError(f"{folder} is not in a git repository. Name a checkout of the one that you mean.")
+        async with self._picking_up, self._db.write() as tx:
+            project = await ensure_project(tx, place)
+            await pickup.set_trust(tx, project.id, trusted=trusted)
+        await self.pick_up(project.id, place.worktree)
+        return project
 
     async def meet(self, place: Place) -> Project | None:
         """The place's project with its shared lessons picked up. A repository that has some becomes known by this."""
