@@ -176,17 +176,19 @@ def forget(
 
     async def work(memory: "Memory") -> "Forgotten | None":
         scope = await memory.scope(project, all_projects=all_projects)
-        if dry_run or (not yes and can_ask()) or not (yes or numbers):
+        # A script that names ids has said exactly what it means.
+        is_sure = yes or (bool(numbers) and not can_ask())
+        if dry_run or not is_sure:
             foreseen = await memory.corrections.forget(scope, numbers, session=session, project=is_whole, dry_run=True)
             if dry_run:
                 return foreseen
-            _print_forgetting(foreseen, say, done=False)
+            if can_ask():
+                _print_forgetting(foreseen, say, done=False)
         if numbers:
             what = ", ".join(f"#{number}" for number in numbers)
         else:
             what = f"session {session}" if session else f"everything about the project at {scope.worktree or project}"
-        # A script that names ids has said exactly what it means.
-        if not confirm(f"Forget {what}? This cannot be undone.", yes or (bool(numbers) and not can_ask())):
+        if not confirm(f"Forget {what}? This cannot be undone.", is_sure):
             return None
         return await memory.corrections.forget(scope, numbers, session=session, project=is_whole)
 

@@ -182,11 +182,12 @@ async def test_a_dictated_note_leaves_the_session_that_it_was_dictated_in(memory
     assert files_holding(home, WORD) == []
 
 
-async def test_a_global_preference_goes_with_the_session_that_stated_it(memory, repo, home):
+async def test_what_the_user_made_global_outlasts_its_session_and_is_named(memory, repo):
     await ingest(memory, said(repo, 3, "In all my projects, never mention Quokka.", session="private"))
-    assert (await found(memory, repo))[0].project is None
-    await forget(memory, repo, "session")
-    assert files_holding(home, WORD) == []
+    scope = await memory.scope(repo)
+    general = await memory.corrections.make_global(scope, (await found(memory, repo))[0].id)
+    assert (await memory.corrections.forget(scope, session="private")).echoes == [general.id]
+    assert await found(memory, repo) == [general]
 
 
 async def test_an_open_call_leaves_the_transcripts_position(memory, repo, home):
@@ -264,7 +265,7 @@ async def two_dead_ends(memory, repo):
         Attempt("Reading the feed twice", "No"),
     )
     shared = {"session": "monday", "why": "The feed sends its totals as text.", "source": Source.MODEL}
-    shared["evidence"] = tuple(event.uid for event in story.events[1:3])
+    shared["evidence"] = tuple(await memory.db.read.column("SELECT uid FROM events ORDER BY id LIMIT 2 OFFSET 1"))
     made = [lesson(project_id, each.what, type=ObservationType.DEAD_END, tried=(each,), **shared) for each in attempts]
     made.append(lesson(project_id, "Totals are parsed", type=ObservationType.BUGFIX, tried=attempts, **shared))
     return [await save(memory.db, each) for each in made]

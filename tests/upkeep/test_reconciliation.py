@@ -290,7 +290,7 @@ async def test_a_dead_end_that_later_works_is_closed(memory, repo, step):
     assert len(await titles(memory, repo, type="dead-end", as_of="2026-03-15")) == 2
 
 
-async def test_a_preference_stays_in_its_project_unless_it_is_stated_as_general(memory, repo, tmp_path):
+async def test_a_preference_stays_in_its_project_until_the_user_makes_it_global(memory, repo, tmp_path):
     await tell(
         memory,
         repo,
@@ -298,17 +298,14 @@ async def test_a_preference_stays_in_its_project_unless_it_is_stated_as_general(
         (2, "In all my projects, never add emoji to commit messages."),
         (3, "In all my projects, always copy the layout of shop/prices.py."),
     )
-    (general,) = await found(memory, make_repo(tmp_path / "other"))
+    other, scope = make_repo(tmp_path / "other"), await memory.scope(repo)
+    assert await found(memory, other) == []
+    (item,) = await memory.upkeep.inbox(scope)
+    await memory.upkeep.accept(scope, item.id)
+    (general,) = await found(memory, other)
     assert "emoji" in general.title
     assert (general.project, general.session, general.evidence, general.branch) == (None, "", (), "")
     assert len(await found(memory, repo)) == 3
-
-
-async def test_words_from_a_local_only_project_become_global_only_when_accepted(memory, repo, home, tmp_path):
-    await memory.reconfigure(save_settings(home, "capture", {"local_only": [str(repo)]}))
-    await tell(memory, repo, (2, "In all my projects, never add emoji to commit messages."))
-    assert await found(memory, make_repo(tmp_path / "other")) == []
-    assert await kinds(memory, repo) == ["global"]
 
 
 async def test_a_preference_repeated_in_several_projects_is_proposed_once(memory, repo, tmp_path):
