@@ -165,6 +165,18 @@ async def test_a_later_export_updates_an_older_one_does_not_and_a_conflict_is_ke
     assert [item.kind for item in await other.upkeep.inbox(await other.scope(repo))] == ["conflict"]
 
 
+async def test_an_agents_later_change_does_not_beat_the_users_edit(memory, other, repo, tmp_path):
+    note = await memory.remember("First wording", project=repo, source=Source.AGENT)
+    await other.sharing.import_(await export(memory, tmp_path / "1.jsonl"))
+    copy = (await everything(other))["First wording"]
+    await other.corrections.edit(await other.scope(repo), copy.id, None, title="Mine")
+    await memory.remember("The agent's, later", project=repo, source=Source.AGENT, revises=note.id)
+    await other.sharing.import_(await export(memory, tmp_path / "2.jsonl"))
+    await memory.sharing.import_(await export(other, tmp_path / "3.jsonl"))
+    assert list(await everything(other)) == list(await everything(memory)) == ["Mine"]
+    assert [item.draft for item in await other.upkeep.inbox(await other.scope(repo))] == ["The agent's, later"]
+
+
 async def test_projects_are_mapped_to_this_machines_folders(memory, other, user_home, tmp_path):
     for name in ("shop", "blog"):
         await save(memory.db, lesson(await add_project(memory.db, f"/Users/me/code/{name}"), f"About {name}"))
