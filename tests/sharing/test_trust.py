@@ -25,7 +25,7 @@ def clone(repo):
 
 async def told(memory, folder):
     tools = Tools(memory, str(folder), "codex")
-    calls = [("search", {"history": True}), ("get_observations", {"ids": [1]}), ("timeline", {"anchor": "task"})]
+    calls = [("search", {"history": True}), ("get_observations", {"ids": [1]}), ("timeline", {"query": "task"})]
     return "\n".join([(await memory.context(project=folder)).text, *[await tools.call(*call) for call in calls]])
 
 
@@ -45,7 +45,14 @@ async def test_lessons_wait_for_trust_cannot_sign_themselves_and_go_with_it(memo
 
 async def test_the_user_is_told_that_they_wait_and_the_agent_is_not(memory, clone):
     await memory.scope(clone)
-    start = HookEvent(moment=Moment.SESSION_START, agent="claude-code", session="s", cwd=str(clone), can_notify=True)
+    start = HookEvent(
+        name="SessionStart",
+        moment=Moment.SESSION_START,
+        agent="claude-code",
+        session="s",
+        cwd=str(clone),
+        can_notify=True,
+    )
     given = await memory.answer_hook(start)
     assert "observer projects trust" in given.notice and "trust" not in given.text
 
