@@ -14,8 +14,8 @@ from observer.records.observations import Draft, Ending, Source
 from observer.records.sessions import Session, Summary
 from observer.store import events as stored_events
 from observer.store import lineage, observations, rewinds, sessions
+from observer.store.lessons import Editor
 from observer.store.sql import Sql
-from observer.upkeep.validity import Editor
 
 log = logging.getLogger(__name__)
 

@@ -51,6 +51,7 @@ async def test_the_user_is_told_that_they_wait_and_the_agent_is_not(memory, clon
         agent="claude-code",
         session="s",
         cwd=str(clone),
+        can_inject=True,
         can_notify=True,
     )
     given = await memory.answer_hook(start)
