@@ -43,7 +43,7 @@ async def report(
         )
     found = [*faults, *unclear_folders(config.capture), *await problems.standing(db.read), *await finder.problems()]
     return {
-        **stopped(found),
+        **stopped(found + gate.delays()),
         "home": str(db.home.path),
         "pending": sum(queue.values()) - queue["model"],  # the rules have made the model's share searchable already
         "queue": queue | {"parked": await episodes.count(db.read, ModelState.PARKED)},

@@ -10,6 +10,11 @@ from observer.records.problems import ObserverError
 
 _OUR_TAG = re.compile(r"<(?=\s*/?\s*observer-request)", re.IGNORECASE)
 _TOO_LONG = re.compile(r"too (?:long|large)|context.(?:length|window|size)|maximum context", re.IGNORECASE)
+_FILTERED = re.compile(
+    r"content.(?:filter|policy|management|exists risk)|(?:inappropriate|prohibited|sensitive).content|moderation"
+    r"|flagged|usage polic|safety (?:system|filter|reason)",
+    re.IGNORECASE,
+)
 
 
 class Unavailable(ObserverError):
@@ -67,7 +72,9 @@ def count_tokens(text: str) -> int:
 
 def refusal(status: int, detail: str, retry_after: str | None = None) -> Reply:
     """What an HTTP error means."""
-    if status in (401, 402, 403) or "credit balance" in detail.lower():
+    if status in (400, 403, 422, 451) and _FILTERED.search(detail):
+        fault = Fault.REPLY  # it is this text that is refused, and the next may pass
+    elif status in (401, 402, 403) or "credit balance" in detail.lower():
         fault = Fault.LOGIN
     elif status == 429:
         fault = Fault.RATE

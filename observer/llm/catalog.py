@@ -7,6 +7,7 @@ import functools
 import importlib.util
 import json
 import mmap
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -22,6 +23,7 @@ DEFAULT_NAMES = {
     "claude-cli": "haiku",
     "litellm": "anthropic/claude-haiku-5-5",
 }
+_THROUGH_AN_SDK = ("anthropic", "vertex", "bedrock", "litellm")
 _TABLE = "model_prices_and_context_window_backup.json"
 _MAX_ENTRY = 20_000  # bytes
 
@@ -43,29 +45,50 @@ def named(model: ModelConfig) -> ModelConfig:
 
 def price(model: ModelConfig) -> Price | None:
     """None on a subscription, and for a model that is free or unknown."""
-    entry = _entry(model)
-    found = Price(entry.get("input_cost_per_token") or 0.0, entry.get("output_cost_per_token") or 0.0)
+    listed = entry(model)
+    found = Price(listed.get("input_cost_per_token") or 0.0, listed.get("output_cost_per_token") or 0.0)
     return found if found.input or found.output else None
 
 
-def takes_low_effort(model: ModelConfig) -> bool:
-    """Models that think by default would otherwise spend most of a reply on it; others refuse the setting."""
-    entry = _entry(model)
-    return bool(entry.get("supports_low_reasoning_effort", entry.get("supports_output_config")))
+def maker(model: ModelConfig) -> str:
+    """Whose API is called, by litellm's name for it."""
+    if model.provider != "litellm":
+        return "vertex_ai" if model.provider == "vertex" else model.provider
+    name = named(model).name
+    guess = "anthropic" if name.startswith("claude") else "openai"
+    found: str = name.partition("/")[0] if "/" in name else entry(model).get("litellm_provider", guess)
+    return next((family for family in ("ollama", "bedrock", "vertex_ai") if found.startswith(family)), found)
+
+
+def address(model: ModelConfig) -> str:
+    """Empty for the provider's own."""
+    if maker(model) == "ollama":
+        return model.base_url or os.environ.get("OLLAMA_API_BASE") or "http://localhost:11434"
+    return model.base_url
+
+
+def host(model: ModelConfig) -> str:
+    try:
+        return urlsplit(address(model)).hostname or ""
+    except ValueError:
+        return ""
+
+
+def is_on_loopback(model: ModelConfig) -> bool:
+    """Never true of an agent's command, whose own settings can send a request elsewhere."""
+    return model.provider in _THROUGH_AN_SDK and is_loopback(host(model))
 
 
 def is_local(model: ModelConfig) -> bool:
-    """Never true of the `claude` command, whose own settings can send a request elsewhere."""
-    try:
-        return model.provider != "claude-cli" and is_loopback(urlsplit(model.base_url).hostname or "")
-    except ValueError:
-        return False
+    """Whether a request stays on this machine. Ollama passes those for its cloud models on, in any protocol."""
+    return is_on_loopback(model) and not model.name.strip().lower().endswith((":cloud", "-cloud"))
 
 
 @functools.cache
-def _entry(model: ModelConfig) -> Json:
+def entry(model: ModelConfig) -> Json:
+    """Empty for a model that the table does not list."""
     spec = importlib.util.find_spec("litellm")
-    if model.provider in ("none", "claude-cli") or spec is None or spec.origin is None:
+    if model.provider not in _THROUGH_AN_SDK or spec is None or spec.origin is None:
         return {}
     name = named(model).name
     try:

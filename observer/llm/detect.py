@@ -16,9 +16,28 @@ _ANTHROPIC = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL",
 _VERTEX = ("ANTHROPIC_VERTEX_PROJECT_ID", "ANTHROPIC_VERTEX_BASE_URL", "CLOUD_ML_REGION")
 _GOOGLE = ("GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_PROJECT")
 _BEDROCK = ("AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_BEDROCK_BASE_URL", "AWS_REGION", "AWS_DEFAULT_REGION")
-_AWS = ("AWS_PROFILE", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+_AWS = (
+    *("AWS_PROFILE", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"),
+    *("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_ROLE_ARN", "AWS_WEB_IDENTITY_TOKEN_FILE"),
+)
 _CLAUDE = ("PATH", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN")
 _VARIABLES = {"anthropic": _ANTHROPIC, "vertex": _VERTEX + _GOOGLE, "bedrock": _BEDROCK + _AWS, "claude-cli": _CLAUDE}
+_LITELLM_ALSO_READS = {
+    "anthropic": _ANTHROPIC,
+    "azure": ("AZURE_OPENAI_API_KEY", "AZURE_AD_TOKEN", "AZURE_TENANT_ID", "AZURE_CLIENT_ID", "AZURE_CLIENT_SECRET"),
+    "bedrock": (*_BEDROCK, *_AWS, "AWS_REGION_NAME", "AWS_PROFILE_NAME", "AWS_BEDROCK_RUNTIME_ENDPOINT"),
+    "gemini": ("GOOGLE_API_KEY",),
+    "openai": ("OPENAI_ORGANIZATION", "OPENAI_PROJECT"),
+    "openrouter": ("OR_API_KEY",),
+    "vertex_ai": (
+        *_GOOGLE,
+        *(
+            f"{stem}_{end}"
+            for stem in ("VERTEXAI", "VERTEX")
+            for end in ("PROJECT", "LOCATION", "CREDENTIALS", "API_BASE")
+        ),
+    ),
+}
 _THROUGH_LITELLM = (
     ("OpenAI", "OPENAI_API_KEY", "openai/gpt-6-luna"),
     ("Gemini", "GEMINI_API_KEY", "gemini/gemini-3.1-flash-lite"),
@@ -62,8 +81,9 @@ def needed_variables(model: ModelConfig, environ: Mapping[str, str]) -> tuple[st
         return ()
     names = [model.api_key_env, *_VARIABLES.get(model.provider, ()), *_NETWORK]
     if model.provider == "litellm":
-        maker = catalog.named(model).name.partition("/")[0].upper() if "/" in catalog.named(model).name else "OPENAI"
-        names += [f"{maker}_{ending}" for ending in ("API_KEY", "API_BASE", "BASE_URL", "API_VERSION")]
+        maker = catalog.maker(model)
+        names += [f"{maker.upper()}_{ending}" for ending in ("API_KEY", "API_BASE", "BASE_URL", "API_VERSION")]
+        names += _LITELLM_ALSO_READS.get(maker, ())
     return tuple(name for name in dict.fromkeys(names) if environ.get(name))
 
 

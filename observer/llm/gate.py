@@ -29,6 +29,7 @@ MAX_OUTPUT_TOKENS = 6000
 MAX_REQUEST_TOKENS = 50_000
 DEADLINE_SECONDS = 180
 LOCAL_DEADLINE_SECONDS = 900  # a model on a laptop's processor is slow
+SLOW_SECONDS = 60
 FIRST_WAIT = 2
 LONGEST_WAIT = 10 * MINUTE
 LONGEST_PAUSE = 7 * DAY
@@ -59,6 +60,7 @@ class Gate:
         # Not stored: whoever has corrected a key and restarted should not have to wait.
         self._closed = (0.0, 0.0)
         self._reason = ""
+        self._sent_at: float | None = None
 
     @property
     def enabled(self) -> bool:
@@ -83,7 +85,7 @@ class Gate:
         if not self.enabled:
             raise Unavailable("No model is chosen. Set model.provider in config.toml, or run `observer install`.")
         if not await self.permits(project_id):
-            raise Unavailable("This project is local_only. Set model.base_url to a model on this machine to use one.")
+            raise Unavailable("This project is local_only. Only a model on this machine may read it.")
         call = Call(
             model=self.model,
             system=system,
@@ -99,13 +101,31 @@ class Gate:
             if self.opens_at:
                 raise Unavailable(self._reason)
             reserved = await self._reserve(tokens, purpose)
-            reply = await self._worker.run(call)
+            self._sent_at = self._clock()
+            try:
+                reply = await self._worker.run(call)
+            finally:
+                self._sent_at = None
             await self._settle(reply, reserved, purpose)
         if reply.fault is Fault.REPLY:
             raise BadReply(f"The model's reply was unusable: {self._tidy(reply.detail)}.")
         if reply.fault and not reply.text:
             raise Unavailable(self._reason, attempted=True)
         return _parse(reply.text, schema if validate else None)
+
+    def delays(self) -> list[Problem]:
+        """The call under way, if it is taking long."""
+        waited = 0.0 if self._sent_at is None else self._clock() - self._sent_at
+        return [remedies.for_delay(self.model, waited, self._deadline)] if waited >= SLOW_SECONDS else []
+
+    async def rest(self) -> None:
+        """For when nothing waits for the model. No call would clear the last fault, so it ends with its wait."""
+        if self.opens_at or self._asking.locked():
+            return
+        for problem in await problems.standing(self._db.read):
+            if problem.key in (remedies.PROVIDER, remedies.BUDGET):
+                async with self._db.write() as tx:
+                    await problems.clear(tx, problem.key)
 
     async def spend_today(self) -> Spend:
         return await spend.on(self._db.read, to_day(self._clock()))
@@ -158,7 +178,7 @@ class Gate:
         # Some servers report no usage.
         tokens = (reply.input_tokens or reserved.input_tokens // 2, reply.output_tokens or count_tokens(reply.text))
         price = catalog.price(self.model)
-        return Spend(reserved.day, 1, *tokens, price.of(*tokens) if price else reply.cost_usd)
+        return Spend(reserved.day, 1, *tokens, reply.cost_usd or (price.of(*tokens) if price else 0.0))
 
     def _close(self, problem: Problem, until: float) -> Problem:
         self._closed, self._reason = (self._clock(), until), str(problem)

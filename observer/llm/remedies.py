@@ -36,6 +36,14 @@ def for_fault(model: ModelConfig, fault: Fault, detail: str, until: float) -> Pr
     return Problem(PROVIDER, f"{subject} {state}: {detail}.", "observer tries again by itself, and nothing is lost.")
 
 
+def for_delay(model: ModelConfig, waited: float, deadline: float) -> Problem:
+    return Problem(
+        "model:slow",
+        f"The model {model.name} ({model.provider}) has not answered for {waited:.0f} s.",
+        f"After {deadline:.0f} s observer gives up on this call and tries again; nothing is lost.",
+    )
+
+
 def for_budget(model: ModelConfig, *, by_calls: bool) -> Problem:
     limit = f"{model.daily_calls} calls" if by_calls else f"${model.daily_budget_usd:g}"
     setting = "daily_calls" if by_calls else "daily_budget_usd"

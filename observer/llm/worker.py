@@ -76,7 +76,7 @@ class Worker:
     async def _start(self, call: Call) -> Process:
         self._folder.mkdir(mode=0o700, exist_ok=True)
         # A proxy would carry off this machine what was meant for a model on it.
-        direct = {"NO_PROXY": "*", "no_proxy": "*"} if catalog.is_local(call.model) else {}
+        direct = {"NO_PROXY": "*", "no_proxy": "*"} if catalog.is_on_loopback(call.model) else {}
         return await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", "observer.llm.serve"),
             stdin=PIPE,

@@ -54,7 +54,11 @@ class Worker:
 
     async def model_step(self, *, flush: bool = False, judge: bool = True) -> bool:
         async with self._asking:
-            return await self.model.step(time.time(), flush=flush) or (judge and await self.upkeep.judge_new())
+            if await self.model.step(time.time(), flush=flush) or (judge and await self.upkeep.judge_new()):
+                return True
+            if not await episodes.count(self.db.read, ModelState.QUEUED):
+                await self.gate.rest()
+            return False
 
     async def index(self, progress: Progress) -> Json:
         """Makes everything that is stored searchable."""

@@ -1,4 +1,4 @@
-"""A scriptable model on loopback that speaks the Anthropic (also as Vertex and Bedrock) and OpenAI protocols.
+"""A scriptable model on loopback that speaks the Anthropic (also as Vertex and Bedrock), OpenAI and Ollama protocols.
 
 with ModelServer() as server:
     server.script({"lessons": []}, Refusal(429), Text("{cut", cut_off=True))   # in order; then `server.default`
@@ -10,7 +10,7 @@ with ModelServer() as server:
 
 import json
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from observer.config import Config, ModelConfig
@@ -20,6 +20,7 @@ from observer.config import Config, ModelConfig
 class Text:
     text: str
     cut_off: bool = False
+    usage: dict = field(default_factory=dict)  # overrides, by OpenAI's names
 
 
 @dataclass
@@ -51,7 +52,7 @@ class Request:
     def schema(self):
         body = self.body
         holder = body.get("output_config", {}).get("format") or body.get("output_format")
-        return (holder or body.get("response_format", {}).get("json_schema", {})).get("schema")
+        return body.get("format") or (holder or body.get("response_format", {}).get("json_schema", {})).get("schema")
 
     @property
     def tokens(self):
@@ -112,6 +113,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(json.dumps(error), answer.status, retry_after=answer.retry_after)
         elif "chat/completions" in self.path:
             self._send(json.dumps(_completion(request, answer)))
+        elif self.path == "/api/chat":
+            self._send(json.dumps(_ollama_chat(_completion(request, answer))))
         elif body.get("stream"):
             self._send("".join(_stream(_message(request, answer))), kind="text/event-stream")
         else:
@@ -136,15 +139,21 @@ def _text(content):
 
 def _completion(request, answer):
     message = {"role": "assistant", "content": answer.text}
-    used = {"prompt_tokens": request.tokens, "completion_tokens": len(answer.text) // 4}
+    used = {"prompt_tokens": request.tokens, "completion_tokens": len(answer.text) // 4} | answer.usage
     return {
         "id": "chatcmpl-1",
         "object": "chat.completion",
         "created": 0,
-        "model": request.body["model"],
+        "model": request.body.get("model", "deployed"),
         "choices": [{"index": 0, "message": message, "finish_reason": "length" if answer.cut_off else "stop"}],
-        "usage": used | {"total_tokens": sum(used.values())},
+        "usage": used | {"total_tokens": used["prompt_tokens"] + used["completion_tokens"]},
     }
+
+
+def _ollama_chat(completion):
+    (choice,), used = completion["choices"], completion["usage"]
+    counts = {"prompt_eval_count": used["prompt_tokens"], "eval_count": used["completion_tokens"]}
+    return {"message": choice["message"], "done": True, "done_reason": choice["finish_reason"], **counts}
 
 
 def _message(request, answer):

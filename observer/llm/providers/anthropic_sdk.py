@@ -7,7 +7,7 @@ from typing import Any
 import anthropic
 
 from observer.config import ModelConfig
-from observer.llm import catalog
+from observer.llm import catalog, dialect
 from observer.llm.calls import Call, Fault, Reply, refusal
 
 _NEVER_SENT = ("ConnectError", "ConnectTimeout", "ProxyError", "UnsupportedProtocol")
@@ -17,16 +17,19 @@ def ask(call: Call, key: str) -> Reply:
     client = _client(call.model, key)
     if client is None:
         return Reply(fault=Fault.LOGIN, detail="ANTHROPIC_API_KEY is not set")
-    output: Any = {"format": {"type": "json_schema", "schema": call.schema}}
-    if catalog.takes_low_effort(call.model):
-        output["effort"] = "low"
+    asked = dialect.of(call)
+    output: Any = {}
+    if asked.output is dialect.Output.SCHEMA:
+        output["format"] = {"type": "json_schema", "schema": call.schema}
+    if effort := dialect.effort(call.model):
+        output["effort"] = effort
     try:
         message = client.messages.create(
             model=call.model.name,
             max_tokens=call.max_tokens,
-            system=call.system,
+            system=asked.system,
             messages=[{"role": "user", "content": call.user}],
-            output_config=output,
+            output_config=output or anthropic.omit,
             timeout=call.seconds,
         )
     except anthropic.APIStatusError as error:
@@ -62,7 +65,7 @@ def _client(
     if token := os.environ.get("ANTHROPIC_AUTH_TOKEN"):
         return anthropic.Anthropic(auth_token=token, **common)
     # Given no key, the SDK would borrow a login from disk.
-    return anthropic.Anthropic(api_key="unused", **common) if catalog.is_local(model) else None
+    return anthropic.Anthropic(api_key="unused", **common) if catalog.is_on_loopback(model) else None
 
 
 def _said(error: anthropic.APIStatusError) -> str:
