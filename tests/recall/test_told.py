@@ -110,10 +110,12 @@ async def test_new_words_for_an_accepted_lesson_wait_and_the_old_ones_stand(revi
 
     await reword("A wombat did it")
     await reword("Two wombats did it")
+    await recap(reviewing, session, "Blamed some marsupials")
     told = await everything_told(reviewing, repo, fix.id)
-    assert "Quokka" in told and "wombat" not in told.lower()
+    assert "Quokka" in told and "wombat" not in told.lower() and "marsupials" not in told
 
     assert "Two wombats" in (await answer(reviewing, repo, "reworded", accept)).draft
+    assert ("marsupials" in await everything_told(reviewing, repo, fix.id)) == accept
     await reword("Two wombats did it")
     assert [o.title for o in await found(reviewing, repo)] == ["Two wombats did it" if accept else fix.title]
     assert [item for item in await reviewing.upkeep.inbox(await reviewing.scope(repo)) if item.kind == "reworded"] == []
