@@ -82,10 +82,11 @@ async def brief(
     checked = {o.id: o for o in await check([*standing, *(item.observation for item in rows)])}
     standing = sorted((checked[o.id] for o in standing), key=lambda o: bool(o.stale))
 
+    running = await sessions.running(sql, [s.row for s in last if s.id != listener.recipient.session])
     preferences = [o for o in standing if not o.pinned]
     rows.sort(key=lambda item: bool(checked[item.observation.id].stale))
     # The user chose the pins, so they get their room first. But each other kind keeps room for its first line.
-    a_session = [_SESSIONS, tell_session(last[0], 0)] if last else []
+    a_session = [_SESSIONS, tell_session(last[0], 0, running=last[0].row in running)] if last else []
     a_preference = [_PREFERENCES, headline(preferences[0])] if preferences else []
     a_row = [_INDEX, headline(checked[rows[0].observation.id])] if rows else []
     pins, left_out = _pins([o for o in standing if o.pinned], [*a_session, *a_preference, *a_row, *closing])
@@ -93,7 +94,7 @@ async def brief(
     sheet = _Sheet([*a_preference, *pins.lines, *a_row, *closing])
     limit = sheet.limit(SESSION_TOKENS)
     for session, room in zip(last, SESSION_ROOM, strict=False):
-        wordings = [tell_session(session, room // part) for part in (1, 2)] + [tell_session(session, 0)]
+        wordings = [tell_session(session, each, running=session.row in running) for each in (room, room // 2, 0)]
         if not (only_news and session.row in listener.session_rows) and sheet.add(_SESSIONS, wordings, limit):
             sheet.sessions.append(session)
     sheet.closing = [*pins.lines, *a_row, *closing]

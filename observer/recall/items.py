@@ -119,15 +119,19 @@ def headline(o: Observation) -> str:
     return f"#{o.id} {o.type.value} ({', '.join(filter(None, marks))}): {clip(o.title, 160)}{stale}"
 
 
-def tell_session(session: Session, room: int) -> str:
-    """`room` is in characters, and is shared by what was done and what was left open."""
+def tell_session(session: Session, room: int, *, running: bool = False) -> str:
+    """`room` is in characters, and is shared by what was done and what was left open.
+
+    What a session that is `running` left open is its own to finish, and is not handed over.
+    """
     standing = session.standing
     marks = ", ".join(filter(None, (clip(session.agent, 20), clip(session.branch, 40), clip(session.id[:8], 8))))
+    marks += ", still running" if running else ""
     lines = [f"{to_day(session.last_at)} session ({marks}): {clip(session.title or session.summary.asked[0], 100)}"]
     count = max(1, room // 150)
     parts = [
         *(("Done", text) for text in standing.done[-count:]),
-        *(("Open", text) for text in standing.left_open[-1:]),
+        *(("Open", text) for text in standing.left_open[-1:] if not running),
     ]
     if room:
         lines += [f"  {label}: {clip(text, room // len(parts))}" for label, text in parts]

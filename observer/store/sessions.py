@@ -55,6 +55,12 @@ async def newest(sql: Sql, scope: Scope, filters: Filters, limit: int, offset: i
     )
 
 
+async def running(sql: Sql, rows: Iterable[int]) -> set[int]:
+    """Those of the rows whose agent is in the middle of a turn."""
+    query = f"SELECT session_row FROM threads WHERE live AND closes_at NOTNULL AND session_row IN {EACH}"
+    return set(await sql.column(query, (listed(rows),)))
+
+
 async def save(tx: Sql, session: Session) -> int:
     """Adds the record, or replaces the one of that session and project. Returns its row."""
     names = (*_PLAIN, *_COUNTS)

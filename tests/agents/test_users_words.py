@@ -117,6 +117,10 @@ def test_the_stock_words_of_a_declined_question_are_not_the_users(read):
     assert (call.outcome, call.text) == (Outcome.REJECTED, "")
 
 
+def test_copilots_answer_for_an_absent_user_is_not_the_users(read):
+    assert words(read(*ANSWERS["copilot"]("The user is not available to respond. Decide yourself."))) == []
+
+
 def test_an_approval_review_is_no_session(read):
     opening = codex.record("session_meta", id=codex.CHILD, cwd="/work/shop", source={"subagent": {"other": "guardian"}})
     assert (

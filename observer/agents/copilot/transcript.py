@@ -13,6 +13,7 @@ _RUNNING = re.compile(r"<command (?:with \w+: \S+ is still running|started in (?
 _HOOK_TEXT = re.compile(r'\n\nTool "[^"\n]*" \w+\. Additional guidance from ')
 _USER_WORDS = re.compile(r"feedback: ", re.IGNORECASE)
 _ANSWERED = "User responded: "
+_UNATTENDED = f"{_ANSWERED}The user is not available"
 _DENIALS = ("Permission denied and could not request", "Permission to run this tool was denied", "Denied by preToolUse")
 _ENDINGS = ("abort", "session.shutdown", "session.error", "subagent.completed", "subagent.failed")
 
@@ -65,7 +66,7 @@ class CopilotReader(Reader):
         output = first(error, "message") or string(result.get("content"))
         exit_code = integer(mapping(data.get("shellExecution")).get("exitCode"))
         self.emit(call := finish(call, output, failed=data.get("success") is False, exit_code=exit_code))
-        if output.startswith(_ANSWERED):
+        if output.startswith(_ANSWERED) and not output.startswith(_UNATTENDED):
             self.note_answers(call, [call.text.removeprefix(_ANSWERED)])
 
 

@@ -1,0 +1,27 @@
+import time
+
+from observer import Memory
+from observer.pipeline import rules
+from tests.agents.test_drift import run_tailer
+from tests.support.stories import Story
+
+
+async def test_what_a_running_session_left_open_is_not_handed_over(home, user_home, repo):
+    async with Memory(home) as memory:
+
+        async def briefing(story):
+            story.save(user_home / ".claude")
+            await run_tailer(memory)
+            await rules.drain(memory.db, memory.config, time.time())
+            return (await memory.context(project=repo)).text
+
+        await run_tailer(memory)
+        story = Story(repo, at=time.time()).user("Migrate the orders table")
+        story.run("pytest tests/test_orders.py", "KeyError: 'uuid'\n1 failed", code=1).answer("One test still fails.")
+        await briefing(story)
+        await rules.drain(memory.db, memory.config, time.time() + 2 * rules.SILENCE_SECONDS)
+        told = await briefing(story)
+        assert "Open:" in told and "still running" not in told
+
+        told = await briefing(story.user("Go on").read("orders.py"))
+        assert "still running" in told and "Open:" not in told
