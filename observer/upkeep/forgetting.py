@@ -73,11 +73,12 @@ async def choose(sql: Sql, scope: Scope, ids: Sequence[int], session: str, whole
     if project is None and (whole_project or not scope.all_projects):
         raise NotFoundError("Nothing is remembered of such a project. `observer projects` lists them; name one.")
     name = await _session_named(sql, session, project.id if project else None) if session else ""
+    within = project.uid if project else ""
+    if not name:
+        return Graves(projects=(within,), within=within)
     # A transcript from a machine whose clock is ahead must not come back either.
     latest = await sessions.newest(sql, scope, Filters(session=name), 1)
-    at = max([time.time(), *(record.last_at for record in latest)])
-    within = project.uid if project else ""
-    return Graves(sessions=(name,), within=within, at=at) if name else Graves(projects=(within,), within=within, at=at)
+    return Graves(sessions=(name,), within=within, at=max([time.time(), *(record.last_at for record in latest)]))
 
 
 async def erase(db: Database, covered: Graves) -> Forgotten:

@@ -1,6 +1,7 @@
 """A pause holds, however late its transcript is read and whatever becomes of the database."""
 
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
@@ -59,3 +60,11 @@ async def test_a_damaged_record_of_choices_stops_capture_and_is_named(home):
     with pytest.raises(ObserverError, match=r"choices\.json is damaged"):
         async with Memory():
             pass
+
+
+async def test_forgetting_a_project_with_a_session_dated_ahead_keeps_out_that_and_no_new_work(memory, repo):
+    ahead = Story(repo, session="ahead", at=time.time() + 30 * 86400).user("We use Quixote.").answer("OK.")
+    await ingest(memory, ahead)
+    await memory.corrections.forget(await memory.scope(repo), project=True)
+    await ingest(memory, ahead, Story(repo, at=time.time()).user("We use Wombat.").answer("OK."))
+    assert files_holding(memory.home, "wombat") and not files_holding(memory.home, "quixote")
