@@ -23,6 +23,7 @@ KEPT_VARIABLES = ("HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "HF_HOME", 
 SPOOLED_AGENTS = ("cursor",)  # the others' transcripts hold all that a hook could tell
 MOST_SPOOLED = 10_000
 STAMP = "observer_spooled"
+FINGERPRINTS = "observer_secrets"
 SESSION_KEYS = ("conversation_id", "session_id", "sessionId")
 UNBRIEFED = ".unbriefed"
 # Where an answer holds a line for the user, for the agents that show one.
@@ -121,16 +122,28 @@ def spool(home: str, agent: str, event: str, payload: bytes | dict[str, object])
         return ""
     import json
 
-    from observer.capture.redact import redact
+    from observer.capture import fingerprints
+    from observer.capture.redact import take_secrets
+    from observer.records.terminal import plain
+
+    found: list[str] = []
+
+    def redact(text: str) -> str:
+        text, secrets = take_secrets(plain(text))
+        found.extend(secrets)
+        return text
 
     def named(key: str, value: object) -> object:
         """Some secrets are known only by their name."""
         pair = f'"{key}": "{value}"'
         return "[redacted]" if isinstance(value, str) and "\n" not in value and redact(pair) != pair else value
 
+    def cleaned_fields(fields: dict[str, object]) -> dict[str, object]:
+        return {key: named(key, cleaned(item)) for key, item in fields.items() if key != "user_email"}
+
     def cleaned(value: object) -> object:
         if isinstance(value, dict):
-            return {key: named(key, cleaned(item)) for key, item in value.items() if key != "user_email"}
+            return cleaned_fields(value)
         if isinstance(value, list):
             return [cleaned(item) for item in value]
         if not isinstance(value, str):
@@ -144,7 +157,10 @@ def spool(home: str, agent: str, event: str, payload: bytes | dict[str, object])
     try:
         fields = payload_of(payload) if isinstance(payload, bytes) else payload
         arrival, pid = map(int, str(fields[STAMP]).split("-"))
-        text, path = json.dumps(cleaned(fields)), os.path.join(folder, f"{arrival}-{pid}.{agent}.{event}.json")
+        kept = cleaned_fields(fields)
+        session = next((str(fields[key]) for key in SESSION_KEYS if fields.get(key)), "")
+        kept[FINGERPRINTS] = sorted(fingerprints.of(found, session, is_typed="prompt" in fields))
+        text, path = json.dumps(kept), os.path.join(folder, f"{arrival}-{pid}.{agent}.{event}.json")
         if not os.path.isdir(folder):
             os.mkdir(folder, 0o700)
         if len(os.listdir(folder)) < MOST_SPOOLED:

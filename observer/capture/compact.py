@@ -7,6 +7,7 @@ Its output has the error signatures of the whole. Cleaning it again changes noth
 import re
 from functools import lru_cache
 
+from observer.capture import fingerprints
 from observer.capture.redact import redact, take_secrets
 from observer.records.command_line import Step, steps
 from observer.records.copying import replace
@@ -27,6 +28,7 @@ MAX_EDIT = 2000  # each side of one edit
 MAX_EDITS = 8000  # all edits of one call
 MAX_CONTEXT = 300
 MAX_FILES = 200
+MAX_WORD = 48  # a longer one may be cut
 
 GAP = "[...]"
 
@@ -42,22 +44,34 @@ _TEMPLATES = (".example", ".sample", ".template", ".dist")
 
 
 def clean(event: Event) -> Event:
+    found: list[str] = []
+    cleaned = _cleaned(event, found)
+    if not found:
+        return cleaned
+    marks = fingerprints.of(found, event.session, is_typed=event.kind is Kind.PROMPT)
+    return replace(cleaned, secrets=tuple(sorted(marks.union(event.secrets))))
+
+
+def _cleaned(event: Event, found: list[str]) -> Event:
+    """`found` collects the secrets, also those of a file whose content is dropped: the agent may repeat them."""
     if event.kind is not Kind.CALL:
         limit = MAX_THOUGHT if event.kind is Kind.THOUGHT else MAX_WORDS
-        return replace(event, text=_cut(_safe(event.text), limit), cwd=plain(event.cwd), branch=plain(event.branch))
+        return replace(
+            event, text=_cut(_safe(event.text, found), limit), cwd=plain(event.cwd), branch=plain(event.branch)
+        )
     is_ours = event.action is Action.MEMORY
     # An open call is stored cleaned. What the cut takes from its input must still keep its output out.
     files = tuple(dict.fromkeys(_secret_files(event) + event.files)) if len(event.input) > MAX_INPUT else event.files
     return replace(
         event,
-        text="" if is_ours else _output(event),
-        input="" if is_ours else _input(event),
-        intent="" if is_ours else _cut(_safe(event.intent), MAX_INTENT),
+        text="" if is_ours else _output(event, found),
+        input="" if is_ours else _input(event, found),
+        intent="" if is_ours else _cut(_safe(event.intent, found), MAX_INTENT),
         cwd=plain(event.cwd),
         branch=plain(event.branch),
         tool=plain(event.tool),
         files=tuple(map(redact, files[:MAX_FILES])),
-        edits=_edits(event.edits[:MAX_FILES]),
+        edits=_edits(event.edits[:MAX_FILES], found),
     )
 
 
@@ -71,17 +85,19 @@ def _is_secret_name(path: str) -> bool:
     return bool(_SECRET_FILE.search(path)) and not path.endswith(_TEMPLATES)
 
 
-def _safe(text: str) -> str:
+def _safe(text: str, found: list[str]) -> str:
     if not text:
         return text
     text = plain(text)
     if "<observer-memory" in text:
         # A block may have lost its end to truncation. A tag within a sentence, never closed, is only talk about us.
         text = _MEMORY.sub(lambda match: "" if match["block"] or match["end"] else match[0], text).strip()
-    return take_secrets(text)[0]
+    text, secrets = take_secrets(text)
+    found += secrets
+    return text
 
 
-def _input(event: Event) -> str:
+def _input(event: Event, found: list[str]) -> str:
     command = event.input
     if event.action is Action.EDIT and any(map(holds_secrets, event.files)):
         return redact(" ".join(event.files))[:MAX_INPUT]
@@ -89,25 +105,29 @@ def _input(event: Event) -> str:
         for step in steps(command):
             target = step.words[-1] if step.program == "tee" else step.writes
             if holds_secrets(target):
+                _safe(command, found)
                 return _cut(redact(f"{GAP} > {target}"), MAX_INPUT)
-    return _cut(_safe(command), MAX_INPUT)
+    return _cut(_safe(command, found), MAX_INPUT)
 
 
-def _output(event: Event) -> str:
+def _output(event: Event, found: list[str]) -> str:
     if event.outcome is Outcome.REJECTED or event.action is Action.DELEGATE:
-        return _cut(_safe(event.text), MAX_WORDS)
+        return _cut(_safe(event.text, found), MAX_WORDS)
     failed = event.outcome is Outcome.FAILED
     is_shell = event.action is Action.SHELL
     prints_files = is_shell and only_reads(event.input)
+    shows_secrets = _shows_secrets(event)
+    if shows_secrets:
+        _safe(event.text, found)
     if not failed and (prints_files or event.action in (Action.READ, Action.EDIT)):
         return ""
     text = readable(event.text)
-    if prints_files or _shows_secrets(event):
-        return _cut_output("\n".join(error_lines(_safe(text))), MAX_FAILURE) if failed else ""
+    if prints_files or shows_secrets:
+        return _cut_output("\n".join(error_lines(_safe(text, found))), MAX_FAILURE) if failed else ""
     if failed:
-        return _cut_output(_safe(text), MAX_FAILURE)
+        return _cut_output(_safe(text, found), MAX_FAILURE)
     is_glance = event.action in (Action.SEARCH, Action.FETCH) or (is_shell and only_looks(event.input))
-    return _cut(_safe(text), MAX_GLANCE if is_glance else MAX_OUTPUT)
+    return _cut(_safe(text, found), MAX_GLANCE if is_glance else MAX_OUTPUT)
 
 
 def _shows_secrets(event: Event) -> bool:
@@ -126,24 +146,25 @@ def _quotes_files(step: Step) -> bool:
     return step.program in GREPS or (step.program == "git" and not _GIT_QUOTES.isdisjoint(step.words))
 
 
-def _edits(edits: tuple[Edit, ...]) -> tuple[Edit, ...]:
+def _edits(edits: tuple[Edit, ...], found: list[str]) -> tuple[Edit, ...]:
     if not edits:
         return edits
     limit = max(MAX_GLANCE, min(MAX_EDIT, MAX_EDITS // (2 * len(edits))))
-    return tuple(_edit(edit, limit) for edit in edits)
+    return tuple(_edit(edit, limit, found) for edit in edits)
 
 
-def _edit(edit: Edit, limit: int) -> Edit:
+def _edit(edit: Edit, limit: int, found: list[str]) -> Edit:
     path = redact(edit.path)
     if holds_secrets(path):
+        _safe(f"{edit.removed}\n{edit.added}", found)
         # The marks keep a new file apart from a deleted one.
         return replace(edit, path=path, removed=edit.removed and GAP, added=edit.added and GAP, context="")
     return replace(
         edit,
         path=path,
-        removed=_cut(_safe(edit.removed), limit),
-        added=_cut(_safe(edit.added), limit),
-        context=_cut(_safe(edit.context), MAX_CONTEXT),
+        removed=_cut(_safe(edit.removed, found), limit),
+        added=_cut(_safe(edit.added, found), limit),
+        context=_cut(_safe(edit.context, found), MAX_CONTEXT),
     )
 
 
@@ -156,6 +177,11 @@ def _cut(text: str, limit: int) -> str:
     if (end := head.rfind("\n")) > half // 2:
         head = head[:end]
     if 0 <= (start := tail.find("\n")) < half // 2:
+        tail = tail[start + 1 :]
+    # Half of a secret could not be recognised when the whole becomes known.
+    if not text[len(head)].isspace() and (end := head.rfind(" ", len(head) - MAX_WORD)) > 0:
+        head = head[:end]
+    if not text[-len(tail) - 1].isspace() and (start := tail.find(" ", 0, MAX_WORD)) >= 0:
         tail = tail[start + 1 :]
     # A cut can leave something that only now reads as a secret; a second cleaning must find nothing to do.
     short = redact(f"{head}\n{GAP}\n{tail}")

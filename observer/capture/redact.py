@@ -4,7 +4,7 @@ Redacting twice changes nothing more, and the time taken is linear in the length
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
@@ -56,25 +56,25 @@ def replaced(text: str, spans: Iterable[tuple[int, int, str]]) -> str:
     return "".join((*parts, text[done:]))
 
 
-def redact_edit(edit: Edit) -> Edit:
-    return replace(edit, removed=redact(edit.removed), added=redact(edit.added), context=redact(edit.context))
+def redact_edit(edit: Edit, remove: Callable[[str], str] = redact) -> Edit:
+    return replace(edit, removed=remove(edit.removed), added=remove(edit.added), context=remove(edit.context))
 
 
-def redact_draft(draft: D) -> D:
+def redact_draft(draft: D, remove: Callable[[str], str] = redact) -> D:
     return replace(
         draft,
-        title=redact(draft.title),
-        why=redact(draft.why),
-        facts=tuple(map(redact, draft.facts)),
-        tried=tuple(Attempt(redact(attempt.what), redact(attempt.outcome)) for attempt in draft.tried),
-        files=tuple(map(redact, draft.files)),
-        symptom=redact(draft.symptom),
-        cues=tuple(map(redact, draft.cues)),
-        signatures=tuple(map(redact, draft.signatures)),
+        title=remove(draft.title),
+        why=remove(draft.why),
+        facts=tuple(map(remove, draft.facts)),
+        tried=tuple(Attempt(remove(attempt.what), remove(attempt.outcome)) for attempt in draft.tried),
+        files=tuple(map(remove, draft.files)),
+        symptom=remove(draft.symptom),
+        cues=tuple(map(remove, draft.cues)),
+        signatures=tuple(map(remove, draft.signatures)),
         citations=tuple(
-            replace(cited, lines=redact(cited.lines), version=redact(cited.version)) for cited in draft.citations
+            replace(cited, lines=remove(cited.lines), version=remove(cited.version)) for cited in draft.citations
         ),
-        undone=tuple(map(redact_edit, draft.undone)),
+        undone=tuple(redact_edit(edit, remove) for edit in draft.undone),
     )
 
 

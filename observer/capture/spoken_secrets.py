@@ -46,6 +46,11 @@ _AS_PASSWORD = (
     r"""(?<![^\s"'`])(?P<value>[^\s"'`]{6,128}+)["'`]? (?:as|is|for|als|ist|comme|como|come|как|作为|作為)"""
     r" ?(?:(?:the|my|our|your|a|das|new|db|admin|root) ){0,3}$"
 )
+# Turns of speech that announce a value, which must then look like a password.
+_PHRASES = re.compile(
+    r"\b(?:(?:login|creds|credentials)(?: is| are|:) (?:\S{1,60} / |admin/|root/)|user(?:name)?:? \S{1,60} pass:? "
+    r"|(?:the|my|our) (?:\w{1,20} )?(?:pass is |password ?= ?|password \())(?P<value>[^\s)]{6,128}+)"
+)
 _NEXT_LINE = re.compile(r"[:：]\s{1,9}(?:```\w{0,9}\s{1,9})?(?P<value>[^\s`]{6,128}+)[ \t]*(?:\n|$)")
 _LAST_WORD = re.compile(r"[.,!]?[ \t]*(?:\n|$)|[.,] ")
 # What is said of a password, where a password of plain letters could stand.
@@ -58,6 +63,11 @@ _STATE = re.compile(
 
 def find(text: str) -> Iterator[Span]:
     lowered = text.replace("İ", "i").lower()  # the one letter whose lower case is longer
+    if "pass" in lowered or "login" in lowered or "cred" in lowered:
+        for match in _PHRASES.finditer(lowered):
+            start, value = match.start("value"), text[slice(*match.span("value"))].rstrip(".,;")
+            if looks_like_password(value):
+                yield start, start + len(value)
     for word in _ASCII_WORDS if text.isascii() else _WORDS:
         if word not in lowered:
             continue

@@ -113,6 +113,8 @@ def _read(path: Path) -> list[Event]:
     if path.suffix == ".held":  # left by the first release
         return [codec.loads(Event, line) for line in text.split("\n")]
     stamp, agent, name = path.stem.split(".", 2)
-    hook = AGENTS[agent].read_hook(name, wake.payload_of(text.encode()))
+    payload: Json = wake.payload_of(text.encode())
+    hook = AGENTS[agent].read_hook(name, payload)
+    secrets = tuple(payload.get(wake.FINGERPRINTS, ()))
     at = int(stamp.partition("-")[0]) / 1e9
-    return [clean(replace(event, at=at)) for event in hook.events] if hook else []
+    return [clean(replace(event, at=at, secrets=secrets)) for event in hook.events] if hook else []

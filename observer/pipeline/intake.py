@@ -10,6 +10,7 @@ from observer.capture.compact import clean
 from observer.capture.keeping import Keeping
 from observer.capture.scope import Place, relativise
 from observer.config import Config
+from observer.pipeline.recurring import without_secrets
 from observer.records.events import Event, Kind, Outcome
 from observer.records.hooks import HookEvent
 from observer.records.sessions import Project, Session
@@ -97,11 +98,12 @@ async def _store(
 ) -> int | None:
     """Returns the session's row, if it has one."""
     first = events[0]
-    known = next((s for s in await sessions.parts(tx, first.agent, first.session) if s.project_id == project.id), None)
-    if known:
-        await stored_events.reword(tx, project.id, (event for event in events if event.kind is Kind.MESSAGE))
     buried = await changes.buried(tx, "event", (event.uid for event in events))
     wanted = [event for event in events if event.uid not in buried and event.at > forgotten_until]
+    wanted = await without_secrets(tx, first.session, wanted)  # first, since it may rewrite the session's record
+    known = next((s for s in await sessions.parts(tx, first.agent, first.session) if s.project_id == project.id), None)
+    if known:
+        await stored_events.reword(tx, project.id, (event for event in wanted if event.kind is Kind.MESSAGE))
     events, completed = await stored_events.sort_out(tx, project.id, wanted)
     new = [event for event in events if event.uid not in completed]
     if not events:

@@ -16,6 +16,7 @@ from observer.agents import AGENTS, Agent
 from observer.capture.tail import Batch, Position, files_below, read_batch
 from observer.config import Config
 from observer.pipeline.intake import Arrival, is_excluded, take_in
+from observer.pipeline.recurring import without_known_secrets
 from observer.pipeline.rewinds import Rewinds
 from observer.pipeline.rules import OPEN_CALL_SECONDS, SILENCE_SECONDS
 from observer.records import codec
@@ -174,7 +175,9 @@ class Tailer:
             history_before = (since if since <= now else now - HOUR) if start < known.arrived_bytes else 0
             await take_in(tx, config, events, Arrival(closes_at, history_before=history_before))
             await self._rewinds.apply(tx, batch)
-            for call in list(batch.position.state.open_calls.values())[:1]:
+            state = batch.position.state
+            state.open_calls = await without_known_secrets(tx, state.open_calls)
+            for call in list(state.open_calls.values())[:1]:
                 await episodes.close_turns_at(tx, call.session, call.subagent, closes_at)
 
             read = replace(

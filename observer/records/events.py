@@ -63,6 +63,7 @@ class Event:
     cwd: str = ""
     branch: str = ""
     subagent: str = ""  # empty for the main conversation
+    secrets: tuple[str, ...] = ()  # fingerprints of what cleaning removed; they are stored apart from the event
 
     # Calls only.
     tool: str = ""  # the agent's name for it

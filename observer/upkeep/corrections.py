@@ -12,13 +12,16 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 from observer import identity
+from observer.capture.fingerprints import Known
+from observer.capture.redact import redact_draft
 from observer.capture.scope import locate
 from observer.config import Config
 from observer.records.filters import Scope
 from observer.records.observations import MAX_TITLE, Attempt, Draft, Ending, Observation, ObservationType, Source
 from observer.records.problems import ConflictError, NotFoundError, UsageError
 from observer.records.review import ReviewKind
-from observer.store import lineage, observations, review
+from observer.records.times import DAY
+from observer.store import lineage, observations, review, secrets
 from observer.store.database import Database
 from observer.store.lessons import Editor, is_merged
 from observer.store.sql import Sql
@@ -78,6 +81,9 @@ class Corrections:
         note = notes.draft(type or _likely_type(text, why, everywhere, nudge), text, why, tried)
         note = notes.with_files(note, files, scope.worktree)
         async with self._db.write() as tx:
+            # A note does not say which session it comes from.
+            for session in await secrets.sessions_with_some(tx, scope.project_id, time.time() - DAY):
+                note = redact_draft(note, Known(session, await secrets.fingerprints(tx, session)).remove)
             editor = Editor(tx, source)
             if earlier := await self._to_revise(tx, scope, source, revises, nudge):
                 return await editor.save(_reworded(earlier, note, source, type), "reworded")

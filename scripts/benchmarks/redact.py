@@ -18,6 +18,7 @@ MAX_GROWTH = 3 * FACTOR  # quadratic time would give FACTOR squared
 # Each is repeated: the beginning of something that never ends, or the densest run of matches.
 HOSTILE = (
     *("key aB3", "key=aB3/", "://a:@", "echo a", ":a@tcp", "password', '1", "cannot find symbol\n", "\n[a] "),
+    *("the password is ", "login: a / ", "user a pass ", "vault login ", "密码是"),
     *("a", "A1", " ", "\n", "\\", '"', "/a", "a.", "1:", "eyJ-", "sk-", "key=", "password=(", 'secret="\\', "token: "),
     *(
         "://a:",

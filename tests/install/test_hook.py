@@ -116,7 +116,7 @@ def test_cursors_events_are_spooled_without_their_secrets(home):
         event = json.loads(file.read_text())
         assert file.name.endswith(".cursor.postToolUse.json")
         assert file.stat().st_mode & 0o777 == 0o600
-        assert event.keys() == {"prompt", "tool_output", "observer_spooled"}
+        assert event.keys() == {"prompt", "tool_output", "observer_spooled", "observer_secrets"}
         assert secret.value not in event["prompt"] + json.loads(event["tool_output"])["output"]
 
 
