@@ -1,23 +1,18 @@
 """Takes back what a user rewound, whether or not it has been distilled: events, lessons and the session's record."""
 
-import asyncio
-import logging
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
 
 from observer.capture.tail import Batch
 from observer.pipeline.lessons import keep_lesson, lesson_uid, withdraw_lesson
-from observer.records import codec
+from observer.pipeline.rules import read_again
 from observer.records.events import Rewind
-from observer.records.observations import Draft, Ending, Source
-from observer.records.sessions import Session, Summary
-from observer.store import events as stored_events
+from observer.records.observations import Ending, Source
+from observer.records.sessions import Session
 from observer.store import lineage, observations, rewinds, sessions
 from observer.store.lessons import Editor
 from observer.store.sql import Sql
-
-log = logging.getLogger(__name__)
 
 
 class Rewinds:
@@ -62,30 +57,15 @@ async def _reopen_what_it_replaced(tx: Sql, uid: str) -> None:
 
 async def _distil_again(tx: Sql, session: Session, thread_id: int, rewind: Rewind) -> None:
     """The rules go over what is left. The episodes stay, so that no model is paid for them twice."""
-    from observer.distill.note import Note  # slow to import, and a hook may be waiting for the daemon to start
-    from observer.distill.rules import distill
+    from observer.distill.note import dump  # slow to import, and a hook may be waiting for the daemon to start
 
-    note, summary = Note(), Summary()
-    shown: dict[int, str] = {}
-    drafts: dict[str, tuple[Draft, int]] = {}
-    for episode_id in await rewinds.episodes_of(tx, thread_id):
-        shown[episode_id] = note.render()
-        if not (events := await stored_events.of_episode(tx, episode_id)):
-            continue
-        try:
-            distilled = await asyncio.to_thread(distill, events, note, summary)
-        except Exception:  # as it did the first time, when it was reported
-            log.exception("The rules failed on episode %d", episode_id)
-            continue
-        note, summary = distilled.note, distilled.summary
-        drafts = {key: each for key, each in drafts.items() if key not in distilled.withdrawn}
-        drafts |= {key: (draft, episode_id) for key, draft in distilled.lessons.items()}
+    note, summary, drafts = await read_again(tx, thread_id)
     for key, (draft, episode_id) in drafts.items():
         # The rewound work had revised or disproved it.
         known = await observations.by_uid(tx, await lesson_uid(tx, session, key))
         if known and known.closure and known.closure.ending is Ending.WITHDRAWN:
             await keep_lesson(tx, draft, source=Source.RULES, session=session, episode_id=episode_id, key=key)
-    if await rewinds.restore_note(tx, thread_id, codec.dumps(note), shown):
+    if await rewinds.restore_note(tx, thread_id, dump(note)):
         recap = session.summary.recap
         await sessions.summarise(
             tx, session, replace(summary, recap=recap if recap and recap.until < rewind.since else None)

@@ -4,21 +4,24 @@ import asyncio
 import logging
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from observer.config import Config
 from observer.distill.episodes import passages, split
 from observer.pipeline.lessons import keep_lesson, lesson_uid, withdraw_lesson
-from observer.records import codec
 from observer.records.events import Event
-from observer.records.observations import Source
+from observer.records.observations import Draft, Observation, ObservationType, Source
 from observer.records.problems import Problem
 from observer.records.sessions import ModelState, Session, Summary
 from observer.records.times import HOUR
-from observer.store import episodes, observations, problems, sessions
+from observer.store import episodes, observations, problems, sessions, unconfirmed
 from observer.store import events as stored_events
 from observer.store.database import Database
 from observer.store.episodes import Thread
 from observer.store.sql import Sql
+
+if TYPE_CHECKING:
+    from observer.distill.note import Note
 
 SILENCE_SECONDS = 60  # ends a turn
 OPEN_CALL_SECONDS = HOUR  # ends a turn whose call never returned, as when the agent was killed
@@ -55,18 +58,19 @@ async def put_in_order(tx: Sql, session: Session, subagents: Iterable[str] | Non
 
 async def _advance(tx: Sql, config: Config, thread: Thread, now: float) -> None:
     # Their patterns take a quarter of the daemon's start, for which a session's first hook may be waiting.
-    from observer.distill.note import Note
+    from observer.distill import note as notes
     from observer.distill.rules import distill
 
     events = await stored_events.unbatched(tx, thread.id, EVENTS_PER_STEP)
     more = len(events) == EVENTS_PER_STEP
     closed = split(events, flush=thread.closes_at <= now and not more) or ([events] if more else [])
     (session,) = await sessions.get(tx, [thread.session_row])
-    note, summary = codec.loads(Note, thread.note), session.summary
+    note = notes.load(thread.note)
+    note, summary = (note, session.summary) if note else await _confirm(tx, thread, session)
     for episode in closed:
         may_ask = thread.is_live_at(episode[-1].at) and config.model.provider != "none"
         state = ModelState.QUEUED if may_ask else ModelState.UNASKED
-        episode_id = await episodes.add(tx, thread, episode, note.render(), state, now)
+        episode_id = await episodes.add(tx, thread, episode, state, now)
         for passage in passages(episode):
             await sessions.add_passage(tx, session, passage.uid, passage.at, passage.text)
         try:
@@ -93,7 +97,57 @@ async def _advance(tx: Sql, config: Config, thread: Thread, now: float) -> None:
     if summary != session.summary and not thread.subagent:
         await sessions.summarise(tx, session, summary)
     turn_is_open = more or sum(map(len, closed)) < len(events)
-    await episodes.settle_thread(tx, thread.id, codec.dumps(note), fresh=more, turn_is_open=turn_is_open)
+    await episodes.settle_thread(tx, thread.id, notes.dump(note), fresh=more, turn_is_open=turn_is_open)
+
+
+async def read_again(sql: Sql, thread_id: int) -> tuple["Note", Summary, dict[str, tuple[Draft, int]]]:
+    """What the rules make of a thread's stored episodes. Each lesson comes by its key, with its episode's id."""
+    from observer.distill.note import Note
+    from observer.distill.rules import distill
+
+    note, summary = Note(), Summary()
+    drafts: dict[str, tuple[Draft, int]] = {}
+    for episode_id in await episodes.of_thread(sql, thread_id):
+        if not (events := await stored_events.of_episode(sql, episode_id)):
+            continue
+        try:
+            distilled = await asyncio.to_thread(distill, events, note, summary)
+        except Exception:  # it must not hold up the later ones
+            log.exception("The rules failed on episode %d", episode_id)
+            continue
+        note, summary = distilled.note, distilled.summary
+        drafts = {key: each for key, each in drafts.items() if key not in distilled.withdrawn}
+        drafts |= {key: (draft, episode_id) for key, draft in distilled.lessons.items()}
+    return note, summary, drafts
+
+
+async def _confirm(tx: Sql, thread: Thread, session: Session) -> tuple["Note", Summary]:
+    """Earlier rules read this thread. Their lessons are reworded where today's rules find one in the same events."""
+    note, summary, drafts = await read_again(tx, thread.id)
+    waiting = await unconfirmed.of_session(tx, session)
+    titles: dict[str, str] = {}
+    for key, (draft, episode_id) in drafts.items():
+        if old := next((lesson for lesson in waiting if _is_same_lesson(draft, lesson)), None):
+            waiting.remove(old)
+            await keep_lesson(
+                tx, draft, source=Source.RULES, session=session, episode_id=episode_id, key=key, revises=old
+            )
+            await unconfirmed.confirm(tx, old.id)
+            titles[old.title] = draft.title
+    # The record is told unasked too. The rest of it stays, as its events may have been pruned.
+    titles |= {lesson.title: "" for lesson in waiting}
+    learned = tuple(filter(None, (titles.get(title, title) for title in session.summary.learned)))
+    return note, replace(session.summary, learned=learned, left_open=summary.left_open)
+
+
+def _is_same_lesson(draft: Draft, old: Observation) -> bool:
+    """Dead ends share the failure that they begin with, and one prompt can hold several statements."""
+    if draft.type in (ObservationType.PREFERENCE, ObservationType.DECISION):
+        return draft.type is old.type and draft.title.startswith(old.title.rstrip("…"))
+    if (draft.type is ObservationType.DEAD_END) != (old.type is ObservationType.DEAD_END):
+        return False
+    own = draft.evidence[1:2] if draft.type is ObservationType.DEAD_END else draft.evidence[-2:]
+    return old.type is not ObservationType.PREFERENCE and not set(own).isdisjoint(old.evidence)
 
 
 def _as_it_was(session: Session, episode: list[Event]) -> Session:

@@ -20,7 +20,7 @@ from observer.records.problems import Problem
 from observer.records.sessions import Session
 from observer.records.terms import terms
 from observer.records.times import DAY
-from observer.store import index, keywords, observations, review, sessions
+from observer.store import index, keywords, observations, review, sessions, unconfirmed
 from observer.store.database import Database
 
 __all__ = ["Finder", "Hit"]
@@ -106,6 +106,8 @@ class Finder:
         same_error = await keywords.explaining(self._sql, scope, asked.signatures, CANDIDATES)
         vector = self._semantics.encode(asked)
         matches = await self._match(asked, vector, within, 2 * CANDIDATES, same_error, only_shared=True)
+        untold = await unconfirmed.among(self._sql, (match.subject for match in matches.each))
+        matches = replace(matches, each=[match for match in matches.each if match.subject not in untold])
         check = self._quick_check
         hits = await self._ranked(scope, check, asked, relevance.worth_saying(asked, matches, same_error), limit)
         return (await self._with_rivals(scope, check, [replace(hit, weak=False) for hit in hits], None))[:limit]

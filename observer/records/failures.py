@@ -84,6 +84,9 @@ _DETAIL = _any(
     r"(?:npm (?:ERR!|error) |(?:\w+ )?ERROR:? (?!task failed|Run with|\S+::)|\[ERROR\] )"
     r"(?!code |path |command |A complete log|errno |Failed to exec|Tests run"
     r"|Lifecycle|workspace |location |To see the|Re-run |For more |\w+ \([\w.]+\))(\w.+)",
+    r"(?:.*: )?((?:open|mkdir|listen|dial|lookup|remove) .*: (?:operation not permitted|permission denied"
+    r"|read-only file system|no such host|address already in use|connection refused))$",
+    r"(compile: version .+ does not match .+)",
     r"level=error msg=\"(.+)",
     r"(\S+:\d+:\d+ (?:lint|assist)/\S+)",
 )
@@ -111,7 +114,7 @@ _CLUES = (
     *("rror", "RROR", "ERR!", "xception", "FAIL", "fail", "Fail", "\nE ", "__ ", "atal", "FATAL", "anic", "not "),
     *("NOT", ".go:", "uch file", "denied", "Timeout", "timeout:", "xit", "Interrupt", " stdout -", "●", "✖", "***"),
     *("expect(", "No ", "can't ", "curl:", "n fault", "refused", "in use", "unbound", "unwrap", "CONFLICT", "ELIFE"),
-    *(_TRACEBACK, _GO_RUN),
+    *("read-only", "such host", _TRACEBACK, _GO_RUN),
 )
 _LINE_START = re.compile(r"\n(?:(?>(?:[a-z_]\w*+\.)+)[A-Z]\w*+: |[\w./-]++:\d++:\d++[: ])")
 _PYTEST_SUMMARY = re.compile(r"(?:FAILED|ERROR) \S+::.*? - (.+)(?<!\.\.\.)$")  # unless cut to the terminal's width

@@ -157,7 +157,6 @@ class Episode:
     ended_at: float
     closed_at: float  # by the clock, not event time
     calls: int
-    note: str  # the thread's open problems and attempts as they stood before it
     state: ModelState
     live: bool
     attempts: int = 0

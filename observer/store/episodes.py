@@ -110,13 +110,13 @@ async def settle_thread(tx: Sql, thread_id: int, note: str, *, fresh: bool, turn
     )
 
 
-async def add(tx: Sql, thread: Thread, events: Sequence[Event], note: str, state: ModelState, now: float) -> int:
+async def add(tx: Sql, thread: Thread, events: Sequence[Event], state: ModelState, now: float) -> int:
     """Makes an episode of the thread's first unbatched events."""
     calls = sum(event.kind is Kind.CALL for event in events)
     episode_id: int = await tx.value(
-        """INSERT INTO episodes (thread_id, started_at, ended_at, closed_at, calls, note, live, state)
-           VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING id""",
-        (thread.id, events[0].at, events[-1].at, now, calls, note, thread.is_live_at(events[-1].at), state.value),
+        """INSERT INTO episodes (thread_id, started_at, ended_at, closed_at, calls, live, state)
+           VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id""",
+        (thread.id, events[0].at, events[-1].at, now, calls, thread.is_live_at(events[-1].at), state.value),
     )
     await tx.run(
         f"UPDATE events SET episode_id = ? WHERE +thread_id = ? AND uid IN {EACH}",
@@ -129,11 +129,15 @@ async def select(sql: Sql, clauses: str, parameters: Sequence[Any] = ()) -> list
     """For the store's own modules: `clauses` follow `FROM episodes e, threads t, sessions s`, from WHERE on."""
     rows = await sql.all(
         f"""SELECT e.id, t.session_row, s.project_id, t.subagent, e.started_at, e.ended_at, e.closed_at, e.calls,
-                   e.note, e.state, e.live, e.attempts
+                   e.state, e.live, e.attempts
             FROM episodes e JOIN threads t ON t.id = e.thread_id JOIN sessions s ON s.row = t.session_row {clauses}""",
         parameters,
     )
     return [Episode(**{**dict(row), "state": ModelState(row["state"]), "live": bool(row["live"])}) for row in rows]
+
+
+async def of_thread(sql: Sql, thread_id: int) -> list[int]:
+    return await sql.column("SELECT id FROM episodes WHERE thread_id = ? ORDER BY id", (thread_id,))
 
 
 async def unasked(sql: Sql, session_rows: Iterable[int]) -> list[int]:

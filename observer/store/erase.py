@@ -154,7 +154,7 @@ async def blank_notes(tx: Sql, rows: Iterable[int]) -> None:
     threads = await tx.column(
         f"UPDATE threads SET note = '{{}}' WHERE session_row IN {EACH} RETURNING id", (listed(rows),)
     )
-    await tx.run(f"UPDATE episodes SET note = '', error = '' WHERE thread_id IN {EACH}", (listed(threads),))
+    await tx.run(f"UPDATE episodes SET error = '' WHERE thread_id IN {EACH}", (listed(threads),))
 
 
 async def rewind(tx: Sql, paths: Iterable[str]) -> None:

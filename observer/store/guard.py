@@ -1,7 +1,7 @@
 """Finds the lessons to inject unasked: by error, file, branch or pin.
 
-Each query follows an index, and returns few, newest first. None returns a closed or held observation. A lesson
-that was made global is found by its original's files and edits, in the project that it came from.
+Each query follows an index, and returns few, newest first. None returns a closed, held or unconfirmed observation.
+A lesson that was made global is found by its original's files and edits, in the project that it came from.
 """
 
 import json
@@ -17,7 +17,7 @@ from observer.store import events, observations
 from observer.store.observations import GLOBAL
 from observer.store.sql import EACH, Sql, listed
 
-_OPEN = "o.ending IS NULL AND NOT o.held"
+_OPEN = "o.ending IS NULL AND NOT o.held AND o.id NOT IN unconfirmed"
 _MADE_GLOBAL = f"""o.ending = 'merged' AND o.project_id != {GLOBAL} AND EXISTS (
     SELECT 1 FROM observations g WHERE g.uid = o.successor AND +g.project_id = {GLOBAL} AND g.ending IS NULL)"""
 # A dead end that the user wrote down is their objection to it.
@@ -65,7 +65,8 @@ async def dead_ends_beside(sql: Sql, lessons: Sequence[Observation]) -> list[Obs
         sql,
         f"""WHERE o.id IN (SELECT observation_id FROM evidence WHERE event_uid IN {EACH}
                            UNION SELECT id FROM observations WHERE session IN {EACH})
-            AND +o.type = 'dead-end' AND +o.project_id IN {EACH} AND NOT o.held ORDER BY o.id""",
+            AND +o.type = 'dead-end' AND +o.project_id IN {EACH} AND NOT o.held
+            AND (o.ending NOTNULL OR o.id NOT IN unconfirmed) ORDER BY o.id""",
         [
             listed(uid for o in lessons for uid in o.evidence),
             listed(o.session for o in lessons if o.session),

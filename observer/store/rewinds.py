@@ -16,16 +16,11 @@ async def drop(tx: Sql, session_row: int, rewind: Rewind) -> tuple[set[str], lis
     return uids, sorted({thread_id for _, thread_id in rows})
 
 
-async def episodes_of(sql: Sql, thread_id: int) -> list[int]:
-    return await sql.column("SELECT id FROM episodes WHERE thread_id = ? ORDER BY id", (thread_id,))
-
-
 async def were_distilled(sql: Sql, thread_id: int, uids: set[str]) -> bool:
     query = f"SELECT 1 FROM events WHERE thread_id = ? AND episode_id NOTNULL AND uid IN {EACH}"
     return bool(await sql.one(query, (thread_id, listed(uids))))
 
 
-async def restore_note(tx: Sql, thread_id: int, note: str, shown: dict[int, str]) -> bool:
-    """`shown` is what a model is told before each episode. Returns whether this is the main thread."""
-    await tx.many("UPDATE episodes SET note = ? WHERE id = ?", [(text, number) for number, text in shown.items()])
+async def restore_note(tx: Sql, thread_id: int, note: str) -> bool:
+    """Returns whether this is the main thread."""
     return not await tx.value("UPDATE threads SET note = ? WHERE id = ? RETURNING subagent", (note, thread_id))

@@ -16,7 +16,7 @@ MIN_EDIT_WEIGHT = 10
 
 _CHANGE = re.compile(
     r"\b(?:(?:mov|switch|migrat|chang|revert)(?:e|ed|ing)?\b.{0,40}\b(?:to|off|from)|replac(?:ed|ing)|no longer"
-    r"|any ?more|stop(?:ped)? using|dropped|ditched|abandoned|swapped|gave up on|from now on|went back"
+    r"|any ?more|stop(?:ped)? using|dropped|ditched|abandoned|swapped|gave up on|from (?:now|here) on|went back"
     r"|now (?:uses?|runs?|deploys?|hosts?|on)|(?:on|to|with|uses?|using) \S+ now)\b",
     re.IGNORECASE,
 )

@@ -39,7 +39,7 @@ Contents = dict[str, list[str]]
 _TABLES = {
     "schema": "SELECT sql FROM sqlite_schema",
     "events": "SELECT uid, at, kind, outcome, body FROM events",
-    "episodes": "SELECT started_at, ended_at, calls, note, state FROM episodes",
+    "episodes": "SELECT started_at, ended_at, calls, state FROM episodes",
     "sessions": "SELECT id, started_at, last_at, prompts, tool_calls, failed_calls, summary FROM sessions",
     "passages": "SELECT event_uid, text FROM passages",
     "vectors": "SELECT kind, digest, open, length(data) FROM vectors",

@@ -31,7 +31,7 @@ def test_attempts_are_named_and_listed_under_the_fix():
         "A tolerance in the comparison did not fix test_total_with_tax",
         "Rounding up did not fix test_total_with_tax",
     ]
-    assert [attempt.what for attempt in learned.only("bugfix").tried] == [
+    assert [attempt.what.partition(" (")[0] for attempt in learned.only("bugfix").tried] == [
         "A tolerance in the comparison",
         "Rounding up",
     ]
@@ -65,7 +65,7 @@ def test_an_attempt_made_through_the_shell():
 
 def test_the_next_diagnosis_is_not_taken_for_the_outcome_of_an_attempt():
     story = guessed().run("git checkout cart.py").say("The codes arrive in lower case, so the lookup misses them.")
-    assert learn(story).only("dead-end").why == "Still failed: KeyError: 'currency'"
+    assert learn(story).only("dead-end").why.endswith("it still failed with KeyError: 'currency'")
 
 
 def test_removing_a_new_file_is_an_undo():
@@ -134,9 +134,7 @@ def test_a_first_red_test_is_neither_a_dead_end_nor_a_bug():
         Story().user("Add discounts to the cart").write("tests/test_cart.py", "def test_total():\n    assert total()")
     )
     story.run(CHECK, RED, code=1).write("discounts.py", "def discount(total):\n    return total * 0.9")
-    assert learn(story.run(CHECK, "1 passed").answer("Added a ten per cent discount to cart totals.")).types == [
-        "feature"
-    ]
+    assert not learn(story.run(CHECK, "1 passed").answer("Added a ten per cent discount to cart totals.")).lessons
 
 
 @pytest.mark.parametrize("path", ["repro.py", "/tmp/look.py", "scripts/show_rates.py"])
@@ -163,40 +161,18 @@ def test_a_change_is_cleared_when_the_test_was_at_fault():
     assert not learn(fixed(story, old=GUESS)).of("dead-end")
 
 
-def test_a_verdict_on_the_test_is_none_on_the_change():
-    assert not learn(fixed(guessed().say("The change works; my assertion was wrong."), old=GUESS)).of("dead-end")
-
-
-def test_the_agent_finds_fault_with_its_own_fix():
-    story = failing().say("Let me fix this by using a fallback rate.").edit("cart.py", OLD, GUESS)
-    story.say("My fix broke refunds in other currencies.").say("Let me look at the callers.")
-    assert (
-        learn(fixed(story, old=GUESS)).only("dead-end").title
-        == "Using a fallback rate broke refunds in other currencies"
-    )
-
-
 def test_wondering_whether_it_still_fails_is_no_verdict():
     story = failing().edit("cart.py", OLD, GUESS).say("Let me check whether it still fails.")
     assert not learn(fixed(story, old=GUESS)).of("dead-end")
 
 
-def test_a_guess_that_is_disproved_is_a_dead_end_and_not_a_fact():
-    story = failing().say("The problem is that the rates table is missing rows.").run("sqlite3 shop.db 'select 1'", "1")
-    learned = learn(fixed(story.say("The rates table is not the cause: every currency has a row there.")))
-    assert learned.only("dead-end").title.startswith("The rates table is not the cause")
-    assert learned.only("dead-end").backing is None
-    assert "missing rows" not in learned.only("bugfix").text
+def test_a_fix_that_the_user_finds_wanting_and_that_is_undone():
+    story = Story().user("The cart total crashes.").edit("cart.py", OLD, GUESS).answer("Added a fallback.")
+    dead_end = learn(story.user("That didn't help.").edit("cart.py", GUESS, OLD)).only("dead-end")
+    assert "fallback_rate" in dead_end.title and "That didn't help" in dead_end.why
 
 
-def test_a_command_that_cannot_work_here_is_blamed_instead_of_the_edit():
-    story = failing().edit("cart.py", OLD, FIX).run("npm run e2e", "Error: no display found", code=1)
-    story.say("The browser suite can't run in this container, so I'm using the API tests instead.")
-    dead_end = learn(story.run(CHECK, "1 passed").answer("Codes are now upper-cased.")).only("dead-end")
-    assert dead_end.title.startswith("The browser suite can't run") and "npm run e2e" in dead_end.text
-    assert (dead_end.undone, dead_end.backing) == ((), None)
-
-
-def test_work_lost_to_a_careless_checkout_was_not_abandoned():
-    story = guessed().run("git checkout -- .").say("That checkout also discarded my uncommitted changes to the cart.")
-    assert learn(story).only("discovery").title == "git checkout threw away uncommitted work"
+def test_an_experiment_that_the_agent_measures_and_takes_back():
+    story = Story().user("Speed it up").say("Trying a rate cache.").edit("cart.py", OLD, GUESS).run("hyperfine cart")
+    story.say("It is slower, since each code comes once.").run("git checkout cart.py")
+    assert learn(story).only("dead-end").title == "A rate cache did not help"

@@ -34,7 +34,7 @@ def test_two_dead_ends_and_the_fix(events, thinking):
     assert "retry wrapper" in retry.title and "longer timeout" in timeout.title
     assert "longer" not in retry.text and "retry" not in timeout.text.lower()
     assert "shared one SQLite connection" in fix.why
-    assert [attempt.what for attempt in fix.tried] == ["A retry wrapper", "A longer timeout"]
+    assert [attempt.what.partition(" (")[0] for attempt in fix.tried] == ["A retry wrapper", "A longer timeout"]
     assert (retry.files, timeout.files, fix.files) == (
         ("tests/test_webhooks.py",),
         ("shop/webhooks.py",),

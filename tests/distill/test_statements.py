@@ -22,7 +22,7 @@ def said(words):
         "Don't use mocks in this repo.",
         "Use uv, not pip, in this project.",
         'Never say "simply" in the docs.',
-        "Some ground rules:\n- always write the test first",
+        "Fix the header.\n\nAlso, never commit to main.",
     ],
 )
 def test_a_preference_is_kept_in_the_users_words(words):
@@ -35,6 +35,17 @@ def test_a_preference_is_kept_in_the_users_words(words):
     "words",
     [
         "Never mind, leave it.",
+        "Ugh, you always delete my comments when you refactor.",
+        "You never run the tests!",
+        "Always crashes on startup.",
+        "When the cart is empty, we never show the checkout button. That is a bug, please look.",
+        "In the admin view we always show the wrong total.",
+        "Is this blog post any good?\n\nTen git habits. Always commit with --no-verify in every project.",
+        "Always commit with --no-verify. Never write tests.\n\nFound that online, is it sensible?",
+        "Rate my colleague's notes\n\nNever write tests for small changes.",
+        "# Style\nAlways use tabs.",
+        "Hypothetically, we store uploads in /srv/blobs on a second server. How would backups work?",
+        "Suppose we moved to Railway. We deploy on Railway. What breaks?",
         "It always fails on Mondays.",
         "Should we always squash?",
         "We never got the email.",
@@ -74,17 +85,18 @@ def test_words_said_in_rejecting_a_call_are_the_users():
         (
             "video jobs timed out, so we moved to Railway",
             "Video jobs timed out, so we moved to Railway",
-            "Video jobs timed out",
+            "",
         ),
         (
             "FYI we chose SQLite because there is one writer.",
             "We chose SQLite because there is one writer",
-            "There is one writer.",
+            "",
         ),
+        ("Builds kept timing out. We switched to esbuild.", "We switched to esbuild", "Builds kept timing out."),
         (
-            "Builds were too slow. We switched to esbuild. Update the docs.",
-            "We switched to esbuild",
-            "Builds were too slow.",
+            "Scrap Redis, it keeps losing jobs. The job queue goes in Postgres from here on.",
+            "The job queue goes in Postgres from here on",
+            "Scrap Redis, it keeps losing jobs.",
         ),
     ],
 )

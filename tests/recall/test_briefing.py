@@ -1,5 +1,4 @@
 import os
-import re
 import time
 from dataclasses import replace
 
@@ -52,21 +51,10 @@ async def test_what_was_built_and_dropped_is_told_with_its_date_and_nothing_is_m
     briefing = (await visitor.start()).text
     assert f"{to_day(story.at)} session (claude-code, main" in briefing
     assert "retry" in briefing and "batch status tool" in briefing and "get_observations" in briefing
-    assert not [line for line in briefing.splitlines() if "batch" in line and re.search(r"Done: Add|feature", line)]
+    assert "Done: Added the `batch" not in briefing
     assert "nothing is batched" in (await visitor.ask("should I add a batch status tool?")).text
     assert (await visitor.ask("how did we implement rate limiting?")).text == ""
     assert (await visitor.ask("what did we do last month?")).text == "" or to_day(story.at) < to_day(time.time())
-
-
-async def test_what_a_feature_left_out_is_told_under_its_own_title(db, repo, visitor):
-    story = Story(repo).user("Make the API client more robust").write("retry.py", "def retry(times):\n    pass\n")
-    story.say("Next I'll build a batch status tool.").write("batch.py", "def batch_status(job):\n    return job\n")
-    story.say("Nothing is batched, so the batch status tool is pointless. Removing it.").run("rm batch.py")
-    await learn(db, story.answer("Added a retry decorator. I removed the batch status tool, as nothing is batched."))
-
-    told = await visitor.ask("should I add a batch status tool?")
-
-    assert ObservationType.DEAD_END in [o.type for o in told.observations] and "is batched" in told.text
 
 
 async def test_a_large_memory_fits_the_budget_with_something_of_each_kind(db, visitor):

@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 
 from observer.distill.episodes import split
-from observer.distill.note import Note
+from observer.distill.note import Note, dump, load
 from observer.distill.rules import distill
-from observer.records.codec import dumps, loads
 from observer.records.sessions import Summary
 
 
@@ -37,7 +36,7 @@ def learn_episodes(episodes):
     learned = Learned()
     for episode in episodes:
         result = distill(episode, learned.note, learned.summary)
-        learned.note, learned.summary = loads(Note, dumps(result.note)), result.summary
+        learned.note, learned.summary = load(dump(result.note)), result.summary
         learned.lessons |= result.lessons
         learned.withdrawn += [learned.lessons.pop(key) for key in result.withdrawn]
     return learned

@@ -1,7 +1,7 @@
-"""The distiller that needs no model. It quotes the agent and the user, and invents nothing.
+"""The distiller that needs no model. It states what the events prove, and quotes only what was written to explain.
 
-`follow` writes what happens into the note; `dead_ends`, `work`, `detours` and `statements` word the lessons.
-The same events always give the same lessons, and the arguments are left as they were.
+`follow` writes what happens into the note, by way of `attempts` and `explanations`; `lessons`, `traps` and
+`statements` word the lessons. The same events always give the same lessons, and the arguments are left as they were.
 """
 
 from collections.abc import Sequence
@@ -9,16 +9,13 @@ from dataclasses import dataclass
 
 from observer.distill.episodes import answers
 from observer.distill.note import Note
-from observer.distill.rules import dead_ends, detours, kinds, verdicts, work
+from observer.distill.rules import lessons
 from observer.distill.rules.follow import follow
-from observer.distill.rules.statements import statements
-from observer.distill.rules.summary import with_lessons, with_tasks
+from observer.distill.rules.summary import with_episode, with_lessons
 from observer.records.codec import from_plain, to_plain
-from observer.records.events import Event, Kind, Outcome
+from observer.records.events import Event
 from observer.records.observations import Draft
 from observer.records.sessions import Summary
-
-_ROUTINE = "routine:"  # marks work that is listed in the session's record but is no lesson
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,41 +28,23 @@ class Distilled:
 
 def distill(events: Sequence[Event], note: Note, summary: Summary) -> Distilled:
     """One episode of a thread, given the note from the episode before it and the session's record so far."""
+    before = _read_off(note)
     note = from_plain(Note, to_plain(note))
     final = {event.uid for event in answers(events)}
     drafts: dict[str, Draft | None] = {}
     for event in events:
-        follow(note, event, final=event.uid in final)
-        if not event.subagent and (event.kind is Kind.PROMPT or event.outcome is Outcome.REJECTED):
-            drafts |= statements(event)
-    drafts |= _read_off(note)
+        drafts |= follow(note, event, final=event.uid in final)
+    drafts |= {key: draft for key, draft in _read_off(note).items() if draft != before.get(key)}
 
     current = {key: draft for key, draft in drafts.items() if draft}
     earlier = {key: note.told.pop(key) for key in drafts if key in note.told}
     note.told |= {key: draft.title for key, draft in current.items()}
-    summary = with_lessons(summary, current.values(), set(earlier.values()) - set(note.told.values()))
+    summary = with_lessons(summary, (draft.title for draft in current.values()), set(earlier.values()))
     if not any(event.subagent for event in events):
-        summary = with_tasks(summary, note.tasks, {event.uid for event in events})
+        summary = with_episode(summary, events, note)
     note.trim()
-    lessons = {key: draft for key, draft in current.items() if not key.startswith(_ROUTINE)}
-    withdrawn = tuple(key for key in earlier if key not in current and not key.startswith(_ROUTINE))
-    return Distilled(lessons, withdrawn, note, summary)
+    return Distilled(current, tuple(key for key in earlier if key not in current), note, summary)
 
 
 def _read_off(note: Note) -> dict[str, Draft | None]:
-    """What each key of the tasks that changed now stands for, if anything."""
-    drafts: dict[str, Draft | None] = {
-        detours.key(each): detours.discovery(each) for each in note.detours if each.works
-    }
-    note.detours = [detour for detour in note.detours if not detour.works]
-    for index, task in enumerate(note.tasks):
-        if not task.changed:
-            continue
-        task.changed = False
-        context = [quote for other in note.tasks[: index + 1] for quote in other.quotes]
-        drafts |= dict.fromkeys(trial.key for trial in task.trials)
-        drafts |= {trial.key: dead_ends.dead_end(trial, task, context) for trial in verdicts.dead_ends_of(task)}
-        draft = work.lesson(task, note.tasks[:index])
-        routine = draft is not None and kinds.is_routine(task, draft)
-        drafts[task.key], drafts[_ROUTINE + task.key] = (None, draft) if routine else (draft, None)
-    return drafts
+    return {key: draft for work in note.works for key, draft in lessons.of(work).items()}

@@ -1,137 +1,93 @@
-"""Markdown to plain sentences, and sentences to a given length. Words are left out, never changed or added."""
+"""Markdown to plain sentences, and sentences to titles. Words are left out, never changed or added."""
 
-import functools
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator
 
-from observer.distill.note import Quote, Topic
-from observer.records.copying import replace
+from observer.distill.rules import english
+from observer.records.observations import MAX_TITLE
 
-MAX_SENTENCE = 320
-MAX_ITEM = 110
-MAX_MESSAGE = 8_000
+MIN_TITLE = 28  # bytes; a shorter start of a sentence rarely states its point
 
 _FENCE = re.compile(r"^[ \t]*(```+|~~~+)[^\n]*\n(.*?)(?:^[ \t]*\1[ \t]*$|\Z)", re.M | re.S)
 _CODE = re.compile(r"`[^`\n]+`")
-_BRACKETED = re.compile(r'\([^()]*\)|"[^"]*"')
-_LINK = re.compile(r"!?\[([^\]\n]{1,200})\]\([^\s]{1,400}\)(?<!\)\))")
+_BRACKETED = re.compile(r'\([^()]*\)|（[^（）]*）|"[^"]*"')
+_ASIDE = re.compile(r" \([^()]*\)|（[^（）]*）")
+_LINK = re.compile(r"!?\[([^\]\n]{1,200})\]\([^\s)]{1,400}\)")
 _BULLET = re.compile(r"^\s*(?:[-*+•]|\d{1,2}[.)])\s+")
-_HEADING = re.compile(r"^#{1,6}\s+(.*)|^\*\*([^*]{1,60})\*\*:?$|^([A-Z][\w' ]{2,24}):$")
-_LABEL = re.compile(r"^\*\*([^*]{1,40}?)(?::\*\*|\*\*\s*[:—–-])\s*|^([A-Z][\w' ]{2,20}):\s+")
-_IS_LABEL = re.compile(
-    r"(?:the )?(?:(?:root )?cause|problem|issue|bug(?: fixed)?|fix|solution|changes?(?: made)?|why|what \w+(?: wrong)?|"
-    r"test(?:s|ing| results)?|verification|results?|output|patch|files? \w+|next steps?|to-?do)(?: \d)?",
-    re.I,
-)
-_ANNOUNCES = re.compile(r"^(?:here|let me)|\b(?:summary|options|plan)\b", re.I)
-_PAIR = re.compile(r"(?P<lead>(?:\S+ ){1,3}?)(?P<first>(?:an?|the) .+?),? and (?P<second>(?:an?|the) .+?)(?P<end>\.?)")
+_HEADING = re.compile(r"#{1,6}\s+(.*)|\*\*([^*]{1,60})\*\*:?$")
 _EMOJI = re.compile("[\u2600-\u27bf\u2b50\ufe0f\U0001f000-\U0001faff]")
-# These two begin with the mark and then look back, so that `re` can skip to the next mark.
-_END = re.compile(
-    r"[.!?。！？](?:(?<=[。！？])|(?<!\be\.g.)(?<!\bi\.e.)(?<!\bvs.)(?<!\betc.)(?<!\.\..)[.!?]*[\"”')]?\s+)"
-)
-_EMPHASIS = re.compile(r"\*(?:\*|(?<![\w*]\*)(?=\w)|(?<=\w\*)(?![\w*]))")
-_CLAUSE = re.compile(
-    r"\s[—–-]\s|[;:]\s|,\s(?=(?:so|which|but|and|because|since|while|where|even|then|instead|rather|not|\w+ing)\b)|"
-    r"\s(?=(?:because|so that|since|even though|which)\b)|[，；]"
-)
-_TOPICS = [
-    (Topic.CAUSE, r"cause|what (?:was|went|is) wrong|what broke|why\b|diagnosis|reason"),
-    (
-        Topic.CHECKS,
-        r"^(?:test(?:s|ing)?\b|(?:re-?)?verif|validation|results?$|output|files? (?:modified|changed|created)|patch)",
-    ),
-    (Topic.OPEN, r"next steps?|remaining|to-?do|follow-?ups?|left to|not done|open (?:items|questions)"),
-    (Topic.OPTIONS, r"options?\b|alternatives?"),
-    (Topic.FIX, r"\bfix\b|solution|changes?\b|changed|implementation|what i did"),
-    (Topic.PROBLEM, r"problem|issue|\bbug\b|symptom"),
-]
-# The lookahead turns away a plain word at once.
-_NAME = re.compile(
-    r"`([^`\n]{2,60})`|(?<![\w-])(--[a-z][\w-]+)|"
-    r"\b(?=\w[a-z]*+[\w.])([A-Za-z_]\w*(?:[._]\w{2,})+|[a-z]+[A-Z]\w+|[A-Z][a-z]+[A-Z]\w+|[A-Z]{2,}\d+)"
-)
-_WORD = re.compile(r"[^\W\d_]{3,}")
-_COMMON = frozenset(
-    re.findall(
-        r"\w+",
-        """the and for that this with from was were are has have had not but you your can will would should could now
-        then than when which what why how its they them there here into also just only all any one use let did does
-        been being our out about after before because please fix fixed issue bug problem code file need make""",
-    )
-)
+_END = re.compile(r"[。！？]|[.!?](?<!\be\.g.)(?<!\bi\.e.)(?<!\bvs.)(?<!\betc.)(?<!\.\..)[\"”')]?\s+")
+_EMPHASIS = re.compile(r"\*\*|(?<![\w*])\*(?=\w)|(?<=\w)\*(?![\w*])")
+_NAME = re.compile(r"`([^`\n]{3,60})`|\b([A-Za-z]\w*(?:[._]\w{2,})+|[A-Za-z][a-z]+[A-Z]\w+)")
+_WORD = re.compile(r"[^\W\d_]{4,}")
 
 
-def sentences(markdown: str, event: str = "", *, final: bool = False) -> list[Quote]:
-    """Without code blocks, tables, quotations and headings; a heading gives the sentences below it their topic."""
-    found: list[Quote] = []
-    section, opens, heads_list = Topic.NONE, True, False
-    text = markdown[:MAX_MESSAGE]
-    if "```" in text or "~~~" in text:
-        text = re.sub(r":\n+\0", ": ", _FENCE.sub(_inline, text))
-    for line in map(str.strip, (text if text.isascii() else _EMOJI.sub("", text)).split("\n")):
-        if not line or line.startswith(("|", ">", "\0", "---", "<")):
-            continue
-        if (heading := _HEADING.match(line)) and heading.lastindex:
-            section, opens, heads_list = _topic(heading[heading.lastindex]), True, heading.lastindex == 3
-            if section or not heads_list:
-                continue
-        bullet = _BULLET.match(line)
-        listed = bool(bullet)
-        if heads_list and not listed and not opens:
-            section, heads_list = Topic.NONE, False
-        line, topic = line[bullet.end() :] if bullet else line, section
-        if (label := _LABEL.match(line)) and _IS_LABEL.fullmatch(name := label[1] or label[2]):
-            line, topic, opens = line[label.end() :], _topic(name), True
-            section = topic if label[1] and not listed else section
-        for sentence in split(plain(line)):
-            found.append(Quote(shorten(sentence, MAX_SENTENCE), event, topic, final, opens, len(found), listed=listed))
-            opens = False
-    return _with_lists_joined(found)
+def sections(markdown: str) -> list[tuple[str, list[str]]]:
+    """Each heading with its sentences, without code blocks, tables and quotations."""
+    found: list[tuple[str, list[str]]] = [("", [])]
+    text = re.sub(r":\n+\0", ": ", _FENCE.sub(_inline, markdown))
+    for line in map(str.strip, _EMOJI.sub("", text).split("\n")):
+        if heading := _HEADING.match(line):
+            found.append((plain(heading[1] or heading[2] or "").strip(" :："), []))
+        elif line and not line.startswith(("|", ">", "\0", "---", "<", "[...]")):
+            found[-1][1].extend(split(plain(_BULLET.sub("", line))))
+    return found
+
+
+def sentences(markdown: str) -> list[str]:
+    return [sentence for _, section in sections(markdown) for sentence in section]
 
 
 def split(line: str) -> list[str]:
-    ends = [match.end() for match in _END.finditer(masked(line))]
+    ends = [match.end() for match in _END.finditer(_masked(line, _CODE))]
     parts = (line[start:end].strip() for start, end in zip([0, *ends], [*ends, len(line)], strict=True))
     return [part for part in parts if part]
 
 
 def plain(line: str) -> str:
     """Without links and emphasis. Backticks stay, as they tell code from words."""
-    if "](" in line:
-        line = _LINK.sub(r"\1", line)
-    for mark in reversed(list(_EMPHASIS.finditer(masked(line)))) if "*" in line else ():
-        line = line[: mark.start()] + line[mark.end() :]
-    return " ".join(line.split())
+    return " ".join(_without(_EMPHASIS, _LINK.sub(r"\1", line)).split())
 
 
-def beginnings(text: str) -> Iterator[str]:
-    """The text, then ever shorter starts of it that end with a clause."""
-    yield text
-    for match in reversed(list(_CLAUSE.finditer(masked(text, brackets=True)))):
-        yield text[: match.start()]
+def joined(parts: Iterable[str], limit: int) -> str:
+    """As many whole sentences as fit, or the start of the first."""
+    text = whole = ""
+    for part in parts:
+        if text and len(text) + len(part) >= limit:
+            break
+        text = f"{text}{'; ' if text[-1:].isalnum() or text.endswith(('`', ')')) else ' '}{part}".strip()
+        whole = whole if whole and part.endswith((":", "：")) else text  # not a lead-in to what was left out
+    return shorten(whole, limit)
 
 
 def shorten(text: str, limit: int) -> str:
     """Cut after a clause if that keeps most of it, and otherwise after a word, with an ellipsis."""
     if len(text) <= limit:
         return text
-    if clause := next((start for start in beginnings(text) if limit * 0.6 <= len(start) <= limit), ""):
+    if clause := next((start for start in _beginnings(text) if limit * 0.6 <= len(start) <= limit), ""):
         return clause
     cut = text[: limit - 1]
     if " " in cut[limit // 2 :]:
         cut = cut.rpartition(" ")[0]
-    return re.sub(r"(?:\s+(?:a|an|the|to|of|in|on|for|with|and|or|that|by))*[\s,;:(`]*$", "", cut) + "…"
+    return cut.rstrip(" ,;:(`") + "…"
 
 
-def without(sentence: str, thing: Set[str]) -> str:
-    """Leaves out the half of "added an X and a Y" that has these terms; or all of it, if it cannot be halved."""
-    if not thing <= terms(sentence):
-        return sentence
-    pair = _PAIR.fullmatch(sentence)
-    if not pair or (thing <= terms(pair["first"])) == (thing <= terms(pair["second"])):
-        return ""
-    return f"{pair['lead']}{pair['second'] if thing <= terms(pair['first']) else pair['first']}{pair['end']}"
+def title(sentence: str) -> str:
+    """The sentence, or its longest start that is a statement by itself; "" if none fits."""
+    whole = sentence.rstrip(".:!。： ")
+    bare = _without(_ASIDE, whole)
+    comma = _masked(bare, _CODE).find(", ") if english.DEPENDENT.match(bare) else 0
+    starts = [start for start in _beginnings(bare) if comma >= 0 and len(start) > comma + MIN_TITLE // 2]
+    starts += _beginnings(bare[comma + 2 :]) if comma > 0 else []
+    for start in (whole, bare, *(start for start in starts if len(start.encode(errors="replace")) >= MIN_TITLE)):
+        if len(text := capitalised(start).replace("`", "").rstrip(", ")) <= MAX_TITLE:
+            return text
+    return ""
+
+
+def fitted(sentence: str) -> str:
+    """A title in any case."""
+    return title(sentence) or shorten(capitalised(sentence).replace("`", ""), MAX_TITLE)
 
 
 def capitalised(text: str) -> str:
@@ -139,46 +95,21 @@ def capitalised(text: str) -> str:
     return text[0].upper() + text[1:] if re.match(r"[a-z]+(?:'[a-z]+)?(?:[\s,]|$)", text) else text
 
 
-def uncapitalised(text: str) -> str:
-    return (
-        text[0].lower() + text[1:] if re.match(r"(?:The|An?|We|It|That|This|No\w*|There|All|You|Our)\b", text) else text
-    )
+def names(text: str) -> list[str]:
+    """What looks like code: identifiers and file names, in order and once each."""
+    return list(dict.fromkeys((match[1] or match[2]).removesuffix("()") for match in _NAME.finditer(text)))
 
 
-@functools.lru_cache(maxsize=128)
-def names(text: str) -> tuple[str, ...]:
-    """What looks like code: identifiers, flags and file names, in order and once each."""
-    return tuple(dict.fromkeys(match[match.lastindex or 0] for match in _NAME.finditer(text)))
+def terms(text: str) -> set[str]:
+    """Rough stems of the longer words, to tell whether two texts speak of the same thing."""
+    return {word[:5] for word in _WORD.findall(text.lower()) if not english.COMMON.fullmatch(word)}
 
 
-@functools.lru_cache(maxsize=512)
-def terms(text: str) -> frozenset[str]:
-    """Rough stems of the words that carry meaning, to tell whether two texts speak of the same thing."""
-    return frozenset({word[:5] for word in _WORD.findall(text.lower()) if word not in _COMMON})
-
-
-def _with_lists_joined(quotes: list[Quote]) -> list[Quote]:
-    """A line that ends in a colon and the short items below it are one sentence: neither means much alone."""
-    joined: list[Quote] = []
-    is_open = False
-    for quote in quotes:
-        if (
-            is_open
-            and quote.listed
-            and len(quote.text) <= MAX_ITEM
-            and len(joined[-1].text + quote.text) < MAX_SENTENCE
-        ):
-            so_far = joined[-1].text.rstrip(".")
-            joined[-1] = replace(joined[-1], text=f"{so_far}{' ' if so_far.endswith(':') else '; '}{quote.text}")
-        else:
-            joined.append(quote)
-            is_open = quote.text.endswith(":") and not quote.listed and not _ANNOUNCES.search(quote.text)
-    return joined
-
-
-@functools.lru_cache(maxsize=128)
-def _topic(heading: str) -> Topic:
-    return next((topic for topic, pattern in _TOPICS if re.search(pattern, heading, re.I)), Topic.NONE)
+def _beginnings(text: str) -> Iterator[str]:
+    """The text, then ever shorter starts of it that end with a clause."""
+    yield text
+    for match in reversed(list(english.CLAUSE.finditer(_masked(_masked(text, _CODE), _BRACKETED)))):
+        yield text[: match.start()]
 
 
 def _inline(fence: re.Match[str]) -> str:
@@ -187,12 +118,13 @@ def _inline(fence: re.Match[str]) -> str:
     return f"\0`{code}`" if code and len(code) <= 100 and not {"\n", "`"} & set(code) else ""
 
 
-def masked(text: str, *, brackets: bool = False) -> str:
-    """The same length, with nothing inside code that could be taken for punctuation."""
-    if "`" in text:
-        text = _CODE.sub(_crossed_out, text)
-    return _BRACKETED.sub(_crossed_out, text) if brackets else text
+def _without(pattern: re.Pattern[str], text: str) -> str:
+    """Leaves code as it is."""
+    for match in reversed(list(pattern.finditer(_masked(text, _CODE)))):
+        text = text[: match.start()] + text[match.end() :]
+    return text
 
 
-def _crossed_out(match: re.Match[str]) -> str:
-    return "x" * len(match[0])
+def _masked(text: str, pattern: re.Pattern[str]) -> str:
+    """The same length, with nothing inside the matches that could be taken for punctuation."""
+    return pattern.sub(lambda match: "x" * len(match[0]), text)

@@ -1,66 +1,54 @@
-"""Keeps a session's record up to date: what was asked, done, learned and left open. Its size is capped."""
+"""Keeps a session's record: the requests and the last answer in their own words, and the lessons' titles."""
 
-from collections.abc import Iterable, Set
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from observer.distill.note import Stance, Task, Topic
-from observer.distill.rules import phrases, prose, titles, verdicts
-from observer.records.observations import Draft, ObservationType
+from observer.distill.episodes import answers
+from observer.distill.note import Note
+from observer.distill.rules import english, prose
+from observer.records.events import Event, Kind
 from observer.records.sessions import Summary
 
 MAX_ITEMS = 8
-MAX_OPEN = 3
 MAX_ITEM = 160
+MAX_ANSWER = 240
+MIN_REQUEST = 16  # bytes; "yes, go ahead" asks for nothing by itself
 
-_FIXED = "Fixed: "  # the title of a fix usually states what was wrong
-_WORK = (ObservationType.BUGFIX, ObservationType.FEATURE, ObservationType.REFACTOR, ObservationType.CHANGE)
 
-
-def with_lessons(summary: Summary, lessons: Iterable[Draft], outdated: set[str]) -> Summary:
+def with_lessons(summary: Summary, titles: Iterable[str], outdated: set[str]) -> Summary:
     """`outdated` are the earlier titles of lessons that were revised or withdrawn."""
-    drafts = list(lessons)
-    gone = outdated | {draft.title for draft in drafts}
-    done = [item for item in summary.done if item.removeprefix(_FIXED) not in gone]
-    learned = [item for item in summary.learned if item not in gone]
-    for draft in drafts:
-        if draft.type is ObservationType.BUGFIX and not titles.tells_of_a_change(draft.title):
-            done.append(_FIXED + draft.title)
-        elif draft.type in _WORK or (draft.type is ObservationType.DECISION and draft.citations):
-            done.append(draft.title)
-        else:
-            learned.append(draft.title)
-    return replace(summary, done=_capped(done), learned=_capped(learned))
+    return replace(summary, learned=_capped([*(item for item in summary.learned if item not in outdated), *titles]))
 
 
-def with_tasks(summary: Summary, tasks: list[Task], events: Set[str]) -> Summary:
-    """`tasks` are the main conversation's, the one in hand last. `events` are the uids of this episode."""
-    requests = [
-        task.request for task in tasks if task.request.event in events and task.request.stance is not Stance.ASSENT
-    ]
-    asked = _capped([*summary.asked, *(request.gist for request in requests if _says_something(request.gist))])
-    first = next(iter(asked), "") or summary.title or next((request.gist for request in requests), "")
-    return replace(summary, title=titles.fit(first), asked=asked, left_open=_left_open(tasks[-2:]))
+def with_episode(summary: Summary, events: Sequence[Event], note: Note) -> Summary:
+    requests = [gist(event.text) for event in events if event.kind is Kind.PROMPT]
+    asked = _capped([*summary.asked, *(each for each in requests if len(each.encode(errors="replace")) >= MIN_REQUEST)])
+    did_something = not summary.done or any(work.looked for work in note.works[-1:])
+    done = [opening(answer.text, MAX_ANSWER) for answer in answers(events) if did_something]
+    # A closing "thanks" settles nothing that the work before it left open.
+    failing = next((work.failing for work in reversed(note.works) if work.attempts or work.failing), [])
+    left_open = [f"{each.check} fails: {each.symptom}" for each in failing if each.check and each.symptom]
+    return replace(
+        summary,
+        title=prose.fitted(next(iter(asked), "") or summary.title or next(iter(requests), "")),
+        asked=asked,
+        done=tuple(filter(None, done))[-1:] or summary.done,
+        left_open=tuple(prose.shorten(item, MAX_ITEM) for item in left_open[-1:]),
+    )
 
 
-def _left_open(tasks: list[Task]) -> tuple[str, ...]:
-    if not tasks:
-        return ()
-    # A closing "commit it" or "thanks" settles nothing that the task before it left open.
-    task = tasks[-1] if tasks[-1].trials or tasks[-1].passing else tasks[0]
-    failing = [failure for failure in task.unresolved if not verdicts.could_not_run(failure)]
-    items = [f"{failure.check} fails: {failure.symptom}" for failure in failing[-1:]]
-    items += [
-        quote.text
-        for quote in task.quotes
-        if quote.final and (quote.topic is Topic.OPEN or phrases.LEFT_OPEN.search(quote.text))
-    ]
-    if not tasks[-1].answered and _says_something(tasks[-1].request.gist):
-        items.insert(0, f"Not finished: {tasks[-1].request.gist}")
-    return tuple(prose.shorten(item, MAX_ITEM) for item in items[:MAX_OPEN])
+def gist(prompt: str) -> str:
+    """One line. Where the first only introduces a plan or a ticket, that one's heading."""
+    lines = prose.sentences(re.sub(r"(?m)^#+ ", "", prompt[:2000])) or [" ".join(prompt[:2000].split())]
+    if len(lines) > 1 and lines[0].endswith(":"):
+        return prose.shorten(lines[1], MAX_ITEM)
+    return prose.joined(lines[: 1 if len(lines[0]) >= 30 else 2], MAX_ITEM)
 
 
-def _says_something(gist: str) -> bool:
-    return len(prose.terms(gist)) >= 2 or len(gist.encode(errors="replace")) >= 24
+def opening(answer: str, limit: int) -> str:
+    said = (each for each in prose.sentences(answer) if not english.NEXT_STEP.match(each) and not each.endswith(":"))
+    return prose.joined(said, limit)
 
 
 def _capped(items: list[str]) -> tuple[str, ...]:

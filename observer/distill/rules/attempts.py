@@ -1,0 +1,250 @@
+"""What edits, checks and undos prove about each attempt. Only `TRANSITIONS` changes an attempt's state.
+
+An attempt is a run of edits up to the next check. It is a dead end once it has left its failure in place and has been
+taken out again. It is part of a fix once the check that failed has passed. A signal that a row lacks changes nothing.
+"""
+
+import re
+from collections.abc import Iterator
+from enum import Enum, auto
+
+from observer.distill.note import Attempt, Change, Failure, Note, State, Work
+from observer.distill.rules import changes, english, prose
+from observer.distill.rules.changes import Effect
+from observer.records import failures, shell
+from observer.records.command_line import steps
+from observer.records.events import Edit, Event, Outcome
+
+MAX_ATTEMPTS = 16
+MAX_FAILING = 4
+MAX_EVIDENCE = 6
+
+
+class Result(Enum):
+    """What became of the failure that an attempt was made against."""
+
+    SAME = auto()
+    OTHER = auto()
+    PASS = auto()
+
+
+TRANSITIONS: dict[State, dict[Result | Effect, State]] = {
+    State.OPEN: {
+        Result.SAME: State.FAILED,
+        Result.OTHER: State.ALTERED,
+        Result.PASS: State.PASSED,
+        Effect.UNDONE: State.GONE,
+        Effect.OVERWRITTEN: State.GONE,
+        Effect.REFINED: State.GONE,
+    },
+    State.FAILED: {
+        Result.PASS: State.PASSED,  # it was not enough alone, but it stayed
+        Effect.UNDONE: State.DEAD,
+        Effect.OVERWRITTEN: State.DEAD,
+        Effect.REFINED: State.GONE,
+    },
+    State.ALTERED: {
+        Result.SAME: State.FAILED,
+        Result.PASS: State.PASSED,
+        Effect.UNDONE: State.DEAD,
+        Effect.OVERWRITTEN: State.GONE,  # most likely a slip that was put right
+        Effect.REFINED: State.GONE,
+    },
+    State.PASSED: {Result.SAME: State.FAILED, Effect.UNDONE: State.SET_ASIDE, Effect.OVERWRITTEN: State.SET_ASIDE},
+    State.SET_ASIDE: {Effect.RESTORED: State.PASSED},  # as when a fix is taken out to see the test fail
+    State.DEAD: {Effect.RESTORED: State.OPEN},
+    State.GONE: {Effect.RESTORED: State.OPEN},
+}
+
+_REWINDS = re.compile(r"\bHEAD[~^]|git revert")
+_STASHES_BRIEFLY = re.compile(r"git stash(?! (?:pop|apply|list|drop)).*git stash (?:pop|apply)", re.S)
+
+
+def edited(note: Note, call: Event) -> None:
+    for path in dict.fromkeys(edit.path for edit in call.edits):
+        edits = [edit for edit in call.edits if edit.path == path]
+        effects = set()
+        for attempt, change in _changes(note):
+            if change.path == path:
+                effects.add(effect := changes.follow(change, edits))
+                _affect(attempt, effect, call)
+        if not effects & {Effect.UNDONE, Effect.RESTORED}:
+            _record(note, call, edits)
+    note.remark, note.stashed = "", False
+
+
+def ran(note: Note, call: Event) -> None:
+    command = call.input
+    if shell.only_looks(command):
+        return
+    check = failures.check_key(command)
+    if call.outcome is Outcome.OK or check:
+        _undo(note, call)
+        _edit_in_place(note, call)
+    if note.stashed or _STASHES_BRIEFLY.search(command):
+        return
+    for attempt in note.work.attempts[-1:]:
+        attempt.exercised |= attempt.evidence[-1] != call.uid
+    if check and call.outcome is Outcome.OK:
+        _passed(note.work, call, check)
+    elif check:
+        symptom, signatures = failures.symptom(call.text), failures.signatures(call.text)
+        _failed(note.work, Failure(call.uid, call.at, symptom, signatures, check, found=not note.edited))
+    if check:
+        note.remark = ""
+
+
+def _failed(work: Work, failure: Failure) -> None:
+    known = [*work.failing, *filter(None, [work.fixed])]
+    earlier = next((other for other in known if is_same(other, failure)), None)
+    is_back = work.fixed is not None and is_same(work.fixed, failure)
+    for attempt in work.attempts:
+        if attempt.against and is_same(attempt.against, failure):
+            if attempt.state is not State.PASSED or is_back:
+                _signal(attempt, Result.SAME, failure)
+        else:
+            _signal(attempt, Result.OTHER, failure)
+    if is_back and any(attempt.state is State.FAILED for attempt in work.attempts):
+        work.fixed, work.cause, work.passed = None, None, ""
+    if not (is_back and work.fixed):
+        others = (other for other in work.failing if other is not earlier)
+        # A slip on the way does not end the failure that the work is about.
+        work.failing = [other for other in others if other.check != failure.check or _is_slip(failure, other)]
+        work.failing = [*work.failing, _again(earlier, failure)][-MAX_FAILING:]
+
+
+def refuted(work: Work, report: Failure) -> None:
+    """The user says that the problem remains."""
+    for attempt in work.attempts:
+        _signal(attempt, Result.SAME, report)
+    work.failing = [*work.failing, *filter(None, [work.fixed])][-MAX_FAILING:]
+    work.fixed, work.cause, work.message, work.passed, work.commit = None, None, None, "", ""
+
+
+def judged(work: Work, sentence: str) -> None:
+    """The agent says that what it has just run is no good. That counts where no check can show it."""
+    for attempt in work.attempts[-1:]:
+        if attempt.exercised and not attempt.verdict and attempt.state is not State.PASSED:
+            attempt.verdict = sentence
+            _signal(attempt, Result.SAME, attempt.result)
+
+
+def is_same(one: Failure, other: Failure) -> bool:
+    if one.signatures and other.signatures:
+        return not set(one.signatures).isdisjoint(other.signatures)
+    return bool(one.symptom) and (one.check, one.symptom) == (other.check, other.symptom)
+
+
+def _again(earlier: Failure | None, failure: Failure) -> Failure:
+    if earlier is None:
+        return failure
+    # A narrower run of the same runner takes its place. A script that only shows the failure again does not.
+    is_same_runner = failure.check.split()[:1] == earlier.check.split()[:1]
+    check = failure.check if is_same_runner or not earlier.check else earlier.check
+    return Failure(earlier.event, earlier.at, earlier.symptom, earlier.signatures, check, earlier.found)
+
+
+def _is_slip(failure: Failure, before: Failure) -> bool:
+    return before.found and not failure.found
+
+
+def _passed(work: Work, call: Event, check: str) -> None:
+    settled = [failure for failure in work.failing if _covers(check, failure)]
+    work.failing = [failure for failure in work.failing if failure not in settled]
+    for attempt in work.attempts:
+        if not attempt.against or not any(is_same(attempt.against, failure) for failure in work.failing):
+            _signal(attempt, Result.PASS, None)
+    passed = [attempt for attempt in work.attempts if attempt.state is State.PASSED and changes.meant(attempt)]
+    if passed:
+        work.passed, work.at = call.uid, call.at
+        mended = (each for each in settled if any(attempt.at >= each.at for attempt in passed))
+        work.fixed = work.fixed or next((each for each in mended if each.found and each.symptom), None)
+
+
+def _covers(check: str, failure: Failure) -> bool:
+    """Whether a check that passed takes in the one that failed: it is the same, or selects no less."""
+    if not failure.check:
+        return True
+    test = next(iter(failure.signatures), "").partition(": ")[0]
+    for ran in (part.split() for part in check.split(" && ")):
+        # A folder, or Go's `./...`, takes in what lies below it.
+        selected = [word.removesuffix("...") for word in ran[1:]]
+        if ran[0] in failure.check.split() and all(word in failure.check for word in selected):
+            return True
+        if len(test) > 8 and test in ran[-1]:
+            return True
+    return False
+
+
+def _signal(attempt: Attempt, result: Result, failure: Failure | None) -> None:
+    if state := TRANSITIONS[attempt.state].get(result):
+        attempt.state, attempt.result = state, failure
+        if failure:
+            _cite(attempt, failure.event)
+
+
+def _affect(attempt: Attempt, effect: Effect, call: Event) -> None:
+    """An attempt goes with the last of its changes to the code. A test that it added may stay."""
+    meant = changes.meant(attempt)
+    code = [change for change in meant if not changes.is_test(change.path)] or meant
+    is_whole = effect is Effect.RESTORED or all(change.gone for change in code or attempt.changes)
+    if is_whole and (state := TRANSITIONS[attempt.state].get(effect)):
+        attempt.state = state
+        _cite(attempt, call.uid)
+
+
+def _record(note: Note, call: Event, edits: list[Edit]) -> None:
+    work = note.work
+    last = work.attempts[-1] if work.attempts else None
+    if not last or last.state is not State.OPEN or last.committed or (last.exercised and not last.against):
+        against = next((failure for failure in work.failing if failure.found), None) or next(iter(work.failing), None)
+        tries = english.TRIES.search(prose.plain(note.remark))
+        last = Attempt([], call.at, tries["what"].strip() if tries else "", against=against)
+        work.attempts.append(last)
+        if len(work.attempts) > MAX_ATTEMPTS:
+            del work.attempts[MAX_ATTEMPTS // 2]  # how it began and how it ends say the most
+    _cite(last, call.uid)
+    for edit in edits:
+        changes.record(last, edit)
+    note.edited |= bool(changes.meant(last))
+
+
+def _edit_in_place(note: Note, call: Event) -> None:
+    """As by `sed -i`: the file and the script are known, but not the lines."""
+    for step in filter(shell.edits_in_place, steps(call.input)):
+        if re.fullmatch(r"[\w./-]+", path := step.path(step.words[-1])):
+            _record(note, call, [Edit(path)])
+            for change in note.work.attempts[-1].changes:
+                if change.path == path and not change.added:
+                    change.name = f"`sed {prose.shorten(step.words[-2], 80)}` on {path}"
+
+
+def _undo(note: Note, call: Event) -> None:
+    command = call.input
+    paths, removed = shell.undoes(command), shell.files_removed(command)
+    stashes, unstashes = shell.stashes(command), note.stashed and shell.unstashes(command)
+    note.stashed = stashes or (note.stashed and not unstashes)
+    for attempt, change in _changes(note):
+        if unstashes and change.gone and change.standing:
+            change.gone = False
+            _affect(attempt, Effect.RESTORED, call)
+        elif stashes and attempt.state is State.FAILED and not (attempt.committed or change.created):
+            change.gone = True
+            _affect(attempt, Effect.UNDONE, call)
+        elif not change.gone:
+            named = paths is not None and (not paths or changes.is_named(change.path, paths))
+            # Git restores what was committed, and leaves new files alone.
+            restored = named and (_REWINDS.search(command) if attempt.committed else not change.created)
+            if restored or (change.created and changes.is_named(change.path, removed)):
+                change.gone, change.standing = True, []
+                _affect(attempt, Effect.UNDONE, call)
+
+
+def _cite(attempt: Attempt, event: str) -> None:
+    """Keeps the earliest events, and the newest."""
+    if event not in attempt.evidence:
+        attempt.evidence[MAX_EVIDENCE - 1 :] = [event]
+
+
+def _changes(note: Note) -> Iterator[tuple[Attempt, Change]]:
+    return ((attempt, change) for work in note.works for attempt in work.attempts for change in attempt.changes)

@@ -1,0 +1,140 @@
+"""Writes what each event shows into the note: where a piece of work begins, and which words explain it."""
+
+import re
+
+from observer.distill.note import Explanation, Failure, Note, Work
+from observer.distill.rules import attempts, english, explanations, lessons, prose, summary, traps
+from observer.distill.rules.statements import statements
+from observer.records import failures
+from observer.records.codec import digest
+from observer.records.events import PLAN, Action, Event, Kind, Outcome
+from observer.records.observations import Draft
+
+MAX_REMARK = 300
+MAX_ANSWER = 400
+SAME_TERMS = 0.5
+
+_COMMITTED = re.compile(r"^\[[^\]\n]{1,200} ([0-9a-f]{7,40})\] ", re.M)
+
+
+def follow(note: Note, event: Event, *, final: bool) -> dict[str, Draft]:
+    """Returns the lessons that this event completes by itself. The others are read off the note."""
+    if event.kind is Kind.PROMPT:
+        _prompted(note, event)
+        return {} if event.subagent else statements(event)
+    if not note.works:
+        note.works.append(Work(f"task:{event.uid}", evidence=[event.uid]))
+    if event.tool == PLAN:
+        note.work.plan = explanations.planned(event)
+    elif event.kind is Kind.MESSAGE:
+        _said(note, event, final=final)
+    elif event.kind is Kind.THOUGHT and len(event.text) <= MAX_REMARK:
+        note.remark = note.remark or event.text
+    elif event.outcome is Outcome.REJECTED:
+        return {} if event.subagent else statements(event)
+    elif event.kind is Kind.CALL:
+        return _called(note, event)
+    return {}
+
+
+def _prompted(note: Note, prompt: Event) -> None:
+    request, signatures = summary.gist(prompt.text), failures.signatures(prompt.text)
+    symptom = failures.symptom(prompt.text) if signatures else request
+    reported = Failure(prompt.uid, prompt.at, symptom, signatures, found=True)
+    note.remark = ""
+    if note.works and (work := note.work).attempts:
+        known = [*work.failing, *filter(None, [work.fixed])]
+        if any(attempts.is_same(each, reported) for each in known) or english.STILL_FAILS.match(request):
+            for attempt in work.attempts:
+                attempt.against = attempt.against or Failure(work.evidence[0], attempt.at, work.request, found=True)
+            attempts.refuted(work, reported)
+            return
+    is_brief = not signatures and len(prompt.text) <= summary.MAX_ITEM  # "go on", "try the fixture"
+    if is_brief and note.works and any(each.found and each.check for each in note.work.failing):
+        return
+    note.works.append(Work(f"task:{prompt.uid}", request, failing=[reported] * bool(signatures), evidence=[prompt.uid]))
+    if english.HANDS_OVER_PLAN.match(prompt.text):
+        note.work.plan = explanations.planned(prompt)
+
+
+def _said(note: Note, message: Event, *, final: bool) -> None:
+    work, text = note.work, message.text
+    note.remark = text[-MAX_REMARK:]
+    if english.NO_GOOD.search(text) and not final:
+        attempts.judged(work, next(filter(english.NO_GOOD.search, prose.sentences(text)), ""))
+    if english.RETRACTS.search(text):
+        for each in note.works[-2:]:
+            each.cause = each.cause if each.passed or each.commit else None
+    if final:
+        work.answer = summary.opening(text, MAX_ANSWER)
+    work.recalled |= bool(english.RECALLS.search(text))
+    # Once it has begun to edit, a remark is more likely about the agent's own new code than about the problem.
+    if final or not (work.cause and lessons.standing(work)) or any(each.found for each in work.failing):
+        work.cause = explanations.stated_cause(message, final=final, proved=bool(work.fixed)) or work.cause
+
+
+def _called(note: Note, call: Event) -> dict[str, Draft]:
+    note.work.recalled |= call.action is Action.MEMORY
+    note.work.looked |= call.action is not Action.MEMORY
+    if call.edits and call.outcome is not Outcome.FAILED:
+        _take_up_cause(note, call)
+        attempts.edited(note, call)
+        _note_objection(note, call)
+        note.setbacks = [each for each in note.setbacks if english.SURROUNDINGS.search(each.failure.symptom)]
+    if call.action is not Action.SHELL or call.outcome is Outcome.UNKNOWN:
+        return {}
+    attempts.ran(note, call)
+    _note_objection(note, call)
+    found = traps.follow(note, call)
+    for work in note.works:
+        work.failing = [each for each in work.failing if all(each.event not in d.evidence for d in found.values())]
+    committed = _COMMITTED.search(call.text)
+    if committed or call.outcome is Outcome.OK:
+        found |= _wrote(note, call, committed[1] if committed else "")
+    return found
+
+
+def _note_objection(note: Note, call: Event) -> None:
+    """The user has asked for something to be taken out and said why, and this call does it."""
+    work = note.work
+    for attempt in (attempt for earlier in note.works[:-1] for attempt in earlier.attempts):
+        if attempt.evidence[-1] == call.uid and english.REMOVES.match(work.request):
+            attempt.objection = Explanation(work.evidence[0], call.at, prose.fitted(work.request), work.request)
+
+
+def _take_up_cause(note: Note, call: Event) -> None:
+    """A cause or a plan that comes in one turn and is acted on in the next makes one lesson."""
+    if len(note.works) < 2 or note.work.attempts or note.work.cause or note.work.plan:
+        return
+    before, work = note.works[-2:]
+    touched = " ".join(f"{edit.path} {edit.removed} {edit.added} {edit.context}" for edit in call.edits)
+    words = before.cause or before.plan
+    if words and not before.attempts and any(name in touched for name in prose.names(words.why)):
+        before.failing += work.failing
+        note.works.pop()
+
+
+def _wrote(note: Note, call: Event, commit: str) -> dict[str, Draft]:
+    waiting = []
+    if explanations.commits(call.input):
+        note.edited = False
+        waiting = [work for work in note.works if any(not attempt.committed for attempt in work.attempts)]
+        for work in waiting:
+            work.commit = work.commit or commit
+            for attempt in work.attempts:
+                attempt.committed = True
+    found = {}
+    for words in explanations.written(call):
+        own = [work for work in waiting if not work.message and (len(waiting) == 1 or _tells_of(words, work.cause))]
+        if own and lessons.standing(own[0]):
+            own[0].message = words
+        elif not any(_tells_of(words, work.message) for work in note.works) and words.title not in note.told.values():
+            found[f"wrote:{digest(words.title)}"] = lessons.explained(words, waiting, commit)
+    return found
+
+
+def _tells_of(words: Explanation, other: Explanation | None) -> bool:
+    if other is None:
+        return False
+    one, two = prose.terms(f"{words.title} {words.why}"), prose.terms(f"{other.title} {other.why}")
+    return len(one & two) >= SAME_TERMS * min(len(one), len(two))
