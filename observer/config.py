@@ -16,7 +16,8 @@ from observer.files import read_text, write_atomically
 from observer.home import Home
 from observer.records.problems import ObserverError, Problem
 
-PROVIDERS = ("none", "anthropic", "vertex", "bedrock", "claude-cli", "litellm")
+AGENT_COMMANDS = ("claude-code", "codex", "gemini", "copilot", "opencode")
+PROVIDERS = ("none", "agent", "anthropic", "vertex", "bedrock", "claude-cli", "litellm")
 
 _KEYS_STAY_OUT = "Keys never go in this file. Remove it, set the provider's variable and run `observer install`."
 _HEADER_OR_KEY = re.compile(r"\s*(?:\[+(?P<header>[^\[\]=,]+)\]+\s*(?:#|$)|(?P<key>[^#=\[]+)=)")
@@ -31,6 +32,10 @@ class ModelConfig:
     daily_budget_usd: float = 0.50
     daily_calls: int = 200  # the cap where calls have no known price, as on a subscription
     language: str = ""  # empty: the user's own
+    # For the provider `agent`.
+    daily_tokens: int = 1_000_000
+    fallback_agent: str = field(default="", metadata={"choices": ("", *AGENT_COMMANDS)})
+    agent_models: tuple[str, ...] = field(default=(), metadata={"keys": AGENT_COMMANDS})  # each as "codex=gpt-6"
 
 
 @dataclass(frozen=True, slots=True)
@@ -187,6 +192,9 @@ def _wrong_with(value: Any, setting: "dataclasses.Field[Any]") -> str:
         return f"must be {number} from 0 {'up' if most == math.inf else f'to {most}'}, without quotes."
     if setting.type is not str:
         fits = isinstance(value, list) and all(isinstance(item, str) for item in value)
+        if keys := setting.metadata.get("keys"):
+            fits = fits and all(re.fullmatch(rf"(?:{'|'.join(keys)})=\w\S*", item) for item in value)
+            return "" if fits else f'must be a list such as ["codex=gpt-6"]. The agents are {", ".join(keys)}.'
         return "" if fits else 'must be a list of texts, such as ["~/work/client"].'
     if not isinstance(value, str):
         return "must be text in quotes."

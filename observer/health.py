@@ -54,7 +54,13 @@ async def report(
         ),
         "agents": agents,
         "observations": await overview.total(db.read, EVERYWHERE),
-        "model": {"provider": config.model.provider, "name": config.model.name or None},
+        "model": {
+            "provider": config.model.provider,
+            "name": config.model.name or None,
+            "daily_calls": config.model.daily_calls,
+            "daily_tokens": config.model.daily_tokens,
+            "agents": await gate.use_by_agent(),
+        },
         "spend": (await gate.spend_today()).to_json() | {"budget_usd": config.model.daily_budget_usd},
     }
 

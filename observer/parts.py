@@ -17,7 +17,7 @@ from observer.recall.verdicts import Verdicts
 from observer.records.filters import Scope
 from observer.records.sessions import Project
 from observer.scoping import find_project
-from observer.store import lesson_files, review
+from observer.store import lesson_files, meta, review
 from observer.store.database import Database
 from observer.store.sql import StoreError
 from observer.upkeep import citations
@@ -165,5 +165,14 @@ class Parts:
         return await find_project(self.db.read, place)
 
     async def _remind(self, scope: Scope) -> str:
+        if self.config.model.provider == "none" and (notice := await meta.get(self.db.read, meta.MODEL_NOTICE)):
+            # Not waited for: on a busy store the notice would be used up too late to be shown.
+            self._meetings.add(clearing := asyncio.create_task(self._clear_notice()))
+            clearing.add_done_callback(self._meetings.discard)
+            return str(notice)
         # Most often nothing waits, and a briefing need not load the rest of upkeep to find that out.
         return await self.upkeep.reminder(scope) if await review.waiting(self.db.read, scope) else ""
+
+    async def _clear_notice(self) -> None:
+        async with self.db.write() as tx:
+            await meta.put(tx, meta.MODEL_NOTICE, "")

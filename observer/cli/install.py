@@ -23,16 +23,14 @@ from observer.cli.common import (
 from observer.config import PROVIDERS, load_config
 from observer.home import Home
 from observer.records.codec import Json
-from observer.records.problems import ObserverError, UsageError
+from observer.records.problems import ObserverError
 from observer.records.wording import counted
 
 if TYPE_CHECKING:
-    from observer.install.doctor import Check
     from observer.install.installer import Report
-    from observer.llm.detect import Offer
+    from observer.install.trial import Check
 
 BACKFILL_DAYS = 7
-RULES_ONLY = "No model: rules write the observations, at no cost"
 
 
 def install(
@@ -57,6 +55,7 @@ def install(
     as_json: JsonOption = False,
 ) -> None:
     """Connect observer to the agents on this machine and start observing."""
+    from observer.cli import model_choice
     from observer.install import clients, environment, installer
     from observer.install.record import Record, load_record, save_record
     from observer.llm.detect import detect
@@ -64,28 +63,29 @@ def install(
 
     home = Home.locate()
     chosen = None if agents is None else clients.named(agents.split(","))
-    is_first = load_record(home) is None
-    offers = detect(environment.with_saved(home, os.environ))
-    may_ask = can_ask() and not yes
+    environ = environment.with_saved(home, os.environ)
+    offers = detect(environ)
+    may_ask = can_ask() and not yes and provider is None
     settings = None
     if provider is not None:
-        settings = _settings_for(provider, offers, home)
+        settings = model_choice.settings_for(provider, offers, home)
     elif may_ask and offers and load_config(home).model.provider == "none":
-        settings = _ask_for_model(offers, was_declined=not is_first)
+        settings = model_choice.ask(offers, environ, was_declined=(load_record(home) or Record()).declined_model)
     _announce_download(home)
     report = installer.install(home, os.environ, agents=chosen, model_settings=settings, with_service=service)
-    if report.provider == "none":
-        best = f"{offers[0].provider}` ({offers[0].label}: {offers[0].cost})" if offers else "anthropic` with a key set"
-        report.notes.append(f"To have a model write the observations, run `observer install --provider {best}.")
+    model_choice.follow_up(home, report, offers, was_chosen=settings is not None)
     _join_hub(report)
     for source in find_sources(os.environ, Path.cwd()):
         command = shlex.join(["observer", "import", str(source.path)])
         report.notes.append(f"Found {source.label} ({source.count:,}). `{command}` brings it along.")
     record = load_record(home) or Record()
-    backfill = None if record.history_is_settled or no_backfill else _backfill(report)
-    record.history_is_settled |= no_backfill or backfill is not None
+    history = None if record.history_is_settled or no_backfill else _backfill(report)
+    record.history_is_settled |= no_backfill or history is not None
+    record.declined_model = settings["provider"] == "none" if settings else record.declined_model
     save_record(home, record)
-    _finish(report, as_json, backfill)
+    if report.provider != "none" and (history or (settings and not no_backfill)):
+        model_choice.offer_history(report, history, BACKFILL_DAYS, may_ask=may_ask)
+    _finish(report, as_json, history and {"files": history["files"], "events": history["events"]})
 
 
 def upgrade(as_json: JsonOption = False) -> None:
@@ -147,29 +147,6 @@ def doctor(as_json: JsonOption = False) -> None:
     raise typer.Exit(0 if is_well else 1)
 
 
-def _settings_for(provider: str, offers: "list[Offer]", home: Home) -> dict[str, str]:
-    if provider not in PROVIDERS:
-        raise UsageError(f"There is no provider {provider!r}. Use one of: {', '.join(PROVIDERS)}.")
-    model = load_config(home).model
-    if model.provider == provider or (model.provider == "none" and model.name):  # the user has set it up by hand
-        return {"provider": provider}
-    offer = next((offer for offer in offers if offer.provider == provider), None)
-    if offer is None and provider == "litellm":
-        raise UsageError(f"litellm needs a model. Set `name` under [model] in {home.config}, then run this again.")
-    return offer.settings if offer else {"provider": provider}
-
-
-def _ask_for_model(offers: "list[Offer]", *, was_declined: bool) -> dict[str, str] | None:
-    say("Which model should write the observations? It is sent redacted excerpts of your sessions.")
-    choices = [f"{offer.label}: {offer.cost}" for offer in offers] + [RULES_ONLY]
-    for number, choice in enumerate(choices, 1):
-        say(f"  {number}. {choice}")
-    preselected = len(choices) if was_declined else 1
-    while not 1 <= (number := typer.prompt("Your choice", default=preselected, type=int, err=True)) <= len(choices):
-        say(f"Type a number from 1 to {len(choices)}.")
-    return offers[number - 1].settings if number <= len(offers) else None
-
-
 def _announce_download(home: Home) -> None:
     """With no network, the hub's library tries for half a minute, and does not say what for."""
     from observer.recall.models import NO_MODEL, find_model, is_folder
@@ -198,7 +175,7 @@ def _backfill(report: "Report") -> Json | None:
         report.notes.append(f"{error} `observer backfill --since {BACKFILL_DAYS}d` reads the history later.")
         return None
     report.notes += result["failed"]
-    return {"files": result["files"], "events": result["events"]}
+    return result
 
 
 def _finish(report: "Report", as_json: bool, backfill: Json | None = None) -> None:

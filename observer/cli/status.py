@@ -70,8 +70,23 @@ def _print_details(report: Json) -> None:
     print_field("Queue", ", ".join(filter(None, waiting)) or "empty")
     model, spend = report["model"], report["spend"]
     if model["provider"] == "none":
-        print_field("Model", "none: rules write the lessons, at no cost; `observer install --provider P` adds one")
+        print_field("Model", "none: rules write the lessons, at no cost; `observer install --provider agent` adds one")
+    elif model["provider"] == "agent":
+        tokens = spend["input_tokens"] + spend["output_tokens"]
+        today = f"{spend['calls']:,} of {model['daily_calls']:,} calls, {tokens:,} of {model['daily_tokens']:,} tokens"
+        billed = f", ${spend['cost_usd']:.4f} of ${spend['budget_usd']:.2f}" if spend["cost_usd"] else ""
+        print_field("Model", f"each session's own agent; today {today}{billed}")
+        print_field("", *map(_use, model["agents"]))
     else:
         today = f"{counted(spend['calls'], 'call')}, ${spend['cost_usd']:.4f} of ${spend['budget_usd']:.2f}"
         print_field("Model", f"{' '.join(filter(None, (model['provider'], model['name'])))}; today {today}")
     print_field("Viewer", report["url"] and f"{report['url']} (`observer view` signs you in)")
+
+
+def _use(use: Json) -> str:
+    tokens = counted(use["input_tokens"] + use["output_tokens"], "token")
+    return (
+        f"{use['agent']} ({use['model'] or 'its default model'}): {counted(use['calls'], 'call')}, {tokens}"
+        + (f", ${use['cost_usd']:.4f}" if use["cost_usd"] else "")
+        + (f"; waits until {local_time(use['waits_until'])}" if use["waits_until"] else "")
+    )

@@ -131,6 +131,7 @@ def _schemas() -> Json:
         superseded_by=_or_null(WHOLE),
         closure=_or_null(closure),
     )
+    spent = {"day": TEXT, "calls": WHOLE, "input_tokens": WHOLE, "output_tokens": WHOLE, "cost_usd": NUMBER}
     agent = _record(agent=TEXT, folders=texts, transcripts=WHOLE, skipped_records=WHOLE, last_capture=time)
     status = _record(**_whereabouts(), pending=WHOLE, problems=list_of(_record(key=TEXT, message=TEXT, remedy=TEXT)))
     given = _record(at=TIME, occasion=_one_of(Occasion), agent=TEXT, session=TEXT, subagent=text)
@@ -168,10 +169,14 @@ def _schemas() -> Json:
             queue=_record(**dict.fromkeys(("transcripts", "turns", "vectors", "model", "parked"), WHOLE)),
             agents=list_of(agent),
             observations=WHOLE,
-            model=_record(provider=TEXT, name=text),
-            spend=_record(
-                day=TEXT, calls=WHOLE, input_tokens=WHOLE, output_tokens=WHOLE, cost_usd=NUMBER, budget_usd=NUMBER
+            model=_record(
+                provider=TEXT,
+                name=text,
+                daily_calls=WHOLE,
+                daily_tokens=WHOLE,
+                agents=list_of(_record(agent=TEXT, model=text, **spent, waits_until=time)),
             ),
+            spend=_record(**spent, budget_usd=NUMBER),
         ),
         "Refusal": _with_optional(_record(error=TEXT), kind=TEXT),
     }

@@ -1,9 +1,8 @@
 """Checks results rather than processes, and names a remedy for each failure. It changes no settings."""
 
-import contextlib
 import os
-from collections.abc import AsyncIterator, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from observer import __version__, client
@@ -16,32 +15,17 @@ from observer.install.clients import CLIENTS, TRUST_CODEX_HOOKS, Client
 from observer.install.codex_trust import untrusted_events
 from observer.install.record import Record, load_record
 from observer.install.settings import SettingsFile
+from observer.install.trial import Check, try_model
 from observer.install.wire import missing
 from observer.memory import Memory
-from observer.prompts import load_prompt
 from observer.records.problems import ObserverError
 from observer.store import meta
 
 DAEMON_ANSWERS_WITHIN_SECONDS = 10
 REINSTALL = "Run `observer install`."
 SEE_LOGS = "Run `observer upgrade`; if that does not help, `observer logs` shows why."
-NO_MODEL = "None is chosen, so rules write the observations. `observer install --provider P` adds one."
 # Settings that turn off all of an agent's hooks.
 _HOOKS_OFF = {"claude-code": (("disableAllHooks",), True), "gemini": (("hooksConfig", "enabled"), False)}
-_SCHEMA = {
-    "type": "object",
-    "properties": {"ok": {"type": "boolean"}},
-    "required": ["ok"],
-    "additionalProperties": False,
-}
-
-
-@dataclass(frozen=True, slots=True)
-class Check:
-    name: str
-    ok: bool
-    detail: str = ""
-    remedy: str = ""
 
 
 async def examine(home: Home) -> AsyncIterator[Check]:
@@ -66,9 +50,10 @@ async def examine(home: Home) -> AsyncIterator[Check]:
                     if daemon.ok:
                         yield await _round_trip(memory, each, site, may_capture=not is_paused)
             yield _coverage(record, environ)
-            yield (model := await _model(memory))
+            for check in (tried := await try_model(memory)):
+                yield check
             for problem in (await memory.status())["problems"] if daemon.ok else ():
-                if problem["message"] not in model.detail:
+                if not any(problem["message"] in check.detail for check in tried):
                     yield Check(problem["key"].partition(":")[0], False, problem["message"], problem["remedy"])
     except ObserverError as error:
         yield Check("store and settings", False, str(error))
@@ -145,29 +130,3 @@ def _coverage(record: Record, environ: Mapping[str, str]) -> Check:
             "agents", record.only_named_agents, "No agent was found.", "Install one, then run `observer install`."
         )
     return Check("agents", True, "All that are present are wired.")
-
-
-async def _model(memory: Memory) -> Check:
-    if not memory.gate.enabled:
-        return Check("model", True, NO_MODEL)
-    try:
-        with _environment(environment.of_daemon(memory.home, os.environ)):
-            await memory.gate.ask(
-                load_prompt("doctor.md"), "Are you there?", _SCHEMA, project_id=None, purpose="doctor"
-            )
-    except ObserverError as error:
-        return Check("model", False, str(error))
-    return Check("model", True, f"{memory.gate.model.name} answered, through {memory.config.model.provider}.")
-
-
-@contextlib.contextmanager
-def _environment(variables: Mapping[str, str]) -> Iterator[None]:
-    """A key that only this shell has would hide that the daemon lacks it."""
-    before = dict(os.environ)
-    os.environ.clear()
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        os.environ.clear()
-        os.environ.update(before)

@@ -18,6 +18,7 @@ class Record:
     # Files, folders, and [file, key, ...] for containers in files, that were not there before.
     created: list[tuple[str, ...]] = field(default_factory=list)
     history_is_settled: bool = False  # the last days were read, or the user said not to
+    declined_model: bool = False
     only_named_agents: bool = False
     wants_service: bool = True
     service_file: str = ""

@@ -8,6 +8,8 @@ from observer.config import ModelConfig
 from observer.records.codec import Json
 from observer.records.problems import ObserverError
 
+SCRATCH = "call-"  # then the worker's pid: a folder that lasts for one call
+
 _OUR_TAG = re.compile(r"<(?=\s*/?\s*observer-request)", re.IGNORECASE)
 _TOO_LONG = re.compile(r"too (?:long|large)|context.(?:length|window|size)|maximum context", re.IGNORECASE)
 _FILTERED = re.compile(
@@ -37,6 +39,16 @@ class Fault(StrEnum):
     OUTAGE = "outage"
     SILENCE = "silence"  # sent but never answered, so it may have been charged for
     REPLY = "reply"  # cut off, refused or too long
+    UNSAFE = "unsafe"  # an agent's command ignored a restriction
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    """Which agent is asked. All empty unless the provider is `agent`."""
+
+    agent: str = ""
+    back_end: str = ""  # the agent's name for the provider that had the session
+    model: str = ""  # the one that the session used
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -47,6 +59,7 @@ class Call:
     schema: Json
     max_tokens: int
     seconds: float
+    route: Route = Route()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -57,6 +70,7 @@ class Reply:
     cost_usd: float = 0.0  # only where the provider itself says what was billed
     fault: Fault | None = None  # a warning of LIMIT comes together with a usable text
     detail: str = ""
+    model: str = ""  # where it is chosen call by call
     wait: float = 0.0  # seconds, if the provider said how long
 
 

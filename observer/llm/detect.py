@@ -1,17 +1,20 @@
-"""Which models the user could choose. It reads only the environment, opens no connection, and chooses nothing."""
+"""Which models the user could choose. It opens no connection, and chooses nothing."""
 
-import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from observer.config import ModelConfig
 from observer.llm import catalog
+from observer.llm.agents import COMMANDS
 
 # A session of 100 tool calls, rounded up from scripts/benchmarks/spend.py.
+SESSION_CALLS = 6
 SESSION_INPUT_TOKENS = 15_000
 SESSION_OUTPUT_TOKENS = 4_000
 
 _NETWORK = ("HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
+_KEYCHAIN = ("DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR")  # how a program finds it on Linux
 _ANTHROPIC = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL", "ANTHROPIC_CUSTOM_HEADERS")
 _VERTEX = ("ANTHROPIC_VERTEX_PROJECT_ID", "ANTHROPIC_VERTEX_BASE_URL", "CLOUD_ML_REGION")
 _GOOGLE = ("GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_PROJECT")
@@ -54,20 +57,20 @@ class Offer:
 
 
 def detect(environ: Mapping[str, str]) -> list[Offer]:
-    """Best first: what Claude Code is set to use, then a key, then a subscription."""
+    """Best first: the agents themselves, then what Claude Code is set to use, then a key."""
 
     def has(*names: str) -> bool:
         return any(environ.get(name, "").lower() not in ("", "0", "false") for name in names)
 
     found: list[tuple[str, dict[str, str]]] = []
+    if any(command.find(environ) for command in COMMANDS.values()):
+        found.append(("a small model of each session's own agent, with no key", {"provider": "agent"}))
     if has("CLAUDE_CODE_USE_VERTEX", "ANTHROPIC_VERTEX_PROJECT_ID"):
         found.append(("Claude Haiku on Vertex AI", {"provider": "vertex"}))
     if has("CLAUDE_CODE_USE_BEDROCK", "AWS_BEARER_TOKEN_BEDROCK"):
         found.append(("Claude Haiku on Bedrock", {"provider": "bedrock"}))
     if has("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
         found.append(("Claude Haiku with your Anthropic key", {"provider": "anthropic"}))
-    if shutil.which("claude", path=environ.get("PATH", "")):
-        found.append(("Claude Haiku through your `claude` login", {"provider": "claude-cli"}))
     for maker, key, name in _THROUGH_LITELLM:
         if has(key):
             label = f"{name.rpartition('/')[2]} with your {maker} key"
@@ -84,6 +87,10 @@ def needed_variables(model: ModelConfig, environ: Mapping[str, str]) -> tuple[st
         maker = catalog.maker(model)
         names += [f"{maker.upper()}_{ending}" for ending in ("API_KEY", "API_BASE", "BASE_URL", "API_VERSION")]
         names += _LITELLM_ALSO_READS.get(maker, ())
+    if model.provider == "agent":
+        present = [command for command in COMMANDS.values() if command.find(environ)]
+        patterns = [each for command in present for each in (*command.variables, *command.named_variables(environ))]
+        names += [*_KEYCHAIN, *(name for name in environ if any(fnmatchcase(name, each) for each in patterns))]
     return tuple(name for name in dict.fromkeys(names) if environ.get(name))
 
 
@@ -91,8 +98,11 @@ def likely_cost(model: ModelConfig) -> str:
     if price := catalog.price(model):
         session = price.of(SESSION_INPUT_TOKENS, SESSION_OUTPUT_TOKENS)
         return f"about ${session:.3f} for a session of 100 tool calls, at most ${model.daily_budget_usd:.2f} a day"
-    basis = "counts against your subscription" if model.provider == "claude-cli" else "no known price"
-    return f"{basis}, at most {model.daily_calls} calls a day"
+    if model.provider == "agent":
+        caps = f"{model.daily_calls} calls, {model.daily_tokens:,} tokens or, on a key, ${model.daily_budget_usd:.2f}"
+        likely = f"about {SESSION_CALLS} calls and {SESSION_INPUT_TOKENS + SESSION_OUTPUT_TOKENS:,} tokens"
+        return f"{likely} for a session of 100 tool calls, and stops for the day at {caps}"
+    return f"no known price, at most {model.daily_calls} calls a day"
 
 
 def _offer(label: str, settings: dict[str, str], environ: Mapping[str, str]) -> Offer:

@@ -15,7 +15,7 @@ import threading
 from observer.llm.calls import Call, Fault, Reply
 from observer.records import codec
 
-_MODULES = {"claude-cli": "claude_command", "litellm": "litellm_sdk"}
+_MODULES = {"agent": "agent_command", "claude-cli": "agent_command", "litellm": "litellm_sdk"}
 
 
 def answer(call: Call) -> Reply:

@@ -8,26 +8,25 @@ import asyncio
 import contextlib
 import json
 import os
+import shutil
 import signal
 import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from pathlib import Path
 
 from observer.llm import catalog
-from observer.llm.calls import Call, Fault, Reply
+from observer.llm.calls import SCRATCH, Call, Fault, Reply
 from observer.records import codec
 
 IDLE_SECONDS = 120.0
 MAX_REPLY_BYTES = 4_000_000
 
-# Otherwise litellm loads .env files and downloads tables, and the `claude` command updates itself and phones home.
+# Otherwise litellm loads .env files and downloads tables.
 _QUIET = {
     "LITELLM_MODE": "PRODUCTION",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
     "PYTHON_DOTENV_DISABLED": "1",
-    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-    "DISABLE_AUTOUPDATER": "1",
 }
 
 
@@ -99,3 +98,8 @@ class Worker:
                 os.killpg(process.pid, signal.SIGKILL)
             await process.wait()
             self._process = None
+        for scratch in self._folder.glob(f"{SCRATCH}[0-9]*-*"):  # what a killed call left may hold its request
+            try:
+                os.getpgid(int(scratch.name.split("-")[1]))
+            except ProcessLookupError:
+                shutil.rmtree(scratch, ignore_errors=True)

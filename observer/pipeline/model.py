@@ -24,8 +24,8 @@ from observer.distill.model.request import (
     write_excerpt,
 )
 from observer.home import Home
-from observer.llm import catalog, remedies
-from observer.llm.calls import count_tokens, fence
+from observer.llm import catalog, remedies, routes
+from observer.llm.calls import Route, count_tokens, fence
 from observer.llm.gate import BadReply, Gate, Unavailable
 from observer.pipeline.lessons import keep_lesson, replace_lesson, withdraw_lesson
 from observer.prompts import load_prompt
@@ -86,7 +86,8 @@ class ModelStage:
         if not self._gate.enabled or self._gate.opens_at:
             return False
         for thread in await queue.waiting(self._db.read):
-            if flush or _is_due(thread, now):
+            reader = routes.reader_of(self._gate.model, thread.agent)
+            if (flush or _is_due(thread, now)) and self._gate.is_open(reader or ""):
                 batch = await self._gather(await queue.next_run(self._db.read, thread.thread_id, MAX_EPISODES))
                 # While history is still being read, only a full batch is the same whenever it is taken.
                 if batch.episodes and (flush or thread.live or batch.full or _is_quiet(thread, now)):
@@ -100,7 +101,9 @@ class ModelStage:
         calls = tokens = 0
         for _, thread in groupby(wanted, lambda episode: (episode.session_row, episode.subagent)):
             rest = list(thread)
-            while rest and await self._gate.permits(rest[0].project_id):
+            if await self._route(rest[0]) is None:
+                continue
+            while rest:
                 batch = await self._gather(rest[:MAX_EPISODES])
                 del rest[: len(batch.episodes)]
                 if is_worth_asking(batch.events):
@@ -135,9 +138,17 @@ class ModelStage:
             batch.events += more
         return batch
 
+    async def _route(self, episode: Episode) -> Route | None:
+        """None if no model may read it."""
+        found = await sessions.get(self._db.read, [episode.session_row])
+        if not (found and await self._gate.permits(episode.project_id)):
+            return None
+        return await routes.of_session(self._gate.model, found[0].agent, found[0].id)
+
     async def _handle(self, batch: _Batch, now: float) -> bool:
         project_id = batch.episodes[0].project_id
-        permitted = await self._gate.permits(project_id)
+        route = await self._route(batch.episodes[0])
+        permitted = route is not None
         if not (permitted and await self._is_worth_asking(batch)):
             async with self._db.write() as tx:
                 if permitted:
@@ -147,7 +158,13 @@ class ModelStage:
         excerpt = await self._excerpt(batch)
         try:
             reply = await self._gate.ask(
-                self._system(), excerpt.text, SCHEMA, project_id=project_id, purpose="observe", validate=False
+                self._system(),
+                excerpt.text,
+                SCHEMA,
+                project_id=project_id,
+                purpose="observe",
+                route=route,
+                validate=False,
             )
             async with self._db.write() as tx:
                 await self._store(tx, batch, excerpt, reply)
@@ -155,7 +172,7 @@ class ModelStage:
             if error.attempted:
                 async with self._db.write() as tx:
                     await queue.postpone(tx, batch.ids, now, str(error), attempts=batch.episodes[0].attempts)
-            return False
+            return not self._gate.opens_at  # where only one agent has failed, the others go on
         except BadReply as error:
             await self._retry_or_park(batch, now, str(error))
         except Malformed as error:

@@ -7,6 +7,7 @@ from typing import Any
 from observer.store.sql import Sql
 
 WATCHING_SINCE = "watching_since"
+MODEL_NOTICE = "model_notice"
 
 
 async def get(sql: Sql, key: str) -> Any:

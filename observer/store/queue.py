@@ -18,16 +18,17 @@ class Waiting:
     last_closed_at: float
     not_before: float  # 0 unless they have been tried
     turn_is_open: bool
+    agent: str
 
 
 async def waiting(sql: Sql) -> list[Waiting]:
     """Live threads first, then the oldest. Those that were tried in vain go last, so that they block no others."""
     rows = await sql.all(
-        """SELECT t.id, sum(e.calls), max(e.live), max(e.closed_at), max(e.not_before), t.closes_at NOTNULL
-           FROM episodes e JOIN threads t ON t.id = e.thread_id WHERE e.state = 'queued'
-           GROUP BY t.id ORDER BY max(e.not_before), max(e.live) DESC, min(e.id)"""
+        """SELECT t.id, sum(e.calls), max(e.live), max(e.closed_at), max(e.not_before), t.closes_at NOTNULL, s.agent
+           FROM episodes e JOIN threads t ON t.id = e.thread_id JOIN sessions s ON s.row = t.session_row
+           WHERE e.state = 'queued' GROUP BY t.id ORDER BY max(e.not_before), max(e.live) DESC, min(e.id)"""
     )
-    return [Waiting(row[0], row[1], bool(row[2]), row[3], row[4], bool(row[5])) for row in rows]
+    return [Waiting(row[0], row[1], bool(row[2]), row[3], row[4], bool(row[5]), row[6]) for row in rows]
 
 
 async def next_run(sql: Sql, thread_id: int, limit: int) -> list[Episode]:

@@ -43,8 +43,8 @@ async def add(tx: Sql, model: str, purpose: str, spend: Spend, *, instead_of: Sp
     )
 
 
-async def on(sql: Sql, day: str) -> Spend:
-    row = await sql.one(f"{_TOTALS} WHERE day = ? GROUP BY day", (day,))
+async def on(sql: Sql, day: str, model: str | None = None) -> Spend:
+    row = await sql.one(f"{_TOTALS} WHERE day = ? AND model = coalesce(?, model) GROUP BY day", (day, model))
     return Spend(*row) if row else Spend(day)
 
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from observer.capture.redact import redact
 from observer.config import Config
+from observer.llm import routes
 from observer.llm.calls import BadReply, Unavailable
 from observer.prompts import load_prompt
 from observer.records.filters import EVERYWHERE
@@ -209,8 +210,11 @@ class Consolidation:
     async def _summarise(self, week: digests.Week, lessons: Sequence[Observation]) -> None:
         request = json.dumps([shown(lesson) for lesson in lessons], ensure_ascii=False)
         prompt = load_prompt("digest.md", self._db.home)
+        route = await routes.of_lessons(self._db.read, self._gate.model, [lesson.id for lesson in lessons])
         try:
-            reply = await self._gate.ask(prompt, request, _DIGEST_SCHEMA, project_id=week.project_id, purpose="digest")
+            reply = await self._gate.ask(
+                prompt, request, _DIGEST_SCHEMA, project_id=week.project_id, purpose="digest", route=route
+            )
         except BadReply:
             reply = {"summary": ""}
         async with self._db.write() as tx:

@@ -9,7 +9,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from observer.llm.calls import BadReply, Unavailable
+from observer.llm import routes
+from observer.llm.calls import BadReply, Route, Unavailable
 from observer.prompts import load_prompt
 from observer.records.codec import Json
 from observer.records.filters import EVERYWHERE
@@ -55,22 +56,30 @@ class Judge:
         self._db = db
         self._gate = gate
 
-    async def askable(self, states: Sequence[review.State]) -> list[Question]:
+    async def askable(self, states: Sequence[review.State]) -> list[tuple[Question, Route]]:
         if not self._gate.enabled:
             return []
         questions = await review.unjudged(self._db.read, states)
         consented = await lineage.consented(self._db.read, (n for q in questions for n in (q.subject, q.other or 0)))
         questions = [q for q in questions if q.subject in consented and q.other in consented]
         permitted = {number for number in {q.project_id for q in questions} if await self._gate.permits(number)}
-        return [question for question in questions if question.project_id in permitted]
+        sql, model = self._db.read, self._gate.model
+        return [
+            (q, route)
+            for q in questions
+            if q.project_id in permitted and (route := await routes.of_lessons(sql, model, (q.subject, q.other or 0)))
+        ]
 
     async def step(self, states: Sequence[review.State], run_id: int | None = None) -> Counter[str]:
         """One call, about one project. Counts what came of it; empty if there was nothing to ask or nobody to ask."""
-        waiting = [] if self._gate.opens_at else await self.askable(states)
-        questions = [q for q in waiting if q.project_id == waiting[0].project_id][:PAIRS_PER_CALL]
+        askable = [] if self._gate.opens_at else await self.askable(states)
+        if not (waiting := [(q, route) for q, route in askable if self._gate.is_open(route.agent)]):
+            return Counter()
+        first, route = waiting[0]
+        questions = [q for q, its in waiting if (q.project_id, its) == (first.project_id, route)][:PAIRS_PER_CALL]
         ids = [number for question in questions for number in (question.subject, question.other or 0)]
         lessons = {o.id: o for o in await observations.get(self._db.read, EVERYWHERE, ids)}
-        if not questions or len(lessons) < len(set(ids)):
+        if len(lessons) < len(set(ids)):
             return Counter()
         pairs = [
             {"pair": number, "earlier": shown(lessons[q.subject]), "later": shown(lessons[q.other or 0])}
@@ -81,8 +90,9 @@ class Judge:
                 load_prompt("reconcile.md", self._db.home),
                 json.dumps(pairs, ensure_ascii=False),
                 _SCHEMA,
-                project_id=questions[0].project_id,
+                project_id=first.project_id,
                 purpose="reconcile",
+                route=route,
             )
         except Unavailable:  # the gate has reported why
             return Counter()

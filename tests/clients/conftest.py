@@ -18,9 +18,9 @@ class ObservedLab(Lab):
         super().__init__(clients, scratch)
         self.data = Home(self.home / ".local" / "share" / "observer")
 
-    def observer(self, *arguments, code=0):
+    def observer(self, *arguments, code=0, **variables):
         models = {"HF_HOME": str(CHECKOUT / ".cache" / "huggingface"), "HF_HUB_OFFLINE": "1"}
-        result = self.run([Path(sys.executable).with_name("observer"), *arguments], **models)
+        result = self.run([Path(sys.executable).with_name("observer"), *arguments], **models, **variables)
         assert result.returncode == code, result.stdout + result.stderr
         return result.stdout
 

@@ -122,8 +122,8 @@ def test_detection_offers_what_the_environment_allows_best_first(user_home):
     fake_claude.install()
     keys = dict.fromkeys(("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"), "made-up")
     offers = detect({"PATH": os.environ["PATH"], "CLAUDE_CODE_USE_BEDROCK": "1", "AWS_PROFILE": "work", **keys})
-    assert [offer.provider for offer in offers] == ["bedrock", "anthropic", "claude-cli", "litellm", "litellm"]
-    assert [offer.variables[0] for offer in offers[:3]] == ["AWS_PROFILE", "ANTHROPIC_API_KEY", "PATH"]
-    assert all("$" in offer.cost for offer in offers if offer.provider != "claude-cli")
+    assert [offer.provider for offer in offers] == ["agent", "bedrock", "anthropic", "litellm", "litellm"]
+    assert [offer.variables[0] for offer in offers[1:3]] == ["AWS_PROFILE", "ANTHROPIC_API_KEY"]
+    assert all("$" in offer.cost for offer in offers)
     assert "made-up" not in repr(offers)
     assert needed_variables(ModelConfig("litellm", "gemini/any"), keys) == ("GEMINI_API_KEY",)

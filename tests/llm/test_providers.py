@@ -85,7 +85,7 @@ async def test_the_command_runs_without_tools_hooks_session_or_a_stray_key(serve
     assert {"--safe-mode", "--no-session-persistence"} <= set(run["argv"])
     assert run["argv"][run["argv"].index("--tools") + 1] == ""
     assert "ANTHROPIC_API_KEY" not in run["environ"]
-    assert run["cwd"] == str(home.path / "worker") and not os.listdir(run["cwd"])
+    assert run["cwd"] == str(home.path / "worker" / "claude-code") and os.listdir(run["cwd"]) == [".git"]
 
 
 @pytest.mark.parametrize("is_error", [True, False])

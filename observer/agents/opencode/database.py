@@ -7,7 +7,7 @@ their creation, so a poll costs only what is new.
 
 import os
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from observer.records.codec import Json
 from observer.records.problems import ObserverError
 
 _TABLES = ("session", "message", "part", "session_v2", "session_message", "sqlite_master")
+_MODELS = (("message", "providerID", "modelID"), ("session_message", "model.providerID", "model.id"))
 _BUSY_SECONDS = 2
 _MAX_DEPTH = 20  # of subagents within subagents
 # By table: a row's number, id, time and session, then the part and its message as JSON.
@@ -61,6 +62,19 @@ def read_page(path: Path, marks: dict[str, str], waiting: list[str], limit: int)
             remedy = "If OpenCode wrote it, run `observer upgrade`."
             raise ObserverError(f"{path}: not an OpenCode database that observer knows ({error}). {remedy}") from error
         raise ObserverError(f"{path}: cannot be read ({error}). Check that OpenCode can open it.") from error
+
+
+def last_models(path: Path, session: str) -> list[str]:
+    """Those that answered lately, as provider/model and the latest first. With no `session`, in any."""
+    found = []
+    for table, *keys in _MODELS:
+        name = " || '/' || ".join(f"json_extract(CAST(data AS TEXT), '$.{key}')" for key in keys)
+        query = f"""SELECT time_created, {name} FROM {table} WHERE {"session_id =" if session else "'' ="} ?
+                    AND json_valid(CAST(data AS TEXT)) ORDER BY rowid DESC LIMIT 500"""
+        # A version has one table or both, and the tailer reports a store that cannot be read.
+        with suppress(sqlite3.Error), closing(_connect(path)) as connection:
+            found += [row for row in connection.execute(query, (session,)) if row[1]]
+    return list(dict.fromkeys(name for _, name in sorted(found, reverse=True)))
 
 
 def _connect(path: Path) -> sqlite3.Connection:

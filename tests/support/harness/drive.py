@@ -15,7 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -70,7 +70,7 @@ class Lab:
             folder.mkdir(parents=True)
         self.model = MockModel(self._respond, scratch / "requests.jsonl")
         self.clients = {name: CLIENTS[name](self.home, self.repo, self.model.url) for name in clients}
-        self._client_env = {name: client.configure() for name, client in self.clients.items()}
+        self.client_env = {name: client.configure() for name, client in self.clients.items()}
         for program in ("node", *(client.program for client in self.clients.values())):
             (scratch / "bin" / program).symlink_to((PROGRAMS / program).resolve(strict=True))
         (scratch / "bin" / "python3").symlink_to(Path(sys.executable).resolve())
@@ -82,6 +82,7 @@ class Lab:
             "LANG": "C.UTF-8",
             "TERM": "dumb",
         }
+        self.answer_observer: Callable[[Request], Reply] = lambda _: Reply(say="{}")
         self._turn: Json = {}
         self._cursor: dict[str, int] = {}
         (self.home / ".gitconfig").write_text("[user]\nname = Dev\nemail = dev@example.com\n")
@@ -93,6 +94,14 @@ class Lab:
 
     def __exit__(self, *exc: object) -> None:
         self.model.__exit__(*exc)
+
+    @contextlib.contextmanager
+    def without(self, name: str) -> Iterator[None]:
+        """Takes that client off PATH."""
+        link = self.home.parent / "bin" / self.clients[name].program
+        hidden = link.rename(link.with_suffix(".hidden"))
+        yield
+        hidden.rename(link)
 
     def move_to_new_repo(self, path: Path) -> None:
         self.repo = path
@@ -138,7 +147,7 @@ class Lab:
         self.client = self.clients[name]
         seen = len(self.model.requests)
         argv = turn.get("argv") or self.client.argv(turn["prompt"], turn.get("resume", False))
-        result = self.run([self.client.program, *argv], **self._client_env[name])
+        result = self.run([self.client.program, *argv], **self.client_env[name])
         result.requests = self.model.requests[seen:]
         result.steps_left = sum(len(self._steps(who)) - done for who, done in self._cursor.items())
         if "check" in turn:
@@ -150,6 +159,9 @@ class Lab:
         return list(script.get("steps", []))
 
     def _respond(self, request: Request) -> Reply:
+        if "<observer-request>" in request.user_text:
+            request.label = "observer"
+            return self.answer_observer(request)
         subagent = self._turn.get("subagent")
         who = "subagent" if subagent and subagent["prompt"] in request.user_text else "main"
         index, steps = self._cursor.get(who, 0), self._steps(who)
