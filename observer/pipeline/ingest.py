@@ -59,8 +59,12 @@ async def ingest(
                 skipped = (skipped + batch.skipped)[:MOST_COMPLAINTS_PER_FILE]
                 skipped_count += len(batch.skipped)
                 events = [event for event in batch.events if event.at >= since]
-                if batch.agent == cursor.AGENT.name and await _came_by_hooks(db, position.state.session):
-                    events = []
+                if batch.agent == cursor.AGENT.name:
+                    if await _came_by_hooks(db, position.state.session):
+                        events = []
+                    elif not (position.state.cwd or into) and (config.capture.exclude or config.capture.local_only):
+                        result.withheld += len(events)  # its folder is gone, and may have been one of those
+                        events = []
                 subagents.update(event.subagent for event in events)
                 closes_at = time.time() + rules.OPEN_CALL_SECONDS
                 async with db.write() as tx:

@@ -12,10 +12,12 @@ from observer import Memory
 from observer.agents import AGENTS
 from observer.capture.lines import zstd
 from observer.capture.tail import files_below
+from observer.config import save_settings
 from observer.pipeline.intake import Arrival, take_in
 from observer.pipeline.tailer import SILENT_TURNS
 from observer.records.events import Kind, Outcome
 from tests.agents.test_drift import record
+from tests.agents.test_users_words import PROMPTS
 from tests.support import RECORDED_REPO
 from tests.support.installed import eventually
 from tests.support.stories import Story, invoice_rounding
@@ -123,6 +125,16 @@ async def test_cursors_transcripts_are_history_unless_its_hooks_told_the_session
             await memory.backfill("2020-01-01")
         found = {session.id: (session.prompts, session.tool_calls) for session in await memory.sessions(project=repo)}
     assert found == {"old": (1, 1), "hooked": (1, 0)}
+
+
+async def test_a_cursor_transcript_of_an_excluded_folder_that_is_gone_is_not_read(home, user_home, repo):
+    path = user_home / ".cursor/projects/work-client-app/agent-transcripts/old.jsonl"
+    path.parent.mkdir(parents=True)
+    path.write_bytes(jsonl(*PROMPTS["cursor"]("Fix the export")))
+    save_settings(home, "capture", {"exclude": ["/work/client-app"]})
+    async with Memory(home) as memory:
+        assert (await memory.backfill("2020-01-01"))["events"] == 0
+        assert (await memory.ingest([path], project=repo))["events"] == 1
 
 
 def test_status_names_an_agent_that_ends_turns_and_yields_nothing(daemon, user_home, repo):
