@@ -9,7 +9,7 @@ from observer import __version__, client
 from observer.agents import AGENTS
 from observer.agents.wiring import Part, Site
 from observer.home import Home
-from observer.install import environment, launchers
+from observer.install import environment, gemini_trust, launchers
 from observer.install.canary import Canary
 from observer.install.clients import CLIENTS, TRUST_CODEX_HOOKS, Client
 from observer.install.codex_trust import untrusted_events
@@ -90,6 +90,9 @@ async def _settings(each: Client, site: Site) -> Check:
                 return Check(name, False, f"{'.'.join(path)} in {file} turns hooks off.", "Remove that setting.")
         if each.name == "codex" and (events := await untrusted_events(site, each.find_program(site.environ))):
             return Check(name, False, f"Codex does not trust these hooks: {', '.join(events)}.", TRUST_CODEX_HOOKS)
+        if each.name == "gemini" and not (trusted := gemini_trust.is_trusted(site, Path.cwd())):
+            detail = f"Gemini runs no hooks in {Path.cwd()} until it is trusted."
+            return Check(name, trusted is None, detail, "Start `gemini` there and trust it, with /permissions.")
     except ObserverError as error:
         return Check(name, False, str(error))
     return Check(name, True, "Through the plugin." if site.has_plugin else "All entries are in place.")
