@@ -20,11 +20,7 @@ NEEDS = {need.name: need for need in map(Requirement, PROJECT["dependencies"])}
 def test_no_pattern_repeats_a_group_possessively():
     """Python before 3.11.5 matches `(?:...)*+` wrongly. `(?>(?:...)*)` means the same, and works."""
     possessive = re.compile(r"(?<!\\)\)(?:[*+?]|\{[\d,{}]+\})\+")
-    sources = {
-        file: file.read_text(encoding="utf-8")
-        for file in (CHECKOUT / "observer").rglob("*.py")
-        if file.name != "requests.py"
-    }
+    sources = {file: file.read_text(encoding="utf-8") for file in (CHECKOUT / "observer").rglob("*.py")}
     assert [
         f"{file}: {line}" for file in sources for line in sources[file].split("\n") if possessive.search(line)
     ] == []
