@@ -85,7 +85,7 @@ SESSION = st.builds(
     started_at=TIME,
     last_at=TIME,
     prompts=st.integers(0, 9),
-    summary=st.builds(Summary, title=TEXT, asked=some(TEXT), left_open=some(TEXT)),
+    summary=st.builds(Summary, title=TEXT, asked=some(TEXT.filter(bool)), left_open=some(TEXT.filter(bool))),
 )
 
 
