@@ -188,7 +188,9 @@ class Reader(ABC):
             self.emit(open_calls.pop(next(iter(open_calls))))
 
     def take(self, call_id: str) -> Event | None:
-        return self.state.open_calls.pop(call_id, None)
+        """The call whose result has just come."""
+        call = self.state.open_calls.pop(call_id, None)
+        return call and copying.replace(call, ended_at=self.state.at)
 
     def abandon_calls(self) -> None:
         """Lets go of this thread's open calls."""

@@ -69,7 +69,7 @@ class Keeping:
         return self._entries(self._local_only, (event.cwd, *touched(event))) if self._local_only else set()
 
     async def admitted(self, tx: Sql, events: Sequence[Event]) -> list[Event]:
-        """The events that no pause covers, less every turn that touched something excluded.
+        """The events that overlap no pause, less every turn that touched something excluded.
 
         The whole turn goes because the request and the answer speak of what the call touched.
         """
@@ -81,7 +81,7 @@ class Keeping:
         return [
             event
             for event in events
-            if not any(start <= event.at < end for start, end in pauses)
+            if not any(start <= max(event.at, event.ended_at) and event.at < end for start, end in pauses)
             if not any(start <= event.at < end for start, end in barred.get((event.agent, event.session), ()))
         ]
 

@@ -79,8 +79,11 @@ def tidied(hook: HookEvent, place: Place) -> HookEvent:
     return replace(hook, prompt=hook.prompt and clean(typed).text, call=call)
 
 
-async def is_excluded(sql: Sql, config: Config, place: Place, cwd: str) -> bool:
-    return (await Keeping.load(sql, config)).excludes(cwd, place.project)
+async def withholds_any(tx: Sql, config: Config, calls: Sequence[Event]) -> bool:
+    """Whether one of these calls, which await their results, is to be kept out."""
+    keeping = await Keeping.load(tx, config)
+    places = [await place_in_session(tx, call.agent, call.session, call.cwd, call.branch) for call in calls]
+    return len(await keeping.admitted(tx, calls)) < len(calls) or keeping.excludes(*(each.project for each in places))
 
 
 async def _place(tx: Sql, keeping: Keeping, event: Event, into: Place | None) -> tuple[Place, Project | None]:

@@ -15,14 +15,13 @@ from pathlib import Path
 from observer.agents import AGENTS, Agent
 from observer.capture.tail import Batch, Position, files_below, read_batch
 from observer.config import Config
-from observer.pipeline.intake import Arrival, is_excluded, take_in
+from observer.pipeline.intake import Arrival, take_in, withholds_any
 from observer.pipeline.recurring import without_known_secrets
 from observer.pipeline.rewinds import Rewinds
 from observer.pipeline.rules import OPEN_CALL_SECONDS, SILENCE_SECONDS
 from observer.records import codec
 from observer.records.problems import ObserverError, Problem
 from observer.records.times import HOUR
-from observer.scoping import place_in_session
 from observer.store import episodes, meta, problems, transcripts
 from observer.store.database import Database
 from observer.store.sql import Sql, StoreError
@@ -189,7 +188,9 @@ class Tailer:
             if _is_fruitful(batch):
                 del self._silent_turns[agent.name]
                 await problems.clear(tx, f"capture:{agent.name}")
-            holds_back = await _holds_unwanted_call(tx, config, batch.position, is_hidden or paused_since is not None)
+            # A position keeps the calls that await a result, and those that are kept out must stay off the disk.
+            waiting = list(batch.position.state.open_calls.values())
+            holds_back = waiting and (is_hidden or paused_since is not None or await withholds_any(tx, config, waiting))
             if not holds_back:
                 await transcripts.save(tx, [read])
         if holds_back:
@@ -230,15 +231,6 @@ async def _judge_drift(tx: Sql, transcript: Transcript, agent: Agent) -> None:
     else:
         message = f"{transcript.path} is growing but yields no events; {agent.label} may have changed its format."
         await problems.report(tx, Problem(key, message, "Upgrade observer, which then reads the file again."))
-
-
-async def _holds_unwanted_call(sql: Sql, config: Config, position: Position, is_paused: bool) -> bool:
-    """A position keeps the calls that await a result, and those of a pause or an excluded project stay off the disk."""
-    for call in position.state.open_calls.values():
-        place = await place_in_session(sql, call.agent, call.session, call.cwd)
-        if is_paused or await is_excluded(sql, config, place, call.cwd):
-            return True
-    return False
 
 
 def _is_text(path: str) -> bool:

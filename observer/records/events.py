@@ -1,6 +1,6 @@
 """What happened in a session, in one form for all agents."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from observer.records.codec import Json
@@ -71,6 +71,7 @@ class Event:
     input: str = ""  # the command line, or the arguments that say what was asked
     intent: str = ""  # the agent's own description of the call
     outcome: Outcome | None = None
+    ended_at: float = field(default=0, compare=False)  # when its result came, if the transcript says; not stored
     exit_code: int | None = None
     files: tuple[str, ...] = ()  # read or changed, also through the shell
     edits: tuple[Edit, ...] = ()

@@ -76,6 +76,6 @@ async def _select(sql: Sql, condition: str, parameters: Sequence[Any]) -> list[E
 
 def _body(event: Event) -> str:
     fields = codec.stated(event)
-    for name in _BESIDE_THE_BODY:
+    for name in (*_BESIDE_THE_BODY, "ended_at"):
         fields.pop(name, None)
     return codec.dumps(fields)

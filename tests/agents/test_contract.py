@@ -58,6 +58,7 @@ def test_the_same_work_gives_the_same_story(name, tmp_path):
     assert texts(events, Kind.PROMPT) == ["The webhook test is flaky in CI. Please fix it and commit."]
     assert story(calls) == [failed, edited, failed, edited, failed, passed, edited, passed]
     assert len(calls) == 14
+    assert calls[0].ended_at > calls[0].at
     assert (calls[0].input, calls[0].exit_code) == (TEST, 1)
     assert "TimeoutError" in calls[0].text
     assert [(Path(edit.path).name, edit.line, edit.removed, edit.added) for call in calls for edit in call.edits][

@@ -8,6 +8,7 @@ import pytest
 
 from observer import Memory
 from observer.records.problems import ObserverError
+from observer.records.times import to_iso
 from observer.store import choices
 from observer.upkeep.backups import restore
 from tests.support.stories import Story
@@ -68,3 +69,12 @@ async def test_forgetting_a_project_with_a_session_dated_ahead_keeps_out_that_an
     await memory.corrections.forget(await memory.scope(repo), project=True)
     await ingest(memory, ahead, Story(repo, at=time.time()).user("We use Wombat.").answer("OK."))
     assert files_holding(memory.home, "wombat") and not files_holding(memory.home, "quixote")
+
+
+@pytest.mark.parametrize("seconds", [5, 500], ids=["ends within it", "outlasts it"])
+async def test_a_pause_keeps_out_the_result_of_a_call_that_began_before_it(memory, repo, seconds):
+    story = Story(repo, at=START).user("Tail the Wombat log.").run("make logs", "Quixote is laid off", code=1)
+    story.records[-1]["timestamp"] = to_iso(story.at + seconds)
+    await pause(memory, story.at + 1, story.at + 60)
+    await ingest(memory, story.wait(600).run("make test", "Numbat passed").answer("Done."))
+    assert files_holding(memory.home, "numbat") and not files_holding(memory.home, "quixote")

@@ -90,6 +90,16 @@ async def test_a_turn_that_is_read_piece_by_piece_is_taken_back_and_can_be_read_
     assert [session.prompts for session in await memory.sessions(project=EVERYWHERE)] == [2]
 
 
+async def test_a_call_on_an_excluded_file_stays_off_the_disk_while_it_runs(memory, client, user_home):
+    await listing(memory, "exclude", str(client))
+    await follow(memory)
+    story = TOUCHES["an edit"](Story(client.parent, at=time.time()).user("Fix the payout"))
+    story.records.pop()
+    story.save(user_home / ".claude")
+    await follow(memory)
+    assert files_holding(memory.home, "zanzibar") == []
+
+
 async def test_naming_or_listing_an_excluded_folder_keeps_nothing_out(memory, client):
     await listing(memory, "exclude", str(client))
     await ingest(memory, Story(client.parent).user("What is here?").run("ls", "client\nshop").answer("Two projects."))

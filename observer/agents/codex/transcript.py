@@ -26,6 +26,7 @@ from observer.agents.values import (
     mappings,
     parse,
     prose,
+    seconds,
     string,
     strings,
 )
@@ -122,7 +123,7 @@ class CodexReader(Reader):
 
     def _message(self, kind: str, payload: Json) -> None:
         if kind == "item_completed":
-            self._item(mapping(payload.get("item")))
+            self._item(mapping(payload.get("item")), seconds(payload.get("started_at_ms")) or self.state.at)
         elif kind == "agent_message":
             self._reply(string(payload.get("message")), payload.get("phase"))
         elif kind in _WORDS:
@@ -171,7 +172,7 @@ class CodexReader(Reader):
             exited = _EXIT.match(header)
             self.emit(calls.answered(call, output.strip(), exit_code=int(exited[1]) if exited else None))
 
-    def _item(self, item: Json) -> None:
+    def _item(self, item: Json, began: float) -> None:
         kind = item.get("type")
         if kind == "UserMessage":
             self.state.marks["items"] = "yes"
@@ -188,12 +189,12 @@ class CodexReader(Reader):
                 self._words(Kind.THOUGHT, text)
         elif kind in ("CommandExecution", "FileChange", "McpToolCall"):
             self.state.marks["items"] = "yes"
-            self._call_item(item)
+            self._call_item(item, began)
 
-    def _call_item(self, item: Json) -> None:
+    def _call_item(self, item: Json, began: float) -> None:
         call_id = string(item.get("id"))
         call = self.take(call_id)
-        event = self.event(Kind.CALL, call_id)
+        event = replace(self.event(Kind.CALL, call_id), at=began, ended_at=self.state.at)
         if item["type"] == "CommandExecution":
             call = call or calls.run_in(calls.asked(event, "exec_command", item), string(item.get("cwd")))
             output = string(item.get("aggregated_output"))

@@ -6,12 +6,13 @@ project's folder: the first comes from a hook or the next prompt, the second fro
 
 import hashlib
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from observer.agents import calls
 from observer.agents.gemini.results import finish
 from observer.agents.reader import Reader
-from observer.agents.values import embedded, first, mapping, mappings, prose, string, without_tag
+from observer.agents.values import embedded, first, mapping, mappings, prose, seconds, string, without_tag
 from observer.files import read_text
 from observer.records.codec import Json
 from observer.records.events import Kind
@@ -92,6 +93,7 @@ class GeminiReader(Reader):
             self.hold(call_id, call)
             return
         self.take(call_id)
+        call = replace(call, ended_at=seconds(entry.get("timestamp")) or 0)
         if status == "cancelled":
             self.emit(calls.rejected(call))
             return

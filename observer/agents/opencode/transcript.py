@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from observer.agents import calls, edits
 from observer.agents.reader import MAX_OPEN_CALLS, REWINDABLE, Reader
-from observer.agents.values import first, integer, mapping, mappings, prose, string, strings
+from observer.agents.values import first, integer, mapping, mappings, prose, seconds, string, strings
 from observer.records.codec import Json, digest
 from observer.records.events import Action, Edit, Event, Kind, Rewind
 from observer.records.times import HOUR
@@ -89,7 +89,7 @@ class OpenCodeReader(Reader):
         state.marks.pop(_WAITING + part_id, None)
         text = string(part.get("text"))
         if kind == "tool":
-            self._call(part_id, part)
+            self._call(part_id, part, seconds(times.get("end") or message_times.get("completed")) or 0)
         elif kind == "step-start":
             self._give_up_waiting()
         elif kind == "step-finish" and part.get("reason") not in ("tool-calls", "unknown"):
@@ -104,7 +104,7 @@ class OpenCodeReader(Reader):
         else:
             self.say(Kind.MESSAGE if kind == "text" else Kind.THOUGHT, digest(state.at, text), text)
 
-    def _call(self, part_id: str, part: Json) -> None:
+    def _call(self, part_id: str, part: Json, ended_at: float) -> None:
         progress, call_id = mapping(part.get("state")), string(part.get("callID"))
         event = self.event(Kind.CALL, call_id if len(call_id) >= _SHORTEST_UNIQUE_ID else part_id)
         call = ask(event, string(part.get("tool")), mapping(progress.get("input")))
@@ -113,6 +113,7 @@ class OpenCodeReader(Reader):
             self.hold(part_id, call)
             return
         self.take(part_id)
+        call = replace(call, ended_at=ended_at)
         output = first(progress, "error", "output")
         metadata = mapping(progress.get("metadata"))
         self.emit(call := finish(call, output, metadata, failed=progress["status"] == "error"))
