@@ -8,7 +8,6 @@ import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -43,16 +42,6 @@ class CaptureConfig:
     exclude: tuple[str, ...] = ()
     local_only: tuple[str, ...] = ()
     keep_events_days: int = 90
-
-
-def covers(patterns: Iterable[str], path: str) -> bool:
-    """Whether `path` is at or beneath one of the folders of `exclude` or `local_only`, which may hold wildcards."""
-    for pattern in patterns:
-        written = os.path.expanduser(pattern).rstrip("/")
-        for folder in {written, os.path.realpath(written)}:
-            if f"{path}/".startswith(f"{folder}/") or fnmatchcase(f"{path}/", f"{folder}/*"):
-                return True
-    return False
 
 
 def unclear_folders(capture: CaptureConfig) -> list[Problem]:

@@ -13,6 +13,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from observer.capture.keeping import is_local_only
 from observer.capture.redact import redact
 from observer.config import AGENT_COMMANDS, Config
 from observer.home import Home
@@ -22,7 +23,7 @@ from observer.llm.worker import Worker
 from observer.records.codec import Json
 from observer.records.problems import Problem
 from observer.records.times import DAY, HOUR, MINUTE, to_day, to_iso
-from observer.store import meta, problems, projects, spend
+from observer.store import meta, problems, spend
 from observer.store.database import Database
 from observer.store.spend import Spend
 from observer.store.sql import Sql
@@ -89,7 +90,7 @@ class Gate:
         """Whether this project's text may go to the chosen model. None stands for the global observations."""
         if project_id is None or catalog.is_local(self.model):
             return True
-        return not await projects.is_local_only(self._db.read, self._config, project_id)
+        return not await is_local_only(self._db.read, self._config, project_id)
 
     async def ask(
         self,

@@ -1,12 +1,10 @@
 """Projects, and the paths that they are known by."""
 
-import os
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from observer.config import Config, covers
 from observer.records import codec
 from observer.records.sessions import Project
 from observer.store.sql import EACH, Row, Sql, listed, parsed
@@ -122,15 +120,6 @@ async def drop_alias(tx: Sql, path: str) -> None:
 
 async def last_active(sql: Sql, project_id: int) -> float:
     return await sql.value("SELECT max(last_at) FROM sessions WHERE project_id = ?", (project_id,)) or 0
-
-
-async def is_local_only(sql: Sql, config: Config, project_id: int) -> bool:
-    """Whether its text must stay on this machine. What was captured before a project was excluded stays, too."""
-    patterns = config.capture.local_only + config.capture.exclude
-    known = await aliases(sql, project_id) if patterns else []
-    # Lessons are not kept apart by folder, so a local_only folder within the project holds all of it back.
-    within = (os.path.realpath(os.path.expanduser(folder)) for folder in config.capture.local_only)
-    return any(covers(patterns, path) for path in known) or any(covers(known, folder) for folder in within)
 
 
 async def sizes(sql: Sql) -> dict[int, tuple[int, int, float | None]]:
