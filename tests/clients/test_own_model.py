@@ -112,3 +112,17 @@ def test_an_agent_distils_its_own_session_in_isolation(lab_with, teacher, tmp_pa
     assert lab.run(["git", "revert", "--no-edit", "HEAD"]).ok
     thursday = lab.finish(learner, THURSDAY)
     assert thursday.first_seen(TITLE) and "ops@shop for $0" in after_the_failure(thursday)
+
+
+@pytest.mark.parametrize(("name", "ignored"), [("claude-code", "--safe-mode"), ("codex", "features.hooks=false")])
+def test_a_version_that_would_run_hooks_is_not_used(lab_with, name, ignored):
+    lab = lab_with(name, install=False)
+    program = lab.home.parent / "bin" / lab.clients[name].program
+    real, instead = str(program.resolve()), "--verbose" if name == "claude-code" else "notify=[]"
+    program.unlink()
+    arguments = f"[{instead!r} if each == {ignored!r} else each for each in sys.argv]"
+    program.write_text(f"#!/usr/bin/env python3\nimport os, sys\nos.execv({real!r}, {arguments})\n")
+    program.chmod(0o755)
+    printed = lab.observer("install", "--provider", "agent", "--no-backfill", "--json", code=1, **lab.client_env[name])
+    assert "it ran a hook" in json.loads(printed)["failures"][0]
+    assert lab.model.requests == []

@@ -19,6 +19,7 @@ from observer.llm.calls import Call, Fault, Reply, Route
 from observer.records.codec import Json
 
 NEAR_LIMIT_PERCENT = 80
+_STAGED = "OBSERVER_REHEARSAL"
 _HEAD_LINES = 30
 _TAIL_BYTES = 200_000
 _FEATURES = (
@@ -73,7 +74,9 @@ class Codex(Command):
         }
         settings = [*_SETTINGS, f"mcp_servers={{{off}}}"]
         settings += [f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in chosen.items() if value]
-        flags = ("exec", "--json", "--ephemeral", "--skip-git-repo-check", "-s", "read-only")
+        flags = ["exec", "--json", "--ephemeral", "--skip-git-repo-check", "-s", "read-only"]
+        if site.environ.get(_STAGED) == str(self.folder(site.environ)):  # as a real user has trusted their hooks
+            flags.append("--dangerously-bypass-hook-trust")
         output, errors = self.run([*flags, *(part for each in settings for part in ("-c", each)), "-"], site, call.user)
         reply = Reply()
         for record in command.records(output):
@@ -136,7 +139,7 @@ class Codex(Command):
         hook = [{"hooks": [{"type": "command", "command": shlex.join(bait.command)}]}]
         write(home / "hooks.json", {"hooks": {"SessionStart": hook, "UserPromptSubmit": hook}})
         command.skill(home, bait)
-        return {"CODEX_HOME": str(home)}
+        return {"CODEX_HOME": str(home), _STAGED: str(home)}
 
     def _config(self, environ: Environ) -> Json:
         file = self.folder(environ) / "config.toml"
