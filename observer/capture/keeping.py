@@ -39,6 +39,7 @@ class Keeping:
         self._chosen = chosen
         self._restricted = chosen.restricted
         self._known = known
+        self._roots = {*known, *(root for seen in chosen.restricted for root in seen.worktrees)}
         self._checkouts: dict[str, tuple[str, set[str]]] = {}
         self._met: dict[str, Place] = {}
         self._remembered: list[Sighting] = []
@@ -144,7 +145,7 @@ class Keeping:
     def _names(self, path: str) -> set[str]:
         written = normalise(path)
         real = _real(written)
-        folder = real if os.path.isdir(real) or real in self._known else os.path.dirname(real)
+        folder = real if os.path.isdir(real) or real in self._roots else os.path.dirname(real)
         if folder not in self._checkouts:
             self._checkouts[folder] = self._checkout(folder)
         root, others = self._checkouts[folder]
@@ -168,12 +169,7 @@ class Keeping:
         return place.worktree, others
 
     def _sightings(self, place: Place) -> list[Sighting]:
-        # Asking git costs a process, and is needed only for a repository that has left its place.
-        return [
-            seen
-            for seen in self._restricted
-            if repository.is_same(seen, place, by_history=not os.path.isdir(seen.path))
-        ]
+        return [seen for seen in self._restricted if _is_again(seen, place)]
 
     def _reaches(self, root: str) -> bool:
         entries = self._exclude | self._local_only
@@ -187,13 +183,14 @@ class Keeping:
                 found.append(new)
         for place in self._met.values():
             for index, seen in enumerate(found):
-                if repository.is_same(seen, place, by_history=False):
+                if _is_again(seen, place):
                     now = repository.sight(place, seen)
                     found[index] = replace(
                         seen,
                         remote=seen.remote or now.remote,
                         commits=seen.commits or now.commits,
-                        worktrees=now.worktrees,
+                        # A later name or a clone may be gone too by the time its sessions are read again.
+                        worktrees=tuple(sorted({*now.worktrees, place.project} - {seen.path})),
                     )
         return tuple(found)
 
@@ -237,6 +234,11 @@ async def is_local_only(sql: Sql, config: Config, project_id: int) -> bool:
 def covers(entries: Iterable[str], path: str) -> bool:
     """By this spelling of the path alone."""
     return any(_covers(spelling, path) for spelling in _spelt(entries))
+
+
+def _is_again(seen: Sighting, place: Place) -> bool:
+    # Asking git costs a process, and is needed only for a repository that has left its place.
+    return repository.is_same(seen, place, by_history=not os.path.isdir(seen.path))
 
 
 def _spelt(entries: Iterable[str]) -> dict[str, str]:

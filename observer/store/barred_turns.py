@@ -29,7 +29,10 @@ async def prompt_times(sql: Sql, agent: str, session: str) -> list[float]:
 
 async def bar(tx: Sql, agent: str, session: str, turn: Turn, until: float) -> None:
     """Also takes back what was stored of the turn, as far as it has not been distilled."""
-    await tx.run("INSERT OR IGNORE INTO barred_turns VALUES (?, ?, ?, ?, ?)", (agent, session, *turn))
+    await tx.run(
+        "INSERT OR IGNORE INTO barred_turns (agent, session, since, touched_at, entry) VALUES (?, ?, ?, ?, ?)",
+        (agent, session, *turn),
+    )
     taken = await tx.all(
         f"""DELETE FROM events WHERE thread_id IN ({_THREADS}) AND episode_id IS NULL AND at >= ?3 AND at < ?4
             RETURNING kind = 'prompt', kind = 'call', outcome IS 'failed', thread_id""",

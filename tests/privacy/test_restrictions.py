@@ -67,6 +67,7 @@ async def test_a_turn_that_touches_an_excluded_project_stays_out_and_the_others_
     (session,) = await memory.sessions(project=EVERYWHERE)
     assert (files_holding(memory.home, "zanzibar"), session.prompts) == ([], 2)
     assert files_holding(memory.home, "wombat") and files_holding(memory.home, "numbat")
+    assert await memory.upkeep.backup()  # which checks the database
 
 
 async def test_a_turn_that_is_read_piece_by_piece_is_taken_back_and_can_be_read_once_that_is_lifted(
@@ -140,6 +141,16 @@ async def test_an_exclusion_follows_the_repository_also_without_the_database(hom
         await ingest(memory, said(moved / "secret", 1, "We decided to sell the Quixote unit."))
         await ingest(memory, said(make_repo(moved.with_name("blog"), {"a": "b"}), 2, "We use Wombat."))
     assert files_holding(home, "wombat") and not files_holding(home, "quixote")
+
+
+@pytest.mark.parametrize("how", ["renamed", "moved to another disk", "cloned"])
+async def test_work_under_a_later_name_stays_out_when_that_is_gone_too(memory, client, how):
+    await listing(memory, "exclude", str(client))
+    story = said(moved := elsewhere(client, how), 1, "We decided to sell the Quixote unit.")
+    await ingest(memory, story)
+    shutil.rmtree(moved)
+    await ingest(memory, story)
+    assert files_holding(memory.home, "quixote") == []
 
 
 @pytest.mark.parametrize("entry", ["~/work/client", "~/work"])

@@ -22,8 +22,8 @@ CREATE TABLE barred_turns (
     agent TEXT NOT NULL,
     session TEXT NOT NULL,
     since REAL NOT NULL,
-    touched_at REAL NOT NULL,
     entry TEXT NOT NULL,
+    touched_at REAL NOT NULL,  -- after the key's columns, or SQLite 3.40's integrity check takes it for NULL
     PRIMARY KEY (agent, session, since, entry)
 ) WITHOUT ROWID;
 
