@@ -117,6 +117,7 @@ class Work:
 class Note:
     works: list[Work] = field(default_factory=list)  # the last is in hand
     remark: str = ""  # what the agent last said, until an edit or a check follows
+    draft: str = ""  # what it last wrote to a scratch file, which may be a commit's message
     setbacks: list[Setback] = field(default_factory=list)
     edited: bool = False  # there are edits that no commit has taken yet
     stashed: bool = False  # changes are set aside, so that checks say nothing about them

@@ -195,3 +195,11 @@ def test_a_plan_that_gives_a_reason_is_kept_once_it_is_carried_out(motive, carri
         story.edit("cart.py", "    return round(price)", "    return price").run(CHECK, "1 passed")
     lessons = learn(story.answer("Done.")).lessons.values()
     assert [(each.title, each.why) for each in lessons] == [("Round totals once, at the end", MOTIVE)] * kept
+
+
+@pytest.mark.parametrize("by_shell", [False, True])
+def test_a_description_is_read_from_its_file_and_its_section_on_the_cause_comes_first(by_shell):
+    story, text = edited(), f"## Summary\n- Touch auth.py\n\n## Root cause\n{BODY}\n"
+    story.run(f"cat > /tmp/pr.md <<'EOF'\n{text}EOF") if by_shell else story.write("/tmp/pr.md", text)
+    [lesson] = learn(story.run(f"gh pr create --title '{SUBJECT}' --body-file /tmp/pr.md")).lessons.values()
+    assert (lesson.title, lesson.why) == (SUBJECT, BODY.replace("\n", " "))

@@ -36,9 +36,10 @@ DEPENDENT = _pattern(
 LEANS = _pattern(
     r"""^(?:it|its|this|that|these|those|they|there|here|both|also|and|but|so|now|then|just|only|still|what|how|
     exactly|actually|clear|two|three|same|in|on|at|with|from|during|not|line|well|twofold|currently|fixed|looking|
-    \w+ly \w+ing|warning|their|
-    the (?:same|test|issue|problem|bug|code|function|error is|old|fix))\b|^\W\d|
-    \b(?:i|my|me|you|your|above|below|lines? \d+|this \w+|step \d)\b|\bit$""",
+    \w+ly \w+ing|warning|their|each|note|some|
+    - |
+    the (?:same|test|issue|problem|bug|code|function|error is|old|(?:\w+ )?fix))\b|^\W\d|
+    \b(?:i|my|me|you|your|above|below|those|lines? \d+|this \w+|step \d)\b|\bit$""",
     yes="it was never set",
     no="the flag was never set",
 )
@@ -61,6 +62,7 @@ CAUSE = _pattern(
     r"""(?:^|[.!:,—–-] ?|\b(?:so|and|but) )(?:here's |(?:i )?(?:found|see) )?(?:the )?
     (?:(?:real|actual|root|underlying|core) )*(?:cause|culprit|problem|issue|bug)(?: here)?
     (?: (?:is|was|turned out to be)(?: clear(?: now)?[.:]?)?(?: that\b|:|(?= )|$)|:| [—–-] |[.!]$)\s*|^found it[.!:]\s*|
+    ^the key insight (?:is|was)(?: that|:) |
     (?:根因|根本原因|原因)(?:是|は|[:：])\s*|\b(?:ursache(?: war| ist|:)|la causa (?:era|es|fue)(?: que)?|
     la cause (?:était|est)(?: que)?|причина(?: в том, что|:))[,:]?\s*""",
     yes="The root cause was that prices were floats.",
@@ -76,7 +78,17 @@ MOTIVE_HEADING = _pattern(
     r"^(?:the )?(?:context|background|problem|motivation|why|root cause|背景|問題|问题)\b", yes="Context", no="Steps"
 )
 LABEL = _pattern(r"^(?:implementation )?plan ?[:：—–-] ?", yes="Plan: Round once", no="Plan the release")
-LINE_NUMBER = _pattern(r" \(lines? [\d, –-]+\)| (?:at|on|in) lines? \d[\d–-]*", yes="f (line 4)", no="one line")
+PLACE = _pattern(
+    r" \(lines? [\d, –-]+\)| (?:at|on|in) (?:lines? \d[\d–-]*|`?[\w/.-]+\.\w+:\d[\d–-]*`?)",
+    yes="parse in cart.py:40 rounds",
+    no="one line",
+)
+PAST = _pattern(
+    r"\b(?:was|were) (?:\w+ly |only |being |not |never )?\w+(?:ed|ing)\b|\b(?:was|were|did|could)n't\b|^previously",
+    yes="It was caching the cart.",
+    no="It caches the cart.",
+)
+PURPOSE = _pattern(r"\bso\b|\binstead of\b|\brather than\b", yes="Round once so totals agree", no="Round once")
 REMEDY = _pattern(
     r"^(?:the )?(?:fix|solution|修法|修正|修復)(?: applied)?(?: is(?! correct)| was|[:：]|$)|(?<=[\w`] )now \w\w",
     yes="It now returns a Decimal.",
@@ -112,7 +124,7 @@ REASON = _pattern(
     no="Add a flag and update the docs.",
 )
 CHORE = _pattern(
-    r"""^(?:docs?|style|release|bump|merge|wip|fixup|squash)\b|\((?:red|green)\)|
+    r"""^(?:docs?|style|release|bump|merge|wip|fixup|squash|rename|tests?)\b|\((?:red|green)\)|
     \b(?:typos?|lint\w*|feedback|nits|polish|readme|changelog|after rebase|add \w* ?tests|
     address\b.*\b(?:review|comments?))\b""",
     yes="docs: describe the cache",

@@ -69,13 +69,15 @@ def _said(note: Note, message: Event, *, final: bool) -> None:
         work.answer = summary.opening(text, MAX_ANSWER)
     work.recalled |= bool(english.RECALLS.search(text))
     # Once it has begun to edit, a remark is more likely about the agent's own new code than about the problem.
-    if final or not (work.cause and lessons.standing(work)) or any(each.found for each in work.failing):
-        work.cause = explanations.stated_cause(message, final=final, proved=bool(work.fixed)) or work.cause
+    if final or not lessons.standing(work) or any(each.found for each in work.failing):
+        cause = explanations.stated_cause(message, final=final, proved=bool(work.fixed), checked=bool(work.passed))
+        work.cause = cause or work.cause
 
 
 def _called(note: Note, call: Event) -> dict[str, Draft]:
     note.work.recalled |= call.action is Action.MEMORY
     note.work.looked |= call.action is not Action.MEMORY
+    note.draft = explanations.drafted(call) or note.draft
     if call.edits and call.outcome is not Outcome.FAILED:
         _take_up_cause(note, call)
         attempts.edited(note, call)
@@ -124,7 +126,8 @@ def _wrote(note: Note, call: Event, commit: str) -> dict[str, Draft]:
             for attempt in work.attempts:
                 attempt.committed = True
     found = {}
-    for words in explanations.written(call):
+    for words in explanations.written(call, note.draft):
+        note.draft = ""
         own = [work for work in waiting if not work.message and (len(waiting) == 1 or _tells_of(words, work.cause))]
         if own and lessons.standing(own[0]):
             own[0].message = words

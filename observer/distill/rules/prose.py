@@ -79,6 +79,7 @@ def title(sentence: str) -> str:
     comma = _masked(bare, _CODE).find(", ") if english.DEPENDENT.match(bare) else 0
     starts = [start for start in _beginnings(bare) if comma >= 0 and len(start) > comma + MIN_TITLE // 2]
     starts += _beginnings(bare[comma + 2 :]) if comma > 0 else []
+    starts = [start for start in starts if not english.LEANS.match(start)]
     for start in (whole, bare, *(start for start in starts if len(start.encode(errors="replace")) >= MIN_TITLE)):
         if len(text := capitalised(start).replace("`", "").rstrip(", ")) <= MAX_TITLE:
             return text

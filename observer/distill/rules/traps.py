@@ -23,6 +23,7 @@ MAX_COMMAND = 220
 _AROUND = re.compile(r"^(?:\s*cd \S+\s*(?:&&|;))*\s*|\s+2>&1|\s*\|\s*(?:tail|head|grep)\b[^|;&\n]*")
 _JOINS = re.compile(r"\s*(?:&&|;|\n)\s*")
 _VARIABLE = re.compile(r"(?<![\w-])[A-Z][A-Z_\d]+=")
+_SETTING = re.compile(r"(?:\b(?:env|export) )?(?<![\w-])[A-Z][A-Z_\d]+=\S* *")
 _SETS_UP = re.compile(r"\b(?:install|sync|ci|rm|kill|chmod|trust|allow|config|start|up|download)\b")
 _SKIPS_CHECKS = re.compile(r"--no-verify|--force\b|\|\| *(?:true|echo)|2>/dev/null|\bsudo\b|git (?:stash|checkout)")
 
@@ -70,7 +71,8 @@ def _way_round(setback: Setback, worked: str) -> str:
     is_barred = english.SURROUNDINGS.search(setback.failure.symptom)
     variables = [name[:-1] for name in _VARIABLE.findall(worked) if name not in failed]
     if variables and (is_barred or len(setback.between) <= 2):
-        return f"set {' and '.join(list(dict.fromkeys(variables))[:2])}"
+        besides = _way_round(setback, _SETTING.sub("", worked))
+        return f"set {' and '.join(list(dict.fromkeys(variables))[:2])}{', and ' * bool(besides)}{besides}"
     old, new = _part(failed, failed), _part(worked, failed)
     if old == new:
         first = [*setback.between, *filter(None, _JOINS.split(worked.partition(new)[0]))]
@@ -80,6 +82,8 @@ def _way_round(setback: Setback, worked: str) -> str:
     is_launched_otherwise = before[0] != after[0] and setback.failure.check == failures.check_key(worked) != ""
     if not (is_barred or (is_launched_otherwise and not setback.between)):
         return ""
+    if before[:3] == after[:3] and not set(after) - set(before):
+        return ""  # it was only asked to do less
     if before[-len(after) :] == after:
         return f"leave out {before[0]}"
     if before[0] in after[1:]:
