@@ -11,6 +11,7 @@ from observer.records.events import PLAN, Event, Kind
 MAX_CALLS = 60
 MAX_CHARACTERS = 40_000
 MIN_PASSAGE = 12  # characters; nobody looks for a session by "yes please"
+MIN_REMARK = 160  # bytes; a shorter one mostly announces the next call
 
 
 def split(events: Sequence[Event], *, flush: bool) -> list[list[Event]]:
@@ -49,16 +50,20 @@ def answers(events: Sequence[Event]) -> list[Event]:
 
 
 def passages(events: Sequence[Event]) -> list[Event]:
-    """The prompts, plans and final answers worth indexing. A subagent's words are left to its parent's answer."""
+    """The prompts, plans, answers and longer remarks, to index. A subagent's words are left to its parent's answer."""
     final = {event.uid for event in answers(events)}
     return [
         event
         for event in events
-        if (event.kind is Kind.PROMPT or event.tool == PLAN or event.uid in final)
+        if (event.kind is Kind.PROMPT or event.tool == PLAN or event.uid in final or _says_much(event))
         and not event.subagent
         # In bytes, because a few characters of an unspaced script already say something.
         and len(event.text.strip().encode(errors="replace")) >= MIN_PASSAGE
     ]
+
+
+def _says_much(event: Event) -> bool:
+    return event.kind is Kind.MESSAGE and len(event.text.encode(errors="replace")) >= MIN_REMARK
 
 
 def _size(event: Event) -> int:
