@@ -12,7 +12,7 @@ Remove = Callable[[str], str]
 
 _OF_SESSION = "(SELECT t.id FROM threads t JOIN sessions s ON s.row = t.session_row WHERE s.id = ?)"
 # The table, its column of text or JSON, and the column that names the thread.
-_TEXTS = (("events", "body", "thread_id"), ("episodes", "note", "thread_id"), ("threads", "note", "id"))
+_TEXTS = (("events", "body", "thread_id"), ("threads", "note", "id"))
 
 
 async def fingerprints(sql: Sql, session: str) -> set[str]:

@@ -46,6 +46,11 @@ def test_episodes_do_not_depend_on_how_events_arrive(shapes, piece):
     assert [event for episode in closed for event in episode] + waiting == events
 
 
+def test_a_longer_remark_between_calls_is_a_passage():
+    remark = "The cart is rebuilt from the cookie on every request, and the cookie holds only ids. " * 2
+    assert [event.text for event in passages(Story().say(remark).run("ls").events)] == [remark]
+
+
 def test_passages_are_the_prompts_and_answers_that_say_something():
     story = Story().user("Where is the cart stored?").say("Looking at the models first.").run("ls")
     story.answer("In the session cookie.").user("ok").answer("Done.").user("购物车在哪")
