@@ -2,7 +2,7 @@
 
 TYPE_CHECKING = False  # importing `typing` would cost the MCP relay and the CLI start-up time
 if TYPE_CHECKING:
-    from observer.memory import Memory
+    from observer.memory.facade import Memory
 
 __all__ = ["Memory"]
 __version__ = "0.1.1"
@@ -10,7 +10,7 @@ __version__ = "0.1.1"
 
 def __getattr__(name: str) -> object:
     if name == "Memory":
-        from observer.memory import Memory
+        from observer.memory.facade import Memory
 
         return Memory
     raise AttributeError(f"module 'observer' has no attribute {name!r}")

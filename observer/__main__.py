@@ -37,12 +37,12 @@ def _run(arguments: list[str]) -> None:
         raise UsageError("An argument is not valid UTF-8. Check the terminal's encoding, or rename the file.")
     if arguments == ["mcp"]:
         from observer import relay
-        from observer.home import Home
+        from observer.store.home import Home
 
         relay.main(str(Home.locate().path))
     elif arguments == ["daemon"]:
         from observer.daemon.main import run
-        from observer.home import Home
+        from observer.store.home import Home
 
         run(Home.locate())
     else:

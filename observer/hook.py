@@ -1,7 +1,7 @@
 """The hook: `python -I -S hook.py HOME AGENT EVENT` passes its input to the daemon and prints the answer.
 
 Whatever is broken, it exits 0 by its deadline and prints a whole answer or nothing. It is compiled on every run and
-agents wait for it, so it imports only what is built in; what a stopped daemon calls for is in `observer.wake`.
+agents wait for it, so it imports only what is built in; what a stopped daemon calls for is in `observer.memory.wake`.
 """
 
 import _signal  # type: ignore[import-not-found]
@@ -47,7 +47,7 @@ def main(home: str, agent: str, event: str) -> None:
         status, answer = exchange(home, target, payload)
     except OSError:
         sys.path.append(__file__.rsplit("/", 2)[0])
-        from observer import wake
+        from observer.memory import wake
 
         wake.spool(home, agent, event, payload)
         if not is_start:

@@ -17,8 +17,9 @@ from urllib.parse import quote_from_bytes, unquote, urlsplit
 if __name__ == "__main__":
     sys.path.append(os.path.dirname(os.path.dirname(__file__)))
 
-from observer import __version__, wake
+from observer import __version__
 from observer.hook import exchange
+from observer.memory import wake
 
 ANSWER_WITHIN_SECONDS = 25.0  # clients give up on a server after 30 s
 LAST_ANSWERS_WITHIN_SECONDS = 8.0  # once the input has ended

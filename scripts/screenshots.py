@@ -14,10 +14,10 @@ from pathlib import Path
 
 from playwright.sync_api import Browser
 
-from observer import demo
+from observer.cli import demo
 from observer.cli.view import sign_in_link
-from observer.home import Home
-from observer.memory import Memory
+from observer.memory.facade import Memory
+from observer.store.home import Home
 from tests.support import CHECKOUT
 from tests.support.browsers import PHONE, WIDE, chromium, walk
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from observer.home import Home
+from observer.store.home import Home
 from tests.support import CHECKOUT
 from tests.support.daemons import Daemon
 from tests.support.offline import sitecustomize as offline

@@ -4,8 +4,8 @@ import tomllib
 
 import pytest
 
-from observer.config import Config, load_config, save_settings
 from observer.records.problems import ObserverError
+from observer.store.config import Config, load_config, save_settings
 from tests.support import CHECKOUT
 from tests.support.installed import observer_json
 

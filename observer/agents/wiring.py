@@ -1,4 +1,4 @@
-"""Which entries connect an agent to observer, as plain values. `observer.install` writes and removes them."""
+"""Which entries connect an agent to observer, as plain values. `observer.cli.install` writes and removes them."""
 
 import shlex
 from collections.abc import Iterable, Mapping

@@ -19,11 +19,11 @@ from typing import Self
 from observer.capture import repository
 from observer.capture.scope import Place, locate, normalise
 from observer.capture.touched import touched
-from observer.config import CaptureConfig, Config
 from observer.records.events import Event, Kind
 from observer.store import barred_turns, choices, meta, projects
 from observer.store.barred_turns import Turn
 from observer.store.choices import Choices, Exclusion
+from observer.store.config import CaptureConfig, Config
 from observer.store.database import Database
 from observer.store.projects import Sighting
 from observer.store.sql import Sql

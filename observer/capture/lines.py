@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from observer.files import encoding_of
 from observer.records.codec import digest
+from observer.store.files import encoding_of
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -87,7 +87,7 @@ def relative(path: str, cwd: str, worktree: str) -> str:
     if _WINDOWS.match(full):
         full = _slashed(full)
         inside = _below(full.lower(), normalise(worktree))
-        # The file keeps its case, which matters once the lesson is shared.
+        # The file keeps its case, which matters once the observation is shared.
         return full if inside is None else full[len(full) - len(inside) :] or "."
     full = posixpath.normpath(full)
     for root in _spellings(cwd, worktree):

@@ -24,9 +24,9 @@ from observer.agents.reader import Reader, State
 from observer.agents.values import parse, parse_line
 from observer.capture.compact import clean
 from observer.capture.lines import DAMAGE, MAX_LINE_BYTES, Bookmark, Lines, open_lines
-from observer.files import encoding_of
 from observer.records.events import Event, Rewind
 from observer.records.problems import ObserverError, UsageError
+from observer.store.files import encoding_of
 
 BATCH_BYTES = 2**20
 MAX_DOCUMENT_BYTES = 128 * 2**20

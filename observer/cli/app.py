@@ -56,11 +56,11 @@ COMMANDS = {
         "hub": ("hub:app", "Join a hub, or run one."),
     },
     "Set up": {
-        "install": ("install:install", "Connect observer to your agents, and start it."),
-        "doctor": ("install:doctor", "Check that everything works, end to end."),
-        "upgrade": ("install:upgrade", "Put a newly installed version to work."),
-        "uninstall": ("install:uninstall", "Take observer out of your agents' settings."),
-        "demo": ("demo:demo", "Run the real pipeline on sample sessions, in a temporary folder."),
+        "install": ("install.commands:install", "Connect observer to your agents, and start it."),
+        "doctor": ("install.commands:doctor", "Check that everything works, end to end."),
+        "upgrade": ("install.commands:upgrade", "Put a newly installed version to work."),
+        "uninstall": ("install.commands:uninstall", "Take observer out of your agents' settings."),
+        "demo": ("demo.command:demo", "Run the real pipeline on sample sessions, in a temporary folder."),
     },
 }
 _BY_NAME = {name: entry for section in COMMANDS.values() for name, entry in section.items()}

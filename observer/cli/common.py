@@ -15,7 +15,7 @@ import typer
 from observer.records.problems import UsageError
 
 if TYPE_CHECKING:
-    from observer.memory import Memory
+    from observer.memory.facade import Memory
 
 T = TypeVar("T")
 
@@ -33,7 +33,7 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 def with_memory(work: Callable[["Memory"], Awaitable[T]]) -> T:
     import asyncio
 
-    from observer.memory import Memory
+    from observer.memory.facade import Memory
     from observer.store import loss
 
     async def run() -> T:
@@ -47,8 +47,8 @@ def with_memory(work: Callable[["Memory"], Awaitable[T]]) -> T:
 
 def ask_daemon(path: str, project: str | None, all_projects: bool, **parameters: Any) -> Any:
     """A running daemon's answer, which comes sooner than the embedding model would load here. None without one."""
-    from observer import client
-    from observer.home import Home
+    from observer.memory import client
+    from observer.store.home import Home
 
     home = Home.locate()
     if not client.is_running(home) or len(parameters.get("q", "")) > _LONGEST_URL_QUERY:

@@ -20,15 +20,15 @@ from observer.cli.common import (
     with_memory,
 )
 from observer.cli.printing import print_record, print_row
-from observer.criteria import to_id
+from observer.memory.criteria import to_id
 from observer.records.observations import Attempt, Observation, ObservationType
 from observer.records.problems import UsageError
 from observer.records.wording import counted
 from observer.upkeep.notes import split_place
 
 if TYPE_CHECKING:
-    from observer.memory import Memory
-    from observer.upkeep.forgetting import Forgotten
+    from observer.memory.facade import Memory
+    from observer.upkeep.forgetting.forget import Forgotten
 
 MAX_NAMED = 20
 
@@ -169,7 +169,7 @@ def forget(
     as_json: JsonOption = False,
 ) -> None:
     """Erase lessons, a session or a project for good, from backups too."""
-    from observer.upkeep.forgetting import WHAT_REMAINS
+    from observer.upkeep.forgetting.forget import WHAT_REMAINS
 
     numbers = [to_id(typed) for typed in ids or []]
     is_whole = bool(project) and not (numbers or session)
@@ -206,10 +206,10 @@ def _print_forgetting(forgotten: "Forgotten", write: Callable[[str], None], *, d
     def named(ids: list[int]) -> str:
         return ", ".join(f"#{number}" for number in ids[:MAX_NAMED]) + (", …" if ids[MAX_NAMED:] else "")
 
-    lessons = counted(len(forgotten.observations), "observation")
-    lessons += f" ({named(forgotten.observations)})" if forgotten.observations and not done else ""
+    observations = counted(len(forgotten.observations), "observation")
+    observations += f" ({named(forgotten.observations)})" if forgotten.observations and not done else ""
     rest = f"{counted(forgotten.sessions, 'session')} and {counted(forgotten.events, 'event')}"
-    write(f"{'Forgot' if done else 'This would forget'} {lessons}, {rest}.")
+    write(f"{'Forgot' if done else 'This would forget'} {observations}, {rest}.")
     if forgotten.changed:
         write(f"These {'lost' if done else 'would lose'} what was copied from it: {named(forgotten.changed)}.")
     if forgotten.echoes:

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from observer import client
 from observer.cli.common import JsonOption, print_json, say, show, styled
-from observer.home import Home
+from observer.memory import client
+from observer.store.home import Home
 
 
 def daemon() -> None:
@@ -81,7 +81,7 @@ def resume(as_json: JsonOption = False) -> None:
 def _set_paused(paused: bool, as_json: bool, message: str) -> None:
     import asyncio
 
-    from observer.pausing import set_paused
+    from observer.memory.pausing import set_paused
 
     asyncio.run(set_paused(Home.locate(), paused))
     if as_json:

@@ -22,16 +22,16 @@ from observer.cli.common import (
 )
 from observer.cli.printing import local_time, print_field
 from observer.cli.sync import place_at, print_round, with_environment
-from observer.home import Home
 from observer.records.codec import Json
 from observer.records.problems import UsageError
 from observer.records.times import to_iso
 from observer.records.wording import counted
 from observer.sharing.sync import connection
 from observer.sharing.sync.connection import Connection, Sessions
+from observer.store.home import Home
 
 if TYPE_CHECKING:
-    from observer.memory import Memory
+    from observer.memory.facade import Memory
     from observer.sharing.sync.membership import Proposal
     from observer.sharing.sync.protocol import AuditLine
 
@@ -96,7 +96,7 @@ def join(
         return await membership.propose(place, await membership.access(wanted), name)
 
     proposal = with_memory(propose)
-    sending = f"Its {counted(proposal.lessons, 'lesson')} and all later ones go to the team, with their history."
+    sending = f"Its {counted(proposal.observations, 'lesson')} and all later ones go to the team, with their history."
     question = f"Join {proposal.place.project} as {proposal.grant.name}? "
     question += "The token may only read." if proposal.grant.right == "reader" else sending
     if wanted:

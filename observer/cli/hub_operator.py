@@ -7,12 +7,12 @@ import typer
 
 from observer.cli.common import JsonOption, print_json, say, show, styled
 from observer.cli.printing import local_time, print_field
-from observer.hub import require_extra
 from observer.records.problems import UsageError
 from observer.records.wording import counted
+from observer.sharing.hub import require_extra
 
 if TYPE_CHECKING:
-    from observer.hub.database import Postgres
+    from observer.sharing.hub.database import Postgres
     from observer.sharing.sync.protocol import AuditLine
 
 T = TypeVar("T")
@@ -47,7 +47,7 @@ def serve(
     _check(database_url)
     import asyncio
 
-    from observer.hub import server
+    from observer.sharing.hub import server
 
     settings = server.Settings(
         database_url=database_url,
@@ -79,7 +79,7 @@ def create(
 ) -> None:
     """Make a token, and print it this once. Name a project like its remote: github.com/acme/shop."""
     _check(database_url)
-    from observer.hub import tokens
+    from observer.sharing.hub import tokens
     from observer.sharing.sync.protocol import Right
 
     rights = {name: right for right, names in zip(Right, (reader, writer, admin), strict=True) for name in names or ()}
@@ -98,7 +98,7 @@ def create(
 def list_tokens(database_url: DatabaseOption = "", as_json: JsonOption = False) -> None:
     """List the tokens with their rights."""
     _check(database_url)
-    from observer.hub import tokens
+    from observer.sharing.hub import tokens
 
     found = _with_database(database_url, tokens.every)
     if as_json:
@@ -124,7 +124,7 @@ def revoke(
     if bool(token_id) == bool(person):
         raise UsageError("Say what to revoke: one token by its id, or all of a --person.")
     _check(database_url)
-    from observer.hub import tokens
+    from observer.sharing.hub import tokens
 
     ids = _with_database(database_url, lambda postgres: tokens.revoke(postgres, token_id=token_id, person=person))
     if as_json:
@@ -144,7 +144,7 @@ def confirm(
     if not (ids or person):
         raise UsageError("Say what to confirm: tokens by their ids, or all of a --person. `hub token list` shows them.")
     _check(database_url)
-    from observer.hub import tokens
+    from observer.sharing.hub import tokens
 
     done = _with_database(database_url, lambda postgres: tokens.confirm(postgres, ids or (), person or ()))
     if as_json:
@@ -155,7 +155,7 @@ def confirm(
 
 def read_audit(database_url: str, limit: int, name: str) -> "Sequence[AuditLine]":
     _check(database_url)
-    from observer.hub import audit
+    from observer.sharing.hub import audit
 
     return _with_database(database_url, lambda postgres: audit.newest(postgres, limit, name or None))
 
@@ -169,7 +169,7 @@ def _check(database_url: str) -> None:
 def _with_database(url: str, work: Callable[["Postgres"], Awaitable[T]]) -> T:
     import asyncio
 
-    from observer.hub import database
+    from observer.sharing.hub import database
 
     async def run() -> T:
         async with database.connect(url) as postgres:

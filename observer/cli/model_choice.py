@@ -1,4 +1,4 @@
-"""The part of `observer install` that settles who writes the lessons."""
+"""The part of `observer install` that settles who writes the observations."""
 
 import re
 from collections.abc import Mapping
@@ -7,20 +7,20 @@ import typer
 
 from observer.agents import AGENTS
 from observer.cli.common import say, with_memory
+from observer.cli.install import environment
+from observer.cli.install.installer import Report
+from observer.cli.install.trial import try_model
 from observer.cli.printing import estimated_cost
-from observer.config import PROVIDERS, load_config
-from observer.home import Home
-from observer.install import environment
-from observer.install.installer import Report
-from observer.install.trial import try_model
-from observer.llm import detect
-from observer.llm.agents import COMMANDS
-from observer.memory import Memory
+from observer.distill.llm import detect
+from observer.distill.llm.agents import COMMANDS
+from observer.memory.facade import Memory
 from observer.records.codec import Json
 from observer.records.problems import UsageError
 from observer.records.sessions import ModelState
 from observer.records.wording import counted
 from observer.store import episodes, meta
+from observer.store.config import PROVIDERS, load_config
+from observer.store.home import Home
 
 RULES_ONLY = "No model: rules write the observations, at no cost"
 _IS_SECRET = re.compile("KEY|TOKEN|SECRET")

@@ -12,7 +12,7 @@ from observer.records.problems import UsageError
 from observer.records.wording import counted
 
 if TYPE_CHECKING:
-    from observer.projects import Restriction
+    from observer.memory.projects import Restriction
 
 app = typer.Typer(help="List projects; or link, trust, exclude or restrict one.")
 

@@ -22,7 +22,7 @@ from observer.records.codec import Json
 from observer.records.problems import NotFoundError
 
 if TYPE_CHECKING:
-    from observer.memory import Memory
+    from observer.memory.facade import Memory
 
 _WHEN = "yesterday, 7d, 2026-12-01, ..."
 QueryArgument = Annotated[list[str] | None, typer.Argument(metavar="QUERY", help="Words, a question or an error.")]
@@ -57,7 +57,7 @@ def search(
     criteria |= {"since": since, "until": until, "as_of": as_of, "history": history}
 
     async def rows(memory: "Memory") -> list[Json]:
-        from observer.memory import hits_to_json
+        from observer.memory.facade import hits_to_json
 
         scope = await memory.scope(project, all_projects=all_projects)
         return hits_to_json(await memory.search(words, project=scope, limit=limit, **criteria))
@@ -114,7 +114,7 @@ def show_records(
     all_projects: AllProjectsOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    from observer.criteria import to_id
+    from observer.memory.criteria import to_id
 
     wanted = [to_id(typed) for typed in " ".join(ids).replace(",", " ").split() or ids]
 

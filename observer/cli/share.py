@@ -7,11 +7,11 @@ from typing import Annotated
 import typer
 
 from observer.cli.common import JsonOption, ProjectOption, print_json, say, show, styled, with_memory
-from observer.criteria import to_id
-from observer.memory import Memory
+from observer.memory.criteria import to_id
+from observer.memory.facade import Memory
 from observer.records.wording import counted
-from observer.sharing.lesson_file import FOLDER
 from observer.sharing.share import Written
+from observer.sharing.shared_file import FOLDER
 
 
 def share(

@@ -2,14 +2,14 @@
 
 from dataclasses import asdict
 
-from observer import client
 from observer.cli.common import JsonOption, print_json, show, styled, with_memory
 from observer.cli.printing import local_time, print_field
-from observer.home import Home
-from observer.lock import holder
+from observer.memory import client
 from observer.records.codec import Json
 from observer.records.problems import ObserverError, Problem
 from observer.records.wording import counted
+from observer.store.home import Home
+from observer.store.lock import holder
 
 PATIENCE_SECONDS = 5
 
@@ -39,7 +39,7 @@ def _report(home: Home) -> Json:
             return dict(client.request(home, "GET", "/api/status", timeout=PATIENCE_SECONDS))
         return with_memory(lambda memory: memory.status())
     except ObserverError as error:
-        from observer import health
+        from observer.memory import health
 
         report = health.stopped([]) | {"problems": [asdict(Problem("status", str(error), ""))]}
         return report | {"running": True, "pid": daemon.pid} if daemon else report

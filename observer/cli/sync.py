@@ -15,7 +15,7 @@ from observer.sharing.sync.connection import Connection
 
 if TYPE_CHECKING:
     from observer.capture.scope import Place
-    from observer.memory import Memory
+    from observer.memory.facade import Memory
 
 
 def sync(
@@ -76,7 +76,7 @@ def with_environment(before: Connection, url: str) -> Connection:
 
 
 async def place_at(memory: "Memory", folder: str | None) -> "Place":
-    from observer.scoping import place_of
+    from observer.capture.scoping import place_of
 
     return await place_of(memory.db.read, os.path.expanduser(folder or "."))
 

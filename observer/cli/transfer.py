@@ -22,7 +22,7 @@ from observer.cli.common import (
     with_memory,
 )
 from observer.cli.progress import progress_bar
-from observer.memory import Memory
+from observer.memory.facade import Memory
 from observer.records.problems import NotFoundError, ObserverError, UsageError
 from observer.records.wording import counted
 from observer.sharing.exporting import Exported

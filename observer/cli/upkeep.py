@@ -21,14 +21,14 @@ from observer.cli.common import (
     with_memory,
 )
 from observer.cli.printing import estimated_cost, local_time, print_field, print_record, print_row
-from observer.criteria import bounded, to_id
+from observer.memory.criteria import bounded, to_id
 from observer.records.codec import Json
 from observer.records.filters import EVERYWHERE
 from observer.records.problems import ObserverError, UsageError
 from observer.records.wording import counted
 
 if TYPE_CHECKING:
-    from observer.memory import Memory
+    from observer.memory.facade import Memory
 
 
 def why(
@@ -48,8 +48,8 @@ def why(
 
     async def of_place(memory: "Memory") -> list[Json]:
         path, line, _ = split_place(place or "")
-        lessons = await memory.upkeep.why(await memory.scope(project), from_here(path, project), line)
-        return [lesson.to_json() for lesson in lessons]
+        observations = await memory.upkeep.why(await memory.scope(project), from_here(path, project), line)
+        return [observation.to_json() for observation in observations]
 
     if as_json:
         print_json(with_memory(of_branch) if branch else with_memory(of_place))
@@ -59,9 +59,9 @@ def why(
             show(styled(report["markdown"].rstrip()))
         else:
             say(f"Nothing is known to have been tried and dropped on {report['branch']}.")
-    elif lessons := with_memory(of_place):
-        for lesson in lessons:
-            print_record(lesson)
+    elif observations := with_memory(of_place):
+        for observation in observations:
+            print_record(observation)
             show()
     else:
         say(f"Nothing is remembered about {place}.")
@@ -157,8 +157,8 @@ def digest(
     for week in found:
         show(styled(f"Week of {week['week']}", bold=True), styled(f"  {week['project']}", dim=True))
         print_field("Summary", week["summary"])
-        for lesson in week["observations"]:
-            print_row(lesson, mark="  ")
+        for observation in week["observations"]:
+            print_row(observation, mark="  ")
         show()
 
 
@@ -190,8 +190,8 @@ def restore(
     """Go back to a backup, also when the database is damaged. What was forgotten stays forgotten."""
     import asyncio
 
-    from observer import client
-    from observer.home import Home
+    from observer.memory import client
+    from observer.store.home import Home
     from observer.upkeep import backups
 
     home = Home.locate()
@@ -215,7 +215,7 @@ def restore(
 
 
 async def _redo(memory: "Memory", yes: bool) -> None:
-    from observer.pipeline.model import ModelStage
+    from observer.distill.model_stage import ModelStage
 
     if memory.config.model.provider == "none":
         raise ObserverError("No model is chosen. Run `observer install --provider ...` first.")
@@ -238,11 +238,11 @@ def _item_id(typed: str) -> int:
 
 def _print_item(item: Json, with_project: bool) -> None:
     show(styled(f"Item {item['id']}: {item['question']}", bold=True))
-    for lesson in item["observations"]:
-        print_row(lesson, with_project=with_project, mark="  ")
-        print_field("Why", lesson["why"])
-        print_field("Changed", lesson["stale"])
-        print_field("Closed", lesson["closure"] and lesson["closure"]["reason"])
+    for observation in item["observations"]:
+        print_row(observation, with_project=with_project, mark="  ")
+        print_field("Why", observation["why"])
+        print_field("Changed", observation["stale"])
+        print_field("Closed", observation["closure"] and observation["closure"]["reason"])
     if item["draft"]:
         show(styled(textwrap.indent(item["draft"].rstrip(), "  | ", lambda _: True)))
     for flag, meaning in (("accept", item["accepting"]), ("reject", item["rejecting"])):

@@ -9,14 +9,14 @@ from urllib.parse import urlencode
 
 import typer
 
-from observer import client
 from observer.cli.common import AllProjectsOption, JsonOption, ProjectOption, print_json, say, show, with_memory
-from observer.home import Home
+from observer.memory import client
 from observer.records.codec import Json
 from observer.records.problems import NotFoundError
+from observer.store.home import Home
 
 if TYPE_CHECKING:
-    from observer.memory import Memory
+    from observer.memory.facade import Memory
 
 LAUNCH_SECONDS = 3
 

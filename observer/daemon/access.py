@@ -14,10 +14,10 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from observer.files import write_atomically
-from observer.home import Home
+from observer.daemon.viewer import site
 from observer.records.problems import ObserverError
-from observer.viewer import site
+from observer.store.files import write_atomically
+from observer.store.home import Home
 
 HEADERS = {
     "content-security-policy": (

@@ -10,12 +10,13 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from observer import __version__, health
+from observer import __version__
 from observer.capture.tail import read_posted
 from observer.daemon.hooks import Hooks
 from observer.daemon.loops import Loops
 from observer.daemon.parameters import TooLargeError, body_of, criteria_of, flag, ids_of, json_of, number, scope_of
-from observer.memory import hits_to_json
+from observer.memory import health
+from observer.memory.facade import hits_to_json
 from observer.records.codec import Json
 from observer.records.problems import ConflictError, NotFoundError, ObserverError, Problem, UsageError
 from observer.store.sql import StoreError

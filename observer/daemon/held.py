@@ -11,19 +11,19 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from observer import wake
 from observer.agents import AGENTS
 from observer.capture.compact import clean
 from observer.capture.keeping import Keeping
-from observer.config import Config
-from observer.home import Home
+from observer.memory import wake
 from observer.records import codec
 from observer.records.codec import Json
 from observer.records.events import Event
 from observer.records.hooks import HookEvent
 from observer.records.problems import ObserverError, Problem
 from observer.store import choices, meta
+from observer.store.config import Config
 from observer.store.database import Database
+from observer.store.home import Home
 from observer.store.sql import StoreError
 
 STORED_WITHIN_SECONDS = 0.1

@@ -10,16 +10,16 @@ from collections.abc import Coroutine
 from dataclasses import replace
 from typing import Any
 
-from observer import wake
 from observer.agents import AGENTS
 from observer.capture.scope import locate
+from observer.capture.scoping import find_project, moved_from
 from observer.daemon.loops import Loops
-from observer.pipeline import rules
-from observer.recall.context import HasLeft
+from observer.distill import rules_stage
+from observer.memory import wake
+from observer.recall.injection.context import HasLeft
 from observer.records.hooks import HookEvent, Moment
 from observer.records.problems import ObserverError
 from observer.records.times import DAY
-from observer.scoping import find_project, moved_from
 from observer.store import episodes, loss, meta, projects
 
 # An agent may write its last words to the transcript just after telling its hook that the turn is over.
@@ -123,7 +123,7 @@ class Hooks:
         return context.text, "\n".join(filter(None, [context.notice, *notices]))
 
     def _would_prompt(self, agent: str, worktree: str) -> bool:
-        from observer.install import permission
+        from observer.agents.settings import permission
 
         return permission.is_withdrawn(self._memory.home, agent, worktree)
 
@@ -153,7 +153,7 @@ class Hooks:
 
     async def _hand_over(self, hook: HookEvent) -> None:
         await self._end_turn(hook)
-        await rules.drain(self._memory.db, self._memory.config, time.time())
+        await rules_stage.drain(self._memory.db, self._memory.config, time.time())
         await self._memory.sync.step()
 
     def _in_background(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:

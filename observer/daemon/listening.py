@@ -8,8 +8,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from observer.home import Home
 from observer.records.codec import digest
+from observer.store.home import Home
 
 MAX_SOCKET_PATH = 100  # bytes; the kernel allows 104 on macOS and 108 on Linux
 BACKLOG = 512

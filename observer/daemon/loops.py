@@ -9,19 +9,19 @@ from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from pathlib import Path
 
 from observer.agents import Agent
-from observer.config import load_config
+from observer.capture.intake import Arrival, take_in
 from observer.daemon import heap
 from observer.daemon.held import Held
 from observer.daemon.watcher import Watcher
-from observer.memory import Memory
-from observer.pipeline import rules
-from observer.pipeline.intake import Arrival, take_in
-from observer.pipeline.tailer import Tailer, last_written
+from observer.distill import rules_stage
+from observer.memory.facade import Memory
+from observer.memory.tailer import Tailer, last_written
 from observer.records.codec import Json
 from observer.records.events import Event
 from observer.records.hooks import HookEvent
 from observer.records.problems import ObserverError, Problem
 from observer.store import episodes, meta
+from observer.store.config import load_config
 from observer.store.sql import StoreError
 
 TICK_SECONDS = 1
@@ -88,7 +88,7 @@ class Loops:
         self.last_activity = now = time.time()
         async with self.memory.db.write() as tx:
             wanted = [] if self.tailer.is_within_pause(await meta.paused_since(tx)) else events
-            intake = await take_in(tx, self.memory.config, wanted, Arrival(now + rules.SILENCE_SECONDS))
+            intake = await take_in(tx, self.memory.config, wanted, Arrival(now + rules_stage.SILENCE_SECONDS))
         self.wake("capture")
         return intake.added
 
@@ -191,7 +191,7 @@ class Loops:
         await self.apply_settings()  # an exclusion holds from the moment it is saved
         await self.held.drain(self.capture)
         read = await self.tailer.step(self.memory.config)
-        distilled = await rules.step(self.memory.db, self.memory.config, time.time())
+        distilled = await rules_stage.step(self.memory.db, self.memory.config, time.time())
         if distilled:
             self.wake("index", "model", "sync")
         if not self.tailer.backlog:

@@ -29,13 +29,13 @@ from observer.daemon.hooks import Hooks
 from observer.daemon.listening import loopback_socket, unix_socket
 from observer.daemon.loops import Loops
 from observer.daemon.mcp import Mcp
-from observer.files import read_text
-from observer.home import Home
-from observer.lock import Lock, holder
-from observer.memory import Memory
+from observer.daemon.viewer import site
+from observer.daemon.viewer.visit import Host
+from observer.memory.facade import Memory
 from observer.records.problems import ObserverError
-from observer.viewer import site
-from observer.viewer.visit import Host
+from observer.store.files import read_text
+from observer.store.home import Home
+from observer.store.lock import Lock, holder
 
 LOG_BYTES = 2 * 2**20
 

@@ -11,8 +11,8 @@ from starlette.types import Receive, Scope, Send
 from observer import __version__
 from observer.daemon.parameters import callers_folder
 from observer.daemon.tools import DEFINITIONS, Tools
-from observer.memory import Memory
-from observer.prompts import load_prompt
+from observer.distill.llm.prompts import load_prompt
+from observer.memory.facade import Memory
 from observer.records.problems import ObserverError
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from observer import __version__
-from observer.criteria import MAX_LIMIT
+from observer.memory.criteria import MAX_LIMIT
 from observer.records.codec import Json
 from observer.records.events import Kind, Outcome
 from observer.records.observations import Ending, ObservationType, Source, Status

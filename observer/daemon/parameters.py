@@ -7,8 +7,8 @@ from urllib.parse import unquote
 from starlette.requests import Request
 
 from observer.capture.scope import locate
-from observer.criteria import Criteria, to_id
-from observer.memory import Memory
+from observer.memory.criteria import Criteria, to_id
+from observer.memory.facade import Memory
 from observer.records.codec import Json
 from observer.records.filters import EVERYWHERE, Scope
 from observer.records.problems import UsageError

@@ -18,7 +18,7 @@ from observer.records.times import HOUR, MINUTE
 from observer.store import meta, problems
 
 if TYPE_CHECKING:
-    from observer.memory import Memory
+    from observer.memory.facade import Memory
 
 TICK_SECONDS = MINUTE
 RETRY_SECONDS = HOUR

@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from observer.criteria import Criteria, to_id
-from observer.memory import Memory
+from observer.memory.criteria import Criteria, to_id
+from observer.memory.facade import Memory
 from observer.recall import render, told
-from observer.recall.hits import Order
+from observer.recall.search.hits import Order
 from observer.records.codec import Json
 from observer.records.filters import Scope
 from observer.records.observations import Attempt, ObservationType, Source
@@ -193,7 +193,7 @@ class Tools:
         ids = [to_id(typed) for typed in arguments.text("ids", "id").strip("[]").split(",") if typed.strip()]
         if not 0 < len(ids) <= MOST_ROWS:
             raise UsageError(f"Give `ids`: from 1 to {MOST_ROWS} ids from `search`.")
-        found = told.lessons(await self.memory.observations(ids, project=scope))
+        found = told.observations(await self.memory.observations(ids, project=scope))
         missing = set(ids) - {observation.id for observation in found}
         if (order := arguments.text("orderBy")) in ("date_asc", "date_desc"):
             found.sort(key=lambda observation: observation.valid_from, reverse=order == "date_desc")

@@ -1,1 +1,1 @@
-"""Events become lessons here. Values in, values out: no files, clocks or models."""
+"""Events become observations here. Values in, values out: no files, clocks or models."""

@@ -1,4 +1,4 @@
-"""What a lesson depends on, worked out from the edits in the transcript and never from today's disk.
+"""What an observation depends on, worked out from the edits in the transcript and never from today's disk.
 
 A change that stayed is cited by the lines that it wrote. One that was undone is cited by the code it was tried on: the
 lines that it replaced, or else those beside it. A version in a manifest is cited as a dependency.

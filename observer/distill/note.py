@@ -121,7 +121,7 @@ class Note:
     setbacks: list[Setback] = field(default_factory=list)
     edited: bool = False  # there are edits that no commit has taken yet
     stashed: bool = False  # changes are set aside, so that checks say nothing about them
-    told: dict[str, str] = field(default_factory=dict)  # the title of each recent lesson, by key
+    told: dict[str, str] = field(default_factory=dict)  # the title of each recent observation, by key
 
     @property
     def work(self) -> Work:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from observer.recall import told
-from observer.recall.hits import Hit
+from observer.recall.search.hits import Hit
 from observer.records.observations import Observation
 from observer.records.sessions import Session
 from observer.records.times import to_day

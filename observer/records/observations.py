@@ -1,4 +1,4 @@
-"""Typed lessons: what they say (`Draft`), where and when they hold (`Observation`), and how that changed."""
+"""Typed observations: what they say (`Draft`), where and when they hold (`Observation`), and how that changed."""
 
 from dataclasses import dataclass, fields, replace
 from enum import StrEnum
@@ -90,7 +90,7 @@ class Citation:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Draft:
-    """The wording of a lesson and its grounds, with no identity yet."""
+    """The wording of an observation and its grounds, with no identity yet."""
 
     type: ObservationType
     title: str

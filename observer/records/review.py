@@ -9,11 +9,11 @@ from observer.records.times import to_iso
 
 
 class ReviewKind(StrEnum):
-    CONTRADICTION = "contradiction"  # a later lesson may have replaced an earlier one
-    CONFLICT = "conflict"  # two machines revised one lesson, and this revision lost
+    CONTRADICTION = "contradiction"  # a later observation may have replaced an earlier one
+    CONFLICT = "conflict"  # two machines revised one observation, and this revision lost
     CLOSED = "closed"  # an agent closed what the user wrote
     HELD = "held"
-    REWORDED = "reworded"  # a distiller has new words for a lesson that was accepted
+    REWORDED = "reworded"  # a distiller has new words for an observation that was accepted
     GLOBAL = "global"  # it may hold in every project
     RECURRING = "recurring"  # learned so often that it belongs in the repository
     STALE = "stale"
@@ -61,7 +61,7 @@ class Run:
     outcome: RunOutcome
     counts: dict[str, int] = field(default_factory=dict)
     undone_at: float | None = None
-    actions: tuple[str, ...] = ()  # a line for each thing done, naming lessons by id; not stored
+    actions: tuple[str, ...] = ()  # a line for each thing done, naming observations by id; not stored
 
     def to_json(self) -> Json:
         return {

@@ -1,1 +1,1 @@
-"""Memory that comes in and goes out: imports, exports, lessons shared through git, and sync with a hub."""
+"""Memory that comes in and goes out: imports, exports, observations shared through git, and sync with a hub."""

@@ -13,7 +13,7 @@ from observer.records.filters import Scope
 from observer.records.observations import UNTRUE, Observation
 from observer.records.sessions import Project, Session
 from observer.records.times import to_day, to_iso
-from observer.sharing import exchange, lesson_file, markdown
+from observer.sharing import exchange, markdown, shared_file
 from observer.sharing.archive import FORMAT
 from observer.store import local_tombstones, observations, projects, transfer
 from observer.store.sql import Sql
@@ -47,13 +47,15 @@ async def write_markdown(sql: Sql, scope: Scope, out: TextIO) -> Exported:
     out.write(f"<!-- {FORMAT}: to read, not to import -->\n")
     for project in (*await _projects(sql, scope), None):
         own = Scope(project_id=project.id if project else None)
-        lessons = [o async for o in _observations(sql, own) if o.project_id == own.project_id and _is_worth_reading(o)]
+        observations = [
+            o async for o in _observations(sql, own) if o.project_id == own.project_id and _is_worth_reading(o)
+        ]
         records = [session async for session in _sessions(sql, own)]
-        if lessons or records:
+        if observations or records:
             out.write(f"\n# {one_line(project.path) if project else 'Global'}\n")
-        out.writelines(_lesson(exchange.redacted(o)) for o in sorted(lessons, key=lambda o: o.valid_from))
+        out.writelines(_observation(exchange.redacted(o)) for o in sorted(observations, key=lambda o: o.valid_from))
         out.writelines(_session(exchange.redacted_session(s)) for s in sorted(records, key=lambda s: s.started_at))
-        exported.observations += len(lessons)
+        exported.observations += len(observations)
         exported.sessions += len(records)
     return exported
 
@@ -71,14 +73,14 @@ async def _lines(sql: Sql, scope: Scope) -> AsyncIterator[Json]:
             "remote": project.remote,
             "aliases": aliases,
         }
-    async for lesson in _observations(sql, scope):
-        # The daemon may be at work: a project may be newer than this export, or a lesson forgotten this moment.
-        if lesson.project_id in uids and (history := await observations.history(sql, lesson.id)):
+    async for observation in _observations(sql, scope):
+        # The daemon may be at work: a project may be newer than this export, or an observation forgotten this moment.
+        if observation.project_id in uids and (history := await observations.history(sql, observation.id)):
             yield {
                 "kind": "observation",
-                "project": uids[lesson.project_id],
-                "current": lesson.revision,
-                "uses": lesson.uses,
+                "project": uids[observation.project_id],
+                "current": observation.revision,
+                "uses": observation.uses,
                 "revisions": [exchange.encode_revision(revision, outside_paths=True) for revision in history],
             }
     async for session in _sessions(sql, scope):
@@ -105,8 +107,8 @@ async def _projects(sql: Sql, scope: Scope) -> list[Project]:
 async def _observations(sql: Sql, scope: Scope) -> AsyncIterator[Observation]:
     page: list[Observation] = []
     while page := await transfer.observations_after(sql, scope, page[-1].id if page else 0, PAGE):
-        for lesson in page:
-            yield lesson
+        for observation in page:
+            yield observation
 
 
 async def _sessions(sql: Sql, scope: Scope) -> AsyncIterator[Session]:
@@ -116,21 +118,30 @@ async def _sessions(sql: Sql, scope: Scope) -> AsyncIterator[Session]:
             yield session
 
 
-def _is_worth_reading(lesson: Observation) -> bool:
-    return lesson.closure is None or lesson.closure.ending in UNTRUE
+def _is_worth_reading(observation: Observation) -> bool:
+    return observation.closure is None or observation.closure.ending in UNTRUE
 
 
-def _lesson(lesson: Observation) -> str:
-    closure = lesson.closure
-    marks = (f"#{lesson.id}", lesson.type, to_day(lesson.valid_from), lesson.agent, lesson.author, lesson.origin)
-    successor = f" by #{lesson.superseded_by}" if lesson.superseded_by else ""
+def _observation(observation: Observation) -> str:
+    closure = observation.closure
+    marks = (
+        f"#{observation.id}",
+        observation.type,
+        to_day(observation.valid_from),
+        observation.agent,
+        observation.author,
+        observation.origin,
+    )
+    successor = f" by #{observation.superseded_by}" if observation.superseded_by else ""
     return _block(
-        lesson.title,
-        ", ".join(filter(None, (*marks, "pinned" if lesson.pinned else ""))),
-        f"**{lesson.status.capitalize()}{successor}, {to_day(closure.valid_to)}.** {closure.reason}" if closure else "",
-        lesson.symptom and f"Symptom: {one_line(lesson.symptom)}",
-        lesson_file.wording(lesson, heading="###"),
-        f"Files: {one_line(', '.join(lesson.files))}" if lesson.files else "",
+        observation.title,
+        ", ".join(filter(None, (*marks, "pinned" if observation.pinned else ""))),
+        f"**{observation.status.capitalize()}{successor}, {to_day(closure.valid_to)}.** {closure.reason}"
+        if closure
+        else "",
+        observation.symptom and f"Symptom: {one_line(observation.symptom)}",
+        shared_file.wording(observation, heading="###"),
+        f"Files: {one_line(', '.join(observation.files))}" if observation.files else "",
     )
 
 

@@ -10,11 +10,11 @@ from typing import Any
 
 import yaml
 
-from observer.files import read_text
 from observer.records.problems import ObserverError
 from observer.records.terminal import plain
 from observer.records.times import LATEST_TIME
 from observer.sharing.checking import MalformedError
+from observer.store.files import read_text
 
 MAX_NESTING = 10
 

@@ -1,8 +1,8 @@
-"""Keeps a project's lessons from the repository in step with the files in its checkouts.
+"""Keeps a project's observations from the repository in step with the files in its checkouts.
 
 The files are untrusted. Each becomes an observation of this project under a uid derived here, so that it can touch
 no other, and only once the user trusts the project.
-A lesson is open while any checkout has its file. When no file has changed, nothing is opened or written.
+An observation is open while any checkout has its file. When no file has changed, nothing is opened or written.
 """
 
 import asyncio
@@ -11,21 +11,20 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from observer import identity
-from observer.config import Config
 from observer.recall.render import one_line
 from observer.records.codec import digest
 from observer.records.observations import Ending, Observation, Source
 from observer.records.problems import Problem
 from observer.records.sessions import Project
-from observer.sharing import lesson_file
+from observer.sharing import shared_file
 from observer.sharing.checking import MalformedError
-from observer.sharing.lesson_file import FOLDER, Shared
-from observer.store import changes, lesson_files, observations, problems, projects, revisions, sync, trust
+from observer.sharing.shared_file import FOLDER, Shared
+from observer.store import changes, identity, observations, problems, projects, revisions, shared_files, sync, trust
+from observer.store.config import Config
 from observer.store.database import Database
-from observer.store.lesson_files import ORIGIN, Seen
-from observer.store.lessons import Editor
+from observer.store.shared_files import ORIGIN, Seen
 from observer.store.sql import Sql
+from observer.store.writer import Editor
 
 MAX_FILES = 1000
 MAX_NAMED = 5
@@ -42,17 +41,17 @@ class Entry:
     fault: str = ""  # why it is not even opened
 
 
-def has_lessons(worktree: str) -> bool:
+def has_observations(worktree: str) -> bool:
     return bool(worktree) and os.path.isdir(os.path.join(worktree, FOLDER))
 
 
 async def pick_up(db: Database, config: Config, project_id: int, worktree: str, *, is_checkout: bool = True) -> int:
-    """Returns how many lessons were added, reworded, withdrawn or brought back."""
-    seen = await lesson_files.seen(db.read, project_id, worktree)
+    """Returns how many observations were added, reworded, withdrawn or brought back."""
+    seen = await shared_files.seen(db.read, project_id, worktree)
     answer = await trust.answer(db.read, project_id)
     # With these in the stamp, the files are read again once their clone is linked to another or its trust changes.
     mark = f"{project_id}:{answer}"
-    entries = await asyncio.to_thread(_scan, worktree, mark) if is_checkout and has_lessons(worktree) else {}
+    entries = await asyncio.to_thread(_scan, worktree, mark) if is_checkout and has_observations(worktree) else {}
     same = {key: seen[key] for key, entry in entries.items() if key in seen and seen[key].stamp == entry.stamp}
     if len(same) == len(seen) == len(entries) or not (project := await projects.get(db.read, project_id)):
         return 0
@@ -75,9 +74,9 @@ async def pick_up(db: Database, config: Config, project_id: int, worktree: str, 
                         changed += await _take(tx, project, shared, uid, hold=config.upkeep.hold_for_review)
                 if fault:
                     faults.append(f"{_shown(entries[key].path, worktree)}: {fault}")
-                await lesson_files.put(tx, project_id, worktree, key, Seen(entries[key].stamp, uid))
+                await shared_files.put(tx, project_id, worktree, key, Seen(entries[key].stamp, uid))
     async with db.write() as tx:
-        await lesson_files.drop(tx, project_id, worktree, seen.keys() - entries.keys())
+        await shared_files.drop(tx, project_id, worktree, seen.keys() - entries.keys())
         await _report(tx, worktree, faults)
         return changed + await _withdraw(tx, project_id)
 
@@ -101,13 +100,13 @@ def _scan(worktree: str, mark: str) -> dict[str, Entry]:
 
 
 def _is_wanted(file: os.DirEntry[str]) -> bool:
-    """A folder with lessons is, so that it is named and not silently passed over."""
+    """A folder with observations is, so that it is named and not silently passed over."""
     if file.is_dir(follow_symlinks=False) and not file.name.startswith("."):
-        return any(_is_lesson(path.name) for path in Path(file.path).glob("*.md"))
-    return _is_lesson(file.name)
+        return any(_is_observation(path.name) for path in Path(file.path).glob("*.md"))
+    return _is_observation(file.name)
 
 
-def _is_lesson(name: str) -> bool:
+def _is_observation(name: str) -> bool:
     return name.lower().endswith(".md") and name.lower() != "readme.md" and not name.startswith(".")
 
 
@@ -120,25 +119,25 @@ def _entry(file: os.DirEntry[str]) -> Entry:
 
 
 def _read(entries: list[Entry]) -> list[Shared | str]:
-    """For each its lesson, or what is wrong with it."""
+    """For each its observation, or what is wrong with it."""
     found: list[Shared | str] = []
     for entry in entries:
         try:
-            found.append(entry.fault or lesson_file.read(Path(entry.path)))
+            found.append(entry.fault or shared_file.read(Path(entry.path)))
         except MalformedError as error:
             found.append(str(error))
     return found
 
 
 async def _uid_for(sql: Sql, project: Project, shared: Shared, key: str) -> str:
-    """The author's own lesson stands for the file, unless someone has reworded the file since."""
+    """The author's own observation stands for the file, unless someone has reworded the file since."""
     if not shared.id:
         return await _uid_by_name(sql, project, key)
     if await changes.buried(sql, "observation", [shared.id]):
         return shared.id
     own = await observations.by_uid(sql, shared.id)
     is_own = own is not None and own.project_id == project.id and own.origin != ORIGIN
-    if own and is_own and lesson_file.is_worded_as(shared, await observations.history(sql, own.id)):
+    if own and is_own and shared_file.is_worded_as(shared, await observations.history(sql, own.id)):
         return shared.id
     usual, own_copy = digest(ORIGIN, shared.id), digest(ORIGIN, project.uid, shared.id)  # the latter for a second clone
     holder = await observations.by_uid(sql, usual)
@@ -157,35 +156,43 @@ async def _uid_by_name(sql: Sql, project: Project, key: str) -> str:
 
 
 async def _take(tx: Sql, project: Project, shared: Shared, uid: str, *, hold: bool) -> bool:
-    """What the user did to the lesson here (a pin, their own wording, invalidating it) outlasts edits of the file."""
+    """What the user did to the observation here (a pin, their own wording, invalidating it) outlasts edits of the
+    file."""
     if uid == shared.id or not await trust.is_trusted(tx, project.id):
         return False
     current = await observations.by_uid(tx, uid)
-    lesson = current or Observation(
+    observation = current or Observation(
         **shared.draft.wording(), uid=uid, source=Source.IMPORT, recorded_at=time.time(), project_id=project.id
     )
-    if lesson.source is Source.IMPORT:
+    if observation.source is Source.IMPORT:
         # A date in the future would keep it first in every list.
-        date = min(shared.draft.valid_from or lesson.recorded_at, lesson.recorded_at)
+        date = min(shared.draft.valid_from or observation.recorded_at, observation.recorded_at)
         wording = replace(shared.draft, valid_from=date).wording()
         is_news = current is None or current.text != shared.draft.text
-        held = lesson.held or (hold and is_news)
-        lesson = replace(lesson, **wording, origin=ORIGIN, author=shared.author, agent=shared.agent, held=held)
-    if lesson.closure and (lesson.closure.ending, lesson.closure.source) == (Ending.WITHDRAWN, Source.IMPORT):
-        lesson = replace(lesson, closure=None, held=hold if lesson.closure.reason == _NO_TRUST else lesson.held)
-    return lesson != current and bool(
-        await revisions.save(tx, lesson, identity.signer(Source.IMPORT), "read from the repository")
+        held = observation.held or (hold and is_news)
+        observation = replace(
+            observation, **wording, origin=ORIGIN, author=shared.author, agent=shared.agent, held=held
+        )
+    if observation.closure and (observation.closure.ending, observation.closure.source) == (
+        Ending.WITHDRAWN,
+        Source.IMPORT,
+    ):
+        observation = replace(
+            observation, closure=None, held=hold if observation.closure.reason == _NO_TRUST else observation.held
+        )
+    return observation != current and bool(
+        await revisions.save(tx, observation, identity.signer(Source.IMPORT), "read from the repository")
     )
 
 
 async def _withdraw(tx: Sql, project_id: int) -> int:
-    """Closes the lessons that have no file or no trust any more, except those that the user has reworded."""
+    """Closes the observations that have no file or no trust any more, except those that the user has reworded."""
     is_trusted = await trust.is_trusted(tx, project_id)
-    found = await (lesson_files.without_a_file if is_trusted else lesson_files.taken)(tx, project_id)
-    gone = [lesson for lesson in found if lesson.source is Source.IMPORT]
-    for lesson in gone:
-        # Held too, since an agent can read closed lessons.
-        closing, reason = (lesson, _NO_FILE) if is_trusted else (replace(lesson, held=True), _NO_TRUST)
+    found = await (shared_files.without_a_file if is_trusted else shared_files.taken)(tx, project_id)
+    gone = [observation for observation in found if observation.source is Source.IMPORT]
+    for observation in gone:
+        # Held too, since an agent can read closed observations.
+        closing, reason = (observation, _NO_FILE) if is_trusted else (replace(observation, held=True), _NO_TRUST)
         await Editor(tx, Source.IMPORT).close(closing, Ending.WITHDRAWN, time.time(), reason)
     return len(gone)
 

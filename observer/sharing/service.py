@@ -1,4 +1,4 @@
-"""What the facade offers as `memory.sharing`: export, import, and lessons shared through git."""
+"""What the facade offers as `memory.sharing`: export, import, and observations shared through git."""
 
 import asyncio
 import os
@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, TextIO
 
 from observer.capture.keeping import Keeping
 from observer.capture.scope import Place, locate
-from observer.config import Config
+from observer.capture.scoping import ensure_project, find_project
 from observer.records.filters import Scope
 from observer.records.problems import UsageError
 from observer.records.progress import Progress
 from observer.records.sessions import Project
-from observer.scoping import ensure_project, find_project
 from observer.sharing import exporting, pickup, share
-from observer.sharing.pickup import has_lessons
-from observer.store import lesson_files
+from observer.sharing.pickup import has_observations
+from observer.store import shared_files
+from observer.store.config import Config
 from observer.store.database import Database
 
 if TYPE_CHECKING:
@@ -63,9 +63,9 @@ class Sharing:
         )
 
     async def share(self, scope: Scope, ids: Sequence[int], *, dry_run: bool = False) -> list[share.Written]:
-        """Writes the lessons into the scope's working tree."""
-        lessons = await share.shareable(self._db.read, self._config, scope, ids)
-        return await asyncio.to_thread(share.write, lessons, scope.worktree, dry_run=dry_run)
+        """Writes the observations into the scope's working tree."""
+        observations = await share.shareable(self._db.read, self._config, scope, ids)
+        return await asyncio.to_thread(share.write, observations, scope.worktree, dry_run=dry_run)
 
     async def trust(self, folder: str | os.PathLike[str], *, trusted: bool = True) -> Project:
         """Says whether what others commit to the folder's repository may reach agents."""
@@ -79,11 +79,12 @@ class Sharing:
         return project
 
     async def meet(self, place: Place) -> Project | None:
-        """The place's project with its shared lessons picked up. A repository that has some becomes known by this."""
+        """The place's project with its shared observations picked up. A repository that has some becomes known by
+        this."""
         project = await find_project(self._db.read, place)
         if not place.is_repository:
             return project
-        if project is None and has_lessons(place.worktree) and not await self._is_excluded(place.worktree):
+        if project is None and has_observations(place.worktree) and not await self._is_excluded(place.worktree):
             async with self._db.write() as tx:
                 project = await ensure_project(tx, place)
         if project:
@@ -91,7 +92,7 @@ class Sharing:
         return project
 
     async def pick_up(self, project_id: int, worktree: str) -> int:
-        """Follows the lesson files of one checkout. Returns how many lessons that changed."""
+        """Follows the shared files of one checkout. Returns how many observations that changed."""
         if await self._is_excluded(worktree):
             return 0
         async with self._picking_up:
@@ -100,11 +101,11 @@ class Sharing:
     async def pick_up_all(self) -> int:
         """The same for every known checkout, also those that are gone."""
         changed = 0
-        for project_id, worktree in await lesson_files.checkouts(self._db.read):
-            owner = await find_project(self._db.read, locate(worktree)) if has_lessons(worktree) else None
+        for project_id, worktree in await shared_files.checkouts(self._db.read):
+            owner = await find_project(self._db.read, locate(worktree)) if has_observations(worktree) else None
             if owner and owner.id == project_id:
                 changed += await self.pick_up(project_id, worktree)
-            else:  # it has no lessons, or another repository has taken its path
+            else:  # it has no observations, or another repository has taken its path
                 async with self._picking_up:
                     changed += await pickup.pick_up(self._db, self._config, project_id, worktree, is_checkout=False)
         return changed

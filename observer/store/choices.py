@@ -9,10 +9,10 @@ import uuid
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from observer.files import read_text, write_atomically
 from observer.records import codec
 from observer.records.problems import ObserverError
 from observer.store import meta, sync
+from observer.store.files import read_text, write_atomically
 from observer.store.projects import Sighting
 from observer.store.sql import Sql, StoreError
 

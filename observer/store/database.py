@@ -10,9 +10,9 @@ from typing import Self
 
 import aiosqlite
 
-from observer.home import Home
-from observer.lock import Lock
 from observer.store import loss, reindex
+from observer.store.home import Home
+from observer.store.lock import Lock
 from observer.store.migrate import migrate, missing_steps
 from observer.store.sql import Sql, StoreError, explained
 

@@ -1,4 +1,4 @@
-"""Which lessons each project learned in each week, and the model's paragraph about them."""
+"""Which observations each project learned in each week, and the model's paragraph about them."""
 
 import json
 from collections.abc import Iterable
@@ -11,12 +11,12 @@ from observer.store.sql import EACH, Sql, listed
 class Week(NamedTuple):
     project_id: int
     monday: str
-    lessons: list[int]
+    observations: list[int]
     summary: str | None = None
 
 
 async def outdated(sql: Sql, project_id: int) -> list[Week]:
-    """The project's weeks whose digest is missing or lists other lessons, as they should be."""
+    """The project's weeks whose digest is missing or lists other observations, as they should be."""
     weeks: dict[str, list[int]] = {}
     for monday, number in await sql.all(
         """SELECT date(valid_from, 'unixepoch', 'localtime', 'weekday 0', '-6 days'), id FROM observations
@@ -25,7 +25,7 @@ async def outdated(sql: Sql, project_id: int) -> list[Week]:
     ):
         weeks.setdefault(monday, []).append(number)
     rows = await sql.all("SELECT week, lessons FROM digests WHERE project_id = ?", (project_id,))
-    stored = {monday: json.loads(lessons) for monday, lessons in rows}
+    stored = {monday: json.loads(observations) for monday, observations in rows}
     return [
         Week(project_id, monday, weeks.get(monday, []))
         for monday in sorted(filter(None, weeks.keys() | stored.keys()))
@@ -35,8 +35,8 @@ async def outdated(sql: Sql, project_id: int) -> list[Week]:
 
 async def put(tx: Sql, week: Week) -> None:
     await tx.run("DELETE FROM digests WHERE project_id = ? AND week = ?", week[:2])
-    if week.lessons:
-        await tx.run("INSERT INTO digests VALUES (?, ?, ?, ?)", (*week[:2], listed(week.lessons), week.summary))
+    if week.observations:
+        await tx.run("INSERT INTO digests VALUES (?, ?, ?, ?)", (*week[:2], listed(week.observations), week.summary))
 
 
 async def newest(sql: Sql, scope: Scope, limit: int) -> list[Week]:
@@ -58,4 +58,7 @@ async def unsay(tx: Sql, observation_ids: Iterable[int]) -> None:
 
 async def _select(sql: Sql, condition: str, *parameters: object) -> list[Week]:
     rows = await sql.all(f"SELECT project_id, week, lessons, summary FROM digests WHERE {condition}", parameters)
-    return [Week(project_id, monday, json.loads(lessons), summary) for project_id, monday, lessons, summary in rows]
+    return [
+        Week(project_id, monday, json.loads(observations), summary)
+        for project_id, monday, observations, summary in rows
+    ]

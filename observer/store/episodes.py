@@ -42,7 +42,7 @@ async def out_of_order(
 ) -> list[tuple[int, str, float]]:
     """The threads whose beginning was read after a later part: id, subagent, and when that later part starts.
 
-    One with pruned or forgotten events is left out, since its lessons could not be made again.
+    One with pruned or forgotten events is left out, since its observations could not be made again.
     Each thread that is looked at is read whole, so `subagents` can name the few that have changed.
     """
     rows = await sql.all(

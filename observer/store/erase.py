@@ -36,7 +36,7 @@ async def session_rows(sql: Sql, session_ids: Iterable[str], within: Within) -> 
 
 
 async def sessions_starting(sql: Sql, prefix: str, project_id: int | None) -> list[str]:
-    """Also those known only from their lessons, as imported ones are."""
+    """Also those known only from their observations, as imported ones are."""
     return await sql.column(
         """SELECT id FROM sessions WHERE id >= ?1 AND id < ?2 AND coalesce(?3, project_id) = project_id
            UNION SELECT session FROM observations
@@ -49,7 +49,7 @@ async def sessions_of_projects(sql: Sql, ids: Iterable[int]) -> list[int]:
     return await sql.column(f"SELECT row FROM sessions WHERE project_id IN {EACH}", (listed(ids),))
 
 
-async def lessons(
+async def covered(
     sql: Sql,
     *,
     uids: Iterable[str] = (),
@@ -76,7 +76,7 @@ async def withdrawn_versions(sql: Sql, ids: Iterable[int]) -> list[Observation]:
     )
 
 
-async def lessons_citing(sql: Sql, event_uids: Iterable[str], within: Within) -> list[Observation]:
+async def observations_citing(sql: Sql, event_uids: Iterable[str], within: Within) -> list[Observation]:
     """Without first versions that were taken back."""
     return await observations.select(
         sql,

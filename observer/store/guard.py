@@ -1,7 +1,7 @@
-"""Finds the lessons to inject unasked: by error, file, branch or pin.
+"""Finds the observations to inject unasked: by error, file, branch or pin.
 
 Each query follows an index, and returns few, newest first. None returns a closed, held or unconfirmed observation.
-A lesson that was made global is found by its original's files and edits, in the project that it came from.
+An observation that was made global is found by its original's files and edits, in the project that it came from.
 """
 
 import json
@@ -51,7 +51,7 @@ async def on_branches(sql: Sql, scope: Scope, branches: Iterable[str], each: int
 
 
 async def standing(sql: Sql, scope: Scope, each: int) -> list[Observation]:
-    """Preferences and pinned lessons, of the project and global. `each` limits only the preferences."""
+    """Preferences and pinned observations, of the project and global. `each` limits only the preferences."""
     newest = f"o.project_id = wanted.value AND {_OPEN} ORDER BY o.valid_from DESC LIMIT ?"
     preferred = f"SELECT o.id FROM observations o WHERE o.type = 'preference' AND {newest}"
     pinned = f"SELECT o.id FROM observations o INDEXED BY observations_pinned WHERE o.pinned AND {newest}"
@@ -59,8 +59,8 @@ async def standing(sql: Sql, scope: Scope, each: int) -> list[Observation]:
     return await _pages(sql, {scope.project_id or GLOBAL, GLOBAL}, page, [each, -1])
 
 
-async def dead_ends_beside(sql: Sql, lessons: Sequence[Observation]) -> list[Observation]:
-    """The dead ends, also the closed ones, that share a session or evidence with these lessons."""
+async def dead_ends_beside(sql: Sql, found: Sequence[Observation]) -> list[Observation]:
+    """The dead ends, also the closed ones, that share a session or evidence with these observations."""
     return await observations.select(
         sql,
         f"""WHERE o.id IN (SELECT observation_id FROM evidence WHERE event_uid IN {EACH}
@@ -68,9 +68,9 @@ async def dead_ends_beside(sql: Sql, lessons: Sequence[Observation]) -> list[Obs
             AND +o.type = 'dead-end' AND +o.project_id IN {EACH} AND NOT o.held
             AND (o.ending NOTNULL OR o.id NOT IN unconfirmed) ORDER BY o.id""",
         [
-            listed(uid for o in lessons for uid in o.evidence),
-            listed(o.session for o in lessons if o.session),
-            listed(o.project_id for o in lessons),
+            listed(uid for o in found for uid in o.evidence),
+            listed(o.session for o in found if o.session),
+            listed(o.project_id for o in found),
         ],
     )
 
@@ -88,12 +88,12 @@ async def calls_after(sql: Sql, project_id: int | None, uid: str, limit: int) ->
     return await events.by_uid(sql, project_id, uids)
 
 
-async def edits_behind(sql: Sql, lesson: Observation) -> list[Edit]:
+async def edits_behind(sql: Sql, observation: Observation) -> list[Edit]:
     """The edits among its evidence, in the order in which they were made."""
     lists = await sql.column(
         f"""SELECT json_extract(body, '$.edits') AS edits FROM events
             WHERE body IS NOT NULL AND uid IN {EACH} AND +project_id = ? AND edits IS NOT NULL ORDER BY at, id""",
-        (listed(lesson.evidence), lesson.project_id),
+        (listed(observation.evidence), observation.project_id),
     )
     return [codec.from_plain(Edit, edit) for text in lists for edit in json.loads(text)]
 

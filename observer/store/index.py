@@ -21,9 +21,9 @@ PROJECT_STEP = 1 << 36
 CLOSED = 1 << 60
 
 
-def meaning(lesson: Draft) -> str:
+def meaning(observation: Draft) -> str:
     """All that it can be found by: the title on the first line, and then the rest."""
-    return "\n".join(filter(None, (lesson.text, lesson.symptom, *lesson.cues, *lesson.files)))
+    return "\n".join(filter(None, (observation.text, observation.symptom, *observation.cues, *observation.files)))
 
 
 async def put_observation(tx: Sql, observation: Observation) -> None:

@@ -15,7 +15,7 @@ async def predecessors(sql: Sql, uids: Iterable[str]) -> list[Observation]:
 
 
 async def recurring(sql: Sql, project_id: int, sessions: int) -> list[Observation]:
-    """The open lessons that at least this many sessions taught."""
+    """The open observations that at least this many sessions taught."""
     return await observations.select(
         sql,
         """WHERE o.ending IS NULL AND o.project_id = ?1 AND o.uid IN (
@@ -75,7 +75,8 @@ async def held(sql: Sql, scope: Scope) -> list[int]:
 
 
 async def of_branch(sql: Sql, project_id: int, branch: str) -> list[Observation]:
-    """What was learned on the branch and still holds, oldest first. A merged lesson counts on each of its branches."""
+    """What was learned on the branch and still holds, oldest first. A merged observation counts on each of its
+    branches."""
     return await observations.select(
         sql,
         """WHERE o.project_id = ?1 AND o.ending IS NULL AND NOT o.held AND (o.branch = ?2 OR EXISTS (
@@ -97,7 +98,7 @@ async def parked_episodes(sql: Sql, after_id: int) -> list[int]:
 
 
 async def unasked_episodes(sql: Sql, scope: Scope) -> list[int]:
-    """Those behind open rule-made lessons, which the model has not seen and whose events are still there."""
+    """Those behind open rule-made observations, which the model has not seen and whose events are still there."""
     condition, parameters = in_scope(scope)
     return await sql.column(
         f"""SELECT DISTINCT e.id FROM observations o JOIN episodes e ON e.id = o.episode_id
@@ -109,7 +110,8 @@ async def unasked_episodes(sql: Sql, scope: Scope) -> list[int]:
 
 
 async def consented(sql: Sql, ids: Iterable[int]) -> set[int]:
-    """Those that a model may see: notes, and lessons of episodes that it has had. Never imports or unasked history."""
+    """Those that a model may see: notes, and observations of episodes that it has had. Never imports or unasked
+    history."""
     return set(
         await sql.column(
             f"""SELECT o.id FROM observations o LEFT JOIN episodes e ON e.id = o.episode_id

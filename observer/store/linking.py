@@ -77,11 +77,11 @@ async def split(tx: Sql, from_id: int, path: str, share: Share, later_sessions: 
     first_pulled = f"SELECT observation_id FROM revisions WHERE parent = '' AND uid IN ({pulled})"
     await move("observations", f"id IN ({first_pulled})", share.hub_logs)
 
-    lessons = await tx.column("SELECT id FROM observations WHERE project_id = ?", (project.id,))
-    await move("changes", f"kind = 'observation' AND subject IN {EACH}", lessons)
+    observations = await tx.column("SELECT id FROM observations WHERE project_id = ?", (project.id,))
+    await move("changes", f"kind = 'observation' AND subject IN {EACH}", observations)
     await move("changes", f"kind = 'session' AND subject IN {EACH}", rows)
     passages = await tx.column("SELECT id FROM passages WHERE project_id = ?", (project.id,))
-    await index.move_project(tx, from_id, project.id, {"observation": lessons, "passage": passages})
+    await index.move_project(tx, from_id, project.id, {"observation": observations, "passage": passages})
     await tx.run(
         f"""UPDATE hub_sessions SET project_uid = (SELECT uid FROM projects WHERE id = ?)
             WHERE session_row IN {EACH}""",
@@ -106,7 +106,7 @@ async def split(tx: Sql, from_id: int, path: str, share: Share, later_sessions: 
 
 
 async def closed_across(sql: Sql, one: int, other: int) -> list[str]:
-    """The uids of the lessons of either project that a lesson of the other one replaced or absorbed."""
+    """The uids of the observations of either project that an observation of the other one replaced or absorbed."""
     return await sql.column(
         """SELECT o.uid FROM observations o JOIN observations k ON k.uid = o.successor
            WHERE (o.project_id = ?1 AND k.project_id = ?2) OR (o.project_id = ?2 AND k.project_id = ?1)""",

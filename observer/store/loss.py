@@ -6,9 +6,9 @@ A new database is still made, so that capture goes on meanwhile.
 import contextlib
 from pathlib import Path
 
-from observer.files import write_atomically
-from observer.home import Home
 from observer.records.problems import Problem
+from observer.store.files import write_atomically
+from observer.store.home import Home
 from observer.store.sql import StoreError
 
 

@@ -54,7 +54,7 @@ def matching(scope: Scope, filters: Filters, *, whole: bool = False) -> tuple[st
     if filters.until is not None:
         taught["{0}.valid_from < ?"] = [filters.until]
     if taught:
-        # A lesson that absorbed duplicates is also found through the sessions that taught those.
+        # An observation that absorbed duplicates is also found through the sessions that taught those.
         when, values = " AND ".join(taught), [value for each in taught.values() for value in each]
         keepers = f"{_KEEPERS} AND {when.format('m')}"
         if filters.session:  # the same condition, in the form that starts from the few rows of a session
@@ -84,7 +84,7 @@ def starting_with(prefix: str) -> tuple[str, str]:
 
 
 def with_folders(path: str) -> list[str]:
-    """A path and the folders above it, since a lesson about a folder holds for everything beneath."""
+    """A path and the folders above it, since an observation about a folder holds for everything beneath."""
     return [path, *(path[: end + 1] for end, character in enumerate(path) if character == "/")]
 
 
@@ -130,7 +130,7 @@ async def of_session(sql: Sql, project_id: int, session: str) -> list[Observatio
 
 async def noted_by_agent(sql: Sql, project_id: int, session: str, like: Draft) -> Observation | None:
     """The first that the session's agent wrote of the same type and about one of the same errors."""
-    # The pluses keep SQLite to the few with such a signature: a long session has thousands of lessons.
+    # The pluses keep SQLite to the few with such a signature: a long session has thousands of observations.
     clauses = f"""WHERE o.id IN (SELECT observation_id FROM signatures WHERE signature IN {EACH})
                   AND o.source = 'agent' AND +o.type = ? AND +o.session = ? AND +o.project_id = ?
                   ORDER BY o.id LIMIT 1"""

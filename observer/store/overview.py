@@ -11,7 +11,8 @@ from observer.store import observations
 from observer.store.sql import EACH, Sql, listed
 
 RECENT_INJECTIONS = 100  # how far back `told_lately` looks
-BUSY_PATH = 500  # with this many lessons, walking back through time finds a page of them sooner than listing them all
+# With this many observations, walking back through time finds a page of them sooner than listing them all.
+BUSY_PATH = 500
 
 # These indexes are in order of time only within a project, so for all projects each one is named.
 _BY_PROJECT = ("observations_pinned", "observations_by_type", "observations_by_agent")
@@ -25,7 +26,7 @@ _DELIVERIES = """
 class Tally(NamedTuple):
     type: str
     agent: str
-    lessons: int
+    observations: int
 
 
 class Delivery(NamedTuple):
@@ -66,7 +67,7 @@ async def tallies(sql: Sql, scope: Scope) -> list[Tally]:
 
 
 async def total(sql: Sql, scope: Scope) -> int:
-    return sum(tally.lessons for tally in await tallies(sql, scope))
+    return sum(tally.observations for tally in await tallies(sql, scope))
 
 
 async def newest(
@@ -109,7 +110,7 @@ async def newest(
 async def _direct_conditions(sql: Sql, filters: Filters) -> tuple[dict[str, list[Any]], Filters]:
     """Those that can be tested while walking an index, with their parameters; and the filters that are left.
 
-    A list in order of time goes by each lesson's own date and agent, not those of the duplicates that it took in.
+    A list in order of time goes by each observation's own date and agent, not those of the duplicates that it took in.
     """
     direct: dict[str, list[Any]] = {}
     if filters.agent:
@@ -157,7 +158,7 @@ async def deliveries(sql: Sql, observation_id: int, limit: int) -> list[Delivery
 
 
 async def told_lately(sql: Sql, scope: Scope, limit: int) -> list[Delivery]:
-    """The last lessons that agents were given whole in the middle of their work, newest first."""
+    """The last observations that agents were given whole in the middle of their work, newest first."""
     recent, parameters = (
         ("ORDER BY id DESC", [])
         if scope.all_projects
@@ -186,7 +187,7 @@ async def last_sessions(sql: Sql, agents: Iterable[str]) -> dict[str, float | No
 
 
 async def activity(sql: Sql, bounds: Sequence[float]) -> list[tuple[int, int]]:
-    """Between each bound and the next: the lessons learned, and the sessions that were last active."""
+    """Between each bound and the next: the observations learned, and the sessions that were last active."""
     rows = await sql.all(
         """WITH span (start, stop) AS (
                SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(?))
@@ -197,4 +198,4 @@ async def activity(sql: Sql, bounds: Sequence[float]) -> list[tuple[int, int]]:
            FROM span""",
         (listed(pairwise(bounds)),),
     )
-    return [(lessons, sessions) for lessons, sessions in rows]
+    return [(observations, sessions) for observations, sessions in rows]

@@ -84,7 +84,7 @@ async def clones_by_path(sql: Sql) -> dict[str, list[str]]:
 
 
 async def touched(sql: Sql, project_id: int) -> list[str]:
-    """The folders of its sessions and the files of its lessons."""
+    """The folders of its sessions and the files of its observations."""
     return await sql.column(
         """SELECT cwd FROM sessions WHERE project_id = ?1 AND cwd != '' UNION
            SELECT path FROM observation_files JOIN observations ON id = observation_id WHERE project_id = ?1""",

@@ -20,7 +20,7 @@ async def if_due(tx: Sql) -> None:
     for project_id in await tx.column("SELECT DISTINCT project_id FROM observations"):
         last, page = 0, "WHERE o.project_id = ? AND o.id > ? ORDER BY o.id LIMIT ?"
         while some := await observations.select(tx, page, [project_id, last, _AT_ONCE]):
-            await index.add_observations(tx, [(lesson.id, lesson) for lesson in some], project_id)
+            await index.add_observations(tx, [(observation.id, observation) for observation in some], project_id)
             last = some[-1].id
     last, page = 0, "SELECT id, session_row, project_id, at, text FROM passages WHERE id > ? ORDER BY id LIMIT ?"
     while rows := await tx.all(page, (last, _AT_ONCE)):

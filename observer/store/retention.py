@@ -59,7 +59,7 @@ async def last_event_id(sql: Sql) -> int:
 
 
 async def prunable_events(sql: Sql, expired: Mark, first_id: int, last_id: int) -> list[int]:
-    """The expired events in this range that no lesson cites and no distiller still needs."""
+    """The expired events in this range that no observation cites and no distiller still needs."""
     return await sql.column(
         """SELECT e.id FROM events e JOIN episodes p ON p.id = e.episode_id
            WHERE e.id BETWEEN ? AND ? AND +p.id <= ? AND e.body NOTNULL AND p.state NOT IN ('queued', 'parked')

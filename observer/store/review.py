@@ -1,4 +1,4 @@
-"""Questions about lessons. Each is filed once, so one that was answered is not asked again."""
+"""Questions about observations. Each is filed once, so one that was answered is not asked again."""
 
 import time
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,7 @@ from observer.store.sql import EACH, Sql, listed
 State = Literal["unlikely", "open", "accepted", "rejected"]
 
 _FROM = "FROM review r JOIN observations o ON o.id = r.subject LEFT JOIN observations n ON n.id = r.other"
-# A question lapses when its lessons are closed, held or approved by other means.
+# A question lapses when its observations are closed, held or approved by other means.
 _STANDS = """CASE r.kind
     WHEN 'contradiction' THEN o.ending IS NULL AND NOT n.held AND coalesce(n.ending, 'superseded') = 'superseded'
     WHEN 'conflict' THEN 1
@@ -68,7 +68,7 @@ async def settle(tx: Sql, question_id: int, state: State) -> None:
 
 
 async def dismiss_pair(tx: Sql, earlier: int, later: int) -> None:
-    """Both lessons stay, whether or not the question was ever filed."""
+    """Both observations stay, whether or not the question was ever filed."""
     await file(tx, ReviewKind.CONTRADICTION, earlier, later)
     await tx.run(
         "UPDATE review SET state = 'rejected', judged = 1 WHERE subject = ? AND kind = 'contradiction' AND other = ?",
@@ -91,7 +91,8 @@ async def standing(sql: Sql, scope: Scope, question_id: int | None = None) -> li
 
 
 async def waiting(sql: Sql, scope: Scope) -> int:
-    """How many questions and held lessons wait. Stale lessons are left out, since that takes a working tree."""
+    """How many questions and held observations wait. Stale observations are left out, since that takes a working
+    tree."""
     condition, parameters = in_scope(scope)
     total: int = await sql.value(
         f"""SELECT (SELECT count(DISTINCT {_ASKED}) {_FROM}
@@ -115,7 +116,8 @@ async def unjudged(sql: Sql, states: Iterable[State]) -> list[Question]:
 
 
 async def rivals(sql: Sql, ids: Iterable[int]) -> list[tuple[int, int]]:
-    """The undecided pairs (earlier id, later id) that these observations are in. Both lessons of a pair are open."""
+    """The undecided pairs (earlier id, later id) that these observations are in. Both observations of a pair are
+    open."""
     wanted = listed(ids)
     rows = await sql.all(
         f"""SELECT r.subject, r.other {_FROM} WHERE (r.subject IN {EACH} OR r.other IN {EACH})

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from observer.records.observations import Revision
-from observer.store import lesson_files, observations
+from observer.store import observations, shared_files
 from observer.store.sql import EACH, Sql, listed
 
 FORGOTTEN_IF_OWN = "forgotten-if-own"  # with its whole project, or by a reader
@@ -53,7 +53,7 @@ class SharedSession(NamedTuple):
 
 
 async def logs(sql: Sql) -> list[Log]:
-    """The personal log comes last, so that sessions find their projects' lessons in place."""
+    """The personal log comes last, so that sessions find their projects' observations in place."""
     return [Log(*row) for row in await sql.all("SELECT * FROM hub_logs ORDER BY name = '', name")]
 
 
@@ -124,7 +124,8 @@ async def unsent(sql: Sql, log_id: int, kind: str, limit: int) -> list[str]:
 
 
 async def revised(sql: Sql, log: Log, until: int) -> list[int]:
-    """The ids of the log's lessons that changed after `pushed`, less those that only took what came from the hub."""
+    """The ids of the log's observations that changed after `pushed`, less those that only took what came from the
+    hub."""
     return await sql.column(
         """SELECT DISTINCT subject FROM changes c
            WHERE seq > ?1 AND seq <= ?2 AND project_id = ?3 AND kind = 'observation' AND EXISTS (
@@ -145,7 +146,7 @@ async def queue_erasures(tx: Sql, log: Log) -> None:
 
 
 async def spare_teammates(tx: Sql, log: Log) -> None:
-    """Of what is forgotten and not yet queued, a hub will only ever erase this person's own lessons."""
+    """Of what is forgotten and not yet queued, a hub will only ever erase this person's own observations."""
     await tx.run(f"INSERT OR IGNORE INTO hub_spared SELECT c.key {_UNQUEUED_ERASURES}", (log.id,))
 
 
@@ -172,7 +173,7 @@ async def stored(sql: Sql, uids: Iterable[str]) -> dict[str, Stored]:
 async def count_travelling(sql: Sql, project_id: int) -> int:
     total: int = await sql.value(
         "SELECT count(*) FROM observations WHERE project_id = ? AND NOT held AND origin NOT LIKE ? || '%'",
-        (project_id, lesson_files.ORIGIN),
+        (project_id, shared_files.ORIGIN),
     )
     return total
 

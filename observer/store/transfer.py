@@ -98,8 +98,8 @@ async def mark_imported(tx: Sql, key: str, uid: str, fingerprint: str, session: 
     await tx.run("INSERT OR REPLACE INTO imported VALUES (?, ?, ?, ?)", (key, uid, fingerprint, session))
 
 
-async def lost_a_lesson(sql: Sql, session: str) -> bool:
-    """Whether a lesson that was imported from the session has been forgotten."""
+async def lost_a_observation(sql: Sql, session: str) -> bool:
+    """Whether an observation that was imported from the session has been forgotten."""
     return bool(
         await sql.value(
             """SELECT 1 FROM imported i JOIN tombstones t ON t.kind = 'observation' AND t.key = i.uid
@@ -110,7 +110,7 @@ async def lost_a_lesson(sql: Sql, session: str) -> bool:
 
 
 async def unclaimed(sql: Sql, origin: str, project_id: int, keys: Iterable[str]) -> list[Observation]:
-    """The project's lessons of that origin that none of the keys stands for."""
+    """The project's observations of that origin that none of the keys stands for."""
     return await observations.select(
         sql,
         f"""WHERE o.origin != '' AND o.origin = ? AND o.project_id = ?

@@ -1,4 +1,4 @@
-"""Finds the lessons of a session that its summary must not tell."""
+"""Finds the observations of a session that its summary must not tell."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from observer.store.sql import EACH, Sql, listed
 async def of_sessions(sql: Sql, sessions: Sequence[Session]) -> dict[int, list[Observation]]:
     """By session row: those that are held, rejected or invalid, or were merged into one that is invalid.
 
-    New words for a lesson count as a held lesson until they are accepted.
+    New words for an observation count as a held observation until they are accepted.
     """
     rows = {(session.project_id, session.id): session.row for session in sessions}
     names = listed({session.id for session in sessions})
@@ -27,7 +27,7 @@ async def of_sessions(sql: Sql, sessions: Sequence[Session]) -> dict[int, list[O
         if proposal := await observations.revision(sql, uid):
             barred.append(replace(proposal.state, project_id=project_id))
     found: dict[int, list[Observation]] = {}
-    for lesson in barred:
-        if row := rows.get((lesson.project_id or 0, lesson.session)):
-            found.setdefault(row, []).append(lesson)
+    for observation in barred:
+        if row := rows.get((observation.project_id or 0, observation.session)):
+            found.setdefault(row, []).append(observation)
     return found

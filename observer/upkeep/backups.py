@@ -13,13 +13,13 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Literal
 
-from observer.home import Home
-from observer.lock import Lock
 from observer.records.problems import ObserverError, UsageError
 from observer.store import erase, loss, snapshots
 from observer.store.database import Database
+from observer.store.home import Home
+from observer.store.lock import Lock
 from observer.store.sql import StoreError
-from observer.upkeep import erasure, graves
+from observer.upkeep.forgetting import erasure, graves
 
 Occasion = Literal["scheduled", "manual", "replaced", "damaged"]
 

@@ -13,10 +13,9 @@ from datetime import date, timedelta
 from typing import TYPE_CHECKING
 
 from observer.capture.redact import redact
-from observer.config import Config
-from observer.llm import routes
-from observer.llm.calls import BadReply, Unavailable
-from observer.prompts import load_prompt
+from observer.distill.llm import routes
+from observer.distill.llm.calls import BadReply, Unavailable
+from observer.distill.llm.prompts import load_prompt
 from observer.records.filters import EVERYWHERE
 from observer.records.observations import Observation, Source
 from observer.records.review import ReviewKind, Run, RunOutcome
@@ -36,20 +35,22 @@ from observer.store import (
     review,
     runs,
 )
+from observer.store.config import Config
 from observer.store.database import Database
-from observer.store.lessons import Editor
-from observer.upkeep import backups, duplicates, forgetting
+from observer.store.writer import Editor
+from observer.upkeep import backups, duplicates
+from observer.upkeep.forgetting import forget
 from observer.upkeep.judge import Judge, shown
 
 if TYPE_CHECKING:
-    from observer.llm.gate import Gate
+    from observer.distill.llm.gate import Gate
 
-PAGE = 200  # lessons read at once; hooks get their turn in between
+PAGE = 200  # observations read at once; hooks get their turn in between
 EVENT_PAGE = 2000
-MAX_CLUSTERS = 50  # distinct lessons compared under one key
+MAX_CLUSTERS = 50  # distinct observations compared under one key
 RECURRING_SESSIONS = 3
 MAX_JUDGE_CALLS = 10
-DIGEST_LESSONS = range(3, 41)  # fewer need no paragraph, and only the newest of more are shown
+DIGEST_OBSERVATIONS = range(3, 41)  # fewer need no paragraph, and only the newest of more are shown
 MAX_DIGEST = 1200
 
 _POSITION = "consolidated_seq"
@@ -97,8 +98,8 @@ class Consolidation:
     async def _work(self) -> None:
         sql = self._db.read
         if not self._dry_run:
-            await forgetting.catch_up(self._db)
-            await forgetting.finish(self._db)
+            await forget.catch_up(self._db)
+            await forget.finish(self._db)
         seq = await changes.latest(sql)
         changed = await lineage.changed_projects(sql, await meta.get(sql, _POSITION) or 0)
         await self._back_up(seq)
@@ -128,14 +129,14 @@ class Consolidation:
     async def _merge(self, project_id: int) -> None:
         sql = self._db.read
         ids = await lineage.open_ids(sql, project_id)
-        # A choice that was reversed and then made again is not one lesson, nor are those that the user set apart.
+        # A choice that was reversed and then made again is not one observation, nor are those that the user set apart.
         left_alone = await runs.undone_observations(sql) | {n for pair in await review.rivals(sql, ids) for n in pair}
         buckets: defaultdict[str, list[int]] = defaultdict(list)
         for start in range(0, len(ids), PAGE):
             await self._pause()
-            for lesson in await observations.get(sql, EVERYWHERE, ids[start : start + PAGE]):
-                for key in duplicates.keys(lesson):
-                    buckets[key].append(lesson.id)
+            for observation in await observations.get(sql, EVERYWHERE, ids[start : start + PAGE]):
+                for key in duplicates.keys(observation):
+                    buckets[key].append(observation.id)
         for bucket in buckets.values():
             if len(candidates := [number for number in bucket if number not in left_alone]) > 1:
                 await self._pause()
@@ -146,11 +147,11 @@ class Consolidation:
         """Returns the ids of those that went into another."""
         await self._pause()
         kept = duplicates.keeper(group)
-        gone = [lesson.id for lesson in group if lesson is not kept]
+        gone = [observation.id for observation in group if observation is not kept]
         if not self._dry_run:
             async with self._db.write() as tx:
-                current = await observations.get(tx, EVERYWHERE, (lesson.id for lesson in group))
-                if [lesson.revision for lesson in current] != [lesson.revision for lesson in group]:
+                current = await observations.get(tx, EVERYWHERE, (observation.id for observation in group))
+                if [observation.revision for observation in current] != [observation.revision for observation in group]:
                     return []  # changed meanwhile, so the next run looks again
                 await duplicates.merge(Editor(tx, Source.RULES, self._id), current)
         self._did("merged", len(gone), f"Merge {', '.join(f'#{number}' for number in gone)} into #{kept.id}")
@@ -174,9 +175,9 @@ class Consolidation:
     async def _find_recurring(self, project_id: int) -> None:
         if not self._dry_run:
             async with self._db.write() as tx:
-                for lesson in await lineage.recurring(tx, project_id, RECURRING_SESSIONS):
-                    if await review.file(tx, ReviewKind.RECURRING, lesson.id):
-                        self._did("proposed", 1, f"Propose #{lesson.id} for the repository's instructions")
+                for observation in await lineage.recurring(tx, project_id, RECURRING_SESSIONS):
+                    if await review.file(tx, ReviewKind.RECURRING, observation.id):
+                        self._did("proposed", 1, f"Propose #{observation.id} for the repository's instructions")
 
     async def _list_weeks(self, project_ids: set[int]) -> None:
         listed = 0
@@ -201,16 +202,16 @@ class Consolidation:
         today = date.fromtimestamp(self._now)
         for week in await digests.unsummarised(self._db.read, str(today - timedelta(days=today.weekday() + 7))):
             await self._pause()
-            consented = await lineage.consented(self._db.read, week.lessons)
-            ids = [number for number in week.lessons if number in consented][-DIGEST_LESSONS[-1] :]
-            if len(ids) in DIGEST_LESSONS and await self._gate.permits(week.project_id):
+            consented = await lineage.consented(self._db.read, week.observations)
+            ids = [number for number in week.observations if number in consented][-DIGEST_OBSERVATIONS[-1] :]
+            if len(ids) in DIGEST_OBSERVATIONS and await self._gate.permits(week.project_id):
                 with suppress(Unavailable):
                     await self._summarise(week, await observations.get(self._db.read, EVERYWHERE, ids))
 
-    async def _summarise(self, week: digests.Week, lessons: Sequence[Observation]) -> None:
-        request = json.dumps([shown(lesson) for lesson in lessons], ensure_ascii=False)
+    async def _summarise(self, week: digests.Week, found: Sequence[Observation]) -> None:
+        request = json.dumps([shown(observation) for observation in found], ensure_ascii=False)
         prompt = load_prompt("digest.md", self._db.home)
-        route = await routes.of_lessons(self._db.read, self._gate.model, [lesson.id for lesson in lessons])
+        route = await routes.of_observations(self._db.read, self._gate.model, [observation.id for observation in found])
         try:
             reply = await self._gate.ask(
                 prompt, request, _DIGEST_SCHEMA, project_id=week.project_id, purpose="digest", route=route
@@ -218,14 +219,14 @@ class Consolidation:
         except BadReply:
             reply = {"summary": ""}
         async with self._db.write() as tx:
-            current = await observations.get(tx, EVERYWHERE, (lesson.id for lesson in lessons))
+            current = await observations.get(tx, EVERYWHERE, (observation.id for observation in found))
             # Unless one was forgotten meanwhile.
-            if [lesson.text for lesson in current] == [lesson.text for lesson in lessons]:
+            if [observation.text for observation in current] == [observation.text for observation in found]:
                 await digests.put(tx, week._replace(summary=redact(reply["summary"]).strip()[:MAX_DIGEST]))
         self._did("summaries", 1, f"Have the model sum up the week of {week.monday}")
 
     async def _retry_parked(self) -> None:
-        """Once each. The model's stage then redoes their rule-made lessons as the budget allows."""
+        """Once each. The model's stage then redoes their rule-made observations as the budget allows."""
         sql = self._db.read
         parked = await lineage.parked_episodes(sql, await meta.get(sql, _REPLAYED) or 0) if self._gate.enabled else []
         if parked and not self._dry_run:
@@ -278,14 +279,16 @@ class Consolidation:
         )
 
 
-def _clusters(lessons: Sequence[Observation]) -> list[list[Observation]]:
+def _clusters(observations: Sequence[Observation]) -> list[list[Observation]]:
     """Each member is the same as the first, so likeness cannot drift along a chain."""
     clusters: list[list[Observation]] = []
-    for lesson in lessons:
+    for observation in observations:
         for cluster in clusters[-MAX_CLUSTERS:]:
-            if duplicates.are_same(cluster[0], lesson) and not (lesson.pinned and any(o.pinned for o in cluster)):
-                cluster.append(lesson)
+            if duplicates.are_same(cluster[0], observation) and not (
+                observation.pinned and any(o.pinned for o in cluster)
+            ):
+                cluster.append(observation)
                 break
         else:
-            clusters.append([lesson])
+            clusters.append([observation])
     return [cluster for cluster in clusters if len(cluster) > 1]

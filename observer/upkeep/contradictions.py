@@ -1,12 +1,13 @@
-"""Suspects, from words alone, that a later lesson ends an earlier one. A suspicion closes nothing: it is a question."""
+"""Suspects, from words alone, that a later observation ends an earlier one. A suspicion closes nothing: it is a
+question."""
 
 import functools
 import re
 from dataclasses import dataclass
 
+from observer.recall.staleness import lines
 from observer.records.observations import Backing, Observation, ObservationType, Source
 from observer.records.terms import terms
-from observer.upkeep import lines
 from observer.upkeep.validity import is_untrusted
 
 CHOICES = (ObservationType.DECISION, ObservationType.PREFERENCE)
@@ -74,8 +75,8 @@ class _Claim:
         return self.subject, self.left, self.is_negative
 
 
-def is_claim(lesson: Observation) -> bool:
-    return lesson.type in STANDING or _claim(lesson).is_change
+def is_claim(observation: Observation) -> bool:
+    return observation.type in STANDING or _claim(observation).is_change
 
 
 def in_order(one: Observation, other: Observation) -> tuple[Observation, Observation]:
@@ -143,12 +144,14 @@ def now_works(dead_end: Observation, fix: Observation) -> bool:
     )
 
 
-def _is_stated(lesson: Observation) -> bool:
-    return lesson.type in CHOICES or lesson.source.outranks(Source.MODEL)
+def _is_stated(observation: Observation) -> bool:
+    return observation.type in CHOICES or observation.source.outranks(Source.MODEL)
 
 
-def _claim(lesson: Observation) -> _Claim:
-    return _read(lesson.title, "\n".join((lesson.why, *lesson.facts)) if lesson.type in STANDING else "")
+def _claim(observation: Observation) -> _Claim:
+    return _read(
+        observation.title, "\n".join((observation.why, *observation.facts)) if observation.type in STANDING else ""
+    )
 
 
 @functools.lru_cache(maxsize=2048)

@@ -1,7 +1,7 @@
 """What users and agents say about memory. Every text is redacted, and no call reaches outside its scope.
 
-An agent never makes a lesson global, never states a preference, and never rewords what the user wrote. If it closes
-something of the user's, the review inbox says so and can take that back.
+An agent never makes an observation global, never states a preference, and never rewords what the user wrote. If it
+closes something of the user's, the review inbox says so and can take that back.
 """
 
 import re
@@ -11,25 +11,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol
 
-from observer import identity
 from observer.capture.fingerprints import Known
 from observer.capture.redact import redact_draft
 from observer.capture.scope import locate
-from observer.config import Config
 from observer.records.filters import Scope
 from observer.records.observations import MAX_TITLE, Attempt, Draft, Ending, Observation, ObservationType, Source
 from observer.records.problems import ConflictError, NotFoundError, UsageError
 from observer.records.review import ReviewKind
 from observer.records.times import DAY
-from observer.store import lineage, observations, review, secrets
+from observer.store import identity, lineage, observations, review, secrets
+from observer.store.config import Config
 from observer.store.database import Database
-from observer.store.lessons import Editor, is_merged
 from observer.store.sql import Sql
-from observer.upkeep import forgetting, notes, preferences
+from observer.store.writer import Editor, is_merged
+from observer.upkeep import notes, preferences
+from observer.upkeep.forgetting import forget
 from observer.upkeep.validity import is_untrusted
 
 if TYPE_CHECKING:
-    from observer.recall.finder import Finder
+    from observer.recall.search.finder import Finder
 
 _RULE = re.compile(r"(?:always|never|prefer|i prefer|do not|don['’]t)\b", re.IGNORECASE)
 
@@ -162,7 +162,7 @@ class Corrections:
             return await Editor(tx, Source.USER).save(replace(old, pinned=pinned), "pinned" if pinned else "unpinned")
 
     async def reopen(self, scope: Scope, id: int) -> Observation:
-        """Takes back a closure, whoever made it. Whatever superseded the lesson stays open too."""
+        """Takes back a closure, whoever made it. Whatever superseded the observation stays open too."""
         async with self._db.write() as tx:
             old = await _get(tx, scope, id)
             for successor in await observations.get(tx, scope, [old.superseded_by or 0]) if is_merged(old) else ():
@@ -180,7 +180,7 @@ class Corrections:
             return reopened
 
     async def make_global(self, scope: Scope, id: int) -> Observation:
-        """Returns the global lesson, which has an id of its own."""
+        """Returns the global observation, which has an id of its own."""
         async with self._db.write() as tx:
             old = await _open(tx, scope, id)
             if old.project_id is None:
@@ -192,7 +192,7 @@ class Corrections:
             raise UsageError(f"The global form of observation {id} was forgotten. Use `remember --global`.")
 
     async def make_local(self, scope: Scope, id: int) -> Observation:
-        """Takes back `make_global`, and returns the lesson in the project that it came from."""
+        """Takes back `make_global`, and returns the observation in the project that it came from."""
         async with self._db.write() as tx:
             general = await _open(tx, scope, id)
             if general.project_id is not None:
@@ -204,10 +204,10 @@ class Corrections:
 
     async def forget(
         self, scope: Scope, ids: Sequence[int] = (), *, session: str = "", project: bool = False, dry_run: bool = False
-    ) -> forgetting.Forgotten:
+    ) -> forget.Forgotten:
         """Erases observations, a session (by its id or the start of it), or the scope's whole project, for good."""
-        graves = await forgetting.choose(self._db.read, scope, ids, session, project)
-        return await (forgetting.rehearse if dry_run else forgetting.erase)(self._db, graves)
+        graves = await forget.choose(self._db.read, scope, ids, session, project)
+        return await (forget.rehearse if dry_run else forget.erase)(self._db, graves)
 
     def _new(self, scope: Scope, note: Draft, source: Source, agent: str, nudge: Nudge | None) -> Observation:
         now = time.time()
@@ -236,7 +236,7 @@ class Corrections:
     async def _to_revise(
         self, sql: Sql, scope: Scope, source: Source, revises: int | None, nudge: Nudge | None
     ) -> Observation | None:
-        # While lessons are held for review, an agent's words must not slip into one that was approved.
+        # While observations are held for review, an agent's words must not slip into one that was approved.
         unreviewed = self._is_held(source)
         if revises is not None:
             named = await _open(sql, scope, revises)
@@ -267,12 +267,12 @@ def _allowed(kind: ObservationType, source: Source) -> ObservationType:
     return ObservationType.DECISION if kind is ObservationType.PREFERENCE and source is not Source.USER else kind
 
 
-def _is_users(lesson: Observation) -> bool:
-    return lesson.source is Source.USER or lesson.type is ObservationType.PREFERENCE
+def _is_users(observation: Observation) -> bool:
+    return observation.source is Source.USER or observation.type is ObservationType.PREFERENCE
 
 
 def _reworded(old: Observation, note: Draft, source: Source, kind: ObservationType | None) -> Observation:
-    """The note's words on the lesson's grounds."""
+    """The note's words on the observation's grounds."""
     return replace(
         old,
         source=source,

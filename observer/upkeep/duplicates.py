@@ -1,19 +1,20 @@
-"""Tells when two lessons are one, and what the one then holds. In doubt they stay two.
+"""Tells when two observations are one, and what the one then holds. In doubt they stay two.
 
-A merge rewords nothing. The lesson that stays gains the others' evidence and attempts, and is found by their words.
+A merge rewords nothing. The observation that stays gains the others' evidence and attempts, and is found by their
+words.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from observer.recall.staleness import lines
 from observer.records.codec import digest
 from observer.records.observations import UNTRUE, Ending, Observation, ObservationType, Revision, Source
 from observer.records.terms import is_identifier, terms, words
 from observer.store import lineage
-from observer.store.lessons import Editor, is_merged
-from observer.upkeep import lines
-from observer.upkeep.quotes import plain
+from observer.store.writer import Editor, is_merged
+from observer.upkeep.forgetting.quotes import plain
 
 SAME_FIX_WORDS = 0.2  # the share of words in common, where the error and the lines of the fix are the same
 SAME_ERROR_WORDS = 0.8  # where only the error and the files are
@@ -24,12 +25,12 @@ _ABSORBED = "absorbed a duplicate"
 _GATHERED = ("evidence", "signatures", "files", "tried", "undone", "cues", "citations")
 
 
-def keys(lesson: Observation) -> list[str]:
-    """Duplicates have at least one of these in common, so only lessons that do are compared."""
-    files = sorted(lesson.files)
-    found = [digest(lesson.type, plain(lesson.title))]
-    if lesson.type is ObservationType.BUGFIX:
-        found += [digest(signature, files) for signature in lesson.signatures]
+def keys(observation: Observation) -> list[str]:
+    """Duplicates have at least one of these in common, so only observations that do are compared."""
+    files = sorted(observation.files)
+    found = [digest(observation.type, plain(observation.title))]
+    if observation.type is ObservationType.BUGFIX:
+        found += [digest(signature, files) for signature in observation.signatures]
     return found
 
 
@@ -49,16 +50,16 @@ def are_same(one: Observation, other: Observation) -> bool:
     return overlap(one, other) >= SAME_ERROR_WORDS and not name_different_things(one, other)
 
 
-def repeats_ended(lesson: Observation, ended: Observation) -> bool:
+def repeats_ended(observation: Observation, ended: Observation) -> bool:
     """Whether it says the same, dates from before that one ended, and was not yet known to whoever ended it."""
     closure = ended.closure
     return (
         closure is not None
         and closure.ending in UNTRUE
-        and lesson.valid_from < closure.valid_to
-        and lesson.recorded_at > closure.closed_at
-        and lesson.type is ended.type
-        and are_same(lesson, replace(ended, closure=None))
+        and observation.valid_from < closure.valid_to
+        and observation.recorded_at > closure.closed_at
+        and observation.type is ended.type
+        and are_same(observation, replace(ended, closure=None))
     )
 
 
@@ -66,7 +67,7 @@ def may_merge(one: Observation, other: Observation) -> bool:
     """Lessons from elsewhere have owners there, so they are left alone."""
     return (
         (one.project_id, one.type) == (other.project_id, other.type)
-        and not any(lesson.closure or lesson.held or lesson.origin for lesson in (one, other))
+        and not any(observation.closure or observation.held or observation.origin for observation in (one, other))
         and not (one.pinned and other.pinned)
     )
 
@@ -89,60 +90,74 @@ def keeper(group: Iterable[Observation]) -> Observation:
 
 async def merge(editor: Editor, group: Sequence[Observation], kept: Observation | None = None) -> Observation:
     kept = kept or keeper(group)
-    others = sorted((lesson for lesson in group if lesson is not kept), key=lambda lesson: lesson.valid_from)
-    for earlier in filter(is_merged, await lineage.predecessors(editor.tx, (lesson.uid for lesson in others))):
+    others = sorted(
+        (observation for observation in group if observation is not kept),
+        key=lambda observation: observation.valid_from,
+    )
+    for earlier in filter(
+        is_merged, await lineage.predecessors(editor.tx, (observation.uid for observation in others))
+    ):
         await editor.close(earlier, Ending.MERGED, earlier.valid_from, "A duplicate.", successor=kept.uid)
-    for lesson in others:
-        await editor.close(lesson, Ending.MERGED, lesson.valid_from, "A duplicate.", successor=kept.uid)
+    for observation in others:
+        await editor.close(observation, Ending.MERGED, observation.valid_from, "A duplicate.", successor=kept.uid)
     return await absorb(editor, kept, others)
 
 
 async def absorb(editor: Editor, kept: Observation, others: Sequence[Observation]) -> Observation:
     group = [kept, *others]
-    latest = max((lesson for lesson in group if lesson.citations), key=lambda lesson: lesson.valid_from, default=kept)
+    latest = max(
+        (observation for observation in group if observation.citations),
+        key=lambda observation: observation.valid_from,
+        default=kept,
+    )
     gathered: dict[str, Any] = {
-        name: tuple(dict.fromkeys(item for lesson in group for item in getattr(lesson, name))) for name in _GATHERED
+        name: tuple(dict.fromkeys(item for observation in group for item in getattr(observation, name)))
+        for name in _GATHERED
     }
     attempts = {plain(attempt.what): attempt for attempt in reversed(gathered["tried"])}
     tried = [attempt for attempt in gathered["tried"] if attempt in kept.tried or attempt in attempts.values()]
-    wording = [text for lesson in others for text in _words(lesson) if text and text not in _words(kept)]
+    wording = [text for observation in others for text in _words(observation) if text and text not in _words(kept)]
     gathered |= {
         "tried": tuple(tried[: max(MAX_ATTEMPTS, len(kept.tried))]),
         "cues": tuple(dict.fromkeys((*kept.cues, *wording)))[: max(MAX_CUES, len(kept.cues))],
         "citations": latest.citations,
-        "valid_from": min(lesson.valid_from for lesson in group),
-        "backing": next((lesson.backing for lesson in group if lesson.backing), None),
+        "valid_from": min(observation.valid_from for observation in group),
+        "backing": next((observation.backing for observation in group if observation.backing), None),
     }
     return await editor.save(replace(kept, **gathered), _ABSORBED)
 
 
 def contributed(merged: Sequence[Observation], history: Sequence[Revision], rest: Sequence[Observation]) -> set[object]:
-    """What a lesson with this history has from the `merged` ones only, and not of its own or from the `rest`."""
+    """What an observation with this history has from the `merged` ones only, and not of its own or from the `rest`."""
     first_merge = next((n for n, revision in enumerate(history) if revision.note == _ABSORBED), len(history))
     own = [*(revision.state for revision in history[:first_merge]), *rest]
     return _items(merged) - _items(own)
 
 
-def without(lesson: Observation, items: set[object]) -> Observation:
-    kept: dict[str, Any] = {name: tuple(i for i in getattr(lesson, name) if i not in items) for name in _GATHERED}
-    return replace(lesson, **kept)
+def without(observation: Observation, items: set[object]) -> Observation:
+    kept: dict[str, Any] = {name: tuple(i for i in getattr(observation, name) if i not in items) for name in _GATHERED}
+    return replace(observation, **kept)
 
 
-def _items(lessons: Iterable[Observation]) -> set[object]:
-    return {item for o in lessons for items in (_words(o), *(getattr(o, name) for name in _GATHERED)) for item in items}
-
-
-def _words(lesson: Observation) -> tuple[str, ...]:
-    return (lesson.title, lesson.why, lesson.symptom, *lesson.facts, *lesson.cues)
-
-
-def _statement(lesson: Observation) -> list[list[str]]:
-    """Word for word, signs included: "A over B" is not "B over A", nor "> 5" "< 5"."""
-    return [lines.tokens(text.casefold().rstrip(".! ")) for text in (lesson.title, lesson.why, *lesson.facts)]
-
-
-def _code(lesson: Observation) -> set[tuple[str, ...]]:
-    cited = {
-        (c.path, c.dependency, c.version, *lines.tokens(c.lines)) for c in lesson.citations if c.lines or c.version
+def _items(observations: Iterable[Observation]) -> set[object]:
+    return {
+        item for o in observations for items in (_words(o), *(getattr(o, name) for name in _GATHERED)) for item in items
     }
-    return cited | {(edit.path, *lines.tokens(edit.added)) for edit in lesson.undone}
+
+
+def _words(observation: Observation) -> tuple[str, ...]:
+    return (observation.title, observation.why, observation.symptom, *observation.facts, *observation.cues)
+
+
+def _statement(observation: Observation) -> list[list[str]]:
+    """Word for word, signs included: "A over B" is not "B over A", nor "> 5" "< 5"."""
+    return [
+        lines.tokens(text.casefold().rstrip(".! ")) for text in (observation.title, observation.why, *observation.facts)
+    ]
+
+
+def _code(observation: Observation) -> set[tuple[str, ...]]:
+    cited = {
+        (c.path, c.dependency, c.version, *lines.tokens(c.lines)) for c in observation.citations if c.lines or c.version
+    }
+    return cited | {(edit.path, *lines.tokens(edit.added)) for edit in observation.undone}

@@ -5,6 +5,8 @@ import time
 from dataclasses import replace
 
 from observer.capture.scope import locate
+from observer.recall.staleness import citations
+from observer.recall.staleness.worktree import Worktree
 from observer.records.filters import EVERYWHERE, Filters, Scope
 from observer.records.observations import Ending, Observation, ObservationType, Source
 from observer.records.problems import NotFoundError, UsageError
@@ -12,14 +14,13 @@ from observer.records.review import ReviewItem, ReviewKind
 from observer.records.times import DAY
 from observer.store import lineage, meta, observations, review
 from observer.store.database import Database
-from observer.store.lessons import APPROVED, Editor
 from observer.store.review import Question
 from observer.store.sql import Sql
-from observer.upkeep import citations, contradictions, instructions, preferences
+from observer.store.writer import APPROVED, Editor
+from observer.upkeep import contradictions, instructions, preferences
 from observer.upkeep.validity import is_untrusted
-from observer.upkeep.worktree import Worktree
 
-CHECKED_LESSONS = 500  # the newest of the caller's project are held against its working tree
+CHECKED_OBSERVATIONS = 500  # the newest of the caller's project are held against its working tree
 CHECK_SECONDS = 5
 MAX_ITEMS = 500
 MAX_PREFERENCES = 300
@@ -30,28 +31,28 @@ _REMINDED = "review_reminded_at"
 
 async def items(db: Database, scope: Scope) -> list[ReviewItem]:
     """By kind, the most pressing first."""
-    own = await observations.by_time(db.read, Scope(project_id=scope.project_id), Filters(), CHECKED_LESSONS)
+    own = await observations.by_time(db.read, Scope(project_id=scope.project_id), Filters(), CHECKED_OBSERVATIONS)
     stale = {o.id: o for o in await asyncio.to_thread(citations.check, own, scope.worktree, CHECK_SECONDS) if o.stale}
     fixes = [o for o in own if o.type is ObservationType.BUGFIX and o.id not in stale]
     stale = {number: o for number, o in stale.items() if not any(_gave_way_to(o, fix) for fix in fixes)}
     async with db.write() as tx:
         for number in await lineage.held(tx, scope):
             await review.file(tx, ReviewKind.HELD, number)
-        for lesson in await observations.get(tx, scope, stale):
-            await review.file(tx, ReviewKind.STALE, lesson.id, revision=lesson.revision)
+        for observation in await observations.get(tx, scope, stale):
+            await review.file(tx, ReviewKind.STALE, observation.id, revision=observation.revision)
     questions = sorted(await review.standing(db.read, scope), key=lambda q: list(ReviewKind).index(q.kind))
     general = [o for o in await lineage.preferences(db.read, MAX_PREFERENCES) if o.project_id is None]
     listed = []
     for question in questions:
-        lessons = await _lessons(db.read, scope, question)
-        subject = lessons[-1] = stale.get(question.subject, lessons[-1])
+        found = await _observations(db.read, scope, question)
+        subject = found[-1] = stale.get(question.subject, found[-1])
         if question.kind is ReviewKind.STALE and not (subject.stale and subject.revision == question.revision):
             continue
         if question.kind is ReviewKind.GLOBAL:
             if any(contradictions.say_the_same(subject, other) for other in general):
                 continue
             general.append(subject)  # asked once, though several projects have it
-        listed.append(await _item(db.read, question, lessons))
+        listed.append(await _item(db.read, question, found))
         if len(listed) == MAX_ITEMS:
             break
     return listed
@@ -64,10 +65,10 @@ async def decide(db: Database, scope: Scope, item_id: int, *, accept: bool) -> s
         if not found:
             raise NotFoundError(f"There is no item {item_id} to review in this project. `observer review` lists them.")
         (question,) = found
-        lessons = await _lessons(tx, scope, question)
-        item = await _item(tx, question, lessons)
+        observations = await _observations(tx, scope, question)
+        item = await _item(tx, question, observations)
         await (_accept if accept else _reject)(Editor(tx, Source.USER), scope, question, item)
-        for settled in (question, *await _asked_with(tx, question, lessons[-1])):
+        for settled in (question, *await _asked_with(tx, question, observations[-1])):
             await review.settle(tx, settled.id, "accepted" if accept else "rejected")
     return item.accepting if accept else item.rejecting
 
@@ -86,13 +87,13 @@ async def reminder(db: Database, scope: Scope) -> str:
     return f"{waiting} {'item waits' if waiting == 1 else 'items wait'} for your review: run `observer review`."
 
 
-def _gave_way_to(lesson: Observation, fix: Observation) -> bool:
+def _gave_way_to(observation: Observation, fix: Observation) -> bool:
     """A dead end is often tried on the very lines that its fix then rewrote. That is no news to ask about."""
     return (
-        lesson.type is ObservationType.DEAD_END
-        and lesson.session == fix.session
-        and not set(lesson.signatures).isdisjoint(fix.signatures)
-        and {cited.path for cited in lesson.citations} <= {cited.path for cited in fix.citations}
+        observation.type is ObservationType.DEAD_END
+        and observation.session == fix.session
+        and not set(observation.signatures).isdisjoint(fix.signatures)
+        and {cited.path for cited in observation.citations} <= {cited.path for cited in fix.citations}
     )
 
 
@@ -101,17 +102,17 @@ async def _asked_with(sql: Sql, question: Question, subject: Observation) -> lis
     if question.kind is not ReviewKind.GLOBAL:
         return []
     others = {q.subject: q for q in await review.standing(sql, EVERYWHERE) if q.kind is ReviewKind.GLOBAL}
-    lessons = await observations.get(sql, EVERYWHERE, others)
-    return [others[lesson.id] for lesson in lessons if contradictions.say_the_same(subject, lesson)]
+    found = await observations.get(sql, EVERYWHERE, others)
+    return [others[observation.id] for observation in found if contradictions.say_the_same(subject, observation)]
 
 
-async def _lessons(sql: Sql, scope: Scope, question: Question) -> list[Observation]:
+async def _observations(sql: Sql, scope: Scope, question: Question) -> list[Observation]:
     """The subject comes last."""
     return await observations.get(sql, scope, filter(None, (question.other, question.subject)))
 
 
-async def _item(sql: Sql, question: Question, lessons: list[Observation]) -> ReviewItem:
-    subject, name, draft, target = lessons[-1], f"#{question.subject}", "", ""
+async def _item(sql: Sql, question: Question, found: list[Observation]) -> ReviewItem:
+    subject, name, draft, target = found[-1], f"#{question.subject}", "", ""
     match question.kind:
         case ReviewKind.CONTRADICTION:
             later = f"#{question.other}"
@@ -140,7 +141,7 @@ async def _item(sql: Sql, question: Question, lessons: list[Observation]) -> Rev
     return ReviewItem(
         id=question.id,
         kind=question.kind,
-        observations=tuple(lessons),
+        observations=tuple(found),
         question=words[0],
         accepting=words[1],
         rejecting=words[2],
@@ -189,7 +190,7 @@ async def _reject(editor: Editor, scope: Scope, question: Question, item: Review
             await editor.save(replace(subject, citations=holding), "confirmed")
 
 
-def _worktree_of(lesson: Observation, scope: Scope) -> str:
-    if worktree := (lesson.project_id == scope.project_id and scope.worktree) or lesson.project:
+def _worktree_of(observation: Observation, scope: Scope) -> str:
+    if worktree := (observation.project_id == scope.project_id and scope.worktree) or observation.project:
         return worktree
-    raise UsageError(f"Observation {lesson.id} is global, so it has no repository. Reject this item.")
+    raise UsageError(f"Observation {observation.id} is global, so it has no repository. Reject this item.")

@@ -1,34 +1,35 @@
-"""Drafts a recurring lesson as a line of AGENTS.md or as a skill, and writes it once the user has accepted that."""
+"""Drafts a recurring observation as a line of AGENTS.md or as a skill, and writes it once the user has accepted
+that."""
 
 import json
 import os
 import re
 
-from observer.files import encoding_of, write_atomically
+from observer.recall.staleness.worktree import Worktree
 from observer.records.observations import Observation, ObservationType
 from observer.records.problems import ObserverError
-from observer.upkeep.worktree import Worktree
+from observer.store.files import encoding_of, write_atomically
 
 AGENTS_FILE = "AGENTS.md"
 MAX_SKILL_NAME = 50
 
 
-def draft(lesson: Observation) -> tuple[str, str]:
+def draft(observation: Observation) -> tuple[str, str]:
     """The repo-relative file, and the text for it. A fix with a symptom is a procedure, so it makes a skill."""
-    title, why, symptom = (" ".join(text.split()) for text in (lesson.title, lesson.why, lesson.symptom))
-    if lesson.type is not ObservationType.BUGFIX or not (symptom and lesson.tried):
-        lead = "Known not to work: " if lesson.type is ObservationType.DEAD_END else ""
+    title, why, symptom = (" ".join(text.split()) for text in (observation.title, observation.why, observation.symptom))
+    if observation.type is not ObservationType.BUGFIX or not (symptom and observation.tried):
+        lead = "Known not to work: " if observation.type is ObservationType.DEAD_END else ""
         return AGENTS_FILE, f"- {lead}{title.rstrip('.')}. {why}".rstrip() + "\n"
-    name = "-".join(re.findall(r"[a-z0-9]+", title.lower()))[:MAX_SKILL_NAME].strip("-") or f"lesson-{lesson.id}"
+    name = "-".join(re.findall(r"[a-z0-9]+", title.lower()))[:MAX_SKILL_NAME].strip("-") or f"lesson-{observation.id}"
     description = json.dumps(f"Use when this error appears: {symptom}", ensure_ascii=False)
     paragraphs = (
         f"---\nname: {name}\ndescription: {description}\n---",
         f"# {title}",
         why,
-        "\n".join(f"- {fact}" for fact in lesson.facts),
-        f"Files: {', '.join(lesson.files)}" if lesson.files else "",
+        "\n".join(f"- {fact}" for fact in observation.facts),
+        f"Files: {', '.join(observation.files)}" if observation.files else "",
         "## Known not to work",
-        "\n".join(f"- {attempt.what.rstrip('.')}: {attempt.outcome}" for attempt in lesson.tried),
+        "\n".join(f"- {attempt.what.rstrip('.')}: {attempt.outcome}" for attempt in observation.tried),
     )
     return f".agents/skills/{name}/SKILL.md", "\n\n".join(filter(None, paragraphs)) + "\n"
 

@@ -1,7 +1,7 @@
-"""Asks the model about pairs of lessons, many in one call and each pair once.
+"""Asks the model about pairs of observations, many in one call and each pair once.
 
-It sees only lessons that the user consented to. It can choose among three relations and writes no text. Unless it is
-sure, and whenever the user wrote or pinned the earlier lesson, the user decides.
+It sees only observations that the user consented to. It can choose among three relations and writes no text. Unless it
+is sure, and whenever the user wrote or pinned the earlier observation, the user decides.
 """
 
 import json
@@ -9,9 +9,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from observer.llm import routes
-from observer.llm.calls import BadReply, Route, Unavailable
-from observer.prompts import load_prompt
+from observer.distill.llm import routes
+from observer.distill.llm.calls import BadReply, Route, Unavailable
+from observer.distill.llm.prompts import load_prompt
 from observer.records.codec import Json
 from observer.records.filters import EVERYWHERE
 from observer.records.observations import MAX_TEXT, Observation, ObservationType, Source
@@ -19,16 +19,16 @@ from observer.records.schemas import list_of, object_of
 from observer.records.times import to_day
 from observer.store import lineage, observations, review, runs
 from observer.store.database import Database
-from observer.store.lessons import Editor, is_merged
 from observer.store.review import Question
+from observer.store.writer import Editor, is_merged
 from observer.upkeep import contradictions, duplicates
 from observer.upkeep.validity import is_protected
 
 if TYPE_CHECKING:
-    from observer.llm.gate import Gate
+    from observer.distill.llm.gate import Gate
 
 PAIRS_PER_CALL = 12
-SAME_WORDS = 0.3  # below this share of words in common, lessons are not merged whatever the model says
+SAME_WORDS = 0.3  # below this share of words in common, observations are not merged whatever the model says
 
 _SCHEMA = object_of(
     verdicts=list_of(
@@ -41,13 +41,13 @@ _SCHEMA = object_of(
 )
 
 
-def shown(lesson: Observation) -> Json:
-    """A lesson as a model is shown it."""
+def shown(observation: Observation) -> Json:
+    """An observation as a model is shown it."""
     return {
-        "date": to_day(lesson.valid_from),
-        "type": lesson.type.value,
-        "text": lesson.text[:MAX_TEXT],
-        **({"files": lesson.files[:5]} if lesson.files else {}),
+        "date": to_day(observation.valid_from),
+        "type": observation.type.value,
+        "text": observation.text[:MAX_TEXT],
+        **({"files": observation.files[:5]} if observation.files else {}),
     }
 
 
@@ -67,7 +67,8 @@ class Judge:
         return [
             (q, route)
             for q in questions
-            if q.project_id in permitted and (route := await routes.of_lessons(sql, model, (q.subject, q.other or 0)))
+            if q.project_id in permitted
+            and (route := await routes.of_observations(sql, model, (q.subject, q.other or 0)))
         ]
 
     async def step(self, states: Sequence[review.State], run_id: int | None = None) -> Counter[str]:
@@ -78,11 +79,11 @@ class Judge:
         first, route = waiting[0]
         questions = [q for q, its in waiting if (q.project_id, its) == (first.project_id, route)][:PAIRS_PER_CALL]
         ids = [number for question in questions for number in (question.subject, question.other or 0)]
-        lessons = {o.id: o for o in await observations.get(self._db.read, EVERYWHERE, ids)}
-        if len(lessons) < len(set(ids)):
+        found = {o.id: o for o in await observations.get(self._db.read, EVERYWHERE, ids)}
+        if len(found) < len(set(ids)):
             return Counter()
         pairs = [
-            {"pair": number, "earlier": shown(lessons[q.subject]), "later": shown(lessons[q.other or 0])}
+            {"pair": number, "earlier": shown(found[q.subject]), "later": shown(found[q.other or 0])}
             for number, q in enumerate(questions, 1)
         ]
         try:
@@ -106,7 +107,8 @@ class Judge:
                 pair = await observations.get(tx, EVERYWHERE, [question.subject, question.other or 0])
                 if len(pair) < 2 or not await review.is_undecided(tx, question.id):
                     continue
-                if all(lesson.text == lessons[lesson.id].text for lesson in pair):  # else it is asked again
+                # Else it is asked again.
+                if all(observation.text == found[observation.id].text for observation in pair):
                     state, outcome = await _carry_out(editor, verdicts.get(number), *pair)
                     await review.settle(tx, question.id, state or question.state)
                     counts.update([outcome] if outcome else [])

@@ -9,10 +9,10 @@ from dataclasses import replace
 from observer.capture.redact import redact
 from observer.capture.scope import relative
 from observer.distill.citations import cite, is_inside
+from observer.recall.staleness.worktree import Worktree
 from observer.records.events import Edit
 from observer.records.observations import MAX_TITLE, Attempt, Citation, Draft, ObservationType
 from observer.records.problems import UsageError
-from observer.upkeep.worktree import Worktree
 
 MAX_NOTE = 4000  # characters of text, reason and attempts together
 MAX_FILES = 20

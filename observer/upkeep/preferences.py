@@ -1,7 +1,7 @@
-"""Moves a lesson from one project to all of them, and back. Only the user does either.
+"""Moves an observation from one project to all of them, and back. Only the user does either.
 
-A global lesson carries its words and its error. Its files and edits stay with the closed original, through which the
-guard goes on finding it in that project.
+A global observation carries its words and its error. Its files and edits stay with the closed original, through which
+the guard goes on finding it in that project.
 """
 
 import re
@@ -9,11 +9,10 @@ import time
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from observer import identity
 from observer.records.codec import digest
 from observer.records.observations import Ending, Observation
-from observer.store import changes, observations
-from observer.store.lessons import Editor
+from observer.store import changes, identity, observations
+from observer.store.writer import Editor
 
 _GENERAL = re.compile(
     r"\b(?:(?:in|for|across|on) (?:all|every|any)(?: of)?(?: my| our)?|whatever|whichever|no matter|regardless of)"
@@ -35,9 +34,9 @@ def names_its_project(observation: Observation) -> bool:
 
 
 async def promote(editor: Editor, observation: Observation) -> Observation | None:
-    """The global lesson is a new one, so that the project's details are in none of its revisions.
+    """The global observation is a new one, so that the project's details are in none of its revisions.
 
-    None if that global lesson was made before and then forgotten.
+    None if that global observation was made before and then forgotten.
     """
     uid = digest("global", observation.uid)
     if await changes.buried(editor.tx, "observation", [uid]):
@@ -60,7 +59,7 @@ async def promote(editor: Editor, observation: Observation) -> Observation | Non
 
 
 async def demote(editor: Editor, general: Observation, original: Observation) -> Observation:
-    """The original stands again, with whatever was changed in the global lesson meanwhile."""
+    """The original stands again, with whatever was changed in the global observation meanwhile."""
     if general.closure is None:
         original = original.worded_as(general)
         await editor.close(general, Ending.MERGED, general.valid_from, "No longer global.", successor=original.uid)

@@ -1,4 +1,4 @@
-"""Compares each new or reworded lesson with those already known, following the change log. It never asks a model.
+"""Compares each new or reworded observation with those already known, following the change log. It never asks a model.
 
 Every comparison works in both directions, so the order in which sessions arrive does not change the outcome.
 """
@@ -7,23 +7,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from observer.config import Config
 from observer.records.filters import EVERYWHERE, Filters, Scope
 from observer.records.observations import Ending, Observation, ObservationType, Source
 from observer.records.review import ReviewKind
 from observer.store import changes, lineage, meta, observations, review
+from observer.store.config import Config
 from observer.store.database import Database
-from observer.store.lessons import Editor, is_merged
 from observer.store.sql import Sql
+from observer.store.writer import Editor, is_merged
 from observer.upkeep import contradictions, duplicates, preferences
 from observer.upkeep.contradictions import CHOICES, in_order
 from observer.upkeep.validity import is_protected
 
 if TYPE_CHECKING:
-    from observer.recall.finder import Finder
+    from observer.recall.search.finder import Finder
 
 NEIGHBOURS = 5
-MAX_PAIRS = 3  # for one lesson
+MAX_PAIRS = 3  # for one observation
 MAX_COMPARED = 300  # of a project's newest choices, or of a file's fixes and dead ends
 # The similarity at which a model is asked about a pair that words do not give away, and about a pair of choices.
 WORTH_ASKING = 0.7
@@ -31,7 +31,7 @@ CHOICES_WORTH_ASKING = 0.45
 
 _POSITION = "reconciled_seq"
 
-Pairs = dict[tuple[int, int], review.State]  # by the earlier lesson's id and the later one's
+Pairs = dict[tuple[int, int], review.State]  # by the earlier observation's id and the later one's
 
 
 class Reconciler:
@@ -51,7 +51,7 @@ class Reconciler:
         # An older revision is skipped, since the newer one is further on in the log.
         fresh = [o for o in found if o.revision in revisions and not o.held and o.source is not Source.IMPORT]
         fresh = await self._without_outdated(fresh)
-        pairs = await self._pairs([lesson for lesson in fresh if _was_true(lesson)])
+        pairs = await self._pairs([observation for observation in fresh if _was_true(observation)])
         async with self._db.write() as tx:
             editor = Editor(tx, Source.RULES)
             present = {o.id: o for o in await observations.get(tx, EVERYWHERE, (n for pair in pairs for n in pair))}
@@ -61,74 +61,95 @@ class Reconciler:
                     if is_new and state == "open":
                         await editor.release_repeats(present[earlier], present[later].valid_from)
             await _follow_successors(editor, fresh)
-            for lesson in fresh:
-                if lesson.type in (ObservationType.BUGFIX, ObservationType.DEAD_END) and lesson.closure is None:
-                    await _close_dead_ends(editor, lesson)
-                elif lesson.type is ObservationType.PREFERENCE and lesson.project_id and not lesson.origin:
-                    await self._offer_as_global(tx, lesson.id)
+            for observation in fresh:
+                if (
+                    observation.type in (ObservationType.BUGFIX, ObservationType.DEAD_END)
+                    and observation.closure is None
+                ):
+                    await _close_dead_ends(editor, observation)
+                elif (
+                    observation.type is ObservationType.PREFERENCE and observation.project_id and not observation.origin
+                ):
+                    await self._offer_as_global(tx, observation.id)
             await meta.put(tx, _POSITION, batch[-1].seq)
         return len(batch)
 
     async def _without_outdated(self, fresh: Sequence[Observation]) -> list[Observation]:
-        """Old work that arrives late may repeat a lesson that has ended since. It joins that one, not the present."""
+        """Old work that arrives late may repeat an observation that has ended since. It joins that one, not the
+        present."""
         sql = self._db.read
         distilled = [o for o in fresh if not (o.closure or o.pinned or o.source.outranks(Source.MODEL))]
         ended = {n: await lineage.ended(sql, n, MAX_COMPARED) for n in {o.project_id for o in distilled} if n}
         outdated = set()
-        for lesson in distilled:
-            twin = next((o for o in ended.get(lesson.project_id or 0, ()) if duplicates.repeats_ended(lesson, o)), None)
+        for observation in distilled:
+            twin = next(
+                (o for o in ended.get(observation.project_id or 0, ()) if duplicates.repeats_ended(observation, o)),
+                None,
+            )
             if twin is None:
                 continue
             async with self._db.write() as tx:
-                pair = await observations.get(tx, EVERYWHERE, [lesson.id, twin.id])
-                if len(pair) == 2 and pair[0].revision == lesson.revision and duplicates.repeats_ended(*pair):
+                pair = await observations.get(tx, EVERYWHERE, [observation.id, twin.id])
+                if len(pair) == 2 and pair[0].revision == observation.revision and duplicates.repeats_ended(*pair):
                     await duplicates.merge(Editor(tx, Source.RULES), pair, kept=pair[1])
-                    outdated.add(lesson.id)
-        return [lesson for lesson in fresh if lesson.id not in outdated]
+                    outdated.add(observation.id)
+        return [observation for observation in fresh if observation.id not in outdated]
 
     async def _pairs(self, fresh: Sequence[Observation]) -> Pairs:
         sql = self._db.read
         askable = await lineage.consented(sql, (o.id for o in fresh)) if self._config.model.provider != "none" else ()
         known: dict[int | None, list[Observation]] = {}
         pairs: Pairs = {}
-        for lesson in fresh:
-            is_claim = contradictions.is_claim(lesson)
+        for observation in fresh:
+            is_claim = contradictions.is_claim(observation)
             near: dict[int, tuple[Observation, float]] = {}
             if is_claim:
-                if lesson.project_id not in known:
-                    known[lesson.project_id] = await lineage.once_true(sql, lesson.project_id, CHOICES, MAX_COMPARED)
-                near = {other.id: (other, 0.0) for other in known[lesson.project_id] if other.id != lesson.id}
-            # Searching is the dear part, so lessons that only tell what happened are spared it unless a model may look.
-            if lesson.id in askable or lesson.type in CHOICES or (is_claim and lesson.source is not Source.RULES):
-                hits = await self._finder.neighbours(lesson, limit=NEIGHBOURS)
+                if observation.project_id not in known:
+                    known[observation.project_id] = await lineage.once_true(
+                        sql, observation.project_id, CHOICES, MAX_COMPARED
+                    )
+                near = {other.id: (other, 0.0) for other in known[observation.project_id] if other.id != observation.id}
+            # Searching is the dear part, so observations that only tell what happened are spared it unless a model may
+            # look.
+            if (
+                observation.id in askable
+                or observation.type in CHOICES
+                or (is_claim and observation.source is not Source.RULES)
+            ):
+                hits = await self._finder.neighbours(observation, limit=NEIGHBOURS)
                 near |= {hit.observation.id: (hit.observation, hit.similarity) for hit in hits}
-            pairs |= _paired(lesson, list(near.values()), may_ask=lesson.id in askable)
+            pairs |= _paired(observation, list(near.values()), may_ask=observation.id in askable)
         return pairs
 
     async def _offer_as_global(self, tx: Sql, number: int) -> None:
         """Asks whether a preference is global, if it sounds so or is repeated elsewhere. Only the user decides that."""
-        lesson = next(iter(await observations.get(tx, EVERYWHERE, [number])), None)
-        if not lesson or lesson.closure or not lesson.project_id or preferences.names_its_project(lesson):
+        observation = next(iter(await observations.get(tx, EVERYWHERE, [number])), None)
+        if (
+            not observation
+            or observation.closure
+            or not observation.project_id
+            or preferences.names_its_project(observation)
+        ):
             return
-        same = [o for o in await lineage.preferences(tx, MAX_COMPARED) if contradictions.say_the_same(lesson, o)]
+        same = [o for o in await lineage.preferences(tx, MAX_COMPARED) if contradictions.say_the_same(observation, o)]
         if any(other.project_id is None for other in same):
             return
-        if preferences.is_general(lesson.text):
-            await review.file(tx, ReviewKind.GLOBAL, lesson.id)
+        if preferences.is_general(observation.text):
+            await review.file(tx, ReviewKind.GLOBAL, observation.id)
         elif len({other.project_id for other in same}) > 1:
             for other in same:
                 if not preferences.names_its_project(other):
                     await review.file(tx, ReviewKind.GLOBAL, other.id)
 
 
-def _was_true(lesson: Observation) -> bool:
-    return lesson.closure is None or lesson.closure.ending is Ending.SUPERSEDED
+def _was_true(observation: Observation) -> bool:
+    return observation.closure is None or observation.closure.ending is Ending.SUPERSEDED
 
 
-def _paired(lesson: Observation, near: list[tuple[Observation, float]], *, may_ask: bool) -> Pairs:
+def _paired(observation: Observation, near: list[tuple[Observation, float]], *, may_ask: bool) -> Pairs:
     suspected, similar = [], {}
-    for other, similarity in sorted(near, key=lambda entry: abs(entry[0].valid_from - lesson.valid_from)):
-        earlier, later = in_order(lesson, other)
+    for other, similarity in sorted(near, key=lambda entry: abs(entry[0].valid_from - observation.valid_from)):
+        earlier, later = in_order(observation, other)
         if (earlier.origin and later.origin) or not contradictions.may_overrule(earlier, later):
             continue
         least = CHOICES_WORTH_ASKING if earlier.type in CHOICES and later.type in CHOICES else WORTH_ASKING
@@ -136,7 +157,7 @@ def _paired(lesson: Observation, near: list[tuple[Observation, float]], *, may_a
         is_worth_asking = similarity >= least or contradictions.announces_a_change(earlier, later)
         if contradictions.is_suspected(earlier, later, similarity):
             suspected.append((earlier.id, later.id))
-        elif may_ask and is_worth_asking and (not other.session or other.session != lesson.session):
+        elif may_ask and is_worth_asking and (not other.session or other.session != observation.session):
             similar[earlier.id, later.id] = similarity
     pairs: Pairs = dict.fromkeys(suspected[:MAX_PAIRS], "open")
     pairs.update((pair, "unlikely") for pair in sorted(similar, key=lambda pair: -similar[pair])[:MAX_PAIRS])
@@ -144,36 +165,40 @@ def _paired(lesson: Observation, near: list[tuple[Observation, float]], *, may_a
 
 
 async def _follow_successors(editor: Editor, fresh: Sequence[Observation]) -> None:
-    """A distiller may reword or withdraw a lesson that had taken others' place."""
+    """A distiller may reword or withdraw an observation that had taken others' place."""
     distilled = [o.uid for o in fresh if not o.source.outranks(Source.MODEL) and o.project_id and not o.origin]
     before: dict[str, list[Observation]] = {}
-    for lesson in await lineage.predecessors(editor.tx, distilled):
-        if lesson.closure:
-            before.setdefault(lesson.closure.successor, []).append(lesson)
-    for uid, lessons in before.items():
+    for observation in await lineage.predecessors(editor.tx, distilled):
+        if observation.closure:
+            before.setdefault(observation.closure.successor, []).append(observation)
+    for uid, found in before.items():
         successor = await observations.by_uid(editor.tx, uid)
         if successor and successor.closure and successor.closure.ending is Ending.WITHDRAWN:
-            for lesson in lessons:
-                if lesson.closure and not lesson.closure.source.outranks(Source.MODEL):
-                    await editor.reopen(lesson)
+            for observation in found:
+                if observation.closure and not observation.closure.source.outranks(Source.MODEL):
+                    await editor.reopen(observation)
         elif successor and successor.closure is None:
-            if merged := list(filter(is_merged, lessons)):
+            if merged := list(filter(is_merged, found)):
                 successor = await duplicates.absorb(editor, successor, merged)
-            titles = (o.title for o in lessons if o not in merged and o.project_id == successor.project_id)
+            titles = (o.title for o in found if o not in merged and o.project_id == successor.project_id)
             await editor.save(replace(successor, cues=tuple(dict.fromkeys((*successor.cues, *titles)))), "supersedes")
 
 
-async def _close_dead_ends(editor: Editor, lesson: Observation) -> None:
-    is_fix = lesson.type is ObservationType.BUGFIX
-    paths = {cited.path for cited in lesson.citations if cited.lines} if is_fix else {e.path for e in lesson.undone[:1]}
+async def _close_dead_ends(editor: Editor, observation: Observation) -> None:
+    is_fix = observation.type is ObservationType.BUGFIX
+    paths = (
+        {cited.path for cited in observation.citations if cited.lines}
+        if is_fix
+        else {e.path for e in observation.undone[:1]}
+    )
     scope, opposite = (
-        Scope(project_id=lesson.project_id),
+        Scope(project_id=observation.project_id),
         ObservationType.DEAD_END if is_fix else ObservationType.BUGFIX,
     )
     for path in sorted(paths):
         filters = Filters(types=(opposite,), file=path)
         for other in reversed(await observations.by_time(editor.tx, scope, filters, MAX_COMPARED)):
-            pair = (other, lesson) if is_fix else (lesson, other)
+            pair = (other, observation) if is_fix else (observation, other)
             if not contradictions.now_works(*pair):
                 continue
             current = await observations.get(editor.tx, scope, (o.id for o in pair))

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from observer.config import Config
 from observer.records.filters import Scope
 from observer.records.observations import Observation
 from observer.records.review import Digest, ReviewItem, Run
 from observer.store import digests, lineage, observations, runs
+from observer.store.config import Config
 from observer.store.database import Database
 from observer.upkeep import backups, inbox, undo, why
 from observer.upkeep.consolidation import Consolidation
@@ -18,8 +18,8 @@ from observer.upkeep.reconcile import Reconciler
 from observer.upkeep.why import BranchReport
 
 if TYPE_CHECKING:
-    from observer.llm.gate import Gate
-    from observer.recall.finder import Finder
+    from observer.distill.llm.gate import Gate
+    from observer.recall.search.finder import Finder
 
 
 class Upkeep:
@@ -31,7 +31,7 @@ class Upkeep:
         self._busy = asyncio.Lock()  # one run at a time, and no pair asked about twice
 
     async def why(self, scope: Scope, path: str, line: int | None = None) -> list[Observation]:
-        """The lessons behind a file, a folder or a line. `path` is absolute or repo-relative."""
+        """The observations behind a file, a folder or a line. `path` is absolute or repo-relative."""
         return await why.behind(self._db.read, scope, path, line)
 
     async def why_branch(self, scope: Scope) -> BranchReport:
@@ -73,18 +73,16 @@ class Upkeep:
             return await undo.undo(tx, run_id)
 
     async def unasked(self, scope: Scope) -> list[int]:
-        """The episodes whose rule-made lessons the model could redo, if the user consents."""
+        """The episodes whose rule-made observations the model could redo, if the user consents."""
         return await lineage.unasked_episodes(self._db.read, scope)
 
     async def digests(self, scope: Scope, limit: int = 12) -> list[Digest]:
         """Newest first, as of the last consolidation."""
         found = []
         for week in await digests.newest(self._db.read, scope, limit):
-            if lessons := tuple(await observations.get(self._db.read, scope, week.lessons)):
-                project = lessons[0].project or ""
-                found.append(
-                    Digest(project=project, week=week.monday, summary=week.summary or "", observations=lessons)
-                )
+            if known := tuple(await observations.get(self._db.read, scope, week.observations)):
+                project = known[0].project or ""
+                found.append(Digest(project=project, week=week.monday, summary=week.summary or "", observations=known))
         return found
 
     async def backup(self, target: Path | None = None) -> Path:

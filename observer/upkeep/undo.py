@@ -1,4 +1,4 @@
-"""Takes back what a run of consolidation did to lessons, and keeps what anyone has changed in them since."""
+"""Takes back what a run of consolidation did to observations, and keeps what anyone has changed in them since."""
 
 import time
 from dataclasses import fields, replace
@@ -9,12 +9,12 @@ from observer.records.observations import Observation, Source
 from observer.records.problems import NotFoundError, UsageError
 from observer.records.review import Run
 from observer.store import observations, runs
-from observer.store.lessons import Editor
 from observer.store.sql import Sql
+from observer.store.writer import Editor
 
 
 async def undo(tx: Sql, run_id: int | None) -> Run:
-    """Without an id, the latest run that changed a lesson. Later runs leave these lessons alone."""
+    """Without an id, the latest run that changed an observation. Later runs leave these observations alone."""
     if run_id is None and (run_id := await runs.last_undoable(tx)) is None:
         raise NotFoundError("No run has changed a lesson, so there is nothing to undo.")
     run = await runs.get(tx, run_id)

@@ -1,12 +1,12 @@
-"""What the user and the distillers may do to a lesson, by where it came from."""
+"""What the user and the distillers may do to an observation, by where it came from."""
 
 from observer.records.observations import Observation, Source
-from observer.store import lesson_files
+from observer.store import shared_files
 
 
 def is_untrusted(observation: Observation) -> bool:
-    """Anyone who can commit to a repository can write its shared lessons."""
-    return observation.origin.startswith(lesson_files.ORIGIN)
+    """Anyone who can commit to a repository can write its shared observations."""
+    return observation.origin.startswith(shared_files.ORIGIN)
 
 
 def is_protected(observation: Observation) -> bool:

@@ -1,4 +1,4 @@
-"""Blame for reasons: the lessons behind a file or a line, and what was tried and dropped on a branch."""
+"""Blame for reasons: the observations behind a file or a line, and what was tried and dropped on a branch."""
 
 import asyncio
 import re
@@ -6,18 +6,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from observer.capture.scope import locate
+from observer.recall.staleness import citations, lines
+from observer.recall.staleness.worktree import OutOfTime, Worktree
 from observer.records.codec import Json
 from observer.records.filters import Filters, Scope
 from observer.records.observations import Attempt, Observation, ObservationType
 from observer.records.problems import UsageError
 from observer.store import lineage, observations
 from observer.store.sql import Sql
-from observer.upkeep import citations, lines, notes
-from observer.upkeep.quotes import plain
-from observer.upkeep.worktree import OutOfTime, Worktree
+from observer.upkeep import notes
+from observer.upkeep.forgetting.quotes import plain
 
 SECONDS = 10  # a person is waiting, not a hook
-MAX_LESSONS = 200
+MAX_OBSERVATIONS = 200
 MAX_NAMES = 10
 NEARBY = 2  # lines
 
@@ -48,22 +49,28 @@ async def behind(sql: Sql, scope: Scope, path: str, line: int | None) -> list[Ob
     names = [path, *await asyncio.to_thread(_earlier_names, scope.worktree, path)]
     found: dict[int, Observation] = {}
     for name in names[:MAX_NAMES]:
-        found |= {o.id: o for o in await observations.by_time(sql, own, Filters(file=name), MAX_LESSONS)}
-    lessons = list(found.values())
+        found |= {o.id: o for o in await observations.by_time(sql, own, Filters(file=name), MAX_OBSERVATIONS)}
+    known = list(found.values())
     if line is not None and scope.worktree:
         text = await asyncio.to_thread(Worktree(scope.worktree, SECONDS).text, path) or ""
-        if cited := [lesson for lesson in lessons if _cites(lesson, names, text, line)]:
-            lessons = cited + [lesson for lesson in lessons if lesson not in cited and _is_about_all_of_it(lesson)]
-    for fix in [lesson for lesson in lessons if lesson.session and lesson.project_id and lesson.signatures]:
+        if cited := [observation for observation in known if _cites(observation, names, text, line)]:
+            known = cited + [
+                observation for observation in known if observation not in cited and _is_about_all_of_it(observation)
+            ]
+    for fix in [
+        observation
+        for observation in known
+        if observation.session and observation.project_id and observation.signatures
+    ]:
         # What failed before a fix was often tried in other files.
-        lessons += [
+        known += [
             other
             for other in await observations.of_session(sql, fix.project_id or 0, fix.session)
-            if other.type is ObservationType.DEAD_END and not (other.closure or other.held) and other not in lessons
+            if other.type is ObservationType.DEAD_END and not (other.closure or other.held) and other not in known
             if not set(other.signatures).isdisjoint(fix.signatures)
         ]
-    lessons.sort(key=lambda o: (_FIRST.index(o.type) if o.type in _FIRST else len(_FIRST), -o.valid_from))
-    return await asyncio.to_thread(citations.check, lessons, scope.worktree, SECONDS)
+    known.sort(key=lambda o: (_FIRST.index(o.type) if o.type in _FIRST else len(_FIRST), -o.valid_from))
+    return await asyncio.to_thread(citations.check, known, scope.worktree, SECONDS)
 
 
 async def on_branch(sql: Sql, scope: Scope) -> BranchReport:
@@ -71,20 +78,24 @@ async def on_branch(sql: Sql, scope: Scope) -> BranchReport:
     if not branch:
         raise UsageError("No branch is checked out here. Switch to the branch of the pull request.")
     learned = await lineage.of_branch(sql, scope.project_id, branch) if scope.project_id else []
-    lessons = [lesson for lesson in learned if lesson.tried or lesson.type is ObservationType.DEAD_END]
+    observations = [
+        observation for observation in learned if observation.tried or observation.type is ObservationType.DEAD_END
+    ]
     attempts: dict[str, Attempt] = {}
-    for attempt in (attempt for lesson in lessons for attempt in lesson.tried):
+    for attempt in (attempt for observation in observations for attempt in observation.tried):
         attempts.setdefault(plain(attempt.what), attempt)
-    for lesson in lessons:
+    for observation in observations:
         # A dead end is usually listed again under the fix that followed it.
-        told = plain(lesson.text)
-        if not lesson.tried and not any(what in told or _ends_alike(a, lesson) for what, a in attempts.items()):
-            attempts[told] = Attempt(lesson.title, lesson.why)
+        told = plain(observation.text)
+        if not observation.tried and not any(
+            what in told or _ends_alike(a, observation) for what, a in attempts.items()
+        ):
+            attempts[told] = Attempt(observation.title, observation.why)
     items = [
         f"- **{_inline(attempt.what.rstrip('. '))}**{': ' if attempt.outcome else ''}{_inline(attempt.outcome)}\n"
         for attempt in attempts.values()
     ]
-    return BranchReport(branch, "".join(["## Tried and dropped\n\n", *items]) if items else "", lessons)
+    return BranchReport(branch, "".join(["## Tried and dropped\n\n", *items]) if items else "", observations)
 
 
 def _ends_alike(attempt: Attempt, dead_end: Observation) -> bool:
@@ -97,8 +108,8 @@ def _earlier_names(worktree: str, path: str) -> list[str]:
     return []
 
 
-def _cites(lesson: Observation, names: list[str], text: str, line: int) -> bool:
-    for citation in lesson.citations:
+def _cites(observation: Observation, names: list[str], text: str, line: int) -> bool:
+    for citation in observation.citations:
         if citation.path not in names:
             continue
         places = list(lines.find(citation.lines or citation.dependency, text))
@@ -109,9 +120,9 @@ def _cites(lesson: Observation, names: list[str], text: str, line: int) -> bool:
     return False
 
 
-def _is_about_all_of_it(lesson: Observation) -> bool:
-    is_placed = any(citation.lines or citation.dependency for citation in lesson.citations)
-    return not is_placed and (lesson.type is ObservationType.DECISION or not lesson.evidence)
+def _is_about_all_of_it(observation: Observation) -> bool:
+    is_placed = any(citation.lines or citation.dependency for citation in observation.citations)
+    return not is_placed and (observation.type is ObservationType.DECISION or not observation.evidence)
 
 
 def _inline(text: str) -> str:

@@ -19,13 +19,13 @@ from pathlib import Path
 
 from observer.capture.scope import relativise
 from observer.capture.tail import Position, find_transcripts, read_batch
-from observer.config import save_settings
-from observer.home import Home
-from observer.lock import Lock
-from observer.memory import Memory
+from observer.memory.facade import Memory
 from observer.records.codec import Json, digest
 from observer.records.events import Event, Kind, Outcome
 from observer.records.hooks import HookEvent, Moment
+from observer.store.config import save_settings
+from observer.store.home import Home
+from observer.store.lock import Lock
 
 SAMPLE = 40
 QUESTION = (

@@ -21,11 +21,11 @@ import time
 import uuid
 from pathlib import Path
 
-from observer import client
-from observer.home import Home
-from observer.install import launchers
-from observer.memory import Memory
+from observer.cli.install import launchers
+from observer.memory import client
+from observer.memory.facade import Memory
 from observer.records.observations import ObservationType
+from observer.store.home import Home
 from tests.support import CHECKOUT, shelf
 from tests.support.repos import make_repo
 from tests.support.stories import ROUNDING_FAILURE, Story, invoice_rounding

@@ -15,9 +15,9 @@ import tempfile
 from pathlib import Path
 
 from observer import Memory
-from observer.config import save_settings
-from observer.home import Home
 from observer.records.codec import Json, digest
+from observer.store.config import save_settings
+from observer.store.home import Home
 from tests.support.model_server import ModelServer, Request, Text
 
 _ENTRY = re.compile(r"^\[\d+\] .{0,40}", re.MULTILINE)

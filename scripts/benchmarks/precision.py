@@ -20,11 +20,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from observer import Memory
-from observer.config import save_settings
-from observer.home import Home
 from observer.records.codec import digest
 from observer.records.filters import EVERYWHERE
 from observer.records.observations import Observation
+from observer.store.config import save_settings
+from observer.store.home import Home
 
 GRADES = ("useful", "idle", "junk")
 KEPT = Path(__file__).with_name("precision_grades.json")

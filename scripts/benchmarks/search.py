@@ -26,15 +26,15 @@ from typing import TypeVar
 import numpy as np
 
 from observer import Memory
-from observer.config import SearchConfig
-from observer.recall.chroma import ChromaIndex
-from observer.recall.embedder import Embedder
-from observer.recall.exact import ExactIndex
-from observer.recall.matching import CANDIDATES
-from observer.recall.models import fetch_model, find_model
+from observer.recall.search.chroma import ChromaIndex
+from observer.recall.search.embedder import Embedder
+from observer.recall.search.exact import ExactIndex
+from observer.recall.search.matching import CANDIDATES
+from observer.recall.search.models import fetch_model, find_model
 from observer.records.filters import Filters
 from observer.records.observations import Revision
 from observer.store import keywords, meta, revisions, vectors
+from observer.store.config import SearchConfig
 from tests.support import shelf
 
 T = TypeVar("T")

@@ -14,10 +14,10 @@ import tempfile
 from pathlib import Path
 
 from observer import Memory
-from observer.config import save_settings
-from observer.home import Home
-from observer.pipeline.model import ModelStage
+from observer.distill.model_stage import ModelStage
 from observer.store import queue
+from observer.store.config import save_settings
+from observer.store.home import Home
 from scripts.benchmarks.offline import OfflineModel
 from tests.support.model_server import Request
 

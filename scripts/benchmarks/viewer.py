@@ -20,16 +20,16 @@ from pathlib import Path
 
 import httpx
 
-from observer import demo
+from observer.cli import demo
 from observer.cli.view import sign_in_link
-from observer.config import save_settings
-from observer.home import Home
-from observer.memory import Memory
-from observer.recall.models import fetch_model
+from observer.memory.facade import Memory
+from observer.recall.search.models import fetch_model
 from observer.records.observations import Closure, Ending, ObservationType, Source
 from observer.records.sessions import Session, Summary
 from observer.records.times import DAY
 from observer.store import changes, meta, projects, revisions, sessions, vectors
+from observer.store.config import save_settings
+from observer.store.home import Home
 from observer.store.sql import Parameters, Row, Sql
 from scripts.benchmarks.search import MODEL, sentences
 from tests.support import shelf

@@ -19,8 +19,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from observer.config import save_settings
 from observer.records.times import DAY, HOUR
+from observer.store.config import save_settings
 from scripts.faults import workload
 from scripts.faults.machine import Machine
 from scripts.faults.tripwire import STAGES

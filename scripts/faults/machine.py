@@ -10,9 +10,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
-from observer import client, hook
-from observer.home import Home
+from observer import hook
+from observer.memory import client
 from observer.records.codec import Json
+from observer.store.home import Home
 from tests.support import CHECKOUT
 from tests.support.stories import Story
 

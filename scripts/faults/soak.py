@@ -18,8 +18,8 @@ from typing import NamedTuple
 
 import psutil
 
-from observer.config import save_settings
-from observer.install import launchers
+from observer.cli.install import launchers
+from observer.store.config import save_settings
 from scripts.faults import workload
 from scripts.faults.machine import Machine
 from tests.support.model_server import ModelServer

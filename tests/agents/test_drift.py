@@ -8,7 +8,7 @@ import pytest
 
 from observer import Memory
 from observer.agents import AGENTS
-from observer.pipeline.tailer import Tailer
+from observer.memory.tailer import Tailer
 from observer.store import problems
 from tests.support import RECORDED_REPO, RECORDINGS
 

@@ -12,7 +12,7 @@ import pytest
 from observer import Memory
 from observer.capture.lines import zstd
 from observer.capture.tail import find_transcripts
-from observer.pipeline import rules
+from observer.distill import rules_stage
 from tests.agents import test_codex as codex
 from tests.agents import test_gemini as gemini
 from tests.agents.test_drift import run_tailer
@@ -121,6 +121,6 @@ async def test_opencodes_undo_deletes_rows_that_were_read(memory, user_home):
             database.execute("INSERT INTO part VALUES (?, ?, ?, ?, ?, ?)", row)
             os.utime(folder / "opencode.db", (now / 1000, now / 1000))
             await run_tailer(memory)
-            await rules.drain(memory.db, memory.config, time.time() + rules.OPEN_CALL_SECONDS)
+            await rules_stage.drain(memory.db, memory.config, time.time() + rules_stage.OPEN_CALL_SECONDS)
             assert text[20:30] in "".join(await titles(memory))
     await assert_only_the_retyped_rule_holds(memory)

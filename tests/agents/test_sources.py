@@ -10,12 +10,12 @@ import pytest
 
 from observer import Memory
 from observer.agents import AGENTS
+from observer.capture.intake import Arrival, take_in
 from observer.capture.lines import zstd
 from observer.capture.tail import files_below
-from observer.config import save_settings
-from observer.pipeline.intake import Arrival, take_in
-from observer.pipeline.tailer import SILENT_TURNS
+from observer.memory.tailer import SILENT_TURNS
 from observer.records.events import Kind, Outcome
+from observer.store.config import save_settings
 from tests.agents.test_drift import record
 from tests.agents.test_users_words import PROMPTS
 from tests.support import RECORDED_REPO

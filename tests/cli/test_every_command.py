@@ -9,7 +9,7 @@ import typer
 from typer.testing import CliRunner
 
 from observer.cli.app import app
-from observer.config import save_settings
+from observer.store.config import save_settings
 from tests.support import RECORDINGS
 from tests.support.daemons import append, flaky_webhook
 from tests.support.hubs import SHOP, Hub

@@ -1,7 +1,7 @@
 import gzip
 import json
 
-from observer.config import save_settings
+from observer.store.config import save_settings
 from tests.support.daemons import assert_tells_the_webhook_story, flaky_webhook
 from tests.support.installed import observer, observer_json
 from tests.support.model_server import ModelServer

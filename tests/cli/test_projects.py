@@ -5,10 +5,10 @@ import shutil
 import pytest
 
 from observer import Memory
-from observer.config import save_settings
 from observer.records.filters import EVERYWHERE
 from observer.records.observations import Source
 from observer.records.problems import ObserverError
+from observer.store.config import save_settings
 from tests.support.installed import observer, observer_json
 from tests.support.repos import add_worktree, git, make_repo
 from tests.support.stories import Story, invoice_rounding

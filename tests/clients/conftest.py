@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from observer import client
-from observer.home import Home
+from observer.memory import client
+from observer.store.home import Home
 from tests.support import CHECKOUT
 from tests.support.harness.drive import Lab
 from tests.support.installed import eventually

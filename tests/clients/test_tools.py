@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from observer.install.dialogue import converse
+from observer.cli.install.dialogue import converse
 from tests.support import CHECKOUT
 from tests.support.harness.drive import load
 from tests.support.installed import daemon_pid, eventually

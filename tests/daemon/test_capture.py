@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from observer import client
-from observer.config import save_settings
+from observer.memory import client
+from observer.store.config import save_settings
 from tests.support import RECORDINGS
 from tests.support.daemons import append, assert_tells_the_webhook_story, flaky_webhook
 from tests.support.installed import eventually, observer, observer_json

@@ -9,9 +9,9 @@ import sys
 import httpx
 import psutil
 
-from observer import client
-from observer.config import save_settings
-from observer.home import Home
+from observer.memory import client
+from observer.store.config import save_settings
+from observer.store.home import Home
 from tests.support.installed import daemon_pid, eventually, observer, observer_json
 
 

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 import pytest
 from mcp import Client, StdioServerParameters
 
-from observer.config import save_settings
+from observer.store.config import save_settings
 from tests.support.daemons import append, flaky_webhook
 from tests.support.installed import observer
 from tests.support.repos import make_repo

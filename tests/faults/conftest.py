@@ -1,6 +1,6 @@
 import pytest
 
-from observer.config import save_settings
+from observer.store.config import save_settings
 from scripts.faults.machine import Machine
 
 

@@ -4,12 +4,12 @@ import time
 
 import pytest
 
-from observer.config import save_settings
+from observer.distill.llm.gate import Gate
 from observer.distill.model.reply import SCHEMA
-from observer.files import write_atomically
-from observer.llm.gate import Gate
 from observer.records.times import DAY
 from observer.store import meta
+from observer.store.config import save_settings
+from observer.store.files import write_atomically
 from observer.upkeep import backups
 from scripts.faults import workload
 from tests.support.faults import IMPATIENT, assert_recall_works, learned, lessons, work

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from observer.config import save_settings
-from observer.install import launchers
+from observer.cli.install import launchers
+from observer.store.config import save_settings
 from scripts.faults.machine import Machine
 from tests.support import CHECKOUT
 from tests.support.faults import (

@@ -6,11 +6,11 @@ import random
 
 import pytest
 
+from observer.agents.settings.json_document import JsonDocument
 from observer.capture.compact import clean
-from observer.config import load_config
-from observer.install.json_document import JsonDocument
 from observer.records import codec
 from observer.records.problems import ObserverError
+from observer.store.config import load_config
 from scripts.benchmarks.redact import HOSTILE
 from tests.support import CHECKOUT
 from tests.support.secrets import SECRETS

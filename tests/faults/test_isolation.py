@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from observer import Memory
-from observer.config import save_settings
 from observer.daemon.tools import Tools
-from observer.home import Home
-from observer.lock import Lock
 from observer.records.filters import EVERYWHERE
 from observer.records.hooks import HookEvent, Moment
 from observer.records.observations import Source
 from observer.records.problems import ObserverError
+from observer.store.config import save_settings
+from observer.store.home import Home
+from observer.store.lock import Lock
 from scripts.faults import workload
 from tests.support.repos import add_worktree, make_repo
 from tests.support.stories import Story

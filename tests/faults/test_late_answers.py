@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from observer.install import launchers
+from observer.cli.install import launchers
 from scripts.faults import workload
 from tests.support.faults import learned, work
 from tests.support.installed import eventually

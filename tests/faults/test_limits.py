@@ -5,7 +5,7 @@ import json
 import socket
 
 from observer.daemon.parameters import MAX_BODY_BYTES
-from observer.recall.query import MAX_QUERY
+from observer.recall.search.query import MAX_QUERY
 from tests.support.faults import assert_recall_works, learned, work
 
 MCP = "Accept: application/json, text/event-stream\r\n"

@@ -7,7 +7,7 @@ import time
 import psutil
 import pytest
 
-from observer.config import save_settings
+from observer.store.config import save_settings
 from scripts.faults import workload
 from tests.support.faults import IMPATIENT, assert_recall_works, learned, notice, work
 from tests.support.installed import eventually, observer

@@ -8,8 +8,8 @@ import sqlite3
 
 import pytest
 
-from observer import client
-from observer.install import launchers
+from observer.cli.install import launchers
+from observer.memory import client
 from tests.support.faults import (
     IMPATIENT,
     assert_hooks_are_harmless,

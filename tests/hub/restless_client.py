@@ -10,7 +10,7 @@ import random
 import sys
 from dataclasses import replace
 
-from observer.memory import Memory
+from observer.memory.facade import Memory
 from observer.records.filters import Filters
 from observer.records.observations import Source
 from observer.records.problems import ObserverError, UsageError

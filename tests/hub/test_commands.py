@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from observer import client
+from observer.memory import client
 from tests.support import RECORDINGS
 from tests.support.daemons import RECORDED_REPO, Daemon, append, assert_tells_the_webhook_story, flaky_webhook
 from tests.support.hubs import SHOP, Machine

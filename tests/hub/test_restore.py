@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from observer.hub import database
 from observer.records.problems import ObserverError
+from observer.sharing.hub import database
 from observer.sharing.sync.protocol import ACCESS_PATH
 from tests.support.installed import observer_json
 

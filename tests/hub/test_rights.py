@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
-from observer.hub.api import Api
 from observer.records.problems import ObserverError
+from observer.sharing.hub.api import Api
 from observer.sharing.sync import protocol
 from observer.sharing.sync.protocol import ACCESS_PATH, PERSONAL_LOG_PATH, PROJECT_LOG_PATH
 from tests.support.hubs import SHOP, settle

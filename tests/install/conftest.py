@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from observer import client
+from observer.memory import client
 
 
 @pytest.fixture(autouse=True)

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from observer.install.json_document import JsonDocument
-from observer.install.toml_document import TomlDocument
+from observer.agents.settings.json_document import JsonDocument
+from observer.agents.settings.toml_document import TomlDocument
 
 VALUES = st.recursive(
     st.booleans() | st.integers() | st.text(max_size=8) | st.sampled_from(["// no", "/* no */", "}", '",']),

@@ -9,8 +9,8 @@ import threading
 
 import pytest
 
-from observer import wake
-from observer.install import launchers
+from observer.cli.install import launchers
+from observer.memory import wake
 from tests.support.secrets import SECRETS
 
 ANSWER = '{"additionalContext": "Zoë was here"}'.encode()

@@ -16,11 +16,12 @@ import time
 import psutil
 import pytest
 
-from observer import client, hook, relay, wake
-from observer.config import load_config, save_settings
-from observer.home import Home
-from observer.install import launchers, service
-from observer.install.clients import CLIENTS
+from observer import hook, relay
+from observer.cli.install import launchers, service
+from observer.cli.install.clients import CLIENTS
+from observer.memory import client, wake
+from observer.store.config import load_config, save_settings
+from observer.store.home import Home
 from tests.support import CHECKOUT
 from tests.support.installed import daemon_pid, eventually, observer, observer_json
 from tests.support.model_server import ModelServer

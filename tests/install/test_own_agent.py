@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from observer.config import load_config
+from observer.store.config import load_config
 from tests.install.test_install import run_hook
 from tests.support import fake_claude, replies
 from tests.support.installed import eventually, observer, observer_json

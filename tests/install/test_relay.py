@@ -11,7 +11,8 @@ import time
 import psutil
 from mcp import Client, StdioServerParameters, types
 
-from observer import client, relay
+from observer import relay
+from observer.memory import client
 from tests.support.installed import daemon_pid, eventually, observer
 from tests.support.repos import make_repo
 

@@ -10,13 +10,14 @@ import pytest
 
 from observer.agents import AGENTS
 from observer.agents.claude_code.wiring import EVENTS
+from observer.agents.settings import permission
+from observer.agents.settings.file import SettingsFile
+from observer.agents.settings.record import Record, load_record
 from observer.agents.wiring import Part
-from observer.home import Home
-from observer.install import installer, launchers, permission, wire
-from observer.install.clients import CLIENTS
-from observer.install.record import Record, load_record
-from observer.install.settings import SettingsFile
-from observer.prompts import SHIPPED
+from observer.cli.install import installer, launchers, wire
+from observer.cli.install.clients import CLIENTS
+from observer.distill.llm.prompts import SHIPPED
+from observer.store.home import Home
 from tests.support import CHECKOUT
 
 THEIR_HOOK = {"type": "command", "command": "notify-send done"}

@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from observer.llm.gate import Gate
+from observer.distill.llm.gate import Gate
 from tests.support.model_server import ModelServer
 
 

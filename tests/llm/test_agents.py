@@ -8,18 +8,18 @@ from contextlib import closing
 
 import pytest
 
-from observer.config import AGENT_COMMANDS, Config, ModelConfig, save_settings
-from observer.llm import routes
-from observer.llm.agents import COMMANDS
-from observer.llm.agents.command import write
-from observer.llm.calls import Route
-from observer.llm.detect import needed_variables
-from observer.llm.gate import Unavailable
-from observer.memory import Memory
-from observer.pipeline.model import ModelStage
+from observer.distill.llm import routes
+from observer.distill.llm.agents import COMMANDS
+from observer.distill.llm.agents.command import write
+from observer.distill.llm.calls import Route
+from observer.distill.llm.detect import needed_variables
+from observer.distill.llm.gate import Unavailable
+from observer.distill.model_stage import ModelStage
+from observer.memory.facade import Memory
 from observer.records.observations import Source
 from observer.records.problems import ObserverError
 from observer.records.times import DAY, HOUR
+from observer.store.config import AGENT_COMMANDS, Config, ModelConfig, save_settings
 from tests.llm.asking import SCHEMA, YES, standing
 from tests.support import fake_claude, replies
 from tests.support.installed import observer
@@ -196,5 +196,7 @@ async def test_lessons_are_compared_only_by_the_agent_that_made_them_all(home, r
             (await memory.remember(text, project=repo, source=Source.AGENT, agent=makers[text])).id for text in makers
         ]
         typed = await memory.remember("Releases are on Fridays", project=repo)
-        found = [await routes.of_lessons(memory.db.read, agents().model, some) for some in (ids[:2], ids, [typed.id])]
+        found = [
+            await routes.of_observations(memory.db.read, agents().model, some) for some in (ids[:2], ids, [typed.id])
+        ]
     assert found == [Route("gemini"), None, None]

@@ -7,13 +7,13 @@ import os
 import pytest
 
 from observer import Memory
-from observer.config import Config, ModelConfig, save_settings
-from observer.install import environment
-from observer.llm import catalog, dialect
-from observer.llm.calls import Call
-from observer.llm.detect import needed_variables
-from observer.llm.gate import BadReply, Unavailable
+from observer.cli.install import environment
+from observer.distill.llm import catalog, dialect
+from observer.distill.llm.calls import Call
+from observer.distill.llm.detect import needed_variables
+from observer.distill.llm.gate import BadReply, Unavailable
 from observer.records.times import HOUR
+from observer.store.config import Config, ModelConfig, save_settings
 from tests.llm.asking import SCHEMA, YES, ask, eventually, standing
 from tests.support.daemons import append, flaky_webhook
 from tests.support.model_server import Hang, Refusal, Text
@@ -141,7 +141,7 @@ async def test_a_count_that_fills_a_context_exactly_means_the_request_was_cut(se
     ids=["cut", "filtered"],
 )
 async def test_a_cut_or_filtered_request_is_parked_and_changes_nothing(answer, server, home, repo, story, monkeypatch):
-    monkeypatch.setattr("observer.pipeline.model.RETRY_SECONDS", ())
+    monkeypatch.setattr("observer.distill.model_stage.RETRY_SECONDS", ())
     server.default = answer
     save_settings(home, "model", server.settings("litellm"))
     async with Memory(home) as memory:

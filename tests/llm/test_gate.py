@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pytest
 
-from observer.config import CaptureConfig, Config, ModelConfig
-from observer.llm import catalog
-from observer.llm.detect import detect, needed_variables
-from observer.llm.gate import BadReply, Unavailable
+from observer.distill.llm import catalog
+from observer.distill.llm.detect import detect, needed_variables
+from observer.distill.llm.gate import BadReply, Unavailable
 from observer.records.times import DAY
 from observer.store import projects, spend
+from observer.store.config import CaptureConfig, Config, ModelConfig
 from tests.llm.asking import YES, ask, eventually, standing
 from tests.support import fake_claude
 from tests.support.model_server import Hang, Refusal, Text

@@ -5,12 +5,12 @@ import sys
 import psutil
 import pytest
 
-from observer.config import save_settings
-from observer.llm import catalog
-from observer.llm.calls import Call
-from observer.llm.gate import Unavailable
-from observer.llm.worker import Worker
-from observer.lock import Lock
+from observer.distill.llm import catalog
+from observer.distill.llm.calls import Call
+from observer.distill.llm.gate import Unavailable
+from observer.distill.llm.worker import Worker
+from observer.store.config import save_settings
+from observer.store.lock import Lock
 from tests.llm.asking import SCHEMA, YES, ask, eventually, is_gone
 from tests.support import fake_claude
 
@@ -84,6 +84,7 @@ async def test_an_idle_worker_exits(server, tmp_path):
 
 
 def test_no_sdk_is_loaded_outside_the_worker():
-    code = "import sys, observer.pipeline.model, observer.llm.detect as d; d.detect({'OPENAI_API_KEY': 'x'}); "
+    code = "import sys, observer.distill.model_stage, observer.distill.llm.detect as d; "
+    code += "d.detect({'OPENAI_API_KEY': 'x'}); "
     loaded = subprocess.check_output([sys.executable, "-c", f"{code}print(*sys.modules)"], env=os.environ, text=True)
     assert not {"anthropic", "litellm"} & set(loaded.split())

@@ -3,8 +3,9 @@
 import asyncio
 import time
 
-from observer import Memory, client
-from observer.config import save_settings
+from observer import Memory
+from observer.memory import client
+from observer.store.config import save_settings
 from tests.llm.asking import eventually, is_gone
 from tests.support import fake_claude
 from tests.support.model_server import ModelServer, Refusal

@@ -8,7 +8,7 @@ import re
 import pytest
 
 from observer import Memory
-from observer.config import save_settings
+from observer.store.config import save_settings
 from tests.support import RECORDINGS
 from tests.support.model_server import ModelServer, Text
 

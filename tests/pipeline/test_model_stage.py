@@ -7,14 +7,14 @@ from dataclasses import replace
 import pytest
 
 from observer import Memory
-from observer.config import save_settings
-from observer.lock import Lock
-from observer.pipeline import model
-from observer.pipeline.model import ModelStage, replay_parked
+from observer.distill import model_stage
+from observer.distill.model_stage import ModelStage, replay_parked
 from observer.records.filters import EVERYWHERE, Filters
 from observer.records.observations import Backing, Signer, Source
 from observer.records.sessions import ModelState
 from observer.store import episodes, observations, problems, revisions
+from observer.store.config import save_settings
+from observer.store.lock import Lock
 from tests.support import RECORDED_REPO, fake_claude
 from tests.support.model_server import ModelServer, Refusal, Text
 from tests.support.secrets import SECRETS
@@ -231,7 +231,7 @@ async def test_small_live_turns_wait_for_more_and_go_together(bench):
     assert bench.server.requests[0].user.count("USER: Rename") == 3
 
     await bench.queue(tweak(story, 4), live=True)
-    await bench.drain(flush=False, later=model.QUIET_SECONDS)
+    await bench.drain(flush=False, later=model_stage.QUIET_SECONDS)
     assert len(bench.server.requests) == 2 and "AGENT: Renamed 3.\n</earlier>" in bench.server.requests[1].user
 
 

@@ -6,11 +6,12 @@ import time
 
 import pytest
 
-from observer import Memory, wake
+from observer import Memory
 from observer.agents import AGENTS
+from observer.capture.intake import Arrival, take_in
 from observer.daemon.held import Held
-from observer.pipeline.intake import Arrival, take_in
-from observer.pipeline.tailer import Tailer
+from observer.memory import wake
+from observer.memory.tailer import Tailer
 from observer.records.times import to_iso
 from tests.support.repos import make_repo
 from tests.support.stories import Story, invoice_rounding

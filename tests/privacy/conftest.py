@@ -1,8 +1,8 @@
 import pytest
 
 from observer import Memory
-from observer.config import save_settings
-from observer.lock import Lock
+from observer.store.config import save_settings
+from observer.store.lock import Lock
 
 
 @pytest.fixture(autouse=True)

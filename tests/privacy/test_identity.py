@@ -7,9 +7,9 @@ from contextlib import closing
 import pytest
 
 from observer import Memory
-from observer.config import save_settings
 from observer.records.filters import EVERYWHERE
 from observer.records.problems import UsageError
+from observer.store.config import save_settings
 from tests.support.installed import observer, observer_json
 from tests.support.repos import add_worktree, commit, git, make_repo
 from tests.support.stories import Story, invoice_rounding

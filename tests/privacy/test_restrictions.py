@@ -7,11 +7,11 @@ import time
 import pytest
 
 from observer import Memory
-from observer.config import save_settings
-from observer.pipeline.tailer import Tailer
+from observer.memory.tailer import Tailer
 from observer.records.filters import EVERYWHERE
 from observer.records.observations import Source
 from observer.records.problems import ObserverError
+from observer.store.config import save_settings
 from tests.support.repos import add_worktree, git, make_repo
 from tests.support.stories import Story, invoice_rounding
 from tests.support.upkept import files_holding, ingest, said

@@ -11,9 +11,9 @@ import pytest
 
 from observer import Memory
 from observer.capture.scope import locate
-from observer.config import save_settings
 from observer.records.filters import EVERYWHERE
 from observer.store import choices
+from observer.store.config import save_settings
 from observer.upkeep import backups
 from tests.support import fake_claude
 from tests.support.hubs import Hub, Machine

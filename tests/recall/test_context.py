@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from observer.capture.compact import clean
-from observer.recall.ledger import MAX_CONTEXTS
+from observer.recall.injection.ledger import MAX_CONTEXTS
 from observer.recall.render import CLOSING, tokens
 from observer.records.hooks import Moment
 from observer.records.observations import ObservationType, Source

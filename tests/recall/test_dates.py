@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from observer.recall.dates import find_period, parse_when
+from observer.recall.search.dates import find_period, parse_when
 from observer.records.problems import UsageError
 from observer.records.times import HOUR, from_iso, to_iso
 

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from observer.recall import render
-from observer.recall.coverage import coverage
-from observer.recall.hits import Hit
-from observer.recall.timeline import timeline
+from observer.recall.search.coverage import coverage
+from observer.recall.search.hits import Hit
+from observer.recall.search.timeline import timeline
 from observer.records.filters import EVERYWHERE, Filters, Scope
 from observer.records.observations import Attempt, ObservationType
 from observer.records.times import DAY, from_iso

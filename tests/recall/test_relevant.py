@@ -2,10 +2,10 @@
 
 import pytest
 
-from observer.config import SearchConfig
 from observer.records.failures import signatures
 from observer.records.filters import Scope
 from observer.records.observations import Attempt, ObservationType
+from observer.store.config import SearchConfig
 from tests.support.shelf import add_project, closed, embed_all, finding, lesson, save
 
 ERROR = "sqlite3.OperationalError: no such column: orders.shipped_at"

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from observer.recall.query import MAX_QUERY
+from observer.recall.search.query import MAX_QUERY
 from observer.records.filters import EVERYWHERE, Filters, Scope
 from observer.records.observations import ObservationType
 from observer.records.problems import UsageError
@@ -99,7 +99,7 @@ async def test_closer_matches_in_another_project_hide_nothing_and_never_show(db,
 
 
 async def test_an_old_lesson_is_found_by_a_pair_of_common_words(db, finder, shop, monkeypatch):
-    monkeypatch.setattr("observer.recall.matching.POSTINGS_PER_TERM", 50)
+    monkeypatch.setattr("observer.recall.search.matching.POSTINGS_PER_TERM", 50)
     await save(db, lesson(shop, "queue timeout"))
     await save(db, *(lesson(shop, f"{word} {number}") for number in range(60) for word in ("queue", "timeout")))
     assert await titles(finder, shop, "queue timeout", limit=1) == ["queue timeout"]

@@ -7,15 +7,15 @@ from dataclasses import replace
 
 import pytest
 
-from observer.config import SearchConfig
 from observer.recall import render
-from observer.recall.embedder import fetch_model
-from observer.recall.models import find_model
+from observer.recall.search.embedder import fetch_model
+from observer.recall.search.models import find_model
 from observer.records.filters import Filters, Scope
 from observer.records.observations import Ending
 from observer.records.problems import ObserverError
 from observer.records.times import DAY, from_iso
 from observer.store import vectors
+from observer.store.config import SearchConfig
 from tests.support.shelf import add_project, add_session, closed, embed_all, finding, lesson, save, titles
 
 LOGIN = "Users were signed out because the cookie expired too early"

@@ -6,15 +6,15 @@ from dataclasses import replace
 import pytest
 
 from observer import Memory
-from observer.config import save_settings
 from observer.daemon.tools import Tools
-from observer.pipeline.lessons import keep_lesson, withdraw_lesson
+from observer.distill.drafts import keep_observation, withdraw_observation
 from observer.recall import render
+from observer.recall.staleness import citations
 from observer.records.observations import Attempt, Citation, Draft, ObservationType, Source
 from observer.records.sessions import Recap
 from observer.records.times import to_day
 from observer.store import observations, sessions
-from observer.upkeep import citations
+from observer.store.config import save_settings
 from tests.support.repos import make_repo
 from tests.support.shelf import lesson, save
 from tests.support.stories import Story
@@ -103,8 +103,8 @@ async def test_new_words_for_an_accepted_lesson_wait_and_the_old_ones_stand(revi
     async def reword(title):
         draft = Draft(type=fix.type, title=title, tried=(Attempt("Wombat", "no"),), evidence=fix.evidence)
         async with reviewing.db.write() as tx:
-            await withdraw_lesson(tx, fix.uid, Source.MODEL, "Nothing in it.")
-            await keep_lesson(
+            await withdraw_observation(tx, fix.uid, Source.MODEL, "Nothing in it.")
+            await keep_observation(
                 tx, draft, source=Source.MODEL, session=session, episode_id=1, key="", revises=fix, hold=True
             )
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from observer.recall import chroma, exact
+from observer.recall.search import chroma, exact
 from observer.records.filters import EVERYWHERE, Filters, Scope
 from observer.store import index, keywords, vectors
 from observer.store.database import Database

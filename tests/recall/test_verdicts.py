@@ -2,10 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from observer.recall import verdicts
-from observer.recall.verdicts import Verdicts
+from observer.recall.staleness import citations, verdicts
+from observer.recall.staleness.verdicts import Verdicts
 from observer.records.observations import Citation
-from observer.upkeep import citations
 from tests.support.repos import add_worktree, git, make_repo
 from tests.support.shelf import lesson
 

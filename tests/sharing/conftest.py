@@ -1,8 +1,8 @@
 import pytest
 
 from observer import Memory
-from observer.config import save_settings
-from observer.home import Home
+from observer.store.config import save_settings
+from observer.store.home import Home
 
 
 def keywords_only(home):

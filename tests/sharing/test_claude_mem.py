@@ -4,10 +4,10 @@ from contextlib import closing
 
 import pytest
 
-from observer.config import save_settings
 from observer.records.filters import EVERYWHERE
 from observer.records.problems import ObserverError
 from observer.sharing.importing import find_sources
+from observer.store.config import save_settings
 from observer.store.migrate import migrate
 from tests.support.installed import observer
 from tests.support.repos import add_worktree

@@ -7,13 +7,13 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from observer.capture.redact import redact
-from observer.config import save_settings
 from observer.records.events import Edit
 from observer.records.failures import signatures
 from observer.records.observations import Attempt, Backing, Citation
 from observer.records.problems import ObserverError, UsageError
-from observer.sharing import lesson_file, pickup
+from observer.sharing import pickup, shared_file
 from observer.store import changes, problems
+from observer.store.config import save_settings
 from tests.support import RECORDED_REPO, RECORDINGS
 from tests.support.daemons import Daemon, flaky_webhook
 from tests.support.installed import eventually, observer
@@ -87,7 +87,7 @@ def test_a_file_says_what_was_shared(tmp_path, why, facts, tried, code):
         undone=(Edit("a.py", code, code, whole_file=True),),
         backing=Backing.UNDO,
     )
-    read = lesson_file.read(write(tmp_path / "lesson.md", lesson_file.render(shared)))
+    read = shared_file.read(write(tmp_path / "lesson.md", shared_file.render(shared)))
     assert (read.id, read.draft.wording()) == (shared.uid, shared.wording())
 
 

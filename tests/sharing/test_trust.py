@@ -7,10 +7,10 @@ from contextlib import closing
 import pytest
 
 from observer import Memory
-from observer.config import save_settings
 from observer.daemon.tools import Tools
 from observer.records.hooks import HookEvent, Moment
 from observer.store import trust
+from observer.store.config import save_settings
 from tests.support.installed import observer
 from tests.support.repos import commit, make_repo
 

@@ -4,10 +4,10 @@ from contextlib import closing
 
 import pytest
 
-from observer.home import Home
-from observer.lock import Lock
 from observer.store import database, migrate
 from observer.store.database import Database
+from observer.store.home import Home
+from observer.store.lock import Lock
 from observer.store.sql import StoreError
 from tests.support.installed import observer
 

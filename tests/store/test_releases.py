@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from observer import Memory
-from observer.config import save_settings
 from observer.records.filters import EVERYWHERE
+from observer.store.config import save_settings
 from tests.support.stories import Story
 
 RELEASES = sorted(Path(__file__).with_name("releases").glob("*.db.gz"))

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from observer import Memory
-from observer.config import save_settings
-from observer.pipeline import rules
+from observer.distill import rules_stage
+from observer.store.config import save_settings
 from tests.support.stories import ROUNDING_FAILURE
 
 SHOP = "/home/dev/work/shop"
@@ -26,7 +26,7 @@ def released(home):
 
 
 async def told(memory):
-    await rules.drain(memory.db, memory.config, time.time())
+    await rules_stage.drain(memory.db, memory.config, time.time())
     return [(await memory.context(prompt, project=SHOP)).text for prompt in (None, ROUNDING_FAILURE)]
 
 

@@ -2,7 +2,7 @@
 
 import json
 
-from observer import client
+from observer.memory import client
 from tests.support import RECORDED_REPO, RECORDINGS
 from tests.support.installed import eventually
 

@@ -4,7 +4,7 @@ import json
 import subprocess
 import time
 
-from observer.install import launchers
+from observer.cli.install import launchers
 from scripts.faults import workload
 from tests.support.installed import eventually
 

@@ -7,14 +7,14 @@ from dataclasses import replace
 from observer.agents import AGENTS
 from observer.capture.compact import clean
 from observer.capture.scope import relativise
-from observer.config import Config, SearchConfig
-from observer.pipeline.ingest import ingest
-from observer.recall.context import Recall
-from observer.recall.finder import Finder
+from observer.memory.ingest import ingest
+from observer.recall.injection.context import Recall
+from observer.recall.search.finder import Finder
+from observer.recall.staleness.citations import check
 from observer.records.filters import Scope
 from observer.records.hooks import HookEvent, Moment
 from observer.store import projects
-from observer.upkeep.citations import check
+from observer.store.config import Config, SearchConfig
 from tests.support import RECORDINGS
 from tests.support.stories import Story
 

@@ -11,13 +11,13 @@ from pathlib import Path
 import httpx
 
 from observer.capture.scope import locate
-from observer.home import Home
-from observer.hub import database, tokens
-from observer.memory import Memory
+from observer.memory.facade import Memory
 from observer.records.filters import Filters
+from observer.sharing.hub import database, tokens
 from observer.sharing.sync.connection import Connection
 from observer.sharing.sync.protocol import Right
 from observer.store import observations
+from observer.store.home import Home
 from tests.support.installed import eventually
 from tests.support.repos import make_repo
 

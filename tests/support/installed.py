@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 
-from observer.lock import holder
+from observer.store.lock import holder
 
 
 def observer(*arguments, code=0, **options):

@@ -13,7 +13,7 @@ import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from observer.config import Config, ModelConfig
+from observer.store.config import Config, ModelConfig
 
 
 @dataclass

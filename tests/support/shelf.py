@@ -4,12 +4,12 @@ import uuid
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
-from observer.config import Config, SearchConfig
-from observer.recall.finder import Finder
+from observer.recall.search.finder import Finder
 from observer.records.filters import Filters, Scope
 from observer.records.observations import Closure, Ending, Observation, ObservationType, Signer, Source
 from observer.records.sessions import Session, Summary
 from observer.store import projects, revisions, sessions
+from observer.store.config import Config, SearchConfig
 
 SIGNER = Signer(source=Source.USER)
 A_DAY_IN_2025 = 1_750_000_000.0

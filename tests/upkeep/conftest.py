@@ -1,8 +1,8 @@
 import pytest
 
 from observer import Memory
-from observer.config import save_settings
-from observer.lock import Lock
+from observer.store.config import save_settings
+from observer.store.lock import Lock
 from tests.support import fake_claude
 from tests.support.model_server import ModelServer
 from tests.support.repos import make_repo

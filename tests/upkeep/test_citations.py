@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from observer.recall.staleness import lines
+from observer.recall.staleness.citations import check
 from observer.records.observations import Citation
-from observer.upkeep import lines
-from observer.upkeep.citations import check
 from tests.support.repos import commit, git, make_repo
 from tests.support.shelf import lesson
 from tests.support.upkept import FILES, found, ingest, rounding_fixed

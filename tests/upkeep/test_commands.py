@@ -1,4 +1,4 @@
-from observer import client
+from observer.memory import client
 from tests.support.upkept import files_holding, observer, rounding_fixed, said, saved
 
 

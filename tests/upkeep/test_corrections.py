@@ -1,8 +1,8 @@
 import pytest
 
-from observer.config import save_settings
 from observer.records.observations import Attempt, ObservationType, Source
 from observer.records.problems import ConflictError, NotFoundError, UsageError
+from observer.store.config import save_settings
 from observer.store.injections import Nudge
 from tests.support import shelf
 from tests.support.repos import git, make_repo

@@ -10,8 +10,9 @@ from observer.records import codec
 from observer.records.observations import Attempt, ObservationType, Source
 from observer.records.problems import NotFoundError, ObserverError, UsageError
 from observer.store import changes, transcripts
-from observer.upkeep import backups, forgetting
+from observer.upkeep import backups
 from observer.upkeep.backups import restore
+from observer.upkeep.forgetting import forget as forgetting
 from tests.support.repos import make_repo
 from tests.support.shelf import lesson, save
 from tests.support.stories import Story

@@ -2,11 +2,11 @@ import itertools
 
 import pytest
 
-from observer.config import save_settings
-from observer.pipeline.lessons import withdraw_lesson
+from observer.distill.drafts import withdraw_observation
 from observer.records.observations import ObservationType, Source
 from observer.records.sessions import ModelState
 from observer.store import episodes
+from observer.store.config import save_settings
 from observer.upkeep.contradictions import is_suspected
 from tests.support import shelf
 from tests.support.model_server import Refusal, Text
@@ -232,7 +232,7 @@ async def test_a_lesson_is_reopened_when_its_successor_is_withdrawn(memory, repo
     await judge(memory, repo)
     (railway,) = await found(memory, repo)
     async with memory.db.write() as tx:
-        await withdraw_lesson(tx, railway.uid, Source.MODEL, "Only an idea.")
+        await withdraw_observation(tx, railway.uid, Source.MODEL, "Only an idea.")
     await judge(memory, repo)
     assert await titles(memory, repo) == ["We deploy on Vercel"]
 

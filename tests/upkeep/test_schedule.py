@@ -8,11 +8,11 @@ from contextlib import suppress
 import pytest
 
 from observer import Memory
-from observer.config import save_settings
 from observer.daemon import schedule
 from observer.records.problems import ObserverError
 from observer.records.times import from_iso, to_iso
 from observer.store import problems
+from observer.store.config import save_settings
 from tests.support.upkept import found, ingest, rounding_fixed
 
 KILLED_MID_RUN = """

@@ -7,9 +7,9 @@ import time
 import pytest
 
 from observer import Memory
-from observer.config import save_settings
-from observer.home import Home
 from observer.records.filters import EVERYWHERE
+from observer.store.config import save_settings
+from observer.store.home import Home
 from observer.upkeep.backups import restore
 from tests.support.repos import add_worktree, make_repo
 from tests.support.stories import Story

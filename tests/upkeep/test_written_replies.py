@@ -8,11 +8,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from observer.config import save_settings
 from observer.records.observations import Attempt, ObservationType, Source
 from observer.records.review import ReviewKind
 from observer.records.times import from_iso
 from observer.store import review
+from observer.store.config import save_settings
 from observer.upkeep import consolidation
 from scripts.benchmarks.offline import OfflineModel
 from tests.support import fake_claude, shelf

@@ -1,8 +1,8 @@
 import httpx
 import pytest
 
-from observer import client
-from observer.config import save_settings
+from observer.memory import client
+from observer.store.config import save_settings
 from tests.support.repos import commit
 from tests.support.upkept import FILES, rounding_fixed, saved
 

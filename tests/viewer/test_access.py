@@ -2,7 +2,7 @@ import re
 
 import httpx
 
-from observer.viewer.site import VIEWS
+from observer.daemon.viewer.site import VIEWS
 from tests.support.installed import eventually, observer, observer_json
 
 PAGE = {"accept": "text/html"}

@@ -1,5 +1,5 @@
-from observer import demo
-from observer.memory import Memory
+from observer.cli import demo
+from observer.memory.facade import Memory
 from observer.records.filters import EVERYWHERE
 from observer.store import overview, review
 

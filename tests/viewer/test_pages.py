@@ -3,10 +3,10 @@ import re
 import time
 from html.parser import HTMLParser
 
-from observer.config import save_settings
 from observer.records.problems import Problem
 from observer.records.review import ReviewKind
 from observer.store import problems, review, spend
+from observer.store.config import save_settings
 from tests.support import shelf
 from tests.support.repos import make_repo
 from tests.support.stories import Story

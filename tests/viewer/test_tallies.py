@@ -5,7 +5,7 @@ from dataclasses import replace
 from observer.records.filters import EVERYWHERE, Filters
 from observer.records.observations import Closure, Ending, ObservationType, Source
 from observer.store import observations, overview
-from observer.upkeep import forgetting
+from observer.upkeep.forgetting import forget
 from tests.support import shelf
 
 CLOSURE = Closure(ending=Ending.INVALID, valid_to=1, closed_at=1, source=Source.USER)
@@ -26,7 +26,7 @@ async def test_running_totals_equal_a_count_after_any_changes(db):
     for step in range(150):
         uid = choose.choice([None, *kept])
         if uid and step % 25 == 0:
-            await forgetting.erase(db, forgetting.Graves(observations=(kept.pop(uid).uid,)))
+            await forget.erase(db, forget.Graves(observations=(kept.pop(uid).uid,)))
         else:
             old = kept.get(uid) if uid and step % 4 else shelf.lesson(projects[0], f"Lesson {step}")
             changes = {name: choose.choice(choices[name]) for name in choose.sample(list(choices), 3)}

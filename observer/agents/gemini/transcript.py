@@ -13,10 +13,10 @@ from observer.agents import calls
 from observer.agents.gemini.results import finish
 from observer.agents.reader import Reader
 from observer.agents.values import embedded, first, mapping, mappings, prose, seconds, string, without_tag
-from observer.files import read_text
 from observer.records.codec import Json
 from observer.records.events import Kind
 from observer.records.problems import ObserverError
+from observer.store.files import read_text
 
 _NOT_TYPED = ("System: Please continue", "<session_context>", "<state_snapshot>")
 _USERS_COMMAND = re.compile(

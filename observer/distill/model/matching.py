@@ -1,6 +1,6 @@
-"""Decides what the model's reply means for the lessons that rules already made of the same events.
+"""Decides what the model's reply means for the observations that rules already made of the same events.
 
-A lesson with matching evidence is revised and keeps its identity. A rule-made one that the model passed over is
+An observation with matching evidence is revised and keeps its identity. A rule-made one that the model passed over is
 withdrawn, unless a failure proves it. So a weak model leaves what the rules wrote.
 """
 
@@ -17,9 +17,10 @@ from observer.records.observations import Draft, Ending, Observation, Observatio
 from observer.records.sessions import Recap
 from observer.records.terms import terms
 
-EDIT_WEIGHT = 3  # many lessons cite the same prompt or failing check, but an edit tells them apart
+EDIT_WEIGHT = 3  # many observations cite the same prompt or failing check, but an edit tells them apart
 MIN_LIKENESS = 0.35
-MIN_REWORDING = 0.6  # of its words; the model has not seen its earlier lesson, and must not overwrite it with another
+# Of its words; the model has not seen its earlier observation, and must not overwrite it with another.
+MIN_REWORDING = 0.6
 MAX_CUES = 24
 
 
@@ -27,7 +28,7 @@ MAX_CUES = 24
 class Finding:
     draft: Draft
     revises: Observation | None
-    replaces: tuple[Observation, ...]  # the model's own earlier lessons, which this one disproves or completes
+    replaces: tuple[Observation, ...]  # the model's own earlier observations, which this one disproves or completes
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,13 +57,15 @@ def check_reply(reply: Json, instructions: str, excerpt: Excerpt, existing: Sequ
             continue  # they have read on, and saw it fail again
         earlier = known is not None and was_fix and not shown.issuperset(known.evidence)
         if not sense.is_copied(claim.title, claim.why) and (draft := ground(claim, excerpt, edited_earlier=earlier)):
-            replaced = (lesson for place, lesson in enumerate(excerpt.lessons) if place in claim.replaces)
+            replaced = (
+                observation for place, observation in enumerate(excerpt.observations) if place in claim.replaces
+            )
             findings.append(Finding(draft, known, tuple(replaced)))
         if known:  # also where the model's wording was refused: it did not say that there is nothing
             confirmed.add(known.uid)
     recap = _sound_recap(read_recap(reply), sense, excerpt)
     # Silence counts only from a model that showed, in words of its own, that it understood. And a part of the reply
-    # that could not be read may have been about any lesson.
+    # that could not be read may have been about any observation.
     understood = complete and len(sound) == len(stated) and recap is not None and bool(recap.done or recap.left_open)
     passed_over = [known for known in candidates if understood and known.uid not in confirmed and _is_a_guess(known)]
     return CheckedReply(findings, passed_over, recap)

@@ -8,12 +8,12 @@ from observer.records.observations import Attempt, ObservationType
 from observer.records.schemas import list_of, object_of
 from observer.records.sessions import Recap
 
-MAX_LESSONS = 12
+MAX_OBSERVATIONS = 12
 
 _TEXT = {"type": "string"}
 # Evidence comes first, so that the model has chosen its events before it words the claim.
 SCHEMA = object_of(
-    lessons=list_of(
+    observations=list_of(
         object_of(
             evidence=list_of({"type": "integer"}),
             type={"type": "string", "enum": [kind.value for kind in ObservationType]},
@@ -36,7 +36,7 @@ class Malformed(ValueError):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Claim:
-    """A lesson as the model states it, not yet checked against the events."""
+    """An observation as the model states it, not yet checked against the events."""
 
     evidence: tuple[int, ...]  # positions in the excerpt's events, from 0, in order
     type: ObservationType
@@ -46,27 +46,27 @@ class Claim:
     tried: tuple[Attempt, ...]
     quote: str
     questions: tuple[str, ...]
-    replaces: tuple[int, ...]  # positions among the earlier lessons that the request listed, from 0
+    replaces: tuple[int, ...]  # positions among the earlier observations that the request listed, from 0
 
 
 def read_claims(reply: Json, events: int) -> tuple[list[Claim], bool]:
     """The well-formed claims, and whether that is all of them. Raises Malformed if there are only others."""
-    lessons = reply.get("lessons")
-    if not isinstance(lessons, list):
+    observations = reply.get("lessons")
+    if not isinstance(observations, list):
         raise Malformed("it has no list of lessons")
     claims, faults = [], []
-    for lesson in lessons[:MAX_LESSONS]:
+    for observation in observations[:MAX_OBSERVATIONS]:
         try:
-            claims.append(_claim(lesson, events))
+            claims.append(_claim(observation, events))
         except Malformed as fault:
             faults.append(fault)
     if faults and not claims:
         raise faults[0]
-    return claims, len(claims) == len(lessons)
+    return claims, len(claims) == len(observations)
 
 
 def read_recap(reply: Json) -> Recap | None:
-    """None if there is no well-formed one, which takes nothing from the lessons beside it."""
+    """None if there is no well-formed one, which takes nothing from the observations beside it."""
     recap = reply.get("recap")
     if not isinstance(recap, dict):
         return None
@@ -83,27 +83,27 @@ def read_recap(reply: Json) -> Recap | None:
     return found if found.goal else None
 
 
-def _claim(lesson: Any, events: int) -> Claim:
-    if not isinstance(lesson, dict) or not _text(lesson.get("title")):
+def _claim(observation: Any, events: int) -> Claim:
+    if not isinstance(observation, dict) or not _text(observation.get("title")):
         raise Malformed("a lesson has no title")
-    if lesson.get("type") not in list(ObservationType):
+    if observation.get("type") not in list(ObservationType):
         raise Malformed("a lesson has a type that does not exist")
-    cited = _items(lesson.get("evidence"), int)
+    cited = _items(observation.get("evidence"), int)
     if not cited or not all(1 <= number <= events for number in cited):
         raise Malformed("a lesson cites no event, or one that does not exist")
     attempts = (
-        Attempt(_text(item.get("what")), _text(item.get("outcome"))) for item in _items(lesson.get("tried"), dict)
+        Attempt(_text(item.get("what")), _text(item.get("outcome"))) for item in _items(observation.get("tried"), dict)
     )
     return Claim(
         evidence=tuple(sorted({number - 1 for number in cited})),
-        type=ObservationType(lesson["type"]),
-        title=_text(lesson["title"]),
-        why=_text(lesson.get("why")),
-        facts=_texts(lesson.get("facts")),
+        type=ObservationType(observation["type"]),
+        title=_text(observation["title"]),
+        why=_text(observation.get("why")),
+        facts=_texts(observation.get("facts")),
         tried=tuple(attempt for attempt in attempts if attempt.what),
-        quote=_text(lesson.get("quote")),
-        questions=_texts(lesson.get("questions")),
-        replaces=tuple(number - 1 for number in _items(lesson.get("replaces"), int)),
+        quote=_text(observation.get("quote")),
+        questions=_texts(observation.get("questions")),
+        replaces=tuple(number - 1 for number in _items(observation.get("replaces"), int)),
     )
 
 

@@ -32,7 +32,7 @@ REPORT = 600
 DIFF = 320
 LOOKS = 200
 EARLIER = 600
-EARLIER_LESSONS = 15
+EARLIER_OBSERVATIONS = 15
 _SCALES = (1.0, 0.7, 0.5, 0.35, 0.2, 0.1)
 
 _STANCE = re.compile(
@@ -52,14 +52,14 @@ class Earlier:
 
     events: Sequence[Event] = ()  # the episode before, whose answer the first prompt replies to
     recap: Recap | None = None
-    lessons: Sequence[Observation] = ()
+    observations: Sequence[Observation] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class Excerpt:
     text: str
     events: tuple[Event, ...]  # the event numbered n is at n - 1
-    lessons: tuple[Observation, ...]  # likewise, the earlier lesson numbered Ln
+    observations: tuple[Observation, ...]  # likewise, the earlier observation numbered Ln
     has_recap: bool
 
 
@@ -100,9 +100,12 @@ def moves_work_on(events: Sequence[Event]) -> bool:
 
 def write_excerpt(events: Sequence[Event], earlier: Earlier | None = None) -> Excerpt:
     earlier = earlier or Earlier()
-    lessons = tuple(earlier.lessons[-EARLIER_LESSONS:])
+    observations = tuple(earlier.observations[-EARLIER_OBSERVATIONS:])
     told = [*_recap_lines(earlier.recap)] if earlier.recap else []
-    told += [f"L{number} {lesson.type}: {_line(lesson.title, EARLIER)}" for number, lesson in enumerate(lessons, 1)]
+    told += [
+        f"L{number} {observation.type}: {_line(observation.title, EARLIER)}"
+        for number, observation in enumerate(observations, 1)
+    ]
     told += [f"AGENT: {_clip(_placeless(last).text, EARLIER)}" for last in answers(earlier.events)[-1:]]
     head = ["\n  ".join(["<earlier>", *told]) + "\n</earlier>"] if told else []
     if any(event.subagent for event in events):
@@ -114,10 +117,10 @@ def write_excerpt(events: Sequence[Event], earlier: Earlier | None = None) -> Ex
         text = "\n".join([*head, *_entries(events, scale)])
         encoded = text.encode(errors="replace")
         if len(encoded) <= MAX_BYTES:
-            return Excerpt(text, numbered, lessons, earlier.recap is not None)
+            return Excerpt(text, numbered, observations, earlier.recap is not None)
     half = MAX_BYTES // 2 - 8
     start, end = encoded[:half].decode(errors="ignore"), encoded[-half:].decode(errors="ignore")
-    return Excerpt(f"{start} … {end}", numbered, lessons, earlier.recap is not None)
+    return Excerpt(f"{start} … {end}", numbered, observations, earlier.recap is not None)
 
 
 def _recap_lines(recap: Recap) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from observer.records.terms import terms
 
 MIN_TERMS = 6  # fewer say too little to judge
-MIN_SHARED = 2  # even in another language, a lesson uses some of the session's names
+MIN_SHARED = 2  # even in another language, an observation uses some of the session's names
 MIN_VARIETY = 0.4  # distinct terms, of all
 MAX_COPIED = 0.9  # of its runs of three terms
 
@@ -19,7 +19,8 @@ class Sense:
         self._asked_runs, self._shown_runs = _runs(terms(instructions)), _runs(shown)
 
     def is_garbled(self, *parts: str) -> bool:
-        """Whether the parts of a lesson or recap say the same, go round in circles, or are not about the session."""
+        """Whether the parts of an observation or recap say the same, go round in circles, or are not about the
+        session."""
         each = [tuple(found) for part in parts if (found := terms(part))]
         said = [term for part in each for term in part]
         if len(said) < MIN_TERMS:

@@ -22,7 +22,8 @@ def is_an_undo(events: Sequence[Event], position: int, edit: Edit) -> bool:
 
 
 def with_reworkings(events: Sequence[Event], edits: Sequence[Edit]) -> list[Edit]:
-    """The edits and those that later changed their lines, in order. A lesson must not cite what is already gone."""
+    """The edits and those that later changed their lines, in order. An observation must not cite what is already
+    gone."""
     found: list[Edit] = []
     for edit in (edit for event in events for edit in event.edits):
         if edit in edits or any(old.path == edit.path and _lines(old.added) & _lines(edit.removed) for old in found):

@@ -1,7 +1,7 @@
 """The distiller that needs no model. It states what the events prove, and quotes only what was written to explain.
 
-`follow` writes what happens into the note, by way of `attempts` and `explanations`; `lessons`, `traps` and
-`statements` word the lessons. The same events always give the same lessons, and the arguments are left as they were.
+`follow` writes what happens into the note, by way of `attempts` and `explanations`; `lessons`, `traps` and `statements`
+word the observations. The same events always give the same observations, and the arguments are left as they were.
 """
 
 from collections.abc import Sequence
@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from observer.distill.episodes import answers
 from observer.distill.note import Note
-from observer.distill.rules import lessons
+from observer.distill.rules import findings
 from observer.distill.rules.follow import follow
-from observer.distill.rules.summary import with_episode, with_lessons
+from observer.distill.rules.summary import with_episode, with_observations
 from observer.records.codec import from_plain, to_plain
 from observer.records.events import Event
 from observer.records.observations import Draft
@@ -20,7 +20,7 @@ from observer.records.sessions import Summary
 
 @dataclass(frozen=True, slots=True)
 class Distilled:
-    lessons: dict[str, Draft]  # a key that was given before is a revision, also if it was withdrawn in between
+    observations: dict[str, Draft]  # a key that was given before is a revision, also if it was withdrawn in between
     withdrawn: tuple[str, ...]
     note: Note
     summary: Summary
@@ -39,7 +39,7 @@ def distill(events: Sequence[Event], note: Note, summary: Summary) -> Distilled:
     current = {key: draft for key, draft in drafts.items() if draft}
     earlier = {key: note.told.pop(key) for key in drafts if key in note.told}
     note.told |= {key: draft.title for key, draft in current.items()}
-    summary = with_lessons(summary, (draft.title for draft in current.values()), set(earlier.values()))
+    summary = with_observations(summary, (draft.title for draft in current.values()), set(earlier.values()))
     if not any(event.subagent for event in events):
         summary = with_episode(summary, events, note)
     note.trim()
@@ -47,4 +47,4 @@ def distill(events: Sequence[Event], note: Note, summary: Summary) -> Distilled:
 
 
 def _read_off(note: Note) -> dict[str, Draft | None]:
-    return {key: draft for work in note.works for key, draft in lessons.of(work).items()}
+    return {key: draft for work in note.works for key, draft in findings.of(work).items()}

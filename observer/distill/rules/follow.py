@@ -3,7 +3,7 @@
 import re
 
 from observer.distill.note import Explanation, Failure, Note, Work
-from observer.distill.rules import attempts, english, explanations, lessons, prose, summary, traps
+from observer.distill.rules import attempts, english, explanations, findings, prose, summary, traps
 from observer.distill.rules.statements import statements
 from observer.records import failures
 from observer.records.codec import digest
@@ -18,7 +18,7 @@ _COMMITTED = re.compile(r"^\[[^\]\n]{1,200} ([0-9a-f]{7,40})\] ", re.M)
 
 
 def follow(note: Note, event: Event, *, final: bool) -> dict[str, Draft]:
-    """Returns the lessons that this event completes by itself. The others are read off the note."""
+    """Returns the observations that this event completes by itself. The others are read off the note."""
     if event.kind is Kind.PROMPT:
         _prompted(note, event)
         return {} if event.subagent else statements(event)
@@ -69,7 +69,7 @@ def _said(note: Note, message: Event, *, final: bool) -> None:
         work.answer = summary.opening(text, MAX_ANSWER)
     work.recalled |= bool(english.RECALLS.search(text))
     # Once it has begun to edit, a remark is more likely about the agent's own new code than about the problem.
-    if final or not lessons.standing(work) or any(each.found for each in work.failing):
+    if final or not findings.standing(work) or any(each.found for each in work.failing):
         cause = explanations.stated_cause(message, final=final, proved=bool(work.fixed), checked=bool(work.passed))
         work.cause = cause or work.cause
 
@@ -105,7 +105,7 @@ def _note_objection(note: Note, call: Event) -> None:
 
 
 def _take_up_cause(note: Note, call: Event) -> None:
-    """A cause or a plan that comes in one turn and is acted on in the next makes one lesson."""
+    """A cause or a plan that comes in one turn and is acted on in the next makes one observation."""
     if len(note.works) < 2 or note.work.attempts or note.work.cause or note.work.plan:
         return
     before, work = note.works[-2:]
@@ -129,10 +129,10 @@ def _wrote(note: Note, call: Event, commit: str) -> dict[str, Draft]:
     for words in explanations.written(call, note.draft):
         note.draft = ""
         own = [work for work in waiting if not work.message and (len(waiting) == 1 or _tells_of(words, work.cause))]
-        if own and lessons.standing(own[0]):
+        if own and findings.standing(own[0]):
             own[0].message = words
         elif not any(_tells_of(words, work.message) for work in note.works) and words.title not in note.told.values():
-            found[f"wrote:{digest(words.title)}"] = lessons.explained(words, waiting, commit)
+            found[f"wrote:{digest(words.title)}"] = findings.explained(words, waiting, commit)
     return found
 
 

@@ -1,4 +1,4 @@
-"""Keeps a session's record: the requests and the last answer in their own words, and the lessons' titles."""
+"""Keeps a session's record: the requests and the last answer in their own words, and the observations' titles."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -16,8 +16,8 @@ MAX_ANSWER = 240
 MIN_REQUEST = 16  # bytes; "yes, go ahead" asks for nothing by itself
 
 
-def with_lessons(summary: Summary, titles: Iterable[str], outdated: set[str]) -> Summary:
-    """`outdated` are the earlier titles of lessons that were revised or withdrawn."""
+def with_observations(summary: Summary, titles: Iterable[str], outdated: set[str]) -> Summary:
+    """`outdated` are the earlier titles of observations that were revised or withdrawn."""
     return replace(summary, learned=_capped([*(item for item in summary.learned if item not in outdated), *titles]))
 
 

@@ -48,7 +48,7 @@ def follow(note: Note, call: Event) -> dict[str, Draft]:
             waiting += [Setback(setback.failure, setback.command, between)] * (len(between) <= MAX_BETWEEN)
         elif (way := _way_round(setback, command)) and not _SKIPS_CHECKS.search(command):
             name = next(iter(setback.failure.signatures), setback.failure.symptom)
-            found[f"detour:{digest(name)}"] = _lesson(setback, command, way, call)
+            found[f"detour:{digest(name)}"] = _observation(setback, command, way, call)
     note.setbacks = waiting
     return found
 
@@ -96,7 +96,7 @@ def _part(command: str, failed: str) -> str:
     return next((part for part in _JOINS.split(command) if _does_the_same(failed, part)), command)
 
 
-def _lesson(setback: Setback, worked: str, way: str, call: Event) -> Draft:
+def _observation(setback: Setback, worked: str, way: str, call: Event) -> Draft:
     failure = setback.failure
     failed = _part(setback.command, setback.command)
     name = " ".join(takewhile(re.compile(r"--|[\w./][\w:./-]{0,24}").fullmatch, failed.split()[:5])) or "The command"

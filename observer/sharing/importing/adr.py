@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from observer.capture.scope import locate
+from observer.capture.scoping import NOWHERE
 from observer.distill.rules.prose import shorten
 from observer.records.observations import Draft, Ending, ObservationType
-from observer.scoping import NOWHERE
 from observer.sharing import markdown
 from observer.sharing.importing import findings
 from observer.sharing.importing.findings import Clues, Ended, Finding, Item, Page, Remark

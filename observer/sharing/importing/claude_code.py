@@ -13,8 +13,8 @@ from pathlib import Path, PurePosixPath
 
 from observer.capture.redact import redact
 from observer.capture.scope import locate
+from observer.capture.scoping import NOWHERE
 from observer.records.observations import ObservationType
-from observer.scoping import NOWHERE
 from observer.sharing import markdown
 from observer.sharing.importing import findings
 from observer.sharing.importing.findings import Clues, Finding, Item, Page

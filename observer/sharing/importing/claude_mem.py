@@ -18,7 +18,6 @@ from observer.agents.agent import user_folder
 from observer.capture.redact import redact
 from observer.distill.rules.prose import shorten
 from observer.distill.rules.summary import MAX_ITEM, MAX_ITEMS
-from observer.files import read_text
 from observer.records.codec import digest
 from observer.records.observations import Draft, ObservationType
 from observer.records.problems import ObserverError
@@ -29,6 +28,7 @@ from observer.sharing import markdown
 from observer.sharing.exchange import Said
 from observer.sharing.importing.findings import Clues, Finding, Item, Remark, Talk, title_of
 from observer.sharing.importing.folder_names import FolderNames, Stay, Traces, is_absolute
+from observer.store.files import read_text
 
 DATABASE = "claude-mem.db"
 MAX_TEXT = 20_000

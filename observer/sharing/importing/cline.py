@@ -1,4 +1,4 @@
-"""A Cline memory bank: the Markdown files of a project's `memory-bank` folder. Each section is a lesson."""
+"""A Cline memory bank: the Markdown files of a project's `memory-bank` folder. Each section is an observation."""
 
 import re
 from collections.abc import Iterator

@@ -1,6 +1,6 @@
 """Codex's memories: MEMORY.md, where each task group lists its tasks and then what was learned from them.
 
-Each item of what was learned is a lesson. The other files there are raw material for that one, or a digest of it.
+Each item of what was learned is an observation. The other files there are raw material for that one, or a digest of it.
 """
 
 import os
@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from observer.capture.scoping import NOWHERE
 from observer.records.observations import ObservationType
-from observer.scoping import NOWHERE
 from observer.sharing import markdown
 from observer.sharing.importing import findings
 from observer.sharing.importing.findings import Clues, Finding, Item, Page, Remark

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field, replace
 
 from observer.capture.keeping import Keeping
 from observer.capture.scope import Place, is_within, normalise
-from observer.config import Config
+from observer.capture.scoping import NOWHERE, ensure_project, find_project, place_of
 from observer.records.problems import UsageError
 from observer.records.progress import Progress
 from observer.records.sessions import Project, Session
-from observer.scoping import NOWHERE, ensure_project, find_project, place_of
 from observer.sharing.exchange import Said
 from observer.sharing.importing.report import Report
 from observer.store import changes, erase, linking, local_tombstones, projects, sessions, transfer
+from observer.store.config import Config
 from observer.store.database import Database
 from observer.store.sql import Sql
 

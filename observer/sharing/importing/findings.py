@@ -118,7 +118,7 @@ def title_of(text: str) -> str:
 
 
 def drafts(kind: ObservationType, title: str, text: str, at: float) -> Iterator[tuple[str, Draft]]:
-    """Text of any length as lessons that fit a context, each with what to add to its key."""
+    """Text of any length as observations that fit a context, each with what to add to its key."""
     for number, part in enumerate(_parts(text), 1):
         why, facts = markdown.prose_and_items(part)
         shown = title_of(title) if number == 1 else f"{shorten(title_of(title), MAX_TITLE - 12)} (part {number})"
@@ -126,7 +126,7 @@ def drafts(kind: ObservationType, title: str, text: str, at: float) -> Iterator[
 
 
 def by_section(body: str, subject: str, at: float) -> Iterator[tuple[str, Draft]]:
-    """A lesson for each heading that has text, with a key within the file."""
+    """An observation for each heading that has text, with a key within the file."""
     above: dict[int, str] = {}
     seen: dict[str, int] = {}
     for section in markdown.sections(body):

@@ -1,28 +1,27 @@
 """Stores what a reader found: once, as a revision when its source has changed, and never if it was forgotten.
 
-What the user did to an imported lesson (a pin, their own wording, closing it) outlasts any import.
+What the user did to an imported observation (a pin, their own wording, closing it) outlasts any import.
 """
 
 import time
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
-from observer import identity
 from observer.capture.scope import Place, relative
+from observer.capture.scoping import NOWHERE
 from observer.records import codec
 from observer.records.observations import Draft, Observation, Source
 from observer.records.sessions import Project
-from observer.scoping import NOWHERE
 from observer.sharing import exchange
 from observer.sharing.checking import checked
 from observer.sharing.importing.destination import Destination
 from observer.sharing.importing.findings import Finding, Talk
 from observer.sharing.importing.sources import Reader
-from observer.store import changes, observations, projects, revisions, sessions, transfer
-from observer.store.lessons import Editor
+from observer.store import changes, identity, observations, projects, revisions, sessions, transfer
 from observer.store.sql import Sql
+from observer.store.writer import Editor
 
-SAME_LESSON = 0.75  # the share of words, in order, that a rewording keeps
+SAME_OBSERVATION = 0.75  # the share of words, in order, that a rewording keeps
 
 
 @dataclass(slots=True)
@@ -39,7 +38,7 @@ class Keeper:
             self.to.report.excluded += 1
             return
         session = exchange.decode_session(exchange.encode_session(talk.session))
-        if await transfer.lost_a_lesson(tx, session.id):  # its summaries tell of that lesson too
+        if await transfer.lost_a_observation(tx, session.id):  # its summaries tell of that observation too
             return
         placed = [part for part in await sessions.parts(tx, session.agent, session.id) if part.project_id != project.id]
         if project.path.startswith(NOWHERE) and placed:
@@ -55,40 +54,43 @@ class Keeper:
             report.excluded += 1
             return
         keys = await self._keys(tx, project, finding, finding.key)
-        lesson = await self._lesson(tx, finding, place, project, keys[0])
-        fingerprint = _fingerprint(lesson)
-        uid, read_as = await transfer.imported(tx, keys) or (await self._reworded(tx, lesson) or lesson.uid, "")
+        observation = await self._observation(tx, finding, place, project, keys[0])
+        fingerprint = _fingerprint(observation)
+        uid, read_as = await transfer.imported(tx, keys) or (
+            await self._reworded(tx, observation) or observation.uid,
+            "",
+        )
         current = await observations.by_uid(tx, uid)
         if current is None:
             ran_in = [place.project, place.worktree]
-            is_gone = await self.to.was_forgotten(tx, project, lesson.session, lesson.valid_from, ran_in)
+            is_gone = await self.to.was_forgotten(tx, project, observation.session, observation.valid_from, ran_in)
             if is_gone or await changes.buried(tx, "observation", [uid]):
                 report.forgotten += 1
                 return
-            saved = await self._save(tx, replace(lesson, uid=uid))
+            saved = await self._save(tx, replace(observation, uid=uid))
             report.added += 1
         else:
-            revised = _revised(current, lesson, project, has_changed=fingerprint != read_as)
+            revised = _revised(current, observation, project, has_changed=fingerprint != read_as)
             saved = current if revised == current else await self._save(tx, revised)
             report.revised += revised != current
             report.unchanged += revised == current
         if fingerprint != read_as:
-            await transfer.mark_imported(tx, keys[0], uid, fingerprint, lesson.session)
+            await transfer.mark_imported(tx, keys[0], uid, fingerprint, observation.session)
         if saved and saved.project:
             report.projects[saved.project] += 1
 
-    async def _save(self, tx: Sql, lesson: Observation) -> Observation | None:
-        return await revisions.save(tx, lesson, identity.signer(Source.IMPORT), f"imported from {self.origin}")
+    async def _save(self, tx: Sql, observation: Observation) -> Observation | None:
+        return await revisions.save(tx, observation, identity.signer(Source.IMPORT), f"imported from {self.origin}")
 
     async def _keys(self, sql: Sql, project: Project, finding: Finding, key: str) -> list[str]:
-        """The one for a new lesson, then those that it had before its project moved or was placed."""
+        """The one for a new observation, then those that it had before its project moved or was placed."""
         if not self.reader.lives_in_project:
             return [codec.digest(self.origin, key)]
         stand_ins = (name for name in (finding.folder, finding.checkout) if name.startswith(NOWHERE))
         paths = (project.path, *stand_ins, *await projects.aliases(sql, project.id))
         return [codec.digest(self.origin, path, key) for path in paths]
 
-    async def _lesson(self, sql: Sql, finding: Finding, place: Place, project: Project, uid: str) -> Observation:
+    async def _observation(self, sql: Sql, finding: Finding, place: Place, project: Project, uid: str) -> Observation:
         """Redacted, and checked like anything else from outside."""
         closure, ended = None, finding.ended
         if ended:
@@ -96,7 +98,7 @@ class Keeper:
             successor = (await transfer.imported(sql, keys) or keys)[0] if ended.successor else ""
             editor = Editor(sql, Source.IMPORT)
             closure = editor.closure(finding.draft, ended.ending, ended.at, ended.reason, successor=successor)
-        lesson = Observation(
+        observation = Observation(
             **_with_relative_files(finding, place).wording(),
             uid=uid,
             source=Source.IMPORT,
@@ -107,17 +109,17 @@ class Keeper:
             origin=self.origin,
             closure=closure,
         )
-        return exchange.redacted(checked(Observation, codec.to_plain(lesson), ""))
+        return exchange.redacted(checked(Observation, codec.to_plain(observation), ""))
 
-    async def _reworded(self, sql: Sql, lesson: Observation) -> str:
-        """The uid of a lesson that is no longer in the source, and that this one is much like."""
-        if not self.reader.has_no_ids or lesson.project_id is None:
+    async def _reworded(self, sql: Sql, observation: Observation) -> str:
+        """The uid of an observation that is no longer in the source, and that this one is much like."""
+        if not self.reader.has_no_ids or observation.project_id is None:
             return ""
         likeness = {
-            other.uid: SequenceMatcher(None, other.text.split(), lesson.text.split(), autojunk=False).ratio()
-            for other in await transfer.unclaimed(sql, self.origin, lesson.project_id, self.all_keys)
+            other.uid: SequenceMatcher(None, other.text.split(), observation.text.split(), autojunk=False).ratio()
+            for other in await transfer.unclaimed(sql, self.origin, observation.project_id, self.all_keys)
         }
-        return max((uid for uid in likeness if likeness[uid] >= SAME_LESSON), key=likeness.__getitem__, default="")
+        return max((uid for uid in likeness if likeness[uid] >= SAME_OBSERVATION), key=likeness.__getitem__, default="")
 
 
 def _with_relative_files(finding: Finding, place: Place) -> Draft:
@@ -129,10 +131,14 @@ def _with_relative_files(finding: Finding, place: Place) -> Draft:
     return replace(finding.draft, files=tuple(dict.fromkeys(f for f in files if exchange.is_inside(f) and f != ".")))
 
 
-def _fingerprint(lesson: Observation) -> str:
+def _fingerprint(observation: Observation) -> str:
     """Without times: a file that was only touched has not changed."""
-    ending = lesson.closure and (lesson.closure.ending, lesson.closure.reason, lesson.closure.successor)
-    return codec.digest(lesson.type, lesson.text, lesson.cues, ending)
+    ending = observation.closure and (
+        observation.closure.ending,
+        observation.closure.reason,
+        observation.closure.successor,
+    )
+    return codec.digest(observation.type, observation.text, observation.cues, ending)
 
 
 def _revised(current: Observation, read: Observation, project: Project, *, has_changed: bool) -> Observation:

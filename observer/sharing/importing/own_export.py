@@ -1,6 +1,7 @@
 """Reads observer's own export, a batch of lines at a time. It adds and brings up to date; it never erases.
 
-A lesson that was changed both here and there is settled as in sync, and the version that loses is filed for review.
+An observation that was changed both here and there is settled as in sync, and the version that loses is filed for
+review.
 """
 
 import itertools
@@ -11,25 +12,16 @@ from pathlib import Path
 from typing import Any, get_args
 
 from observer.capture.scope import Place
-from observer.files import encoding_of
+from observer.capture.scoping import NOWHERE, find_project
 from observer.records.observations import Observation, Revision
 from observer.records.problems import ObserverError, UsageError
 from observer.records.sessions import Project
-from observer.scoping import NOWHERE, find_project
 from observer.sharing import exchange
 from observer.sharing.archive import FORMAT, ForgottenLine, ObservationLine, ProjectLine, SessionLine
 from observer.sharing.checking import MAX_NAME, MalformedError, checked, parse_json
 from observer.sharing.importing.destination import BATCH, Destination
-from observer.store import (
-    changes,
-    lesson_files,
-    lessons,
-    local_tombstones,
-    observations,
-    projects,
-    revisions,
-    transfer,
-)
+from observer.store import changes, local_tombstones, observations, projects, revisions, shared_files, transfer, writer
+from observer.store.files import encoding_of
 from observer.store.sql import Sql
 
 MAX_LINE = 64_000_000
@@ -160,7 +152,7 @@ class _Reader:
         is_new = await find_project(tx, place) is None
         project = await to.project(tx, place)
         if project:
-            await lesson_files.read_again(tx, project.id)
+            await shared_files.read_again(tx, project.id)
         if project is None or not is_new:
             return project
         await transfer.adopt_uid(tx, project.id, line.uid)
@@ -264,7 +256,7 @@ async def _add(tx: Sql, history: list[Revision], current: Revision, project: Pro
 async def _merge(
     tx: Sql, history: list[Revision], theirs: Revision, ours: Observation, project: Project | None, *, is_known: bool
 ) -> bool:
-    """A lesson stays in the project that it has here, unless that is a stand-in."""
+    """An observation stays in the project that it has here, unless that is a stand-in."""
     is_unplaced = (ours.project or "").startswith(NOWHERE)
     project_id = project.id if project and is_unplaced else ours.project_id
     mine = await observations.revision(tx, ours.revision)
@@ -276,5 +268,5 @@ async def _merge(
         await revisions.apply(tx, mine, project_id)
     if not is_known:
         both = mine.uid, theirs.uid
-        await lessons.settle(tx, ours.id, project_id, ours=mine.uid, rivals=both, at_stake=both, weights={})
+        await writer.settle(tx, ours.id, project_id, ours=mine.uid, rivals=both, at_stake=both, weights={})
     return True

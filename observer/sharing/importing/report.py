@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from observer.capture.scoping import NOWHERE
 from observer.records.codec import Json
-from observer.scoping import NOWHERE
 
 
 @dataclass(slots=True)

@@ -7,11 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from observer.capture.scope import Place, normalise
-from observer.config import Config
+from observer.capture.scoping import NOWHERE, find_project, place_of
 from observer.records.codec import digest
 from observer.records.problems import UsageError
 from observer.records.progress import Progress
-from observer.scoping import NOWHERE, find_project, place_of
 from observer.sharing.checking import MalformedError
 from observer.sharing.importing.destination import BATCH, Destination
 from observer.sharing.importing.findings import Clues, Finding, Item, Remark
@@ -20,6 +19,7 @@ from observer.sharing.importing.own_export import read_export
 from observer.sharing.importing.report import Report
 from observer.sharing.importing.sources import EXPORT, READERS, detect
 from observer.store import transfer
+from observer.store.config import Config
 from observer.store.database import Database
 from observer.store.sql import Sql
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from observer.agents import AGENTS
 from observer.capture.scope import locate
-from observer.files import encoding_of
 from observer.records.codec import Json
 from observer.records.problems import ObserverError, UsageError
 from observer.sharing.archive import FORMAT
 from observer.sharing.importing import adr, claude_code, claude_mem, cline, codex, findings
 from observer.sharing.importing.findings import Clues, Finding, Item
+from observer.store.files import encoding_of
 
 EXPORT = "export"
 

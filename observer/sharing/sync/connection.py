@@ -6,12 +6,12 @@ from enum import StrEnum
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from observer.files import read_text, write_atomically
-from observer.home import Home
 from observer.records import codec
 from observer.records.addresses import is_loopback
 from observer.records.problems import ObserverError, UsageError
 from observer.sharing.checking import MalformedError, checked, parse_json
+from observer.store.files import read_text, write_atomically
+from observer.store.home import Home
 
 URL_VARIABLE = "OBSERVER_HUB_URL"
 TOKEN_VARIABLE = "OBSERVER_HUB_TOKEN"

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 from observer.capture.keeping import Keeping, is_local_only
 from observer.capture.scope import Place
-from observer.config import load_config
+from observer.capture.scoping import ensure_project, find_project
 from observer.records.problems import NotFoundError, UsageError
-from observer.scoping import ensure_project, find_project
 from observer.sharing.sync import connection
 from observer.sharing.sync.connection import Connection
 from observer.sharing.sync.protocol import PERSONAL, Access, Grant
 from observer.sharing.sync.remote import Remote
 from observer.store import choices, linking, observations, problems, sync
+from observer.store.config import load_config
 from observer.store.database import Database
 
 
@@ -23,7 +23,7 @@ class Proposal:
 
     place: Place
     grant: Grant
-    lessons: int  # how many would be sent
+    observations: int  # how many would be sent
     is_joined: bool
 
 
@@ -83,14 +83,15 @@ class Membership:
             )
 
     async def propose(self, place: Place, access: Access, name: str = "") -> Proposal:
-        """The default name is the joined one, the remote, or (if there are no lessons yet) the token's only one."""
+        """The default name is the joined one, the remote, or (if there are no observations yet) the token's only
+        one."""
         await self.check(place)
         project, logs = await find_project(self.db.read, place), await sync.logs(self.db.read)
         joined = next((log.name for log in logs if project and log.project_id == project.id), "")
-        lessons = await sync.count_travelling(self.db.read, project.id) if project else 0
+        observations = await sync.count_travelling(self.db.read, project.id) if project else 0
         offered = [grant.name for grant in access.grants if grant.name != PERSONAL]
         name = name or joined or (place.remote if place.remote in offered else "")
-        if not name and len(offered) == 1 and place.is_repository and not lessons:
+        if not name and len(offered) == 1 and place.is_repository and not observations:
             name = offered[0]
         if not name or (grant := access.to(name)) is None:
             cause = f"The token has no right to {name!r}" if name else f"No project of the token's fits {place.project}"
@@ -102,7 +103,7 @@ class Membership:
             raise UsageError(
                 f"Another folder here is joined as {name}. If this is a second clone, use `observer projects link`."
             )
-        return Proposal(place, grant, lessons, bool(joined))
+        return Proposal(place, grant, observations, bool(joined))
 
     async def join(self, proposal: Proposal) -> None:
         async with self.db.write() as tx:

@@ -1,7 +1,7 @@
 """Takes revisions from a log into the store. A log reaches only its own project, and speaks only for its writers.
 
-Whatever a teammate writes is marked as coming from the hub, and is never a preference or global.
-Holding a lesson for review, and rejecting it, are this machine's own affair; approving it is a change like any other.
+Whatever a teammate writes is marked as coming from the hub, and is never a preference or global. Holding an observation
+for review, and rejecting it, are this machine's own affair; approving it is a change like any other.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,7 @@ from dataclasses import replace
 from observer.records.observations import Observation, ObservationType, Revision
 from observer.sharing.sync.outcome import Outcome
 from observer.sharing.sync.protocol import Entry, Kind, travels
-from observer.store import changes, convergence, lesson_files, lessons, observations, revisions, sync, transfer
+from observer.store import changes, convergence, observations, revisions, shared_files, sync, transfer, writer
 from observer.store.sql import Sql
 from observer.store.sync import Known, Log, Stored
 
@@ -21,21 +21,21 @@ Arrival = tuple[Entry, Revision]
 
 async def take(tx: Sql, log: Log, person: str, arrivals: Sequence[Arrival], outcome: Outcome, *, hold: bool) -> None:
     """`hold` keeps back for review what teammates have newly written or reworded."""
-    by_lesson: dict[str, list[Arrival]] = {}
+    by_observation: dict[str, list[Arrival]] = {}
     for entry, revision in {entry.uid: (entry, revision) for entry, revision in arrivals}.values():
-        by_lesson.setdefault(revision.state.uid, []).append((entry, revision))
+        by_observation.setdefault(revision.state.uid, []).append((entry, revision))
     successors = (revision.state.closure.successor for _, revision in arrivals if revision.state.closure)
-    stored = await sync.stored(tx, [*by_lesson, *successors])
+    stored = await sync.stored(tx, [*by_observation, *successors])
     owners = await transfer.owners_of_revisions(tx, (entry.uid for entry, _ in arrivals))
     gone = {
-        *await changes.buried(tx, "observation", by_lesson),
-        *await sync.known(tx, log.id, Kind.FORGOTTEN, by_lesson),
+        *await changes.buried(tx, "observation", by_observation),
+        *await sync.known(tx, log.id, Kind.FORGOTTEN, by_observation),
     }
 
     noted: dict[str, Known] = {}
     added: list[tuple[Revision, Sequence[Revision]]] = []
     revised: list[tuple[Stored, list[Revision]]] = []
-    for uid, group in by_lesson.items():
+    for uid, group in by_observation.items():
         ours = stored.get(uid)
         if uid in gone:
             continue
@@ -57,8 +57,8 @@ async def take(tx: Sql, log: Log, person: str, arrivals: Sequence[Arrival], outc
             added.append((convergence.winner(new, {entry.uid: entry.weight for entry, _ in group}), new))
     await sync.note(tx, log.id, Kind.REVISION, noted)
     await revisions.add_all(tx, added, log.project_id or None)
-    if added and log.project_id:  # so that a lesson that is also shared through git shows once
-        await lesson_files.read_again(tx, log.project_id)
+    if added and log.project_id:  # so that an observation that is also shared through git shows once
+        await shared_files.read_again(tx, log.project_id)
     for ours, new in revised:
         outcome.conflicts += await _merge(tx, log, ours, new)
 
@@ -72,7 +72,7 @@ async def _merge(tx: Sql, log: Log, ours: Stored, new: Sequence[Revision]) -> in
     shared = {revision.uid for revision in history if revision.uid in known or travels(revision.state)}
     if not shared:
         return 0
-    return await lessons.settle(
+    return await writer.settle(
         tx,
         ours.id,
         log.project_id or None,
@@ -91,7 +91,7 @@ def _held_if_news(revision: Revision, current: Observation | None) -> Revision:
 def _as_kept(revision: Revision, log: Log, person: str, stored: Mapping[str, Stored]) -> Revision:
     state, ours = revision.state, stored.get(revision.state.uid)
     if revision.signer.author == person:
-        origin = ours.origin if ours and not ours.origin.startswith(lesson_files.ORIGIN) else ORIGIN
+        origin = ours.origin if ours and not ours.origin.startswith(shared_files.ORIGIN) else ORIGIN
         return replace(revision, state=replace(state, origin=origin))
     closure = state.closure
     # Forgetting follows successors, so one must not lead out of the project.

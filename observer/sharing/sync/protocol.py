@@ -133,7 +133,7 @@ class SessionRecord:
 
 
 def travels(state: Observation) -> bool:
-    """Each clone picks up the repository's lessons itself, and what waits for review is not yet to be told."""
+    """Each clone picks up the repository's observations itself, and what waits for review is not yet to be told."""
     return not (state.held or is_untrusted(state))
 
 
@@ -147,8 +147,8 @@ def read_served_revision(entry: Entry) -> Revision:
     if not (isinstance(entry.body, dict) and isinstance(state := entry.body.get("state"), dict)):
         raise MalformedError("revision.state must be an object")
     revision = checked(Revision, entry.body | {"state": state | {"project_id": None}}, "revision")
-    lesson, cited = revision.state, (citation.path for citation in revision.state.citations)
-    if not all(map(exchange.is_inside, (*lesson.files, *cited, *(edit.path for edit in lesson.undone)))):
+    observation, cited = revision.state, (citation.path for citation in revision.state.citations)
+    if not all(map(exchange.is_inside, (*observation.files, *cited, *(edit.path for edit in observation.undone)))):
         raise MalformedError("a path is empty or leaves the repository")
     if not _LOCAL_FIELDS.isdisjoint(state):
         raise MalformedError("revision.state has fields that are local to a store")

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from observer.config import load_config
 from observer.records.sessions import Session
 from observer.sharing.checking import MalformedError, checked
 from observer.sharing.exchange import Said
@@ -13,10 +12,11 @@ from observer.sharing.sync.outcome import Outcome
 from observer.sharing.sync.protocol import Entry, Kind, Page, SessionRecord
 from observer.sharing.sync.remote import Remote
 from observer.store import projects, sessions, sync
+from observer.store.config import load_config
 from observer.store.database import Database
 from observer.store.sync import Known, Log
-from observer.upkeep import forgetting
-from observer.upkeep.graves import Graves
+from observer.upkeep.forgetting import forget
+from observer.upkeep.forgetting.graves import Graves
 
 
 @dataclass(slots=True)
@@ -34,7 +34,7 @@ async def pull_page(db: Database, remote: Remote, log: Log, outcome: Outcome) ->
     found = await asyncio.to_thread(_check, page, log)
     outcome.skipped += found.skipped
     hold = load_config(db.home).upkeep.hold_for_review
-    # Revisions go first: they include what the forgetting machine made of the related lessons.
+    # Revisions go first: they include what the forgetting machine made of the related observations.
     async with db.write() as tx:
         if await sync.log(tx, log.id) is None:  # it was left meanwhile
             return False
@@ -77,7 +77,7 @@ async def _forget(db: Database, log: Log, uids: Sequence[str], outcome: Outcome)
     here = [uid for uid, ours in (await sync.stored(db.read, uids)).items() if ours.project_id == log.project_id]
     project = await projects.get(db.read, log.project_id)
     if here:
-        await forgetting.erase(db, Graves(observations=tuple(here), within=project.uid if project else ""))
+        await forget.erase(db, Graves(observations=tuple(here), within=project.uid if project else ""))
         outcome.forgotten += len(here)
     if log.name != protocol.PERSONAL:
         return
@@ -87,5 +87,5 @@ async def _forget(db: Database, log: Log, uids: Sequence[str], outcome: Outcome)
     for project_id, doomed in by_project.items():
         if project := await projects.get(db.read, project_id):
             names, until = tuple(session.id for session in doomed), max(session.last_at for session in doomed)
-            await forgetting.erase(db, Graves(sessions=names, within=project.uid, at=until))
+            await forget.erase(db, Graves(sessions=names, within=project.uid, at=until))
             outcome.forgotten += len(doomed)

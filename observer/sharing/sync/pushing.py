@@ -27,7 +27,7 @@ class Pusher:
     log: Log
     outcome: Outcome
 
-    async def lessons(self) -> None:
+    async def observations(self) -> None:
         latest = await changes.latest(self.db.read)
         while self.log.pushed < latest:
             until = min(self.log.pushed + CHANGES_AT_ONCE, latest)

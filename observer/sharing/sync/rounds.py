@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from observer.capture.keeping import is_local_only
 from observer.capture.scope import is_within
-from observer.config import load_config
 from observer.records.problems import ObserverError
 from observer.records.progress import Progress
 from observer.sharing.sync import pulling
@@ -14,6 +13,7 @@ from observer.sharing.sync.protocol import PERSONAL, Grant, Right
 from observer.sharing.sync.pushing import Pusher
 from observer.sharing.sync.remote import Remote, RestoredError, UnreachableError
 from observer.store import projects, sync
+from observer.store.config import load_config
 from observer.store.database import Database
 from observer.store.sql import StoreError
 from observer.store.sync import Log
@@ -84,7 +84,7 @@ class Round:
             return
         pusher = Pusher(self.db, self.remote, log, outcome)
         if pulls and not await self._is_restricted(log.project_id):
-            await pusher.lessons()
+            await pusher.observations()
         await pusher.erasures()  # only uids, so also of a project that has been restricted since it sent the text
         if is_personal:
             await pusher.sessions(await self._projects_with_sessions())

@@ -16,8 +16,8 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from observer.config import PROVIDERS, SearchConfig
 from observer.records.problems import ObserverError
+from observer.store.config import PROVIDERS, SearchConfig
 from scripts.benchmarks import guard
 from scripts.benchmarks.offline import OfflineModel
 from scripts.benchmarks.recall import corpus, locomo, swe

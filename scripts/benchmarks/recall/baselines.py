@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from observer.recall.embedder import Embedder
-from observer.recall.models import find_model
+from observer.recall.search.embedder import Embedder
+from observer.recall.search.models import find_model
 from observer.records.terms import FILLER
 
 EMBEDDED_CHARACTERS = 1000  # about the 256 tokens at which the model's usual client cuts a text

@@ -111,15 +111,15 @@ async def _questions(
     bm25 = Bm25(f"{event.input[:TURN_CHARACTERS]}\n{event.text[:TURN_CHARACTERS]}" for _, event in turns)
     rows = []
     for kind, aim in (("direct", "100%"), ("paraphrased", "85%")):
-        plain, by_session, by_lesson = [], [], []
+        plain, by_session, by_observation = [], [], []
         for lesson in labels["lessons"]:
             question, session = lesson["questions"][kind], sessions[lesson["file"]]
             plain.append(lesson["file"] in [turns[place][0] for place in list(bm25.scores(question))[:TOP]])
             by_session.append(session in [s.id for s in await memory.sessions(question, project=EVERYWHERE, limit=TOP)])
             hits = await memory.search(question, project=EVERYWHERE, limit=TOP)
-            by_lesson.append(session in [hit.observation.session for hit in hits])
+            by_observation.append(session in [hit.observation.session for hit in hits])
         rows.append(Row(f"Session in the top 5 of `sessions`: {kind}", share(plain), aim, share(by_session)))
-        rows.append(Row(f"Session in the top 5 of `search`: {kind}", share(plain), aim, share(by_lesson)))
+        rows.append(Row(f"Session in the top 5 of `search`: {kind}", share(plain), aim, share(by_observation)))
 
     silent, spoken = [], []
     for entry in labels["unanswerable"]:

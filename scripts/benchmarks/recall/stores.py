@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from observer import Memory
-from observer.config import save_settings
-from observer.home import Home
-from observer.recall.models import fetch_model
+from observer.recall.search.models import fetch_model
 from observer.records.codec import Json, digest
+from observer.store.config import save_settings
+from observer.store.home import Home
 
 Sources = Sequence[tuple[Path, str | None]]  # transcripts, and the project to put them in if not their own
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from observer import Memory
 from observer.capture.tail import find_transcripts
-from observer.config import SearchConfig
 from observer.distill.episodes import answers
 from observer.records.codec import Json
 from observer.records.events import Kind
+from observer.store.config import SearchConfig
 from scripts.benchmarks.counts import read_events
 from scripts.benchmarks.recall.baselines import Bm25, Cosines, hybrid
 from scripts.benchmarks.recall.stores import Bench

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from observer.config import save_settings
+from observer.store.config import save_settings
 from scripts.benchmarks.speed.bench import Bench, Row, in_turns, mb, ms, records
 from scripts.benchmarks.speed.products import Observer
 from tests.support.daemons import append, assert_tells_the_webhook_story, flaky_webhook

@@ -16,12 +16,12 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from observer import Memory
-from observer.config import save_settings
-from observer.home import Home
-from observer.install import launchers
-from observer.recall.embedder import Embedder
-from observer.recall.models import find_model
+from observer.cli.install import launchers
+from observer.recall.search.embedder import Embedder
+from observer.recall.search.models import find_model
 from observer.records.codec import Json
+from observer.store.config import save_settings
+from observer.store.home import Home
 from scripts.benchmarks import search
 from scripts.benchmarks.recall.swe import unpacked
 from scripts.benchmarks.speed.claude_mem import ClaudeMem

@@ -10,7 +10,7 @@ from typing import Any
 
 import psutil
 
-from observer.install import launchers
+from observer.cli.install import launchers
 from observer.records.codec import Json
 from scripts.faults.machine import Machine
 

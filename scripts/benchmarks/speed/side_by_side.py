@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 
 from observer import Memory
-from observer.config import save_settings
-from observer.home import Home
-from observer.recall.models import find_model
+from observer.recall.search.models import find_model
 from observer.records.codec import Json
+from observer.store.config import save_settings
+from observer.store.home import Home
 from scripts.benchmarks import hooks as hook_cases
 from scripts.benchmarks.offline import OfflineModel
 from scripts.benchmarks.search import MODEL

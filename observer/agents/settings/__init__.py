@@ -1,0 +1,1 @@
+"""Reads and edits the agents' own settings files, and records what was put there."""

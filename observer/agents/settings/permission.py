@@ -1,0 +1,36 @@
+"""Whether an agent's settings, as they are today, still let it call `remember` without asking the user."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from observer.agents.claude_code.wiring import PROJECT_SETTINGS, overrules_remember
+from observer.agents.settings.file import SettingsFile
+from observer.agents.settings.record import Record, load_record
+from observer.agents.wiring import Entry
+from observer.records.problems import ObserverError
+from observer.store.home import Home
+
+
+def is_withdrawn(home: Home, agent: str, worktree: str) -> bool:
+    """Whether the user has removed or overruled what `install` permitted. Unreadable settings count as that."""
+    try:
+        entries = [entry for entry in (load_record(home) or Record()).entries.get(agent, ()) if entry.permits]
+        if not all(map(_still_permits, entries)):
+            return True
+        files = {*(Path(entry.file) for entry in entries), *(Path(worktree, name) for name in PROJECT_SETTINGS)}
+        return agent == "claude-code" and _is_overruled(files)
+    except ObserverError:
+        return True
+
+
+def _still_permits(entry: Entry) -> bool:
+    if "remember" not in f"{entry.path}{entry.value}":
+        return True
+    file = SettingsFile(Path(entry.file))
+    if not isinstance(entry.value, dict):
+        return file.has(entry)
+    return bool(file.document.get((*entry.path, "tools", "remember")) == entry.value.get("tools", {}).get("remember"))
+
+
+def _is_overruled(files: Iterable[Path]) -> bool:
+    return any(overrules_remember(SettingsFile(file).document.get(("permissions",))) for file in files)

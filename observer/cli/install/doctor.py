@@ -1,0 +1,136 @@
+"""Checks results rather than processes, and names a remedy for each failure. It changes no settings."""
+
+import os
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from observer import __version__
+from observer.agents import AGENTS
+from observer.agents.settings.file import SettingsFile
+from observer.agents.settings.record import Record, load_record
+from observer.agents.wiring import Part, Site
+from observer.cli.install import environment, gemini_trust, launchers
+from observer.cli.install.canary import Canary
+from observer.cli.install.clients import CLIENTS, TRUST_CODEX_HOOKS, Client
+from observer.cli.install.codex_trust import untrusted_events
+from observer.cli.install.trial import Check, try_model
+from observer.cli.install.wire import missing
+from observer.memory import client
+from observer.memory.facade import Memory
+from observer.records.problems import ObserverError
+from observer.store import meta
+from observer.store.home import Home
+
+DAEMON_ANSWERS_WITHIN_SECONDS = 10
+REINSTALL = "Run `observer install`."
+SEE_LOGS = "Run `observer upgrade`; if that does not help, `observer logs` shows why."
+# Settings that turn off all of an agent's hooks.
+_HOOKS_OFF = {"claude-code": (("disableAllHooks",), True), "gemini": (("hooksConfig", "enabled"), False)}
+
+
+async def examine(home: Home) -> AsyncIterator[Check]:
+    """For a process of its own: while the model is called, the environment is the daemon's."""
+    environ = environment.with_saved(home, os.environ)
+    record = load_record(home)
+    if record is None:
+        yield Check("installed", False, f"observer is not installed for {home.path}.", REINSTALL)
+        return
+    try:
+        async with Memory(home) as memory:
+            yield (daemon := _daemon(home))
+            is_paused = await meta.paused_since(memory.db.read) is not None
+            if is_paused:
+                yield Check("capture", False, "Capture is paused.", "Run `observer resume`.")
+            for each in CLIENTS.values():
+                if each.name in record.entries:
+                    site = each.site(home, environ)
+                    if site.has_plugin and launchers.is_wired_directly(home):  # the plugin came second, and is idle
+                        site = replace(site, has_plugin=False)
+                    yield await _settings(each, site)
+                    if daemon.ok:
+                        yield await _round_trip(memory, each, site, may_capture=not is_paused)
+            yield _coverage(record, environ)
+            for check in (tried := await try_model(memory)):
+                yield check
+            for problem in (await memory.status())["problems"] if daemon.ok else ():
+                if not any(problem["message"] in check.detail for check in tried):
+                    yield Check(problem["key"].partition(":")[0], False, problem["message"], problem["remedy"])
+    except ObserverError as error:
+        yield Check("store and settings", False, str(error))
+
+
+def _daemon(home: Home) -> Check:
+    if not client.is_running(home) and home.stopped.exists():
+        return Check("daemon", False, "It was stopped.", "Run `observer start`.")
+    try:
+        if not client.is_running(home):
+            client.start_daemon(home, environment.of_daemon(home, os.environ))
+        ready = client.request(home, "GET", "/api/ready", timeout=DAEMON_ANSWERS_WITHIN_SECONDS)
+    except ObserverError as error:
+        return Check("daemon", False, str(error))
+    if ready["version"] != __version__:
+        return Check(
+            "daemon", False, f"It runs version {ready['version']}, not {__version__}.", "Run `observer upgrade`."
+        )
+    return Check("daemon", True, f"Version {__version__}, pid {ready['pid']}.")
+
+
+async def _settings(each: Client, site: Site) -> Check:
+    name = f"{each.name} settings"
+    try:
+        needed = [
+            entry for entry in each.entries(site) if entry.part is not Part.PERMISSIONS
+        ]  # the user's to take back
+        if absent := [entry for entry in missing(needed) if not SettingsFile(Path(entry.file)).is_edited(entry)]:
+            parts = ", ".join(dict.fromkeys(entry.part for entry in absent))
+            return Check(name, False, f"Missing from {absent[0].file}: {parts}.", REINSTALL)
+        if each.name in _HOOKS_OFF:
+            (path, off), file = _HOOKS_OFF[each.name], site.folder / "settings.json"
+            if SettingsFile(file).document.get(path) is off:
+                return Check(name, False, f"{'.'.join(path)} in {file} turns hooks off.", "Remove that setting.")
+        if each.name == "codex" and (events := await untrusted_events(site, each.find_program(site.environ))):
+            return Check(name, False, f"Codex does not trust these hooks: {', '.join(events)}.", TRUST_CODEX_HOOKS)
+        if each.name == "gemini" and not (trusted := gemini_trust.is_trusted(site, Path.cwd())):
+            detail = f"Gemini runs no hooks in {Path.cwd()} until it is trusted."
+            return Check(name, trusted is None, detail, "Start `gemini` there and trust it, with /permissions.")
+    except ObserverError as error:
+        return Check(name, False, str(error))
+    return Check(name, True, "Through the plugin." if site.has_plugin else "All entries are in place.")
+
+
+async def _round_trip(memory: Memory, each: Client, site: Site, *, may_capture: bool) -> Check:
+    name, passed = f"{each.name} canary", []
+    try:
+        async with Canary(memory, site) as canary:
+            if canary.has_transcript and may_capture:
+                if not await canary.is_captured():
+                    folder = AGENTS[each.name].transcript_roots(site.environ)[0]
+                    return Check(name, False, f"A transcript in {folder} gave no observation.", SEE_LOGS)
+                passed.append("transcript")
+            else:
+                await canary.plant()
+            passed.append("observation")
+            if each.name in AGENTS and memory.config.recall.briefing:
+                if not await canary.is_in_briefing():
+                    return Check(name, False, "The session-start hook brought no briefing.", SEE_LOGS)
+                passed.append("hook")
+            if not await canary.is_found_over_mcp():
+                return Check(name, False, f"The {Part.MCP} did not find the observation.", SEE_LOGS)
+    except ObserverError as error:
+        return Check(name, False, str(error), SEE_LOGS)
+    return Check(name, True, " → ".join([*passed, "MCP"]))
+
+
+def _coverage(record: Record, environ: Mapping[str, str]) -> Check:
+    others = [each.name for each in CLIENTS.values() if each.name not in record.entries and each.is_present(environ)]
+    if others:
+        how = f"observer install --agents {','.join(others)}"
+        return Check(
+            "agents", record.only_named_agents, f"Present but not wired: {', '.join(others)}.", f"Run `{how}`."
+        )
+    if not record.entries:
+        return Check(
+            "agents", record.only_named_agents, "No agent was found.", "Install one, then run `observer install`."
+        )
+    return Check("agents", True, "All that are present are wired.")

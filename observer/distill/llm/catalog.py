@@ -1,0 +1,107 @@
+"""What is known of a model without asking anyone: its default name, its price, and whether it is on this machine.
+
+Prices come from the table that litellm ships, which is read as a file because importing litellm takes seconds.
+"""
+
+import functools
+import importlib.util
+import json
+import mmap
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from observer.records.addresses import is_loopback
+from observer.records.codec import Json
+from observer.store.config import ModelConfig
+
+DEFAULT_NAMES = {
+    "anthropic": "claude-haiku-5-5",
+    "vertex": "claude-haiku-5-5",
+    "bedrock": "global.anthropic.claude-haiku-5-5",
+    "claude-cli": "haiku",
+    "litellm": "anthropic/claude-haiku-5-5",
+}
+_THROUGH_AN_SDK = ("anthropic", "vertex", "bedrock", "litellm")
+_TABLE = "model_prices_and_context_window_backup.json"
+_MAX_ENTRY = 20_000  # bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Price:
+    """In dollars for one token."""
+
+    input: float
+    output: float
+
+    def of(self, input_tokens: int, output_tokens: int) -> float:
+        return input_tokens * self.input + output_tokens * self.output
+
+
+def named(model: ModelConfig) -> ModelConfig:
+    return replace(model, name=model.name or DEFAULT_NAMES.get(model.provider, ""))
+
+
+def price(model: ModelConfig) -> Price | None:
+    """None on a subscription, and for a model that is free or unknown."""
+    listed = entry(model)
+    found = Price(listed.get("input_cost_per_token") or 0.0, listed.get("output_cost_per_token") or 0.0)
+    return found if found.input or found.output else None
+
+
+def maker(model: ModelConfig) -> str:
+    """Whose API is called, by litellm's name for it."""
+    if model.provider != "litellm":
+        return "vertex_ai" if model.provider == "vertex" else model.provider
+    name = named(model).name
+    guess = "anthropic" if name.startswith("claude") else "openai"
+    found: str = name.partition("/")[0] if "/" in name else entry(model).get("litellm_provider", guess)
+    return next((family for family in ("ollama", "bedrock", "vertex_ai") if found.startswith(family)), found)
+
+
+def address(model: ModelConfig) -> str:
+    """Empty for the provider's own."""
+    if maker(model) == "ollama":
+        return model.base_url or os.environ.get("OLLAMA_API_BASE") or "http://localhost:11434"
+    return model.base_url
+
+
+def host(model: ModelConfig) -> str:
+    try:
+        return urlsplit(address(model)).hostname or ""
+    except ValueError:
+        return ""
+
+
+def is_on_loopback(model: ModelConfig) -> bool:
+    """Never true of an agent's command, whose own settings can send a request elsewhere."""
+    return model.provider in _THROUGH_AN_SDK and is_loopback(host(model))
+
+
+def is_local(model: ModelConfig) -> bool:
+    """Whether a request stays on this machine. Ollama passes those for its cloud models on, in any protocol."""
+    return is_on_loopback(model) and not model.name.strip().lower().endswith((":cloud", "-cloud"))
+
+
+@functools.cache
+def entry(model: ModelConfig) -> Json:
+    """Empty for a model that the table does not list."""
+    spec = importlib.util.find_spec("litellm")
+    if model.provider not in _THROUGH_AN_SDK or spec is None or spec.origin is None:
+        return {}
+    name = named(model).name
+    try:
+        with (
+            Path(spec.origin).with_name(_TABLE).open("rb") as file,
+            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as table,
+        ):
+            for key in (name, name.partition("/")[2], name.partition("@")[0]):
+                opening = f"{json.dumps(key)}: {{".encode()
+                if key and (found := table.find(opening)) >= 0:
+                    start = found + len(opening) - 1
+                    text = table[start : start + _MAX_ENTRY].decode(errors="replace")
+                    return dict(json.JSONDecoder().raw_decode(text)[0])
+    except (OSError, ValueError):
+        pass  # with no price, calls are capped by number instead
+    return {}

@@ -1,0 +1,272 @@
+"""The one place that spends money.
+
+A call is booked at its greatest possible cost before it is made, so neither a kill nor a bad reply can overspend. After
+a fault no call is made for a growing while, and the next one that succeeds clears the problem. With the provider
+`agent`, each agent waits by itself and all share the daily caps.
+"""
+
+import asyncio
+import json
+import os
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from observer.capture.keeping import is_local_only
+from observer.capture.redact import redact
+from observer.distill.llm import catalog, remedies
+from observer.distill.llm.calls import BadReply, Call, Fault, Reply, Route, Unavailable, count_tokens, fence
+from observer.distill.llm.worker import Worker
+from observer.records.codec import Json
+from observer.records.problems import Problem
+from observer.records.times import DAY, HOUR, MINUTE, to_day, to_iso
+from observer.store import meta, problems, spend
+from observer.store.config import AGENT_COMMANDS, Config
+from observer.store.database import Database
+from observer.store.home import Home
+from observer.store.spend import Spend
+from observer.store.sql import Sql
+
+__all__ = ["BadReply", "Gate", "Unavailable"]
+
+MAX_OUTPUT_TOKENS = 6000
+MAX_REQUEST_TOKENS = 50_000
+DEADLINE_SECONDS = 180
+LOCAL_DEADLINE_SECONDS = 900  # a model on a laptop's processor is slow
+SLOW_SECONDS = 60
+FIRST_WAIT = 2
+LONGEST_WAIT = 10 * MINUTE
+LONGEST_PAUSE = 7 * DAY
+MAX_DETAIL = 200
+
+_PAUSED_UNTIL = "model_paused_until"
+_LAST_MODEL = "model_of"
+_UNCHARGED = (Fault.LOGIN, Fault.SETUP, Fault.RATE, Fault.LIMIT, Fault.OUTAGE, Fault.UNSAFE)
+
+
+@dataclass(slots=True)
+class _Wait:
+    failures: int = 0
+    since: float = 0.0
+    until: float = 0.0
+    reason: str = ""
+
+
+class Gate:
+    def __init__(
+        self,
+        db: Database,
+        home: Home,
+        config: Config,
+        *,
+        clock: Callable[[], float] = time.time,
+        deadline: float | None = None,
+    ) -> None:
+        self.model = catalog.named(config.model)
+        self._db = db
+        self._config = config
+        self._clock = clock
+        self._deadline = deadline or (LOCAL_DEADLINE_SECONDS if catalog.is_local(self.model) else DEADLINE_SECONDS)
+        self._worker = Worker(home.path / "worker")
+        self._asking = asyncio.Lock()
+        # By agent, and under "" for all. Not stored: whoever has corrected a key and restarted should not wait.
+        self._waits: defaultdict[str, _Wait] = defaultdict(_Wait)
+        self._sent_at: float | None = None
+
+    @property
+    def enabled(self) -> bool:
+        return self.model.provider != "none"
+
+    @property
+    def opens_at(self) -> float:
+        """When the wait after a fault or a spent budget ends; 0 if there is none."""
+        return self._waits_until("")
+
+    def is_open(self, agent: str) -> bool:
+        return not (self.opens_at or self._waits_until(agent))
+
+    async def permits(self, project_id: int | None) -> bool:
+        """Whether this project's text may go to the chosen model. None stands for the global observations."""
+        if project_id is None or catalog.is_local(self.model):
+            return True
+        return not await is_local_only(self._db.read, self._config, project_id)
+
+    async def ask(
+        self,
+        system: str,
+        user: str,
+        schema: Json,
+        *,
+        project_id: int | None,
+        purpose: str,
+        route: Route | None = None,
+        validate: bool = True,
+    ) -> Json:
+        """`user` is put inside <observer-request>. Without `validate`, the reply may be any JSON object."""
+        if not self.enabled:
+            raise Unavailable("No model is chosen. Set model.provider in config.toml, or run `observer install`.")
+        if not await self.permits(project_id):
+            raise Unavailable("This project is local_only. Only a model on this machine may read it.")
+        route = route or Route()
+        if self.model.provider == "agent" and not route.agent:
+            raise Unavailable("No single agent has seen all of this text, so none is sent it.")
+        call = Call(
+            model=self.model,
+            system=system,
+            user=fence(user),
+            schema=schema,
+            max_tokens=MAX_OUTPUT_TOKENS,
+            seconds=self._deadline,
+            route=route,
+        )
+        tokens = count_tokens(call.system + call.user + json.dumps(schema))
+        if tokens > MAX_REQUEST_TOKENS:
+            raise BadReply(f"A request of about {tokens} tokens is too large to send. Shorten the prompt.")
+        async with self._asking:
+            if not self.is_open(route.agent):
+                raise Unavailable(self._waits["" if self.opens_at else route.agent].reason)
+            reserved = await self._reserve(tokens, purpose, route.agent)
+            self._sent_at = self._clock()
+            try:
+                reply = await self._worker.run(call)
+            finally:
+                self._sent_at = None
+            await self._settle(reply, reserved, purpose, route.agent)
+        if reply.fault is Fault.REPLY:
+            raise BadReply(f"The model's reply was unusable: {self._tidy(reply.detail)}.")
+        if reply.fault and not reply.text:
+            raise Unavailable(self._waits[route.agent].reason, attempted=True)
+        return _parse(reply.text, schema if validate else None)
+
+    def delays(self) -> list[Problem]:
+        """The call under way, if it is taking long."""
+        waited = 0.0 if self._sent_at is None else self._clock() - self._sent_at
+        return [remedies.for_delay(self.model, waited, self._deadline)] if waited >= SLOW_SECONDS else []
+
+    async def rest(self) -> None:
+        """For when nothing waits for the model. No call would clear the last fault, so it ends with its wait."""
+        if self.opens_at or self._asking.locked():
+            return
+        ended = {remedies.BUDGET, *(remedies.key_of(agent) for agent in ("", *AGENT_COMMANDS) if self.is_open(agent))}
+        for problem in await problems.standing(self._db.read):
+            if problem.key in ended:
+                async with self._db.write() as tx:
+                    await problems.clear(tx, problem.key)
+
+    async def spend_today(self) -> Spend:
+        return await spend.on(self._db.read, to_day(self._clock()))
+
+    async def use_by_agent(self) -> list[Json]:
+        """Today's, for each agent that was called or has to wait."""
+        sql, now, found = self._db.read, self._clock(), []
+        for agent in AGENT_COMMANDS if self.model.provider == "agent" else ():
+            used = await spend.on(sql, to_day(now), self._account(agent))
+            until = max(self._waits_until(agent), await self._paused_until(sql, agent))
+            if used.calls or until:
+                model = await meta.get(sql, f"{_LAST_MODEL}:{agent}") or None
+                found.append({"agent": agent, "model": model, **used.to_json(), "waits_until": to_iso(until or None)})
+        return found
+
+    async def close(self) -> None:
+        await self._worker.close()
+
+    async def _reserve(self, tokens: int, purpose: str, agent: str) -> Spend:
+        now, price = self._clock(), catalog.price(self.model)
+        most = 2 * tokens  # hashes and dense code take far more tokens than the estimate
+        reserved = Spend(to_day(now), 1, most, MAX_OUTPUT_TOKENS, price.of(most, MAX_OUTPUT_TOKENS) if price else 0.0)
+        async with self._db.write() as tx:
+            if until := await self._paused_until(tx, agent):
+                problem = self._close(agent, remedies.for_fault(self.model, agent, Fault.LIMIT, "", until), until)
+            elif cap := self._cap_reached(await spend.on(tx, reserved.day), reserved):
+                problem = self._close("", remedies.for_budget(self.model, cap), now + LONGEST_WAIT)
+            else:
+                await spend.add(tx, self._account(agent), purpose, reserved)
+                await problems.clear(tx, remedies.BUDGET)
+                return reserved
+            await problems.report(tx, problem)
+        raise Unavailable(str(problem))
+
+    def _cap_reached(self, today: Spend, reserved: Spend) -> str:
+        """The setting that this call could exceed, if any."""
+        model = self.model
+        if catalog.price(model) is None and today.calls >= model.daily_calls:
+            return "daily_calls"
+        tokens = sum(each.input_tokens + each.output_tokens for each in (today, reserved))
+        if model.provider == "agent" and tokens > model.daily_tokens:
+            return "daily_tokens"
+        return "daily_budget_usd" if today.cost_usd + reserved.cost_usd >= model.daily_budget_usd else ""
+
+    async def _settle(self, reply: Reply, reserved: Spend, purpose: str, agent: str) -> None:
+        wait = self._waits[agent]
+        async with self._db.write() as tx:
+            await spend.add(tx, self._account(agent), purpose, self._charge(reply, reserved), instead_of=reserved)
+            if agent and reply.text:
+                await meta.put(tx, f"{_LAST_MODEL}:{agent}", reply.model)
+            if reply.fault in (None, Fault.REPLY):
+                wait.failures = 0
+                await problems.clear(tx, remedies.key_of(agent))
+                return
+            assert reply.fault
+            if reply.fault is Fault.LIMIT:
+                until = self._clock() + min(reply.wait if reply.wait > 0 else HOUR, LONGEST_PAUSE)
+                await meta.put(tx, self._pause_key(agent), until)
+            else:
+                backoff = min(FIRST_WAIT * 2**wait.failures, LONGEST_WAIT)
+                until = self._clock() + max(backoff, min(reply.wait, HOUR))
+            wait.failures += 1
+            problem = remedies.for_fault(self.model, agent, reply.fault, self._tidy(reply.detail), until)
+            await problems.report(tx, self._close(agent, problem, until))
+
+    def _charge(self, reply: Reply, reserved: Spend) -> Spend:
+        if reply.fault is Fault.SILENCE:
+            return reserved
+        if reply.fault in _UNCHARGED and not (reply.text or reply.input_tokens):
+            return Spend(reserved.day)
+        # Some servers report no usage.
+        tokens = (reply.input_tokens or reserved.input_tokens // 2, reply.output_tokens or count_tokens(reply.text))
+        price = catalog.price(self.model)
+        return Spend(reserved.day, 1, *tokens, reply.cost_usd or (price.of(*tokens) if price else 0.0))
+
+    def _close(self, agent: str, problem: Problem, until: float) -> Problem:
+        wait = self._waits[agent]
+        wait.since, wait.until, wait.reason = self._clock(), until, str(problem)
+        return problem
+
+    def _waits_until(self, agent: str) -> float:
+        wait = self._waits[agent]
+        return wait.until if wait.since <= self._clock() < wait.until else 0.0
+
+    async def _paused_until(self, sql: Sql, agent: str) -> float:
+        now, until = self._clock(), await meta.get(sql, self._pause_key(agent)) or 0.0
+        return until if now < until <= now + LONGEST_PAUSE else 0.0  # further ahead only if the clock was set back
+
+    def _tidy(self, detail: str) -> str:
+        """Providers echo the key that they refuse."""
+        for name, value in os.environ.items():
+            if len(value) >= 8 and (name == self.model.api_key_env or name.endswith(("_KEY", "_TOKEN"))):
+                detail = detail.replace(value, "[redacted]")
+        return " ".join(redact(detail.encode(errors="replace").decode()).split())[:MAX_DETAIL].rstrip(".")
+
+    def _pause_key(self, agent: str) -> str:
+        return f"{_PAUSED_UNTIL}:{agent or self.model.provider}"
+
+    def _account(self, agent: str) -> str:
+        return f"agent:{agent}" if agent else self.model.name
+
+
+def _parse(text: str, schema: Json | None) -> Json:
+    """Local models put their thoughts, a code fence or a sentence around the object."""
+    text = text.rpartition("</think>")[2] if text.lstrip().startswith("<think>") else text
+    try:
+        value, _ = json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))
+        # Half a surrogate pair parses, and then cannot be stored.
+        reply: Json = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    except (ValueError, RecursionError):
+        raise BadReply("The model's reply was not complete JSON.") from None
+    if schema is not None:
+        import jsonschema
+
+        if error := next(jsonschema.Draft202012Validator(schema).iter_errors(reply), None):
+            raise BadReply(f"The model's reply does not fit its schema at {error.json_path}.")
+    return reply

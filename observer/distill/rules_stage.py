@@ -1,0 +1,158 @@
+"""Cuts ended turns into episodes, and stores what the rules make of each together with the episode itself."""
+
+import asyncio
+import logging
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from observer.distill.drafts import keep_observation, observation_uid, withdraw_observation
+from observer.distill.episodes import passages, split
+from observer.records.events import Event
+from observer.records.observations import Draft, Observation, ObservationType, Source
+from observer.records.problems import Problem
+from observer.records.sessions import ModelState, Session, Summary
+from observer.records.times import HOUR
+from observer.store import episodes, observations, problems, sessions, unconfirmed
+from observer.store import events as stored_events
+from observer.store.config import Config
+from observer.store.database import Database
+from observer.store.episodes import Thread
+from observer.store.sql import Sql
+
+if TYPE_CHECKING:
+    from observer.distill.note import Note
+
+SILENCE_SECONDS = 60  # ends a turn
+OPEN_CALL_SECONDS = HOUR  # ends a turn whose call never returned, as when the agent was killed
+EVENTS_PER_STEP = 500
+
+log = logging.getLogger(__name__)
+
+
+async def step(db: Database, config: Config, now: float) -> bool:
+    """Does one thread's ended turns. False if no thread needs it."""
+    horizon = now + 2 * OPEN_CALL_SECONDS
+    if await episodes.next_thread(db.read, now, horizon) is None:
+        return False
+    async with db.write() as tx:
+        if thread := await episodes.next_thread(tx, now, horizon):
+            await _advance(tx, config, thread, now)
+    return True
+
+
+async def drain(db: Database, config: Config, now: float) -> None:
+    while await step(db, config, now):
+        pass
+
+
+async def put_in_order(tx: Sql, session: Session, subagents: Iterable[str] | None = None) -> None:
+    """Has the rules start again on a thread whose beginning came late, as when observer was installed mid-session."""
+    for thread_id, subagent, first_at in await episodes.out_of_order(tx, session.row, subagents):
+        for observation in await observations.of_episodes(tx, await episodes.rewind(tx, thread_id, first_at)):
+            if observation.source is Source.RULES:
+                await withdraw_observation(
+                    tx, observation.uid, Source.RULES, "It was made from only a part of the session."
+                )
+        if not subagent:
+            await sessions.summarise(tx, session, Summary())
+
+
+async def _advance(tx: Sql, config: Config, thread: Thread, now: float) -> None:
+    # Their patterns take a quarter of the daemon's start, for which a session's first hook may be waiting.
+    from observer.distill import note as notes
+    from observer.distill.rules import distill
+
+    events = await stored_events.unbatched(tx, thread.id, EVENTS_PER_STEP)
+    more = len(events) == EVENTS_PER_STEP
+    closed = split(events, flush=thread.closes_at <= now and not more) or ([events] if more else [])
+    (session,) = await sessions.get(tx, [thread.session_row])
+    note = notes.load(thread.note)
+    note, summary = (note, session.summary) if note else await _confirm(tx, thread, session)
+    for episode in closed:
+        may_ask = thread.is_live_at(episode[-1].at) and config.model.provider != "none"
+        state = ModelState.QUEUED if may_ask else ModelState.UNASKED
+        episode_id = await episodes.add(tx, thread, episode, state, now)
+        for passage in passages(episode):
+            await sessions.add_passage(tx, session, passage.uid, passage.at, passage.text)
+        try:
+            distilled = await asyncio.to_thread(distill, episode, note, summary)
+        except Exception:  # one episode that trips the rules must not hold up every later one
+            log.exception("The rules failed on episode %d", episode_id)
+            message = "The rules could not read part of a session; its events are kept."
+            await problems.report(tx, Problem("rules", message, "Please report what `observer logs` shows."))
+            continue
+        note, summary = distilled.note, distilled.summary
+        for key in distilled.withdrawn:
+            uid = await observation_uid(tx, session, key)
+            await withdraw_observation(tx, uid, Source.RULES, "Later work in the session disproved it.")
+        for key, draft in distilled.observations.items():
+            await keep_observation(
+                tx,
+                draft,
+                source=Source.RULES,
+                session=_as_it_was(session, episode),
+                episode_id=episode_id,
+                key=key,
+                hold=config.upkeep.hold_for_review,
+            )
+    if summary != session.summary and not thread.subagent:
+        await sessions.summarise(tx, session, summary)
+    turn_is_open = more or sum(map(len, closed)) < len(events)
+    await episodes.settle_thread(tx, thread.id, notes.dump(note), fresh=more, turn_is_open=turn_is_open)
+
+
+async def read_again(sql: Sql, thread_id: int) -> tuple["Note", Summary, dict[str, tuple[Draft, int]]]:
+    """What the rules make of a thread's stored episodes. Each observation comes by its key, with its episode's id."""
+    from observer.distill.note import Note
+    from observer.distill.rules import distill
+
+    note, summary = Note(), Summary()
+    drafts: dict[str, tuple[Draft, int]] = {}
+    for episode_id in await episodes.of_thread(sql, thread_id):
+        if not (events := await stored_events.of_episode(sql, episode_id)):
+            continue
+        try:
+            distilled = await asyncio.to_thread(distill, events, note, summary)
+        except Exception:  # it must not hold up the later ones
+            log.exception("The rules failed on episode %d", episode_id)
+            continue
+        note, summary = distilled.note, distilled.summary
+        drafts = {key: each for key, each in drafts.items() if key not in distilled.withdrawn}
+        drafts |= {key: (draft, episode_id) for key, draft in distilled.observations.items()}
+    return note, summary, drafts
+
+
+async def _confirm(tx: Sql, thread: Thread, session: Session) -> tuple["Note", Summary]:
+    """Earlier rules read this thread. Their observations are reworded where today's rules find one in the same
+    events."""
+    note, summary, drafts = await read_again(tx, thread.id)
+    waiting = await unconfirmed.of_session(tx, session)
+    titles: dict[str, str] = {}
+    for key, (draft, episode_id) in drafts.items():
+        if old := next((observation for observation in waiting if _is_same_observation(draft, observation)), None):
+            waiting.remove(old)
+            await keep_observation(
+                tx, draft, source=Source.RULES, session=session, episode_id=episode_id, key=key, revises=old
+            )
+            await unconfirmed.confirm(tx, old.id)
+            titles[old.title] = draft.title
+    # The record is told unasked too. The rest of it stays, as its events may have been pruned.
+    titles |= {observation.title: "" for observation in waiting}
+    learned = tuple(filter(None, (titles.get(title, title) for title in session.summary.learned)))
+    return note, replace(session.summary, learned=learned, left_open=summary.left_open)
+
+
+def _is_same_observation(draft: Draft, old: Observation) -> bool:
+    """Dead ends share the failure that they begin with, and one prompt can hold several statements."""
+    if draft.type in (ObservationType.PREFERENCE, ObservationType.DECISION):
+        return draft.type is old.type and draft.title.startswith(old.title.rstrip("…"))
+    if (draft.type is ObservationType.DEAD_END) != (old.type is ObservationType.DEAD_END):
+        return False
+    own = draft.evidence[1:2] if draft.type is ObservationType.DEAD_END else draft.evidence[-2:]
+    return old.type is not ObservationType.PREFERENCE and not set(own).isdisjoint(old.evidence)
+
+
+def _as_it_was(session: Session, episode: list[Event]) -> Session:
+    """The record has the branch that capture saw last, which may be from a later turn."""
+    return replace(session, branch=next((event.branch for event in reversed(episode) if event.branch), session.branch))

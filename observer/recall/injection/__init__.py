@@ -1,0 +1,1 @@
+"""Decides what an agent is told unasked, and words it."""

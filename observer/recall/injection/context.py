@@ -1,0 +1,281 @@
+"""Decides what an agent is given unasked: a briefing, observations for a prompt, the guard's warnings and the nudge.
+
+A preview is made by the same code as the real thing, and records nothing. No answer waits for a write.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from observer.capture.scope import locate
+from observer.distill.llm.prompts import load_prompt
+from observer.recall.injection.briefing import brief
+from observer.recall.injection.guard import Guard, Precedents
+from observer.recall.injection.items import MarkStale, Page, clip
+from observer.recall.injection.ledger import Ledger, Listener
+from observer.recall.injection.nudge import Nudger, may_remember
+from observer.recall.injection.prompt import for_prompt
+from observer.recall.render import OPENING, quote, tokens
+from observer.recall.search.finder import Finder
+from observer.recall.search.hits import Check, mark_stale
+from observer.records.codec import Json
+from observer.records.filters import Scope
+from observer.records.hooks import HookEvent, Moment
+from observer.records.observations import Observation
+from observer.records.problems import ObserverError
+from observer.records.times import DAY, MINUTE, to_iso
+from observer.records.wording import counted
+from observer.store import injections, observations, problems, revisions, shared_files
+from observer.store.config import Config
+from observer.store.database import Database
+from observer.store.injections import Entry, Form, Injection, Nudge, Occasion, Recipient
+from observer.store.sql import Sql
+
+NUDGE_SECONDS = 30 * MINUTE
+FETCH_SECONDS = DAY  # a later fetch is not put down to an injection
+SETTLE_SECONDS = 1.0
+REMINDER_SECONDS = 0.1
+
+# Faults that cost no memory are left to `status` and `doctor`.
+_TOLD_AREAS = ("capture", "rules", "model", "store", "config")
+# The nudge holds nothing that was remembered, so it is not marked as data.
+_OWN_WORDS = '<observer-memory note="A request from observer.">'
+
+HasLeft = Callable[[], Awaitable[bool]]
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """`text` is for the agent, and `notice` is one line for the user."""
+
+    text: str = ""
+    observations: tuple[Observation, ...] = ()
+    notice: str = ""
+    reasons: Mapping[int, str] = field(default_factory=dict)  # why each observation was chosen, by id
+    given: Injection | None = None  # where and when, unless it is a preview
+
+    def to_json(self) -> Json:
+        given = self.given
+        fetched = {entry.observation_id for entry in given.entries if entry.fetched_at} if given else set()
+        return {
+            "text": self.text,
+            "observations": [
+                {**o.to_json(), "reason": self.reasons.get(o.id, ""), "fetched": o.id in fetched}
+                for o in self.observations
+            ],
+            "notice": self.notice or None,
+            "tokens": tokens(self.text) if self.text else 0,
+            "given": given
+            and {
+                "at": to_iso(given.at),
+                "occasion": given.occasion.value,
+                "agent": given.recipient.agent,
+                "session": given.recipient.session,
+                "subagent": given.recipient.subagent or None,
+            },
+        }
+
+
+class Recall:
+    def __init__(
+        self,
+        db: Database,
+        finder: Finder,
+        config: Config,
+        *,
+        check: Check | None = None,
+        reminder: Callable[[Scope], Awaitable[str]] | None = None,
+    ) -> None:
+        """`check` marks what is stale. `reminder` gives a line for the user at session start, or ""."""
+        self.config = config
+        self._db, self._finder, self._check, self._reminder = db, finder, check, reminder
+        self._ledger = Ledger(db)
+        self._nudger = Nudger()
+        self._precedents = Precedents()
+        # Given an agent and a working tree. The daemon sets it, as agents' settings are out of reach from here.
+        self.would_prompt: Callable[[str, str], bool] = lambda *_: False
+
+    async def close(self) -> None:
+        """Finishes recording. Call it before the database closes."""
+        await self._ledger.close(SETTLE_SECONDS)
+
+    async def answer(self, hook: HookEvent, scope: Scope, has_left: HasLeft | None = None) -> Context:
+        """For every hook event, with its prompt and call cleaned and its paths made relative.
+
+        An answer that comes after its hook `has_left` does not count as given, so the next hook can bring it.
+        """
+        recipient = Recipient(hook.session, hook.agent, hook.subagent)
+        nudge = self._nudger.follow(recipient, hook.call) if hook.call else None
+        if not hook.can_inject and not hook.context_lost:
+            return Context()
+        async with self._ledger.listener(recipient, lost=hook.context_lost) as listener:
+            page = await self._page(hook, scope, listener, nudge) if hook.can_inject else None
+            if page is None or not page.lines:
+                return Context(notice=page.notice if page else "")
+            if has_left and await has_left():
+                return Context()
+            context = _context(page)
+            injection = Injection(
+                scope=scope,
+                recipient=recipient,
+                occasion=page.occasion,
+                at=time.time(),
+                text=context.text,
+                notice=context.notice,
+                tokens=tokens(context.text),
+                entries=tuple(Entry(item.observation.id, item.form, item.reason) for item in page.items),
+                session_rows=tuple(session.row for session in page.sessions),
+                nudge=page.nudge,
+            )
+            self._ledger.record(listener, injection)
+            return replace(context, given=injection)
+
+    async def briefing(self, scope: Scope) -> Context:
+        """What a new session would get."""
+        page = await self._briefing(scope, Listener(Recipient("", "")), await self._trouble())
+        return _context(replace(page, notice=await self._untrusted(scope) or page.notice))
+
+    async def for_prompt(self, scope: Scope, prompt: str) -> Context:
+        """What this prompt would bring in a context that has been told nothing yet."""
+        return _context(await self._for_prompt(scope, Listener(Recipient("", "")), prompt))
+
+    async def last(self, scope: Scope) -> Context:
+        """The text as it was given, and its observations as they are now."""
+        return next(iter(await self.recent(scope, 1)), Context())
+
+    async def recent(self, scope: Scope, limit: int) -> list[Context]:
+        """What agents were given, newest first."""
+        await self._ledger.settle(SETTLE_SECONDS)
+        contexts = []
+        for injection in await injections.newest(self._db.read, scope, limit):
+            reasons = {e.observation_id: e.reason for e in injection.entries if e.form is not Form.COVERED}
+            found = await observations.get(self._db.read, scope, reasons)
+            contexts.append(Context(injection.text, tuple(found), injection.notice, reasons, injection))
+        return contexts
+
+    async def fetched(self, scope: Scope, ids: Iterable[int]) -> None:
+        """An agent asked for these whole records. That counts as use, and as an answer to their latest injection."""
+        wanted, now = list(ids), time.time()
+
+        async def record(tx: Sql) -> None:
+            own = [o.id for o in await observations.get(tx, scope, wanted)]
+            await revisions.record_use(tx, own)
+            await injections.mark_fetched(tx, scope, own, now - FETCH_SECONDS, now)
+
+        if wanted:
+            self._ledger.write(record)
+
+    async def claim_nudge(self, tx: Sql, scope: Scope) -> Nudge | None:
+        """The request that a note made now answers, if there is one. Each is claimed once."""
+        now = time.time()
+        return await injections.claim_nudge(tx, scope, now - NUDGE_SECONDS, now)
+
+    async def _page(self, hook: HookEvent, scope: Scope, listener: Listener, nudge: Nudge | None) -> Page | None:
+        if hook.moment is Moment.SUBAGENT_START or (hook.moment is Moment.SESSION_START and hook.subagent):
+            return await self._briefing(scope, listener, "")
+        if hook.moment is Moment.SESSION_START:
+            return await self._session_start(hook, scope, listener)
+        if hook.moment is Moment.PROMPT:
+            return await self._for_prompt(scope, listener, hook.prompt)
+        if hook.call is None or not self.config.recall.guard:
+            return None
+        if nudge and self._may_ask(hook, scope):
+            return Page(Occasion.NUDGE, [self._wording("nudge.md")], nudge=nudge)
+        guard = Guard(self._db.read, scope, listener, self._checker(scope), self._precedents)
+        return await guard.after(hook.call)
+
+    def _may_ask(self, hook: HookEvent, scope: Scope) -> bool:
+        was_permitted = not hook.planning and may_remember(self._db.home, hook.agent)
+        return was_permitted and not self.would_prompt(hook.agent, scope.worktree)
+
+    async def _session_start(self, hook: HookEvent, scope: Scope, listener: Listener) -> Page:
+        trouble = await self._trouble()
+        page = await self._briefing(scope, listener, trouble, pass_on=not hook.can_notify, only_news=hook.resumed)
+        if not (trouble or hook.context_lost) and (waiting := await self._untrusted(scope)):
+            return replace(page, notice=waiting)
+        # The mention is used up by asking for it, so it is only asked for where the user will see it.
+        if self._reminder and hook.can_notify and not trouble and not hook.context_lost:
+            return replace(page, notice=await self._remind(self._reminder, scope) or page.notice)
+        return page
+
+    async def _briefing(
+        self,
+        scope: Scope,
+        listener: Listener,
+        trouble: str,
+        *,
+        pass_on: bool = False,
+        only_news: bool = False,
+    ) -> Page:
+        for_user = [f"A notice that the user cannot see, to pass on once: {trouble}"] if trouble and pass_on else []
+        page = Page(Occasion.BRIEFING)
+        if self.config.recall.briefing:
+            deeper = self._wording("briefing.md")
+            page = await brief(
+                self._db.read,
+                scope,
+                listener,
+                self._checker(scope),
+                branch=locate(scope.worktree).branch,
+                closing=[deeper, *for_user],
+                only_news=only_news,
+            )
+            if page.lines:
+                page = replace(page, lines=[*page.lines, deeper])
+        return replace(page, lines=[*page.lines, *for_user], notice=trouble or page.notice)
+
+    async def _for_prompt(self, scope: Scope, listener: Listener, prompt: str) -> Page:
+        if not self.config.recall.prompts or not prompt.strip():
+            return Page(Occasion.PROMPT)
+        return await for_prompt(self._db.read, self._finder, scope, listener, self._checker(scope), prompt)
+
+    async def _untrusted(self, scope: Scope) -> str:
+        """Never passed on through the agent, which might run the command itself."""
+        if not (waiting := await shared_files.waiting(self._db.read, scope.project_id)):
+            return ""
+        return (
+            f"observer: {counted(waiting, 'lesson')} in .observer/lessons will reach agents once you trust this "
+            "repository. Read the files, then run `observer projects trust`, or add `--undo` to decline."
+        )
+
+    async def _trouble(self) -> str:
+        told = [p for p in await problems.standing(self._db.read) if p.key.partition(":")[0] in _TOLD_AREAS]
+        if not told:
+            return ""
+        more = f" `observer status` lists {len(told) - 1} more." if len(told) > 1 else ""
+        return f"observer: {clip(told[0].message, 160)} {clip(told[0].remedy, 120)}{more}".strip()
+
+    @staticmethod
+    async def _remind(reminder: Callable[[Scope], Awaitable[str]], scope: Scope) -> str:
+        """It may write, so it is neither waited for nor interrupted when the database is locked."""
+        asking = asyncio.ensure_future(reminder(scope))
+        asking.add_done_callback(lambda done: done.cancelled() or done.exception())
+        await asyncio.wait([asking], timeout=REMINDER_SECONDS)
+        return asking.result() if asking.done() and not asking.exception() else ""
+
+    def _checker(self, scope: Scope) -> MarkStale:
+        return partial(mark_stale, self._check, scope)
+
+    def _wording(self, name: str) -> str:
+        try:
+            text = load_prompt(name, self._db.home)
+        except ObserverError as error:
+            log.warning("%s", error)
+            text = load_prompt(name)
+        return clip(text, 500)
+
+
+def _context(page: Page) -> Context:
+    shown = [item for item in page.items if item.form is not Form.COVERED]
+    text = quote("\n".join(page.lines)) if page.lines else ""
+    return Context(
+        text.replace(OPENING, _OWN_WORDS, 1) if page.nudge else text,
+        tuple({item.observation.id: item.observation for item in shown}.values()),
+        page.notice,
+        {item.observation.id: item.reason for item in shown},
+    )

@@ -1,0 +1,1 @@
+"""Finds what was asked for, by keywords and by meaning. Scope and filters apply before ranking."""

@@ -1,0 +1,206 @@
+"""Finds observations and sessions. Scope and filters apply before ranking, and no text is an error."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import replace
+
+from observer.recall.injection import relevance
+from observer.recall.search import ranking
+from observer.recall.search.dates import Period
+from observer.recall.search.hits import Check, Hit, Order, mark_stale
+from observer.recall.search.matching import CANDIDATES, Match, Matcher
+from observer.recall.search.query import MAX_QUERY, QUESTION, Query, read_query
+from observer.recall.search.semantics import Semantics
+from observer.records.filters import Filters, Scope
+from observer.records.observations import Observation
+from observer.records.problems import Problem
+from observer.records.sessions import Session
+from observer.records.terms import terms
+from observer.records.times import DAY
+from observer.store import index, keywords, observations, review, sessions, unconfirmed
+from observer.store.config import Config
+from observer.store.database import Database
+from observer.store.home import Home
+
+__all__ = ["Finder", "Hit"]
+
+BY_DATE_CANDIDATES = 1000
+SPARE_ROWS = 5  # read beyond a page, to take the place of those that turn out stale
+TOLD_WITHIN = 7 * DAY  # what happened on a day is often talked about in the week after
+
+
+class Finder:
+    def __init__(
+        self,
+        db: Database,
+        config: Config,
+        home: Home,
+        *,
+        owner: bool = False,
+        check: Check | None = None,
+        quick_check: Check | None = None,
+    ) -> None:
+        """The `owner` holds the lock: it alone downloads the model and opens Chroma. `quick_check` is for hooks."""
+        self._sql, self._check, self._quick_check = db.read, check, quick_check or check
+        self._semantics = Semantics(db, config.search, home, owner=owner)
+        self._match = Matcher(db.read, self._semantics).match
+
+    async def search(
+        self, scope: Scope, query: str, filters: Filters, *, limit: int, offset: int = 0, order: Order = "relevance"
+    ) -> list[Hit]:
+        """Without a query, or with one that only names a time, the newest first."""
+        sql, asked = self._sql, await _read(query)
+        if not asked.has_topic:
+            filters = _during(filters, asked.period)
+            found = await observations.by_time(sql, scope, filters, limit, offset, oldest_first=order == "date_asc")
+            return [Hit(observation) for observation in await mark_stale(self._check, scope, found)]
+
+        vector, end = self._semantics.encode(asked), offset + limit
+        wanted = max(end, CANDIDATES if order == "relevance" else BY_DATE_CANDIDATES)
+        within = await keywords.field(sql, "observation", scope, filters)
+        timely: set[int] = set()
+        if asked.period:
+            then = await keywords.field(sql, "observation", scope, _during(filters, asked.period))
+            timely = {match.subject for match in (await self._match(asked, vector, then)).each}
+        matches = ranking.related((await self._match(asked, vector, within, wanted, timely)).each, asked)
+        if order == "relevance":
+            hits = await self._ranked(scope, self._check, asked, matches, end, timely)
+            return (await self._with_rivals(scope, self._check, hits, within.only))[offset:end]
+        close = [match for match in matches if not ranking.is_weak(match)]
+        hits = await self._ranked(scope, self._check, asked, close or matches, len(close) or CANDIDATES, timely)
+        hits.sort(key=lambda hit: (hit.observation.valid_from, hit.observation.id), reverse=order == "date_desc")
+        return hits[offset:end]
+
+    async def sessions(self, scope: Scope, query: str, filters: Filters, *, limit: int) -> list[Session]:
+        """By their prompts, answers and observations. Without a query, the newest first."""
+        sql, asked = self._sql, await _read(query)
+        if not asked.has_topic:
+            return await sessions.newest(sql, scope, _during(filters, asked.period), limit)
+        vector, wanted = self._semantics.encode(asked), max(CANDIDATES, 3 * limit)
+        told = asked.period and Period(asked.period.start, asked.period.end + TOLD_WITHIN)
+        evidence: dict[int, list[Match]] = defaultdict(list)
+        for kind in index.KINDS:
+            timely = []
+            if told:
+                then = await keywords.field(sql, kind, scope, _during(filters, told))
+                timely = [match.subject for match in (await self._match(asked, vector, then)).each]
+            within = await keywords.field(sql, kind, scope, filters)
+            matches = ranking.related((await self._match(asked, vector, within, wanted, timely)).each, asked)
+            by_subject = {match.subject: match for match in matches}
+            for subject, row in await keywords.sessions_of(sql, kind, by_subject, scope, filters):
+                evidence[row].append(by_subject[subject])
+
+        def score(session: Session) -> float:
+            is_timely = told and told.start <= session.last_at and session.started_at < told.end
+            return ranking.fuse_session(evidence[session.row], asked) * (ranking.IN_PERIOD if is_timely else 1)
+
+        return sorted(await sessions.get(sql, evidence), key=score, reverse=True)[:limit]
+
+    async def relevant(self, scope: Scope, prompt: str, *, limit: int) -> list[Hit]:
+        """The observations to offer unasked for this prompt: usually none, and only ones that share words with it."""
+        asked = relevance.focus(await _read(prompt[:MAX_QUERY]))
+        if asked is None:
+            return []
+        within = await keywords.field(self._sql, "observation", scope, Filters())
+        same_error = await keywords.explaining(self._sql, scope, asked.signatures, CANDIDATES)
+        vector = self._semantics.encode(asked)
+        matches = await self._match(asked, vector, within, 2 * CANDIDATES, same_error, only_shared=True)
+        untold = await unconfirmed.among(self._sql, (match.subject for match in matches.each))
+        matches = replace(matches, each=[match for match in matches.each if match.subject not in untold])
+        check = self._quick_check
+        hits = await self._ranked(scope, check, asked, relevance.worth_saying(asked, matches, same_error), limit)
+        return (await self._with_rivals(scope, check, [replace(hit, weak=False) for hit in hits], None))[:limit]
+
+    async def neighbours(self, observation: Observation, *, limit: int) -> list[Hit]:
+        """The open observations most like this one, which need not be stored, in its project or global."""
+        scope, text = Scope(project_id=observation.project_id), index.meaning(observation)
+        within = await keywords.field(self._sql, "observation", scope, Filters())
+        vector = self._semantics.encode(observation)
+        asked = read_query(observation.title, time.time())
+        ids = [match.subject for match in (await self._match(asked, vector, within, limit + 1)).each]
+        cosines = await self._semantics.similarities(await vector, "observation", ids)
+        hits = []
+        for other in await observations.get(self._sql, scope, ids):
+            if other.uid != observation.uid:
+                similarity = cosines[other.id][0] if other.id in cosines else _overlap(text, index.meaning(other))
+                hits.append(Hit(other, score=similarity, weak=similarity < ranking.CLOSE, similarity=similarity))
+        return sorted(hits, key=lambda hit: -hit.similarity)[:limit]
+
+    async def embed_pending(self, limit: int) -> int:
+        """Embeds up to `limit` observations and passages, and says how many. For the holder of the lock."""
+        return await self._semantics.embed_pending(limit)
+
+    async def pending(self) -> int:
+        return await self._semantics.pending()
+
+    async def problems(self) -> list[Problem]:
+        return self._semantics.problems()
+
+    async def close(self) -> None:
+        await self._semantics.close()
+
+    async def _ranked(
+        self,
+        scope: Scope,
+        check: Check | None,
+        asked: Query,
+        matches: list[Match],
+        limit: int,
+        timely: Collection[int] = (),
+    ) -> list[Hit]:
+        by_id = {match.subject: match for match in matches}
+        scores = {
+            number: ranking.fuse(match, asked) * (ranking.IN_PERIOD if number in timely else 1)
+            for number, match in by_id.items()
+        }
+        for number, (uses, pinned) in (await keywords.standing(self._sql, by_id)).items():
+            scores[number] *= ranking.standing(uses, pinned)
+        best = sorted(scores, key=lambda number: (-scores[number], -number))[: limit + SPARE_ROWS]
+        spelled = ranking.spellings(asked)
+        hits = [
+            Hit(
+                found,
+                score=scores[found.id] * (ranking.STALE if found.stale else 1),
+                weak=ranking.is_weak(by_id[found.id]),
+                reason=ranking.reason(by_id[found.id], spelled),
+                similarity=by_id[found.id].similarity or 0,
+            )
+            for found in await mark_stale(check, scope, await observations.get(self._sql, scope, best))
+        ]
+        return sorted(hits, key=lambda hit: -hit.score)[:limit]
+
+    async def _with_rivals(
+        self, scope: Scope, check: Check | None, hits: list[Hit], admitted: list[int] | None
+    ) -> list[Hit]:
+        """An observation that a later one may contradict never comes without that one, directly before it."""
+        for earlier, later in await review.rivals(self._sql, (hit.observation.id for hit in hits)):
+            places = {hit.observation.id: place for place, hit in enumerate(hits)}
+            if earlier in places and places.get(later, len(hits)) > places[earlier]:
+                rival = await observations.get(
+                    self._sql, scope, [later] if admitted is None or later in admitted else []
+                )
+                for found in await mark_stale(check, scope, rival):
+                    hits = [hit for hit in hits if hit.observation.id != later]
+                    place = places[earlier]
+                    hits.insert(place, replace(hits[place], observation=found, reason=f"may replace #{earlier}"))
+        return hits
+
+
+async def _read(text: str) -> Query:
+    if len(text) <= QUESTION:  # less work than handing it to a thread
+        return read_query(text, time.time())
+    return await asyncio.to_thread(read_query, text, time.time())
+
+
+def _during(filters: Filters, period: Period | None) -> Filters:
+    if period is None:
+        return filters
+    until = period.end if filters.until is None else min(period.end, filters.until)
+    return replace(filters, since=max(period.start, filters.since or 0), until=until)
+
+
+def _overlap(one: str, other: str) -> float:
+    ours, theirs = set(terms(one)), set(terms(other))
+    return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)

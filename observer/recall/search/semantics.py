@@ -1,0 +1,213 @@
+"""Search by meaning: the embedding model, its queue and its index. When any is missing, search goes on without.
+
+No recall waits for a download. Vectors of two models are never compared.
+"""
+
+import asyncio
+import contextlib
+import importlib.util
+import shutil
+import sys
+from collections.abc import Awaitable, Iterable
+from typing import TYPE_CHECKING, Protocol
+
+from observer.recall.search.embedder import Embedder
+from observer.recall.search.models import NO_MODEL, find_model, is_folder
+from observer.recall.search.query import Query
+from observer.records.observations import Observation
+from observer.records.problems import Problem
+from observer.records.times import MINUTE
+from observer.store import vectors
+from observer.store.config import SearchConfig
+from observer.store.database import Database
+from observer.store.home import Home
+from observer.store.index import Kind, meaning
+from observer.store.keywords import Field
+
+if TYPE_CHECKING:
+    from observer.recall.search.embedder import Vector
+
+Encoding = Awaitable["Vector | None"]  # None without vectors to compare; it may be awaited many times
+
+FETCH_DEADLINE = 30 * MINUTE
+FETCH_AGAIN_AFTER = 15 * MINUTE
+_KEYWORDS_ONLY = "Search runs on keywords only:"
+
+
+class VectorIndex(Protocol):
+    """A disposable copy of the store's vectors, which only nominates: scores come from the store."""
+
+    @property
+    def fault(self) -> str:
+        """Why it has given way to exact search, and the remedy; or nothing."""
+
+    async def follow(self) -> None:
+        """Takes in what has changed in the store."""
+
+    async def nearest(self, query: "Vector", within: Field, limit: int, seq: int | None = None) -> list[int]:
+        """Subjects, the nearest first, as the store has them now. `seq` is its head, if that is known."""
+
+    async def close(self) -> None: ...
+
+
+class Semantics:
+    def __init__(self, db: Database, config: SearchConfig, home: Home, *, owner: bool) -> None:
+        self._db, self._owner = db, owner
+        self._chroma_folder = home.path / "chroma"
+        self._name = config.embedding_model
+        self._wants_chroma = config.index == "chroma"
+        self._loading: asyncio.Task[Embedder | None] | None = None
+        self._index: VectorIndex | None = None
+        self._fetching: asyncio.Task[None] | None = None
+        self._fetch_failure = self._load_failure = ""
+        # Of the store, when the last search began. Asking again would wait behind that search's keywords.
+        self._seq: int | None = None
+
+    def encode(self, subject: Query | Observation) -> Encoding:
+        """Starts at once. An observation gets the vector that it has, or would have, as a whole."""
+        return asyncio.ensure_future(self._encode(subject))
+
+    async def _encode(self, subject: Query | Observation) -> "Vector | None":
+        is_blank = isinstance(subject, Query) and not subject.weights
+        embedder = None if is_blank else await self._matching_the_store()
+        if embedder is None or not embedder.can_read(subject.text):
+            return None
+        if isinstance(subject, Query):
+            return await asyncio.to_thread(embedder.query, *{subject.headline, subject.text})
+        data = await vectors.of_wording(self._db.read, subject)
+        whole: Vector = embedder.unpack(data or await asyncio.to_thread(embedder.document, meaning(subject)))[0]
+        return whole
+
+    async def nearest(self, query: "Vector", within: Field, limit: int) -> list[int]:
+        return await self._opened(len(query)).nearest(query, within, limit, self._seq)
+
+    async def similarities(self, query: "Vector | None", kind: Kind, subjects: Iterable[int]) -> dict[int, list[float]]:
+        """Each embedded subject's cosines: that of its whole text, then those of its windows."""
+        if query is None or (embedder := await self._embedder()) is None:
+            return {}
+        stored = await vectors.of(self._db.read, kind, subjects)
+        cosines = iter((embedder.unpack(b"".join(stored.values())) @ query).tolist())
+        return {key: [next(cosines) for _ in range(len(data) // embedder.width)] for key, data in stored.items()}
+
+    async def embed_pending(self, limit: int) -> int:
+        if self._owner and not self._uses_chroma() and self._chroma_folder.exists():
+            # Nothing follows it any more, so it would keep what is forgotten.
+            await asyncio.to_thread(shutil.rmtree, self._chroma_folder, ignore_errors=True)
+        if not self._usable():
+            return 0
+        if (await vectors.head(self._db.read)).model != self._name and await self._embedder():
+            async with self._db.write() as tx:
+                await vectors.start_over(tx, self._name)
+        texts = await vectors.pending(self._db.read, limit)
+        embedder = await self._embedder() if texts or self._owner else None
+        if embedder is None:
+            return 0
+        if texts:
+            embedded = await asyncio.to_thread(lambda: [(seq, embedder.document(text)) for seq, text in texts.items()])
+            async with self._db.write() as tx:
+                await vectors.put(tx, embedded)
+        await self._opened(embedder.width).follow()
+        return len(texts)
+
+    async def pending(self) -> int:
+        """Zero without a model, since keywords are then all that there is to wait for."""
+        return await vectors.count_pending(self._db.read, self._name) if self._usable() else 0
+
+    def problems(self) -> list[Problem]:
+        if self._name == NO_MODEL:
+            return []
+        if self._usable():
+            fault = self._index.fault if self._index else ""
+            if self._wants_chroma and not _installed("chromadb"):
+                fault = 'chromadb is not installed. Run `scripts/install --chroma`, or set `index = "exact"`.'
+            return [Problem("search:index", "Exact search stands in for Chroma.", fault)] if fault else []
+        if not _installed("onnxruntime"):
+            cause, remedy = "onnxruntime is not installed.", 'Install it, or set `embedding_model = "none"`.'
+        elif self._load_failure:
+            cause = f"the embedding model {self._name} does not load ({self._load_failure})."
+            remedy = "Delete it from the Hugging Face cache and restart observer, or choose another `embedding_model`."
+        elif is_folder(self._name):
+            cause = f"{self._name} has no tokenizer.json with ONNX weights."
+            remedy = "Correct `embedding_model` under [search]."
+        else:
+            cause = f"the embedding model {self._name} is not downloaded yet."
+            remedy = self._fetch_failure or "The daemon fetches it in the background (`observer start`)."
+        return [Problem("search:model", f"{_KEYWORDS_ONLY} {cause}", remedy)]
+
+    async def close(self) -> None:
+        if self._fetching:
+            self._fetching.cancel()
+            await asyncio.wait([self._fetching])
+        if self._index:
+            await self._index.close()
+        self._index = self._loading = self._fetching = None
+
+    def _usable(self) -> bool:
+        if self._name == NO_MODEL or self._load_failure:
+            return False
+        if self._loading:
+            return True
+        self._fetch_if_missing()
+        return _installed("onnxruntime") and find_model(self._name) is not None
+
+    async def _matching_the_store(self) -> Embedder | None:
+        """None if there is no model, or the store's vectors are not yet this model's."""
+        if not self._usable():
+            return None
+        self._seq, model = await vectors.head(self._db.read)
+        return await self._embedder() if model == self._name else None
+
+    async def _embedder(self) -> Embedder | None:
+        if not self._usable():
+            return None
+        self._loading = self._loading or asyncio.create_task(asyncio.to_thread(self._load))
+        return await asyncio.shield(self._loading)  # a hook that gives up must not waste the load
+
+    def _load(self) -> Embedder | None:
+        try:
+            if files := find_model(self._name):
+                return Embedder(self._name, files)
+            self._load_failure = "its files are gone"
+        except Exception as error:  # onnxruntime and tokenizers raise plain Exceptions
+            self._load_failure = type(error).__name__
+        return None
+
+    def _opened(self, width: int) -> VectorIndex:
+        if self._index is None and self._uses_chroma():
+            from observer.recall.search.chroma import ChromaIndex
+
+            self._index = ChromaIndex(self._db.read, width, self._name, self._chroma_folder)
+        elif self._index is None:
+            from observer.recall.search.exact import ExactIndex
+
+            self._index = ExactIndex(self._db.read, width)
+        return self._index
+
+    def _uses_chroma(self) -> bool:
+        return self._owner and self._wants_chroma and self._name != NO_MODEL and _installed("chromadb")
+
+    def _fetch_if_missing(self) -> None:
+        fetchable = self._name != NO_MODEL and not is_folder(self._name)
+        idle = self._fetching is None or self._fetching.done()
+        if self._owner and fetchable and idle and _installed("onnxruntime") and not find_model(self._name):
+            self._fetching = asyncio.create_task(self._fetch())
+
+    async def _fetch(self) -> None:
+        """In a child, which can be stopped and takes the hub's libraries with it when it ends."""
+        pipe, nowhere = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
+        command = (sys.executable, "-P", "-m", "observer.recall.search.models", self._name)
+        child = await asyncio.create_subprocess_exec(*command, stdin=nowhere, stdout=pipe, stderr=nowhere)
+        try:
+            with contextlib.suppress(TimeoutError):
+                said, _ = await asyncio.wait_for(child.communicate(), FETCH_DEADLINE)
+                self._fetch_failure = said.decode(errors="replace").strip()
+        finally:
+            if child.returncode is None:
+                child.kill()
+                await child.wait()
+        if child.returncode:
+            await asyncio.sleep(FETCH_AGAIN_AFTER)
+
+
+def _installed(package: str) -> bool:
+    return importlib.util.find_spec(package) is not None

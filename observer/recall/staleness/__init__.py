@@ -1,0 +1,1 @@
+"""Checks what observations cite against a working tree."""

@@ -1,0 +1,87 @@
+"""Remembers for a minute which observations are stale, since finding that out may take several runs of git.
+
+A verdict is dropped as soon as a file that the observation cites changes, or git's index or head does. Only a change
+elsewhere in the tree, such as the cited lines turning up in another file, is seen late.
+"""
+
+import os
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from observer.recall.search.hits import NO_TIME, Check
+from observer.records.observations import Citation, Observation
+
+KEPT_SECONDS = 60
+MAX_VERDICTS = 2000
+
+_Verdict = tuple[str, str]  # `stale` and `unchecked`
+_Stamp = tuple[int, int, int] | None
+
+
+class _Question(NamedTuple):
+    worktree: str
+    citations: tuple[Citation, ...]
+    is_open: bool
+    stamps: tuple[_Stamp, ...]
+
+
+class Verdicts:
+    """A `Check` that asks another only what it does not know yet. It may be called from several threads."""
+
+    def __init__(self, check: Check) -> None:
+        self._check = check
+        self._known: OrderedDict[_Question, tuple[float, _Verdict]] = OrderedDict()  # and until when
+        self._lock = threading.Lock()
+
+    def __call__(self, observations: Iterable[Observation], worktree: str) -> list[Observation]:
+        started, git = time.monotonic(), _stamps(_git_folder(worktree), ("index", "HEAD"))
+        asked = [(o, _question(o, worktree, git)) for o in observations]
+        with self._lock:
+            kept = {question: self._known.get(question, (0.0, ("", ""))) for _, question in asked}
+        known = {question: verdict for question, (until, verdict) in kept.items() if started < until}
+        if unknown := {question: o for o, question in asked if question not in known}:
+            checked = self._check(list(unknown.values()), worktree)
+            found = {question: (o.stale, o.unchecked) for question, o in zip(unknown, checked, strict=True)}
+            known |= found
+            self._keep({q: verdict for q, verdict in found.items() if verdict[1] != NO_TIME}, started + KEPT_SECONDS)
+        return [
+            o if (o.stale, o.unchecked) == known[q] else replace(o, stale=known[q][0], unchecked=known[q][1])
+            for o, q in asked
+        ]
+
+    def _keep(self, found: dict[_Question, _Verdict], until: float) -> None:
+        with self._lock:
+            self._known.update((question, (until, verdict)) for question, verdict in found.items())
+            while len(self._known) > MAX_VERDICTS:
+                self._known.popitem(last=False)
+
+
+def _question(o: Observation, worktree: str, git: tuple[_Stamp, ...]) -> _Question:
+    cited = _stamps(worktree, dict.fromkeys(citation.path for citation in o.citations))
+    return _Question(worktree, o.citations, o.closure is None, git + cited)
+
+
+def _git_folder(worktree: str) -> str:
+    entry = os.path.join(worktree, ".git")
+    try:  # in a linked worktree it is a file that names the folder
+        pointer = Path(entry).read_text(encoding="utf-8") if os.path.isfile(entry) else ""
+    except (OSError, ValueError):
+        return entry
+    return os.path.join(worktree, pointer.removeprefix("gitdir:").strip()) if pointer else entry
+
+
+def _stamps(folder: str, paths: Iterable[str]) -> tuple[_Stamp, ...]:
+    return tuple(_stamp(os.path.join(folder, path)) for path in paths)
+
+
+def _stamp(path: str) -> _Stamp:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_ino, status.st_size, status.st_ctime_ns

@@ -1,0 +1,1 @@
+"""Forgets for good: in the database, its indexes and its backups."""

@@ -1,0 +1,186 @@
+"""Forgets for good: from the database, its WAL and indexes, and observer's own backups.
+
+The graves are recorded before anything is erased, and a forget that was cut short is finished by the next
+consolidation. The agent's own transcript is not observer's to change.
+"""
+
+import asyncio
+import shutil
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from observer.records.codec import Json, digest
+from observer.records.filters import Filters, Scope
+from observer.records.observations import Observation
+from observer.records.problems import NotFoundError, ObserverError, UsageError
+from observer.store import erase as stored
+from observer.store import lineage, meta, observations, projects, sessions
+from observer.store.database import Database
+from observer.store.home import Home
+from observer.store.lock import Lock
+from observer.store.sql import Sql
+from observer.store.writer import is_merged
+from observer.upkeep import backups
+from observer.upkeep.forgetting import burial, erasure, graves
+from observer.upkeep.forgetting.graves import Graves
+
+__all__ = ["Forgotten", "Graves", "catch_up", "choose", "erase", "finish", "rehearse"]
+
+MAX_IDS = 1000
+WHAT_REMAINS = "The agents' own transcripts still have the text, as do exports and backups kept elsewhere."
+
+_UNFINISHED = "forget_unfinished"
+
+
+@dataclass(frozen=True, slots=True)
+class Forgotten:
+    observations: list[int]  # ids, of merged duplicates too
+    sessions: int
+    events: int
+    changed: list[int]  # other observations that lose what was copied from it
+    echoes: list[int]  # other observations that say some of the same, and stay so
+    files: list[str]  # shared through a repository, which is not observer's to change
+
+    def to_json(self) -> Json:
+        return {
+            "observations": self.observations,
+            "sessions": self.sessions,
+            "events": self.events,
+            "changed": self.changed,
+            "echoes": self.echoes,
+            "files": self.files,
+            "note": WHAT_REMAINS,
+        }
+
+
+async def choose(sql: Sql, scope: Scope, ids: Sequence[int], session: str, whole_project: bool) -> Graves:
+    """What a request covers. Refuses it whole if any part is not in the scope."""
+    if sum(map(bool, (ids, session, whole_project))) != 1:
+        raise UsageError("Say what to forget: observations by id, one session, or a whole project.")
+    if len(ids) > MAX_IDS:
+        raise UsageError(f"That is {len(ids):,} ids, and the limit is {MAX_IDS:,}. Forget their session or project.")
+    if ids:
+        found = await observations.get(sql, scope, ids)
+        if missing := sorted(set(ids) - {observation.id for observation in found}):
+            raise NotFoundError(f"There is no observation {missing[0]} in this project, so nothing was forgotten.")
+        family = await _with_duplicates(sql, found)
+        homes = {observation.project_id for observation in family if observation.project_id}
+        project = await projects.get(sql, homes.pop()) if len(homes) == 1 else None
+        return Graves(
+            observations=tuple(observation.uid for observation in family), within=project.uid if project else ""
+        )
+
+    project = await projects.get(sql, scope.project_id) if scope.project_id and not scope.all_projects else None
+    if project is None and (whole_project or not scope.all_projects):
+        raise NotFoundError("Nothing is remembered of such a project. `observer projects` lists them; name one.")
+    name = await _session_named(sql, session, project.id if project else None) if session else ""
+    within = project.uid if project else ""
+    if not name:
+        return Graves(projects=(within,), within=within)
+    # A transcript from a machine whose clock is ahead must not come back either.
+    latest = await sessions.newest(sql, scope, Filters(session=name), 1)
+    return Graves(sessions=(name,), within=within, at=max([time.time(), *(record.last_at for record in latest)]))
+
+
+async def erase(db: Database, covered: Graves) -> Forgotten:
+    """Sync calls this too, with the uids of what was forgotten elsewhere."""
+    async with db.write() as tx:
+        erased = await erasure.apply(tx, await burial.located(tx, covered))
+        await meta.put(tx, _UNFINISHED, covered.uid)
+        graves.record(db.home, erased.graves)
+    await finish(db)
+    return await _report(db.read, erased)
+
+
+async def rehearse(db: Database, covered: Graves) -> Forgotten:
+    """What `erase` would do, found by doing it and rolling that back."""
+    async with db.write() as tx:
+        await tx.run("SAVEPOINT rehearsal")
+        erased = await erasure.apply(tx, await burial.located(tx, covered))
+        await tx.run("ROLLBACK TO rehearsal")
+    return await _report(db.read, erased)
+
+
+async def _report(sql: Sql, erased: erasure.Erased) -> Forgotten:
+    files = await _shared_files(sql, erased.graves.observations)
+    return Forgotten(erased.observations, erased.sessions, erased.events, erased.changed, erased.echoes, files)
+
+
+async def catch_up(db: Database) -> None:
+    """Applies the graves that this database lacks: it is new, was put back by hand, or a forget was killed.
+
+    The holder of the lock calls this before it reads any transcript.
+    """
+    for entry in await erasure.missed(db.read, graves.recorded(db.home)):
+        async with db.write() as tx:
+            if await erasure.missed(tx, [entry]):  # else it was being applied just then
+                await erasure.apply(tx, entry)
+                await meta.put(tx, _UNFINISHED, entry.uid)
+
+
+async def finish(db: Database) -> None:
+    """Removes the last copies: in free pages, the WAL and backups. Costs nothing if there are none."""
+    if not (unfinished := await meta.get(db.read, _UNFINISHED)):
+        return
+    await backups.scrub(db.home)
+    await asyncio.to_thread(_discard_chroma, db.home)
+    async with db.maintain() as sql:
+        is_clean = await stored.compact(sql)
+    if not is_clean:
+        raise ObserverError(
+            "It is forgotten, but another program is reading the database, so a copy remains in its WAL. "
+            "Close that program, then run `observer consolidate`."
+        )
+    async with db.write() as tx:
+        if await meta.get(tx, _UNFINISHED) == unfinished:
+            await meta.put(tx, _UNFINISHED, None)
+
+
+def _discard_chroma(home: Home) -> None:
+    """Chroma only marks deleted vectors. A running daemon builds it anew by itself."""
+    folder, lock = home.path / "chroma", Lock(home)
+    if folder.exists() and lock.take("command"):
+        try:
+            shutil.rmtree(folder, ignore_errors=True)
+        finally:
+            lock.release()
+
+
+async def _shared_files(sql: Sql, uids: Sequence[str]) -> list[str]:
+    known = set(await stored.shared_files(sql, uids))
+    return sorted(
+        str(path)
+        for worktree in {worktree for worktree, _ in known}
+        for path in Path(worktree).glob(".observer/lessons/*")
+        if (worktree, digest(path.name)) in known
+    )
+
+
+async def _session_named(sql: Sql, prefix: str, project_id: int | None) -> str:
+    names = await stored.sessions_starting(sql, prefix, project_id)
+    if not names:
+        raise NotFoundError(f"There is no session {prefix!r} in this project. `observer sessions` lists them.")
+    if prefix not in names and len(names) > 1:
+        raise UsageError(f"{len(names)} sessions start with {prefix!r}. Give more of the id.")
+    return prefix if prefix in names else names[0]
+
+
+async def _with_duplicates(sql: Sql, observations: Sequence[Observation]) -> list[Observation]:
+    """Lessons that were merged say the same, as do first versions that were withdrawn.
+
+    An observation that was made global, or taken back from there, does not go with the closed record that it left
+    behind.
+    """
+    family: dict[str, Observation] = {}
+    while new := [observation for observation in observations if observation.uid not in family]:
+        family.update((observation.uid, observation) for observation in new)
+        keepers = {(o.closure.successor, o.project_id) for o in new if o.closure and is_merged(o)}
+        found = await stored.covered(sql, uids=(uid for uid, _ in keepers))
+        observations = [
+            *(keeper for keeper in found if (keeper.uid, keeper.project_id) in keepers),
+            *filter(is_merged, await lineage.predecessors(sql, (observation.uid for observation in new))),
+        ]
+    first_versions = await stored.withdrawn_versions(sql, (observation.id for observation in family.values()))
+    return list((family | {observation.uid: observation for observation in first_versions}).values())
