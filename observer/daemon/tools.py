@@ -171,7 +171,8 @@ class Tools:
         if any(not hit.weak for hit in hits):
             return render.index(hits)
         covered = await self.memory.coverage(project=scope, **criteria)
-        return f"{render.index(hits) or 'Nothing found.'}\n{covered}"
+        elsewhere = "\nfind_sessions also searches what was said." if query else ""
+        return f"{render.index(hits) or 'Nothing found.'}\n{covered}{elsewhere}"
 
     async def _timeline(self, scope: Scope, arguments: Arguments) -> str:
         anchor = arguments.text("anchor", "id")

@@ -102,4 +102,5 @@ async def test_an_agent_remembers_and_invalidates(daemon, repo):
         number = int(re.search(r"#(\d+)", kept)[1])
         assert "A bigger pool" in await call("get_observations", ids=[number])
         assert "[invalid]" in await call("invalidate", id=number, reason="The lock is gone")
-        assert "Nothing found" in await call("search", query="ledger lock")
+        nothing = await call("search", query="ledger lock")
+        assert "Nothing found" in nothing and "find_sessions" in nothing
