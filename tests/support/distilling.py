@@ -37,6 +37,6 @@ def learn_episodes(episodes):
     for episode in episodes:
         result = distill(episode, learned.note, learned.summary)
         learned.note, learned.summary = load(dump(result.note)), result.summary
-        learned.lessons |= result.lessons
+        learned.lessons |= result.observations
         learned.withdrawn += [learned.lessons.pop(key) for key in result.withdrawn]
     return learned
