@@ -37,7 +37,7 @@ def test_on_a_terminal_it_ends_in_a_viewer_that_watches_no_agent(user_home, tmp_
             link = next(line.strip() for line in demo.stderr if line.startswith("http://"))
             with httpx.Client(follow_redirects=True, timeout=60) as browser:
                 feed = browser.get(link)
-                status = browser.get(feed.url.join("/api/status")).json()
+                status = browser.get(feed.url.join("api/status")).json()
         finally:
             demo.send_signal(ending)
         assert "Traceback" not in demo.stderr.read()
