@@ -3,13 +3,13 @@
 import json
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
 
 from observer.agents import commands, edits, prompts
 from observer.agents.values import embedded, first, integer, mappings, string
 from observer.records.codec import Json
-from observer.records.copying import replace
 from observer.records.events import Action, Edit, Event, Outcome
 from observer.records.failures import looks_failed
 from observer.records.shell import files_read

@@ -36,8 +36,6 @@ def command_line(command: Any) -> str:
 
 
 def asks_observer(command: str) -> bool:
-    if "observer" not in command:
-        return False
     calls = (step.words[2:] if step.words[1:2] == ("-m",) else step.words for step in steps(command))
     return any(
         len(words) > 1 and words[0].rpartition("/")[2] == "observer" and words[1] in _RECALLING for words in calls

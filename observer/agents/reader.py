@@ -14,7 +14,6 @@ from typing import Any, ClassVar
 
 from observer.agents import calls, prompts
 from observer.agents.values import embedded, first, seconds
-from observer.records import copying
 from observer.records.codec import Json, digest
 from observer.records.events import PLAN, Action, Event, Kind, Outcome, Rewind
 
@@ -23,7 +22,6 @@ _REMEMBERED = 64
 REWINDABLE = 200  # turns
 _QUESTION_TOOLS = ("AskUserQuestion", "request_user_input", "ask_user", "question")
 _PLAN_TOOLS = ("ExitPlanMode", "exit_plan_mode", "CreatePlan")
-_BLANK = Event(uid="", agent="", session="", at=0.0, kind=Kind.CALL)  # copying it is quicker than making one
 
 
 @dataclass(slots=True)
@@ -88,8 +86,7 @@ class Reader(ABC):
     def event(self, kind: Kind, key: str, text: str = "") -> Event:
         """An event here and now. `key` is the agent's id for it; without one, session, time and text stand in."""
         state = self.state
-        return copying.replace(
-            _BLANK,
+        return Event(
             uid=uid(self.agent, kind, key or digest(state.session, state.subagent, state.at, text)),
             agent=self.agent,
             session=state.session,
@@ -190,7 +187,7 @@ class Reader(ABC):
     def take(self, call_id: str) -> Event | None:
         """The call whose result has just come."""
         call = self.state.open_calls.pop(call_id, None)
-        return call and copying.replace(call, ended_at=self.state.at)
+        return call and replace(call, ended_at=self.state.at)
 
     def abandon_calls(self) -> None:
         """Lets go of this thread's open calls."""

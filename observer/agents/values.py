@@ -1,9 +1,7 @@
 """Reading JSON that someone else wrote: a field of the wrong type reads as empty, and all text is fit to store."""
 
-import functools
 import json
 import re
-from collections.abc import Callable
 from typing import Any
 
 from observer.records.codec import Json
@@ -16,8 +14,9 @@ _UNFIT = re.compile("[\0\ud800-\udfff]")
 _GAP = re.compile(r"[\s\0\ufeff]*")
 
 
-def parse(source: str) -> tuple[list[Any], str]:
+def parse(data: str | bytes) -> tuple[list[Any], str]:
     """The JSON values in the text, one after another, and why reading stopped early ("" if it did not)."""
+    source = data if isinstance(data, str) else data.decode(errors="replace")
     values: list[Any] = []
     index = _after_gap(source, 0)
     while index < len(source):
@@ -38,16 +37,6 @@ def parse(source: str) -> tuple[list[Any], str]:
         values.append(mend(value) if unfit else value)
         index = _after_gap(source, end)
     return values, ""
-
-
-def parse_line(line: bytes) -> tuple[list[Any], str]:
-    """As `parse`, in a third of the time for the usual line: one well-formed value that needs no mending."""
-    if b"\\u0000" not in line:
-        try:
-            return [_strict_parser()(line, cache_strings="keys")], ""
-        except ValueError:  # also for lone surrogates and deep nesting
-            pass
-    return parse(line.decode(errors="replace"))
 
 
 def is_too_deep(value: Any) -> bool:
@@ -138,13 +127,6 @@ def seconds(value: Any) -> float | None:
     if type(value) not in (int, float) or not 0 < value < LATEST_TIME * 1000:
         return None
     return float(value if value < LATEST_TIME else value / 1000)
-
-
-@functools.cache
-def _strict_parser() -> Callable[..., Any]:
-    from pydantic_core import from_json  # not at the daemon's start, for which a hook may be waiting
-
-    return from_json
 
 
 def _after_gap(source: str, index: int) -> int:

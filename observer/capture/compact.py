@@ -5,12 +5,11 @@ Its output has the error signatures of the whole. Cleaning it again changes noth
 """
 
 import re
-from functools import lru_cache
+from dataclasses import replace
 
 from observer.capture import fingerprints
 from observer.capture.redact import redact, take_secrets
 from observer.records.command_line import Step, steps
-from observer.records.copying import replace
 from observer.records.events import Action, Edit, Event, Kind, Outcome
 from observer.records.failures import LINE_WIDTH, error_lines, readable, signature_lines
 from observer.records.shell import GREPS, files_read, only_looks, only_reads
@@ -77,17 +76,10 @@ def _cleaned(event: Event, found: list[str]) -> Event:
 
 def holds_secrets(path: str) -> bool:
     """Whether a file of this name exists to hold secrets, so that none of its content is kept."""
-    return _is_secret_name(path[-200:])
-
-
-@lru_cache(maxsize=256)
-def _is_secret_name(path: str) -> bool:
-    return bool(_SECRET_FILE.search(path)) and not path.endswith(_TEMPLATES)
+    return bool(_SECRET_FILE.search(path[-200:])) and not path.endswith(_TEMPLATES)
 
 
 def _safe(text: str, found: list[str]) -> str:
-    if not text:
-        return text
     text = plain(text)
     if "<observer-memory" in text:
         # A block may have lost its end to truncation. A tag within a sentence, never closed, is only talk about us.
@@ -101,7 +93,7 @@ def _input(event: Event, found: list[str]) -> str:
     command = event.input
     if event.action is Action.EDIT and any(map(holds_secrets, event.files)):
         return redact(" ".join(event.files))[:MAX_INPUT]
-    if event.action is Action.SHELL and (">" in command or "tee " in command):
+    if event.action is Action.SHELL:
         for step in steps(command):
             target = step.words[-1] if step.program == "tee" else step.writes
             if holds_secrets(target):

@@ -3,12 +3,12 @@
 import contextlib
 import os
 import re
-import subprocess
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
+from observer.capture.git import ask_git
 from observer.capture.scope import Place, holds_home, locate, read_git_file
 from observer.store.projects import Sighting
 
@@ -112,16 +112,5 @@ def _birth(place: Place) -> tuple[str, float]:
 
 @lru_cache(maxsize=256)
 def _has_any(git: str, _head: str, commits: tuple[str, ...]) -> bool:
-    try:
-        answer = subprocess.run(
-            ["git", f"--git-dir={git}", "cat-file", "--batch-check"],
-            input="".join(f"{commit}\n" for commit in commits),
-            env={"PATH": os.environ.get("PATH", os.defpath), "GIT_ALLOW_PROTOCOL": ""},  # a partial clone would fetch
-            capture_output=True,
-            text=True,
-            timeout=5,
-            check=False,
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return False
-    return " commit " in answer.stdout
+    asked = "".join(f"{commit}\n" for commit in commits)
+    return " commit " in ask_git(git, f"--git-dir={git}", "cat-file", "--batch-check", stdin=asked)

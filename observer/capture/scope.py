@@ -6,11 +6,10 @@ A path from another system (`D:\\x`) is opaque: it is spelt one way and never lo
 import os
 import posixpath
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
-from observer.records.copying import replace
 from observer.records.events import Event
 
 MAX_GIT_FILE = 8_000_000  # packed-refs can be large; nothing else comes near

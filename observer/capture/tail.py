@@ -21,7 +21,7 @@ from observer.agents.generic import GenericReader
 from observer.agents.opencode import database
 from observer.agents.opencode.transcript import OpenCodeReader
 from observer.agents.reader import Reader, State
-from observer.agents.values import parse, parse_line
+from observer.agents.values import parse
 from observer.capture.compact import clean
 from observer.capture.lines import DAMAGE, MAX_LINE_BYTES, Bookmark, Lines, open_lines
 from observer.records.events import Event, Rewind
@@ -198,7 +198,7 @@ class _Reading:
                 continue
             if not ended and not (line and self.final):
                 return False
-            records, fault = parse_line(line)
+            records, fault = parse(line)
             self._feed(records, number)
             if fault:
                 self._skip(number, fault if ended else "cut off before its end")
@@ -214,7 +214,7 @@ class _Reading:
             raise ObserverError(
                 f"{self.path}: a JSON document of over {MAX_DOCUMENT_BYTES // 2**20} MB. Save it as JSON Lines."
             )
-        values, fault = parse(data.decode(errors="replace"))
+        values, fault = parse(data)
         if fault and self.final and not values:
             raise ObserverError(f"{self.path}: {fault}. Export or copy it again.")
         if fault and not self.final:  # it is being written
@@ -283,7 +283,7 @@ def _may_be_transcript(path: Path) -> bool:
             if name.endswith(".json"):
                 return bool(_DOCUMENT_OPENING.search(lines.read_rest(1000)))
             is_json = False
-            for record in (record for _ in range(20) for record in parse_line(lines.read_line())[0]):
+            for record in (record for _ in range(20) for record in parse(lines.read_line())[0]):
                 if _format_of(record):
                     return True
                 is_json = True

@@ -7,15 +7,14 @@ import asyncio
 import os
 import time
 from collections.abc import Iterable
-from pathlib import Path
 
 from observer.capture.git import ask_git
+from observer.recall.staleness.worktree import read_file
 from observer.records.events import Edit
 
 GIT_SECONDS = 0.25
 MAX_COMMITS = 30
 MAX_FILES = 60
-MAX_FILE_BYTES = 1_000_000
 MIN_LINE = 8  # a shorter line could be anywhere
 TRUNKS = ("main", "master", "trunk", "develop")
 
@@ -73,14 +72,3 @@ def is_undone(fix: Iterable[Edit], worktree: str) -> bool:
 
 def _lines(text: str) -> set[str]:
     return {squeezed for line in text.splitlines() if len(squeezed := "".join(line.split())) >= MIN_LINE}
-
-
-def read_file(worktree: str, path: str) -> str | None:
-    """None unless it is an ordinary file of a modest size inside the working tree."""
-    try:
-        file = Path(worktree, path).resolve()
-        if worktree and file.is_relative_to(worktree) and file.is_file() and file.stat().st_size <= MAX_FILE_BYTES:
-            return file.read_text(encoding="utf-8", errors="replace")
-    except (OSError, ValueError, RuntimeError):
-        pass
-    return None

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from observer.records.caching import recent
 
@@ -36,10 +36,10 @@ class Step:
     folder: str = ""  # where earlier `cd`s have led, relative to the start unless absolute
     piped: bool = False  # it reads the output of the step before
     writes: str = ""  # the file that its output goes to
-    program: str = field(init=False, repr=False)
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "program", self.words[0].rpartition("/")[2])
+    @property
+    def program(self) -> str:
+        return self.words[0].rpartition("/")[2]
 
     def operands(self, valued: Collection[str] = ()) -> list[str]:
         """The arguments that are not options. `valued` names the options that take the next word."""
@@ -98,8 +98,6 @@ def _steps(command: str, folder: str, nesting: int) -> Iterator[Step]:
 
 
 def _without_heredocs(command: str) -> str:
-    if "<<" not in command:
-        return command
     kept, closer = [], ""
     for line in command.split("\n"):
         if not closer:
@@ -112,13 +110,7 @@ def _without_heredocs(command: str) -> str:
 
 
 def _unquote(word: str) -> str:
-    if "'" not in word and '"' not in word and "\\" not in word:
-        return word
-    return _QUOTING.sub(lambda part: part[1] or part[3] or _unescape(part[2] or ""), word)
-
-
-def _unescape(quoted: str) -> str:
-    return _ESCAPED.sub(r"\1", quoted) if "\\" in quoted else quoted
+    return _QUOTING.sub(lambda part: part[1] or part[3] or _ESCAPED.sub(r"\1", part[2] or ""), word)
 
 
 def _unwrap(words: list[str]) -> tuple[str, ...]:

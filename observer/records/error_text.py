@@ -1,7 +1,6 @@
 """Takes out of an error message what differs from run to run, and tells whether enough is left to know it by."""
 
 import re
-from functools import lru_cache
 
 _PATH = re.compile(r"(?<![\w.@~:/\\-])(?:[A-Za-z]:|~|file://)?(?>(?:[\w.@+-]*+[/\\]++(?=[\w.@+-]))+)")
 _VARYING = (
@@ -26,7 +25,6 @@ _GENERIC = re.compile(
 )
 
 
-@lru_cache(maxsize=256)  # a run prints the same error many times, and the next run does so again
 def normalise(error: str) -> str:
     # A status code tells failures apart where other numbers do not; the underscore shields it.
     error = _STATUS.sub(r"\1\2_\3", _PATH.sub("", error))
@@ -35,7 +33,6 @@ def normalise(error: str) -> str:
     return re.sub(r"(?<=[ :=])_(?=\d{2,3}\b)", "", error).strip()
 
 
-@lru_cache(maxsize=256)
 def is_specific(error: str) -> bool:
     words = [word for word in _WORD.findall(error.lower()) if not _GENERIC.fullmatch(word)]
     is_bare_type = len(words) == 1 and words[0] == error.lower().rstrip(": n")

@@ -38,7 +38,7 @@ class Outcome(StrEnum):
     UNKNOWN = "unknown"  # no result was seen; a later copy of the event that has one replaces this
 
 
-@dataclass(frozen=True)  # no slots, for `copying.replace`
+@dataclass(frozen=True, slots=True)
 class Edit:
     """One changed stretch of one file, without the unchanged lines around it."""
 
@@ -50,7 +50,7 @@ class Edit:
     whole_file: bool = False  # the file was created or overwritten, or (with nothing added) deleted
 
 
-@dataclass(frozen=True, kw_only=True)  # no slots, for `copying.replace`
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Event:
     """Paths are as the agent gave them until capture scopes the event, and repo-relative afterwards."""
 

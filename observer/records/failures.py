@@ -5,7 +5,6 @@ has the same signatures as the whole. Nothing is redacted here.
 """
 
 import re
-from functools import lru_cache
 
 from observer.records.caching import recent
 from observer.records.checks import check_key
@@ -136,11 +135,9 @@ _JAVA_SYMBOL = re.compile(r"(cannot find symbol)\n(?:.{0,300}\n){0,2}?(?:\[ERROR
 def readable(output: str) -> str:
     """The output with each error on one line, and no terminal codes, runners' labels or start-up complaints."""
     text = _LABEL.sub("\n", "\n" + on_screen(output))[1:]
-    if "Remainder of file" in text:
-        text = _STARTUP_NOISE.sub("", text)
-    if " panicked at " in text:
-        text = _RUST_PANIC.sub(r"\1 ", text)
-    return _JAVA_SYMBOL.sub(r"\1: ", text) if "cannot find symbol" in text else text
+    text = _STARTUP_NOISE.sub("", text)
+    text = _RUST_PANIC.sub(r"\1 ", text)
+    return _JAVA_SYMBOL.sub(r"\1: ", text)
 
 
 def looks_failed(command: str, output: str, *, exited_ok: bool = False) -> bool:
@@ -239,7 +236,6 @@ def _group(match: re.Match[str]) -> str:
     return match[match.lastindex or 0]
 
 
-@lru_cache(maxsize=256)
 def _error(line: str) -> str:
     match = _ERROR.match(line) or _DETAIL.match(line) or _PYTEST_SUMMARY.match(line)
     if match and match.lastgroup == "missing":

@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from observer.records.caching import recent
 from observer.records.command_line import Step, steps
 
 # Programs that print files, with their options that take a value.
@@ -33,7 +32,6 @@ _GIT_VIEWS = frozenset({"diff", "log", "show", "blame", "grep", "status", "ls-fi
 _FILE_NAME = re.compile(r"\.[A-Za-z]\w{0,7}$|^\.$|/$|^\./|file$")
 
 
-@recent(16)  # like `steps`
 def files_read(command: str) -> tuple[str, ...]:
     """The files whose content the command prints."""
     return _distinct(step.path(name) for step in steps(command) for name in _printed(step))
@@ -45,7 +43,6 @@ def only_reads(command: str) -> bool:
     return any(map(_reads, acting)) and all(_reads(step) or (step.piped and _is_reader(step)) for step in acting)
 
 
-@recent(16)
 def only_looks(command: str) -> bool:
     """Whether it just shows what exists (files, matches, diffs, logs), so that errors in the output are quotations."""
     found = steps(command)

@@ -5,13 +5,9 @@ import re
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()][0-9A-B]|[=>78M])")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
-# The bytes that prove nothing needs doing. UTF-8 begins C1 controls with C2 and surrogates with ED.
-_HARMLESS = bytes(byte for byte in range(256) if byte in b"\t\n" or (byte >= 0x20 and byte not in b"\x7f\xc2\xed"))
 
 
 def plain(text: str) -> str:
-    if text.isprintable() or not text.encode("utf-8", "surrogatepass").translate(None, _HARMLESS):
-        return text
     text = _SURROGATE.sub("\ufffd", _CONTROL.sub("", _ESCAPE.sub("", text)))
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

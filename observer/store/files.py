@@ -1,32 +1,16 @@
 """Reading text as people save it, and writing files so that a crash leaves the old one or the new one."""
 
-import codecs
+import json
 import os
 import tempfile
 from pathlib import Path
 
 from observer.records.problems import ObserverError
 
-# UTF-32 first: its little-endian mark starts with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-
 
 def encoding_of(head: bytes) -> str:
-    """The encoding that a file's first bytes announce; UTF-8 if they announce none."""
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    if len(head) >= 4 and head[0] == head[2] == 0 and head[1]:
-        return "utf-16-be"
-    if len(head) >= 4 and head[1] == head[3] == 0 and head[0]:
-        return "utf-16-le"
-    return "utf-8"
+    """UTF-8, UTF-16 or UTF-32, by a file's first bytes. A log that was truncated under its writer starts with NULs."""
+    return json.detect_encoding(head) if any(head[:2]) or head.startswith(b"\0\0\xfe\xff") else "utf-8"
 
 
 def read_text(path: Path) -> str:

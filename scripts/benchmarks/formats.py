@@ -13,7 +13,7 @@ from pathlib import Path
 
 from observer.agents import READERS
 from observer.agents.reader import Reader, State
-from observer.agents.values import mapping, parse, parse_line, string
+from observer.agents.values import mapping, parse, string
 from observer.records.codec import Json
 
 # Kept apart from the readers' own patterns, and wider than they are.
@@ -29,7 +29,7 @@ INJECTED = re.compile(
 def records_in(path: Path) -> tuple[list[Json], int]:
     """Also the number of lines that are not JSON."""
     data = path.read_bytes()
-    parsed = [parse(data.decode())] if data.startswith(b"{\n") else list(map(parse_line, data.splitlines()))
+    parsed = [parse(data)] if data.startswith(b"{\n") else list(map(parse, data.splitlines()))
     return [record for records, _ in parsed for record in records], sum(bool(fault) for _, fault in parsed)
 
 

@@ -4,10 +4,8 @@ import os
 import tracemalloc
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from observer.agents.values import MAX_NESTING, parse, parse_line
+from observer.agents.values import MAX_NESTING
 from observer.capture.lines import MAX_LINE_BYTES
 from observer.capture.tail import BATCH_BYTES, Position, find_transcripts, read_batch
 from observer.records.events import Kind, Outcome
@@ -16,13 +14,6 @@ from tests.support import RECORDINGS
 from tests.support.transcripts import Follower, claude, claude_call, events_in, jsonl, texts
 
 ONE, TWO, THREE = (jsonl(claude("user", word)) for word in ("one", "twö", "three"))
-JSON_PIECES = [
-    *rb'{"a": } [ ] , " 1 .1 e9 - NaN null \\ \n \u0000 \ud83d \ude00'.split(),
-    b"\0",
-    b"\t",
-    b"\xc3",
-    b"\xa9",
-]
 
 
 @pytest.fixture
@@ -97,12 +88,6 @@ def test_a_bad_line_is_named_and_reading_goes_on(follower, line, cause):
     assert first.startswith(f"{follower.path}, line 2: ")
     assert cause in first
     assert "line 4" in second
-
-
-@given(st.lists(st.sampled_from(JSON_PIECES), max_size=6).map(b"".join), st.sampled_from([b"%b", b'["%b"]', b"[%b]"]))
-def test_the_quick_way_to_parse_a_line_agrees_with_the_forgiving_one(pieces, frame):
-    line = frame % pieces
-    assert repr(parse_line(line)) == repr(parse(line.decode(errors="replace")))
 
 
 def test_unknown_records_blank_lines_and_records_that_share_a_line(follower):

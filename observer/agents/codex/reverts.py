@@ -4,7 +4,7 @@ import re
 import sys
 from pathlib import Path
 
-from observer.agents.values import integer, mapping, parse_line, seconds, string
+from observer.agents.values import integer, mapping, parse, seconds, string
 from observer.records.codec import Json
 
 if sys.version_info >= (3, 14):
@@ -34,6 +34,6 @@ def _record_at(path: Path, offset: int) -> Json:
     try:
         with zstd.open(path) if path.suffix == ".zst" else path.open("rb") as file:
             file.seek(offset)
-            return mapping(next(iter(parse_line(file.readline())[0]), None))
+            return mapping(next(iter(parse(file.readline())[0]), None))
     except (OSError, EOFError, zstd.ZstdError):
         return {}

@@ -4,13 +4,13 @@ import os
 import re
 import zlib
 from collections.abc import Iterable
+from dataclasses import replace
 from enum import Enum, auto
 from functools import lru_cache
 from pathlib import PurePosixPath
 
 from observer.distill.citations import is_inside
 from observer.distill.note import Attempt, Change
-from observer.records.copying import replace
 from observer.records.events import Edit
 
 MAX_LINES = 60

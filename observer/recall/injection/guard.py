@@ -14,7 +14,8 @@ from observer.recall.injection.dead_ends import is_dead_end, is_listed_in, vette
 from observer.recall.injection.items import Item, MarkStale, Page, announce, fit
 from observer.recall.injection.ledger import Listener
 from observer.recall.injection.likeness import is_like
-from observer.recall.working_tree import is_undone, read_file
+from observer.recall.staleness.worktree import read_file
+from observer.recall.working_tree import is_undone
 from observer.records.events import Action, Event, Outcome
 from observer.records.failures import signatures
 from observer.records.filters import Scope

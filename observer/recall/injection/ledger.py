@@ -20,7 +20,6 @@ from observer.store.sql import Sql, StoreError
 
 MAX_CONTEXTS = 256
 MAX_WAITING_WRITES = 500
-ANSWER_FIRST_SECONDS = 0.005  # recording would compete with sending the answer that it records
 
 # Memory files that an agent loads by itself, by the start of an import's origin.
 _LOADS_ITSELF = {"claude-code": "claude-code-memory", "codex": "codex-memory"}
@@ -109,7 +108,6 @@ class Ledger:
             self._writer = asyncio.create_task(self._drain())
 
     async def _drain(self) -> None:
-        await asyncio.sleep(ANSWER_FIRST_SECONDS)
         while self._waiting:
             batch = list(self._waiting)
             self._waiting.clear()

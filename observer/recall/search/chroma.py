@@ -151,7 +151,7 @@ class ChromaIndex:
                 await asyncio.wait([self._following], timeout=seconds)
         return self._is_checked and self._copy.seq >= latest
 
-    async def nearest(self, query: NDArray[np.float32], within: Field, limit: int, seq: int | None = None) -> list[int]:
+    async def nearest(self, query: NDArray[np.float32], within: Field, limit: int) -> list[int]:
         # Chroma is slower with a filter than exact search is.
         if within.only is None and await self.settle(CATCH_UP_SECONDS):
             async with self._using:
@@ -161,7 +161,7 @@ class ChromaIndex:
                 except Exception:
                     log.exception("Chroma could not answer, and is built anew")
                     await self._discard()
-        return await self._exact.nearest(query, within, limit, seq)
+        return await self._exact.nearest(query, within, limit)
 
     async def close(self) -> None:
         self._is_closing = True

@@ -77,9 +77,8 @@ class ExactIndex:
                 for entry in entries:
                     self._projects.get(entry.kind, set()).add(entry.project_id)
 
-    async def nearest(self, query: NDArray[np.float32], within: Field, limit: int, seq: int | None = None) -> list[int]:
-        if seq != self._seq:
-            await self.follow()
+    async def nearest(self, query: NDArray[np.float32], within: Field, limit: int) -> list[int]:
+        await self.follow()
         async with self._updating:
             if within.projects is None and within.kind not in self._projects:
                 self._projects[within.kind] = set(await vectors.projects(self._sql, within.kind))

@@ -24,8 +24,6 @@ from observer.store.config import Config
 from observer.store.database import Database
 from observer.store.home import Home
 
-__all__ = ["Finder", "Hit"]
-
 BY_DATE_CANDIDATES = 1000
 SPARE_ROWS = 5  # read beyond a page, to take the place of those that turn out stale
 TOLD_WITHIN = 7 * DAY  # what happened on a day is often talked about in the week after

@@ -44,8 +44,8 @@ class VectorIndex(Protocol):
     async def follow(self) -> None:
         """Takes in what has changed in the store."""
 
-    async def nearest(self, query: "Vector", within: Field, limit: int, seq: int | None = None) -> list[int]:
-        """Subjects, the nearest first, as the store has them now. `seq` is its head, if that is known."""
+    async def nearest(self, query: "Vector", within: Field, limit: int) -> list[int]:
+        """Subjects, the nearest first, as the store has them now."""
 
     async def close(self) -> None: ...
 
@@ -60,8 +60,6 @@ class Semantics:
         self._index: VectorIndex | None = None
         self._fetching: asyncio.Task[None] | None = None
         self._fetch_failure = self._load_failure = ""
-        # Of the store, when the last search began. Asking again would wait behind that search's keywords.
-        self._seq: int | None = None
 
     def encode(self, subject: Query | Observation) -> Encoding:
         """Starts at once. An observation gets the vector that it has, or would have, as a whole."""
@@ -79,7 +77,7 @@ class Semantics:
         return whole
 
     async def nearest(self, query: "Vector", within: Field, limit: int) -> list[int]:
-        return await self._opened(len(query)).nearest(query, within, limit, self._seq)
+        return await self._opened(len(query)).nearest(query, within, limit)
 
     async def similarities(self, query: "Vector | None", kind: Kind, subjects: Iterable[int]) -> dict[int, list[float]]:
         """Each embedded subject's cosines: that of its whole text, then those of its windows."""
@@ -154,7 +152,7 @@ class Semantics:
         """None if there is no model, or the store's vectors are not yet this model's."""
         if not self._usable():
             return None
-        self._seq, model = await vectors.head(self._db.read)
+        model = (await vectors.head(self._db.read)).model
         return await self._embedder() if model == self._name else None
 
     async def _embedder(self) -> Embedder | None:

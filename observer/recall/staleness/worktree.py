@@ -2,7 +2,6 @@
 
 import functools
 import os
-import stat
 import time
 from pathlib import Path
 
@@ -41,11 +40,9 @@ class Worktree:
         return real if real.is_relative_to(self.root) else None
 
     def text(self, path: str) -> str | None:
-        """None unless it is an ordinary, readable file of a reasonable size."""
         _seconds_until(self._deadline)
         if path not in self._texts:
-            real = self.resolve(path)
-            self._texts[path] = _read(real) if real else None
+            self._texts[path] = read_file(self.root, path)
         return self._texts[path]
 
     def files_with(self, word: str) -> list[str]:
@@ -107,12 +104,13 @@ def _seconds_until(deadline: float) -> float:
     return left
 
 
-def _read(path: Path) -> str | None:
+def read_file(worktree: str | Path, path: str) -> str | None:
+    """None unless it is an ordinary, readable file of a reasonable size inside the working tree."""
     try:
-        status = path.stat()
-        if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
+        file = Path(os.path.realpath(Path(worktree, path)))
+        if not (worktree and file.is_relative_to(worktree) and file.is_file()) or file.stat().st_size > MAX_FILE_BYTES:
             return None
-        data = path.read_bytes()
-    except OSError:
+        data = file.read_bytes()
+    except (OSError, ValueError):
         return None
     return data.decode(encoding_of(data), errors="replace").replace("\r\n", "\n")

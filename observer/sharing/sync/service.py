@@ -19,7 +19,6 @@ from observer.store.database import Database
 if TYPE_CHECKING:
     from observer.sharing.sync.membership import Membership
     from observer.sharing.sync.remote import Remote
-    from observer.sharing.sync.rounds import Round
 
 ROUND_SECONDS = 5
 LONGEST_REST_SECONDS = 60
@@ -94,13 +93,13 @@ class Sync:
             await remote.aclose()
 
     async def _round(self, progress: Progress) -> tuple[list[Outcome], ObserverError | None]:
-        # In a thread, since importing httpx would hold up the hooks.
-        rounds = await asyncio.to_thread(_import_rounds)
+        from observer.sharing.sync.rounds import Round
+
         outcomes: list[Outcome] = []
         failure = None
         async with self._one_round:
             try:
-                await rounds(self._db, await self._open(), progress).run(outcomes)
+                await Round(self._db, await self._open(), progress).run(outcomes)
             except ObserverError as error:
                 failure = error
             self._rest = min(2 * self._rest, LONGEST_REST_SECONDS) if failure else ROUND_SECONDS
@@ -140,9 +139,3 @@ class Sync:
 
     async def _standing(self) -> list[Problem]:
         return [p for p in await problems.standing(self._db.read) if p.key.partition(":")[0] == "hub"]
-
-
-def _import_rounds() -> "type[Round]":
-    from observer.sharing.sync.rounds import Round
-
-    return Round
