@@ -156,7 +156,8 @@ async def test_the_model_writes_the_sessions_record_and_is_shown_it_with_the_nex
 
     story = invoice_rounding(Story())
     await bench.queue(story)
-    bench.server.script(ALL | {"recap": RECAP | {"open": [*RECAP["open"], "See shop/invented.py", SECRETS[0].text]}})
+    left_open = [*RECAP["open"], "See shop/invented.py", f"Revoke {SECRETS[0].text}"]
+    bench.server.script(ALL | {"recap": RECAP | {"open": left_open}})
     await bench.drain()
     written = await record()
     assert [written[name] for name in ("title", "constraints", "done", "next_step")] == [
@@ -327,7 +328,7 @@ async def test_what_is_forgotten_during_the_call_stays_forgotten(bench):
 async def test_replies_are_redacted(bench):
     await bench.queue(invoice_rounding(Story()))
     secret = SECRETS[0]
-    bench.server.script({"lessons": [FIX | {"facts": [secret.text], "questions": [secret.text]}]})
+    bench.server.script({"lessons": [FIX | {"facts": [f"Use {secret.text}"], "questions": [f"Is it {secret.text}?"]}]})
     await bench.drain()
     assert await bench.states() == ["stored"] and secret.value not in repr(await bench.lessons())
 

@@ -36,7 +36,7 @@ def ground(claim: Claim, excerpt: Excerpt, *, edited_earlier: bool = False) -> D
     """None if the events do not bear the claim out. `edited_earlier`: rules saw its edit before this excerpt."""
     events = excerpt.events
     positions = set(claim.evidence)
-    quoted = _quoted_at(claim, events)
+    quoted = quoted_at(claim, events)
     if quoted is not None:
         positions.add(quoted)
     if claim.type is ObservationType.BUGFIX:
@@ -45,16 +45,16 @@ def ground(claim: Claim, excerpt: Excerpt, *, edited_earlier: bool = False) -> D
             return None
         positions.update(fix)
     cited = [events[position] for position in sorted(positions)]
-    known = _known_text(excerpt)
-    if not _has_a_speaker(claim, cited, quoted is not None) or _invents(f"{claim.title} {claim.why}", known):
+    known = known_text(excerpt)
+    if not _has_a_speaker(claim, cited, quoted is not None) or invents(f"{claim.title} {claim.why}", known):
         return None
     failed = [event for event in cited if _shows_a_failure(event)] if claim.type in _ABOUT_FAILURES else []
     draft = Draft(
         type=claim.type,
         title=claim.title,
         why=claim.why,
-        facts=tuple(fact for fact in claim.facts if not _invents(fact, known)),
-        tried=tuple(tried for tried in claim.tried if not _invents(f"{tried.what} {tried.outcome}", known)),
+        facts=tuple(fact for fact in claim.facts if not invents(fact, known)),
+        tried=tuple(tried for tried in claim.tried if not invents(f"{tried.what} {tried.outcome}", known)),
         cues=claim.questions,
         evidence=tuple(event.uid for event in cited),
         valid_from=max(event.at for event in cited),
@@ -81,8 +81,8 @@ def fit(draft: Draft) -> Draft:
 
 def ground_recap(recap: Recap, excerpt: Excerpt) -> Recap:
     """Without what names a path or commit that the session never did."""
-    known = _known_text(excerpt)
-    return recap.reworded(lambda text: "" if _invents(text, known) else text)
+    known = known_text(excerpt)
+    return recap.reworded(lambda text: "" if invents(text, known) else text)
 
 
 def fit_recap(recap: Recap) -> Recap:
@@ -167,7 +167,7 @@ def _has_a_speaker(claim: Claim, cited: Sequence[Event], quoted: bool) -> bool:
     return any(event.kind is Kind.MESSAGE or event.edits for event in cited)
 
 
-def _quoted_at(claim: Claim, events: Sequence[Event]) -> int | None:
+def quoted_at(claim: Claim, events: Sequence[Event]) -> int | None:
     words = _WORD.findall(claim.quote.lower())
     for position in [*claim.evidence, *range(len(events))] if words else ():
         if _is_the_users(events[position]):
@@ -186,11 +186,11 @@ def _shows_a_failure(event: Event) -> bool:
     return pasted or (event.outcome is Outcome.FAILED and event.action is Action.SHELL)
 
 
-def _known_text(excerpt: Excerpt) -> str:
+def known_text(excerpt: Excerpt) -> str:
     return "\n".join([excerpt.text, *(" ".join((event.input, *event.files)) for event in excerpt.events)]).lower()
 
 
-def _invents(text: str, known: str) -> bool:
+def invents(text: str, known: str) -> bool:
     """Whether it names a path or a commit that the session never did."""
     names = [part for path in _PATH.findall(text) for part in path.split("/")] + _COMMIT.findall(text)
     return any(name.lower() not in known for name in names)
