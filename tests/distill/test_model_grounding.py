@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from observer.distill.model.grounding import fit
 from observer.distill.model.matching import check_reply
-from observer.distill.model.reply import Malformed
+from observer.distill.model.reply import SCHEMA, Malformed, read_claims, read_recap
 from observer.distill.model.request import write_excerpt
 from observer.records.observations import MAX_TEXT, MAX_TITLE, Backing, Observation, ObservationType, Source
 from tests.support.stories import Story, invoice_rounding
@@ -140,3 +140,17 @@ def test_any_value_in_any_field_is_grounded_or_refused(name, value):
     except Malformed:
         return
     assert all(set(lesson.draft.evidence) <= {event.uid for event in story.events} for lesson in lessons)
+
+
+def test_a_reply_that_follows_the_schema_is_read_whole():
+    def filled(schema):
+        if schema["type"] == "object":
+            return {name: filled(part) for name, part in schema["properties"].items()}
+        if schema["type"] == "array":
+            return [filled(schema["items"])]
+        return schema.get("enum", [1 if schema["type"] == "integer" else "Some words"])[0]
+
+    (claim,), _ = read_claims(filled(SCHEMA), events=1)
+    recap = read_recap(filled(SCHEMA))
+    assert all(getattr(claim, name) for name in claim.__slots__)
+    assert all((recap.goal, recap.constraints, recap.done, recap.left_open, recap.next_step))

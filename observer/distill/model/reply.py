@@ -13,7 +13,7 @@ MAX_OBSERVATIONS = 12
 _TEXT = {"type": "string"}
 # Evidence comes first, so that the model has chosen its events before it words the claim.
 SCHEMA = object_of(
-    observations=list_of(
+    lessons=list_of(
         object_of(
             evidence=list_of({"type": "integer"}),
             type={"type": "string", "enum": [kind.value for kind in ObservationType]},
