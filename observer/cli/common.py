@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from observer.records.problems import UsageError
+from observer.store.home import Home
 
 if TYPE_CHECKING:
     from observer.memory.facade import Memory
@@ -34,11 +35,10 @@ def with_memory(work: Callable[["Memory"], Awaitable[T]]) -> T:
     import asyncio
 
     from observer.memory.facade import Memory
-    from observer.store import loss
 
     async def run() -> T:
         async with Memory() as memory:
-            for problem in loss.problems(memory.home):  # or an empty answer would pass for the truth
+            for problem in memory.losses():  # or an empty answer would pass for the truth
                 say(f"observer: {problem}")
             return await work(memory)
 
@@ -48,7 +48,6 @@ def with_memory(work: Callable[["Memory"], Awaitable[T]]) -> T:
 def ask_daemon(path: str, project: str | None, all_projects: bool, **parameters: Any) -> Any:
     """A running daemon's answer, which comes sooner than the embedding model would load here. None without one."""
     from observer.memory import client
-    from observer.store.home import Home
 
     home = Home.locate()
     if not client.is_running(home) or len(parameters.get("q", "")) > _LONGEST_URL_QUERY:

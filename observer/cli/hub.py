@@ -21,7 +21,7 @@ from observer.cli.common import (
     with_memory,
 )
 from observer.cli.printing import local_time, print_field
-from observer.cli.sync import place_at, print_round, with_environment
+from observer.cli.sync import print_round, with_environment
 from observer.records.codec import Json
 from observer.records.problems import UsageError
 from observer.records.times import to_iso
@@ -91,7 +91,7 @@ def join(
     wanted = _wanted(url) if url or connection.load(Home.locate()) is None else None
 
     async def propose(memory: "Memory") -> "Proposal":
-        membership, place = memory.sync.membership, await place_at(memory, project)
+        membership, place = memory.sync.membership, await memory.projects.place(project)
         await membership.check(place)
         return await membership.propose(place, await membership.access(wanted), name)
 
@@ -118,7 +118,7 @@ def leave(project: ProjectOption = None, as_json: JsonOption = False) -> None:
     """Stop syncing this project. What was pulled stays here, and what was pushed stays on the hub."""
 
     async def work(memory: "Memory") -> str:
-        return await memory.sync.membership.leave(await place_at(memory, project))
+        return await memory.sync.membership.leave(await memory.projects.place(project))
 
     name = with_memory(work)
     if as_json:
@@ -166,7 +166,7 @@ def audit(
     async def ask(memory: "Memory") -> "tuple[AuditLine, ...]":
         membership = memory.sync.membership
         async with membership.remote() as remote:
-            return await remote.audit(name or await membership.name_of(await place_at(memory, None)), limit)
+            return await remote.audit(name or await membership.name_of(await memory.projects.place(None)), limit)
 
     lines = hub_operator.read_audit(database_url, limit, name) if database_url else with_memory(ask)
     if as_json:
@@ -188,7 +188,7 @@ def expel(
     """As a project's admin, take it from all of a person's tokens."""
 
     async def joined_name(memory: "Memory") -> str:
-        return await memory.sync.membership.name_of(await place_at(memory, None))
+        return await memory.sync.membership.name_of(await memory.projects.place(None))
 
     async def ask(memory: "Memory") -> int:
         async with memory.sync.membership.remote() as remote:

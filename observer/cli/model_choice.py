@@ -16,9 +16,7 @@ from observer.distill.llm.agents import COMMANDS
 from observer.memory.facade import Memory
 from observer.records.codec import Json
 from observer.records.problems import UsageError
-from observer.records.sessions import ModelState
 from observer.records.wording import counted
-from observer.store import episodes, meta
 from observer.store.config import PROVIDERS, load_config
 from observer.store.home import Home
 
@@ -85,23 +83,13 @@ def offer_history(report: Report, history: Json | None, days: int, *, may_ask: b
         use = f"{counted(estimate['calls'], 'call')}, {counted(estimate['input_tokens'], 'input token')}"
         use += f", {estimated_cost(estimate['cost_usd'])}" if estimate["cost_usd"] else ""
         if may_ask and typer.confirm(f"Have the model read the last {days} days too ({use})?", default=True, err=True):
-            with_memory(lambda memory: _queue(memory, history["unasked"]))
+            with_memory(lambda memory: memory.worker.queue(history["unasked"]))
             report.notes.append("The model reads that history in the background, within the daily caps.")
         else:
             report.notes.append(f"{later} ({use}).")
 
 
 async def _leave_notice(memory: Memory, offer: detect.Offer | None) -> None:
-    """For the start of one session. An empty notice is one that was given, or is not called for."""
-    async with memory.db.write() as tx:
-        if offer is None:
-            await meta.put(tx, meta.MODEL_NOTICE, "")
-        elif await meta.get(tx, meta.MODEL_NOTICE) is None:
-            missing = "observer: rules write your lessons, and miss much that a model would catch."
-            command = f"`observer install --provider {offer.provider}` turns on {offer.label}."
-            await meta.put(tx, meta.MODEL_NOTICE, f"{missing} {command} This is said only once.")
-
-
-async def _queue(memory: Memory, episode_ids: list[int]) -> None:
-    async with memory.db.write() as tx:
-        await episodes.set_state(tx, episode_ids, ModelState.QUEUED)
+    missing = "observer: rules write your lessons, and miss much that a model would catch."
+    command = offer and f"`observer install --provider {offer.provider}` turns on {offer.label}."
+    await memory.leave_notice(f"{missing} {command} This is said only once." if offer else "")

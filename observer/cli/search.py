@@ -59,7 +59,7 @@ def search(
     async def rows(memory: "Memory") -> list[Json]:
         from observer.memory.facade import hits_to_json
 
-        scope = await memory.scope(project, all_projects=all_projects)
+        scope = await memory.enter(project, all_projects=all_projects)
         return hits_to_json(await memory.search(words, project=scope, limit=limit, **criteria))
 
     found = ask_daemon("/api/search", project, all_projects, q=words, limit=limit, **criteria)
@@ -87,7 +87,7 @@ def timeline(
     as_json: JsonOption = False,
 ) -> None:
     async def around(memory: "Memory") -> list[Json]:
-        scope = await memory.scope(project, all_projects=all_projects)
+        scope = await memory.enter(project, all_projects=all_projects)
         try:
             found = await memory.timeline(" ".join(anchor), project=scope, before=before, after=after)
         except NotFoundError as error:  # no match is no failure
@@ -119,7 +119,7 @@ def show_records(
     wanted = [to_id(typed) for typed in " ".join(ids).replace(",", " ").split() or ids]
 
     async def records(memory: "Memory") -> list[Json]:
-        scope = await memory.scope(project, all_projects=all_projects)
+        scope = await memory.enter(project, all_projects=all_projects)
         return [await memory.record(o, evidence=evidence) for o in await memory.observations(wanted, project=scope)]
 
     found = with_memory(records)
@@ -152,7 +152,7 @@ def sessions(
     criteria: dict[str, Any] = {"agent": agent, "since": since, "until": until}
 
     async def records(memory: "Memory") -> list[Json]:
-        scope = await memory.scope(project, all_projects=all_projects)
+        scope = await memory.enter(project, all_projects=all_projects)
         return [session.to_json() for session in await memory.sessions(words, project=scope, limit=limit, **criteria)]
 
     found = ask_daemon("/api/sessions", project, all_projects, q=words, limit=limit, **criteria)
@@ -171,7 +171,7 @@ def sessions(
 def _say_nothing_found(project: str | None, all_projects: bool, criteria: dict[str, Any]) -> None:
     async def covered(memory: "Memory") -> Json:
         return {
-            "text": await memory.coverage(project=await memory.scope(project, all_projects=all_projects), **criteria)
+            "text": await memory.coverage(project=await memory.enter(project, all_projects=all_projects), **criteria)
         }
 
     answer = ask_daemon("/api/coverage", project, all_projects, **criteria) or with_memory(covered)

@@ -14,7 +14,6 @@ from observer.sharing.sync import connection
 from observer.sharing.sync.connection import Connection
 
 if TYPE_CHECKING:
-    from observer.capture.scope import Place
     from observer.memory.facade import Memory
 
 
@@ -49,7 +48,7 @@ def join_from_environment() -> str:
         raise UsageError(f"A hub needs both {connection.URL_VARIABLE} and {connection.TOKEN_VARIABLE}. Set the other.")
 
     async def join(memory: "Memory") -> str:
-        membership, place = memory.sync.membership, await place_at(memory, None)
+        membership, place = memory.sync.membership, await memory.projects.place(None)
         await membership.check(place)
         before = connection.load(memory.home) or Connection(url=url, sandbox=True)
         wanted = with_environment(replace(before, token=token), url)
@@ -73,12 +72,6 @@ def with_environment(before: Connection, url: str) -> Connection:
         plain_http=(is_same and before.plain_http) or os.environ.get(connection.PLAIN_HTTP_VARIABLE) == "1",
         ca_file=os.path.abspath(ca_file) if ca_file else before.ca_file if is_same else "",
     )
-
-
-async def place_at(memory: "Memory", folder: str | None) -> "Place":
-    from observer.capture.scoping import place_of
-
-    return await place_of(memory.db.read, os.path.expanduser(folder or "."))
 
 
 def _raise_errors(report: Json) -> None:

@@ -122,7 +122,7 @@ def export(
     markdown = form != "jsonl" if form else file is not None and file.suffix.lower() == ".md"
 
     async def write(memory: Memory) -> Exported:
-        scope = await memory.scope(project, all_projects=all_projects)
+        scope = await memory.enter(project, all_projects=all_projects)
         if scope.project_id is None and not all_projects:
             raise NotFoundError("Nothing is remembered of this folder. Use --project DIR or --all-projects.")
         if file and file.resolve().parent == memory.home.path.resolve() and file.exists():

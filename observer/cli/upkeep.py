@@ -44,11 +44,11 @@ def why(
         raise UsageError("Give either FILE[:LINE] or --branch.")
 
     async def of_branch(memory: "Memory") -> Json:
-        return (await memory.upkeep.why_branch(await memory.scope(project))).to_json()
+        return (await memory.upkeep.why_branch(await memory.enter(project))).to_json()
 
     async def of_place(memory: "Memory") -> list[Json]:
         path, line, _ = split_place(place or "")
-        observations = await memory.upkeep.why(await memory.scope(project), from_here(path, project), line)
+        observations = await memory.upkeep.why(await memory.enter(project), from_here(path, project), line)
         return [observation.to_json() for observation in observations]
 
     if as_json:
@@ -78,7 +78,7 @@ def review(
     answers = [(_item_id(item), True) for item in accept or []] + [(_item_id(item), False) for item in reject or []]
 
     async def work(memory: "Memory") -> list[Json]:
-        scope = await memory.scope(project, all_projects=all_projects)
+        scope = await memory.enter(project, all_projects=all_projects)
         if not answers:
             return [item.to_json() for item in await memory.upkeep.inbox(scope)]
         done = []
@@ -145,7 +145,7 @@ def digest(
     """Show what was learned, week by week."""
 
     async def work(memory: "Memory") -> list[Json]:
-        scope = await memory.scope(project, all_projects=all_projects)
+        scope = await memory.enter(project, all_projects=all_projects)
         return [week.to_json() for week in await memory.upkeep.digests(scope, bounded("number of weeks", weeks, 1))]
 
     found = with_memory(work)
@@ -215,14 +215,12 @@ def restore(
 
 
 async def _redo(memory: "Memory", yes: bool) -> None:
-    from observer.distill.model_stage import ModelStage
-
     if memory.config.model.provider == "none":
         raise ObserverError("No model is chosen. Run `observer install --provider ...` first.")
     if not (episodes := await memory.upkeep.unasked(EVERYWHERE)):
         say("The model has nothing to redo.")
         return
-    estimate = await ModelStage(memory.db, memory.gate, memory.home, memory.config).estimate(episodes)
+    estimate = await memory.worker.model.estimate(episodes)
     cost = f"{counted(estimate.calls, 'call')}, {estimated_cost(estimate.cost_usd)}"
     if confirm(f"Send {counted(estimate.episodes, 'past episode')} to the model ({cost})?", yes):
         for problem in (await memory.ask_model(episodes))["problems"]:

@@ -61,10 +61,8 @@ def open_browser(url: str) -> bool:
 
 
 async def _known_path(memory: "Memory", project: str | None) -> str | None:
-    from observer.store import projects
-
-    scope = await memory.scope(project)
-    found = await projects.get(memory.db.read, scope.project_id) if scope.project_id else None
+    scope = await memory.enter(project)
+    found = next((known for known in await memory.browse.projects() if known.id == scope.project_id), None)
     if project and not found:
         raise NotFoundError(f"Nothing is remembered of {project}. `observer projects` lists what is known.")
     return found.path if found else None

@@ -99,11 +99,9 @@ class Api:
 
     async def report(self) -> Json:
         await self._loops.apply_settings()
-        memory, faults = self._memory, self._loops.problems
+        faults = self._loops.problems
         try:
-            report = await health.report(
-                memory.db, memory.config, memory.finder, memory.gate, backlog=self._loops.backlog, faults=faults
-            )
+            report = await self._memory.worker.report(self._loops.backlog, faults)
         except StoreError as error:
             report = health.stopped([*faults, Problem("store", str(error), "")])
         return report | self._whereabouts
@@ -133,7 +131,7 @@ class Api:
         def progress(*state: Any) -> None:
             latest[:] = state
 
-        task = asyncio.create_task(self._memory.run_job(job, progress, **arguments))
+        task = asyncio.create_task(self._memory.worker.run(job, arguments, progress, self._loops))
         try:
             while not (await asyncio.wait([task], timeout=PROGRESS_SECONDS))[0]:
                 yield json.dumps({"progress": latest}) + "\n"

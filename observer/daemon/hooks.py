@@ -20,7 +20,7 @@ from observer.recall.injection.context import HasLeft
 from observer.records.hooks import HookEvent, Moment
 from observer.records.problems import ObserverError
 from observer.records.times import DAY
-from observer.store import episodes, loss, meta, projects
+from observer.store import episodes, projects
 
 # An agent may write its last words to the transcript just after telling its hook that the turn is over.
 LAST_WORDS_SECONDS = 1.5
@@ -116,21 +116,15 @@ class Hooks:
         return [replace(hook, moment=Moment.SESSION_START, context_lost=True, prompt="", call=None)]
 
     async def _recall_at(self, hook: HookEvent, has_left: HasLeft | None) -> tuple[str, str]:
-        self._memory.recall.would_prompt = self._would_prompt  # changed settings bring a new `recall`
         context = await self._memory.answer_hook(hook, has_left)
         is_known = bool(context.given and context.given.scope.project_id)
         notices = await self._standing_notices(hook, is_known) if hook.moment is Moment.SESSION_START else []
         return context.text, "\n".join(filter(None, [context.notice, *notices]))
 
-    def _would_prompt(self, agent: str, worktree: str) -> bool:
-        from observer.agents.settings import permission
-
-        return permission.is_withdrawn(self._memory.home, agent, worktree)
-
     async def _standing_notices(self, hook: HookEvent, is_known_project: bool) -> list[str]:
         sql = self._memory.db.read
-        notices = [f"observer: {problem}" for problem in [*loss.problems(self._memory.home), *self._loops.problems][:1]]
-        if await meta.paused_since(sql) is not None:
+        notices = [f"observer: {problem}" for problem in [*self._memory.losses(), *self._loops.problems][:1]]
+        if await self._memory.is_paused():
             notices.append("observer: capture is paused. `observer resume` continues it.")
         if is_known_project:
             return notices

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from observer.agents import Agent
 from observer.capture.intake import Arrival, take_in
-from observer.daemon import heap
+from observer.daemon import heap, schedule
 from observer.daemon.held import Held
 from observer.daemon.watcher import Watcher
 from observer.distill import rules_stage
@@ -103,6 +103,11 @@ class Loops:
             pass
         self.wake("capture")
 
+    async def go_first(self) -> None:
+        """Waits until what the agents wrote is read."""
+        with contextlib.suppress(TimeoutError):  # agents that never rest must not stop a backfill altogether
+            await asyncio.wait_for(self._no_live_work.wait(), TICK_SECONDS)
+
     async def set_paused(self, paused: bool) -> None:
         await self.read_everything()  # so that it falls on the right side of this moment
         await self.memory.set_paused(paused)
@@ -150,8 +155,6 @@ class Loops:
     def _start_spending(self) -> None:
         """Starts the stages that hold on to the settings."""
         worker = self.memory.worker
-        worker.after_live_work = self._after_live_work
-        worker.read_everything = self.read_everything
 
         async def ask_model() -> bool:
             if asked := await worker.model_step():
@@ -174,8 +177,6 @@ class Loops:
             return False
 
         async def consolidate() -> bool:
-            from observer.daemon import schedule
-
             await schedule.run(self.memory, lambda: self.last_activity)
             return False
 
@@ -217,10 +218,6 @@ class Loops:
     async def _until_a_turn_closes(self) -> float:
         closing = await episodes.next_closing(self.memory.db.read)
         return IDLE_SECONDS if closing is None else min(closing - time.time(), IDLE_SECONDS)
-
-    async def _after_live_work(self) -> None:
-        with contextlib.suppress(TimeoutError):  # agents that never rest must not stop a backfill altogether
-            await asyncio.wait_for(self._no_live_work.wait(), TICK_SECONDS)
 
     def _spawn(
         self, name: str, step: Callable[[], Awaitable[bool]], rest: Callable[[], Awaitable[float]]

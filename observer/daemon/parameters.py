@@ -52,7 +52,7 @@ async def scope_of(request: Request, memory: Memory) -> Scope:
         raise UsageError("Name the project with `project=/full/path`, or pass `all_projects=true`.")
     if not os.path.isabs(folder) and locate(folder).project.startswith("/"):
         raise UsageError(f"The project {folder!r} is not a full path. Give the folder's path from the root.")
-    return await memory.scope(folder, all_projects=all_projects)
+    return await memory.enter(folder, all_projects=all_projects)
 
 
 def criteria_of(request: Request) -> Criteria:

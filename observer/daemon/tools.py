@@ -142,12 +142,12 @@ class Tools:
         return render.quote(remark + await tools[name](scope, arguments))
 
     async def _scope(self, named: str) -> tuple[Scope, str]:
-        own = await self.memory.scope(self.folder) if self.folder else Scope()
+        own = await self.memory.enter(self.folder) if self.folder else Scope()
         if not named or named == os.path.basename(own.worktree):  # claude-mem knows projects by folder name
             return own, ""
         if self.memory.config.recall.cross_project and named == "*":
             return replace(own, all_projects=True), ""
-        other = await self.memory.scope(named) if os.path.isabs(named) else None
+        other = await self.memory.enter(named) if os.path.isabs(named) else None
         if other and (self.memory.config.recall.cross_project or other.worktree == own.worktree):
             return other, ""
         return own, "`project` was ignored: this covers the current project only.\n"

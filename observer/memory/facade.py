@@ -5,36 +5,57 @@
             print(hit.observation.title)
 
 Any process may read, or write in a short transaction. Longer work runs where the lock is: see `run_job`.
+A command that only searches must start quickly, so `recall`, `corrections`, `sharing` and `worker` load on first use.
 """
 
 import asyncio
+import contextlib
 import os
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack
 
+from observer.capture import keeping
 from observer.capture.keeping import Keeping
-from observer.capture.scoping import ensure_project, find_project, place_in_session, place_of
+from observer.capture.scope import Place
+from observer.capture.scoping import ensure_project, find_project, place_in_session
 from observer.memory import client, pausing
+from observer.memory.browse import Browse
 from observer.memory.criteria import Criteria, When, bounded, is_id, to_filters, to_id, to_time
-from observer.memory.parts import Parts, patient_check
+from observer.memory.projects import Projects
 from observer.recall.search.coverage import coverage
+from observer.recall.search.finder import Finder
 from observer.recall.search.hits import Hit, Order, mark_stale
 from observer.recall.search.timeline import timeline
+from observer.recall.staleness import citations
+from observer.recall.staleness.verdicts import Verdicts
 from observer.records.codec import Json
 from observer.records.events import Event
 from observer.records.filters import Scope
 from observer.records.hooks import HookEvent, Moment
 from observer.records.observations import Attempt, Observation, ObservationType, Revision, Source
-from observer.records.problems import NotFoundError, ObserverError
+from observer.records.problems import NotFoundError, ObserverError, Problem
 from observer.records.progress import Progress
 from observer.records.sessions import Session
-from observer.store import events, meta, observations
+from observer.store import events, loss, meta, observations, shared_files, trust
+from observer.store.config import Config, load_config
+from observer.store.database import Database
+from observer.store.home import Home
 from observer.store.lock import Lock
+from observer.store.sql import StoreError
 
-if TYPE_CHECKING:  # the rest is imported by whoever first needs it, which keeps a search quick to start
-    from observer.recall.injection.context import Context, HasLeft
+if TYPE_CHECKING:
+    from observer.distill.llm.gate import Gate
+    from observer.memory.jobs import Worker
+    from observer.recall.injection.context import Context, HasLeft, Recall
+    from observer.sharing.service import Sharing
+    from observer.sharing.sync.service import Sync
+    from observer.upkeep.corrections import Corrections
+    from observer.upkeep.service import Upkeep
 
 HOOK_PICK_UP_SECONDS = 0.4
+
+patient_check = partial(citations.check, seconds=3)
 
 # A folder of the project (None for the current one), or a Scope such as `observer.records.filters.EVERYWHERE`.
 Where = Scope | str | os.PathLike[str] | None
@@ -53,7 +74,92 @@ class Timeline(NamedTuple):
         return [observation.to_json() | {"anchor": observation.id == centre} for observation in self.observations]
 
 
-class Memory(Parts):
+class Memory:
+    def __init__(self, home: Home | str | os.PathLike[str] | None = None, *, lock: Lock | None = None) -> None:
+        """`home` is the data folder; by default the usual one. `lock` is for the daemon, which holds it."""
+        self.home = home if isinstance(home, Home) else Home.at(home) if home else Home.locate()
+        self._lock = lock
+        self._check = Verdicts(citations.check) if lock else patient_check  # only the daemon has hooks waiting
+        self._pick_ups: set[asyncio.Task[None]] = set()
+        self._picking_up = asyncio.Lock()
+
+    async def __aenter__(self) -> Self:
+        config = load_config(self.home)
+        async with contextlib.AsyncExitStack() as opened:
+            self.db = await opened.enter_async_context(Database(self.home, self._lock))
+            self.projects, self.browse = Projects(self.db), Browse(self.db.read)
+            self._configure(config)
+            opened.push_async_callback(lambda: _close(self._worker, self._recall, self.finder))
+            await self._catch_up()
+            self._opened = opened.pop_all()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.gather(*self._pick_ups, return_exceptions=True)
+        await self._opened.aclose()
+
+    async def reconfigure(self, config: Config) -> None:
+        earlier = self._worker, self._recall, self.finder
+        self._configure(config)
+        await _close(*earlier)
+        with contextlib.suppress(StoreError):
+            await keeping.catch_up(self.db, config)
+
+    def _configure(self, config: Config) -> None:
+        self.config, is_owner = config, self._lock is not None
+        self.finder = Finder(self.db, config, self.home, owner=is_owner, check=patient_check, quick_check=self._check)
+        self._recall: Recall | None = None
+        self._worker: Worker | None = None
+
+    async def _catch_up(self) -> None:
+        """With what changed while no daemon was there to see it."""
+        if self._lock:  # a database that was replaced must learn what has been kept out and forgotten
+            await keeping.catch_up(self.db, self.config)
+            await self.corrections.forget_again()
+            return
+        with contextlib.suppress(StoreError):  # what is stored can still be read
+            await keeping.catch_up(self.db, self.config)
+            if await trust.is_given(self.db.read) and not client.is_running(self.home):
+                await self.sharing.pick_up_all()
+
+    @property
+    def recall(self) -> "Recall":
+        from observer.recall.injection.context import Recall
+
+        self._recall = self._recall or Recall(self.db, self.finder, self.config, check=self._check)
+        return self._recall
+
+    @property
+    def corrections(self) -> "Corrections":
+        from observer.upkeep.corrections import Corrections
+
+        return Corrections(self.db, self.config)
+
+    @property
+    def sharing(self) -> "Sharing":
+        from observer.sharing.service import Sharing
+
+        return Sharing(self.db, self.config, self._picking_up)
+
+    @property
+    def worker(self) -> "Worker":
+        from observer.memory.jobs import Worker
+
+        self._worker = self._worker or Worker(self.db, self.config, self.finder)
+        return self._worker
+
+    @property
+    def upkeep(self) -> "Upkeep":
+        return self.worker.upkeep
+
+    @property
+    def gate(self) -> "Gate":
+        return self.worker.gate
+
+    @property
+    def sync(self) -> "Sync":
+        return self.worker.sync
+
     # Reading
 
     async def scope(self, project: Where = None, *, all_projects: bool = False, create: bool = False) -> Scope:
@@ -62,8 +168,8 @@ class Memory(Parts):
             if not (create and project.project_id is None and project.worktree):
                 return project
             project = project.worktree
-        place = await place_of(self.db.read, os.path.expanduser(project) if project else _current_folder())
-        found = await self._project_at(place)
+        place = await self.projects.place(project)
+        found = await find_project(self.db.read, place)
         if found is None and create:
             async with self.db.write() as tx:
                 found = await ensure_project(tx, place)
@@ -135,7 +241,7 @@ class Memory(Parts):
 
     async def context(self, prompt: str | None = None, *, project: Where = None, last: bool = False) -> "Context":
         """What an agent would be given at session start or for that prompt, or was last given."""
-        scope = await self.scope(project)
+        scope = await self.enter(project)
         if last:
             return await self.recall.last(scope)
         return await (self.recall.briefing(scope) if prompt is None else self.recall.for_prompt(scope, prompt))
@@ -146,27 +252,40 @@ class Memory(Parts):
         from observer.recall.injection.context import Context
 
         place = await place_in_session(self.db.read, hook.agent, hook.session, hook.cwd)
-        keeping = await Keeping.load(self.db.read, self.config)
-        touches_excluded = hook.call and keeping.excludes_event(hook.call)
-        if not place.project or touches_excluded or keeping.excludes(hook.cwd, place.project):
+        rules = await Keeping.load(self.db.read, self.config)
+        if (
+            not place.project
+            or (hook.call and rules.excludes_event(hook.call))
+            or rules.excludes(hook.cwd, place.project)
+        ):
             return Context()
         if hook.moment in (Moment.SESSION_START, Moment.PROMPT):
-            project = await self._project_at(place, patience=HOOK_PICK_UP_SECONDS)
-        else:
-            project = await find_project(self.db.read, place)
+            await self._pick_up(place, HOOK_PICK_UP_SECONDS)
+        project = await find_project(self.db.read, place)
         scope = Scope(project_id=project.id if project else None, worktree=place.worktree)
         return await self.recall.answer(tidied(hook, place), scope, has_left)
 
     async def status(self) -> Json:
         """The daemon's own report if one is running."""
-        from observer.memory import health
-
         if self._lock is None and client.is_running(self.home):
             report: Json = await asyncio.to_thread(client.request, self.home, "GET", "/api/status")
             return report
-        return await health.report(self.db, self.config, self.finder, self.gate)
+        return await self.worker.report()
+
+    async def is_paused(self) -> bool:
+        return await meta.paused_since(self.db.read) is not None
+
+    def losses(self) -> list[Problem]:
+        """Why an empty answer may not be the truth."""
+        return loss.problems(self.home)
 
     # Writing
+
+    async def enter(self, project: Where = None, *, all_projects: bool = False) -> Scope:
+        """Like `scope`, after picking up the observations that teammates shared through the folder's repository."""
+        if not isinstance(project, Scope):
+            await self._pick_up(await self.projects.place(project))
+        return await self.scope(project, all_projects=all_projects)
 
     async def remember(
         self,
@@ -186,17 +305,11 @@ class Memory(Parts):
         """Keeps a note. An agent's note of a fix answers the request for one, if one is open."""
         if source is Source.AGENT:
             await self._require_capture(await self.scope(project), files)
-        scope = await self.scope(project, create=not everywhere)
-        kind = ObservationType.parse(type) if type else None
-        nudge = None
-        if source is Source.AGENT and kind in (None, ObservationType.BUGFIX) and not (supersedes or revises):
-            async with self.db.write() as tx:
-                nudge = await self.recall.claim_nudge(tx, scope)
         return await self.corrections.remember(
-            scope,
+            await self.scope(project, create=not everywhere),
             text,
             source=source,
-            type=kind,
+            type=ObservationType.parse(type) if type else None,
             why=why,
             tried=tuple(tried),
             files=tuple(files),
@@ -204,7 +317,6 @@ class Memory(Parts):
             supersedes=supersedes,
             revises=revises,
             agent=agent,
-            nudge=nudge,
         )
 
     async def invalidate(
@@ -219,6 +331,12 @@ class Memory(Parts):
         else:
             await pausing.record(self.db, paused)
 
+    async def leave_notice(self, notice: str) -> None:
+        """A line about the model, for the start of one session. Only the first is kept; "" withdraws it for good."""
+        async with self.db.write() as tx:
+            if not notice or await meta.get(tx, meta.MODEL_NOTICE) is None:
+                await meta.put(tx, meta.MODEL_NOTICE, notice)
+
     # Work for the holder of the lock
 
     async def ingest(
@@ -230,7 +348,7 @@ class Memory(Parts):
         progress: Progress | None = None,
     ) -> Json:
         """Reads transcripts with the rules, and returns once they are searchable. Only `ask_model` spends."""
-        place = await place_of(self.db.read, os.path.expanduser(project)) if project else None
+        place = await self.projects.place(project) if project else None
         return await self.run_job(
             "ingest",
             progress,
@@ -269,16 +387,32 @@ class Memory(Parts):
         finally:
             lock.release()
 
+    async def _pick_up(self, place: Place, patience: float | None = None) -> None:
+        """What takes longer than the caller's patience goes on in the background."""
+        if not place.is_repository:
+            return
+        if not os.path.isdir(f"{place.worktree}/.observer"):
+            project = await find_project(self.db.read, place)
+            if not (project and await shared_files.seen(self.db.read, project.id, place.worktree)):
+                return
+
+        async def pick_up() -> None:
+            with contextlib.suppress(StoreError):  # what is already stored can still be read
+                await self.sharing.pick_up_at(place)
+
+        self._pick_ups.add(task := asyncio.create_task(pick_up()))
+        task.add_done_callback(self._pick_ups.discard)
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.shield(task), patience)
+
     async def _require_capture(self, scope: Scope, files: Sequence[str]) -> None:
-        is_paused = await meta.paused_since(self.db.read) is not None
+        is_paused = await self.is_paused()
         paths = (os.path.join(scope.worktree, os.path.expanduser(file)) for file in files)
         if is_paused or (await Keeping.load(self.db.read, self.config)).excludes(scope.worktree, *paths):
             cause = "paused observer" if is_paused else "excluded this project from observer"
             raise ObserverError(f"Not kept: the user has {cause}. Go on without it.")
 
 
-def _current_folder() -> str:
-    try:
-        return os.getcwd()
-    except FileNotFoundError:
-        raise ObserverError("The current folder no longer exists. Change to another, or name the project.") from None
+async def _close(*parts: "Worker | Recall | Finder | None") -> None:
+    for part in filter(None, parts):
+        await part.close()

@@ -3,19 +3,20 @@
 import asyncio
 import inspect
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Protocol
 
 from observer.capture.scoping import NOWHERE, place_of
 from observer.capture.tail import find_transcripts
 from observer.distill import rules_stage
 from observer.distill.llm.gate import Gate
 from observer.distill.model_stage import ModelStage, replay_parked
+from observer.memory import health
 from observer.memory.ingest import ingest
 from observer.recall.search.finder import Finder
 from observer.records.codec import Json
-from observer.records.problems import ObserverError, UsageError
+from observer.records.problems import ObserverError, Problem, UsageError
 from observer.records.progress import Progress
 from observer.records.sessions import ModelState
 from observer.sharing.sync.service import Sync
@@ -25,27 +26,38 @@ from observer.store.database import Database
 from observer.upkeep.service import Upkeep
 
 INDEX_BATCH = 32
+JOBS = ("index", "ingest", "ask-model", "replay", "sync", "consolidate")
 
 
-async def _no_live_work() -> None:
-    return
+class LiveWork(Protocol):
+    """The daemon's capture, which a job takes turns with."""
+
+    async def go_first(self) -> None: ...
+    async def read_everything(self) -> None: ...
 
 
-@dataclass
 class Worker:
-    db: Database
-    config: Config
-    finder: Finder
-    gate: Gate
-    upkeep: Upkeep
-    hub: Sync
-    after_live_work: Callable[[], Awaitable[None]] = _no_live_work
-    read_everything: Callable[[], Awaitable[None]] = _no_live_work
-    _indexing: asyncio.Lock = field(default_factory=asyncio.Lock)
-    _asking: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Any process may ask it questions. Its steps and `run` are for the holder of the lock."""
 
-    def __post_init__(self) -> None:
-        self.model = ModelStage(self.db, self.gate, self.db.home, self.config)
+    def __init__(self, db: Database, config: Config, finder: Finder) -> None:
+        self.db, self.config, self.finder = db, config, finder
+        self.gate = Gate(db, db.home, config)
+        self.model = ModelStage(db, self.gate, db.home, config)
+        self.upkeep = Upkeep(db, finder, self.gate, config)
+        self.sync = Sync(db)
+        self._indexing, self._asking = asyncio.Lock(), asyncio.Lock()
+
+    async def close(self) -> None:
+        await self.sync.close()
+        await self.gate.close()
+
+    async def report(self, backlog: int = 0, faults: Iterable[Problem] = ()) -> Json:
+        return await health.report(self.db, self.config, self.finder, self.gate, backlog=backlog, faults=faults)
+
+    async def queue(self, episode_ids: Sequence[int]) -> None:
+        """Consents to sending these episodes to the model, whenever its stage next runs."""
+        async with self.db.write() as tx:
+            await episodes.set_state(tx, episode_ids, ModelState.QUEUED)
 
     async def index_step(self) -> bool:
         """Embeds what is new, then compares it with its neighbours. False if there was nothing to do."""
@@ -60,17 +72,38 @@ class Worker:
                 await self.gate.rest()
             return False
 
-    async def index(self, progress: Progress) -> Json:
+    async def run(self, job: str, arguments: Json, progress: Progress, live: LiveWork | None = None) -> Json:
+        if job not in JOBS:
+            raise ObserverError(f"The running daemon does not know the job {job!r}. Run `observer upgrade`.")
+        work: Callable[..., Awaitable[Json]] = getattr(Jobs(self, progress, live), job.replace("-", "_"))
+        try:
+            inspect.signature(work).bind(**arguments)
+        except TypeError as error:
+            raise UsageError(f"The job {job!r} cannot run: {error}.") from None
+        return await work(**arguments)
+
+
+class Jobs:
+    """Long work that somebody waits for."""
+
+    def __init__(self, worker: Worker, report: Progress, live: LiveWork | None) -> None:
+        self.worker, self.db, self.config = worker, worker.db, worker.config
+        self._report, self.live = report, live
+
+    def progress(self, doing: str, done: int, total: int) -> None:
+        if load_config(self.db.home) != self.config:
+            raise SettingsChangedError("The settings changed meanwhile. Run the command again; nothing is doubled.")
+        self._report(doing, done, total)
+
+    async def index(self) -> Json:
         """Makes everything that is stored searchable."""
-        total = await self.finder.pending()
-        while await self.index_step():
-            progress("Indexing", max(total - await self.finder.pending(), 0), total)
-            await self.after_live_work()
+        total = await self.worker.finder.pending()
+        while await self.worker.index_step():
+            self.progress("Indexing", max(total - await self.worker.finder.pending(), 0), total)
+            await self._after_live_work()
         return {}
 
-    async def ingest(
-        self, progress: Progress, paths: Sequence[str], project: str | None = None, since: float = 0
-    ) -> Json:
+    async def ingest(self, paths: Sequence[str], project: str | None = None, since: float = 0) -> Json:
         """Reads files and folders with the rules alone, and says what the model's share would cost."""
         files: list[Path] = []
         empty: list[str] = []
@@ -81,14 +114,14 @@ class Worker:
                 empty.append(f"{path}: holds no transcripts. Give an agent's transcript, or a folder that has some.")
 
         async def between_batches(done: int) -> None:
-            await self.after_live_work()
-            progress("Reading", done, len(files))
+            await self._after_live_work()
+            self.progress("Reading", done, len(files))
 
         into = await place_of(self.db.read, project) if project else None
         before = await episodes.observations_made(self.db.read)
         result = await ingest(self.db, self.config, files, into=into, since=since, between_batches=between_batches)
         added = await episodes.observations_made(self.db.read) - before
-        await self.index(progress)
+        await self.index()
         read = await sessions.get(self.db.read, result.session_rows)
         unasked = (
             await episodes.unasked(self.db.read, result.session_rows) if self.config.model.provider != "none" else []
@@ -104,69 +137,52 @@ class Worker:
             "skipped": result.skipped,
             "failed": empty + result.failed,
             "unasked": unasked,
-            "estimate": (await self.model.estimate(unasked)).to_json() if unasked else None,
+            "estimate": (await self.worker.model.estimate(unasked)).to_json() if unasked else None,
         }
 
-    async def ask_model(self, progress: Progress, episode_ids: Sequence[int]) -> Json:
+    async def ask_model(self, episode_ids: Sequence[int]) -> Json:
         """Sends history to the model, as far as the budget and the provider allow. The rest stays queued."""
         if self.config.model.provider == "none":
             raise ObserverError("No model is chosen. Run `observer install --provider ...` first.")
-        async with self.db.write() as tx:
-            await episodes.set_state(tx, episode_ids, ModelState.QUEUED)
+        await self.worker.queue(episode_ids)
         total = await episodes.count(self.db.read, ModelState.QUEUED)
-        while await self.model_step(flush=True):
-            progress("Asking the model", max(total - await episodes.count(self.db.read, ModelState.QUEUED), 0), total)
-        await self._settle(progress)
+        while await self.worker.model_step(flush=True):
+            self.progress(
+                "Asking the model", max(total - await episodes.count(self.db.read, ModelState.QUEUED), 0), total
+            )
+        await self._settle()
         return {
             "queued": await episodes.count(self.db.read, ModelState.QUEUED),
             "parked": await episodes.count(self.db.read, ModelState.PARKED),
             "problems": [str(p) for p in await problems.standing(self.db.read) if p.key.startswith("model")],
         }
 
-    async def replay(self, progress: Progress) -> Json:
+    async def replay(self) -> Json:
         """Gives the model another try at the episodes that were parked."""
         await replay_parked(self.db)
-        return await self.ask_model(progress, [])
+        return await self.ask_model([])
 
-    async def consolidate(self, progress: Progress, dry_run: bool = False) -> Json:
+    async def consolidate(self, dry_run: bool = False) -> Json:
         # The run judges pairs itself, so that it reports them and can undo them.
-        await (self.index(progress) if dry_run else self._settle(progress, judge=False))
-        report = await self.upkeep.consolidate(dry_run=dry_run, should_yield=lambda: False)
+        await (self.index() if dry_run else self._settle(judge=False))
+        report = await self.worker.upkeep.consolidate(dry_run=dry_run)
         return report.to_json()
 
-    async def sync(self, progress: Progress, final: bool = False) -> Json:
+    async def sync(self, final: bool = False) -> Json:
         """`final` first distils the turns that are still open, as the last act of a sandbox."""
         if final:
-            await self.read_everything()
+            if self.live:
+                await self.live.read_everything()
             await rules_stage.drain(self.db, self.config, time.time() + rules_stage.OPEN_CALL_SECONDS)
-        return await self.hub.run(progress)
+        return await self.worker.sync.run(self.progress)
 
-    async def run(self, job: str, arguments: Json, progress: Progress) -> Json:
-        jobs: dict[str, Callable[..., Awaitable[Json]]] = {
-            "index": self.index,
-            "ingest": self.ingest,
-            "ask-model": self.ask_model,
-            "replay": self.replay,
-            "sync": self.sync,
-            "consolidate": self.consolidate,
-        }
-        if job not in jobs:
-            raise ObserverError(f"The running daemon does not know the job {job!r}. Run `observer upgrade`.")
-        try:
-            inspect.signature(jobs[job]).bind(progress, **arguments)
-        except TypeError as error:
-            raise UsageError(f"The job {job!r} cannot run: {error}.") from None
-
-        def checked_progress(doing: str, done: int, total: int) -> None:
-            if load_config(self.db.home) != self.config:
-                raise SettingsChangedError("The settings changed meanwhile. Run the command again; nothing is doubled.")
-            progress(doing, done, total)
-
-        return await jobs[job](checked_progress, **arguments)
-
-    async def _settle(self, progress: Progress, *, judge: bool = True) -> None:
+    async def _settle(self, *, judge: bool = True) -> None:
         """What the model writes is indexed, and indexing may find pairs for the model to judge."""
-        await self.index(progress)
-        while await self.model_step(flush=True, judge=judge):
-            progress("Asking the model", 0, 0)
-            await self.index(progress)
+        await self.index()
+        while await self.worker.model_step(flush=True, judge=judge):
+            self.progress("Asking the model", 0, 0)
+            await self.index()
+
+    async def _after_live_work(self) -> None:
+        if self.live:
+            await self.live.go_first()

@@ -1,6 +1,7 @@
 """Lists projects, joins those that are one repository, and keeps chosen ones out of memory or off the network."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
@@ -10,10 +11,10 @@ from observer.capture.scope import Place, is_within, locate
 from observer.capture.scoping import ensure_project, find_project, moved_from, place_of
 from observer.records.codec import Json
 from observer.records.observations import Source
-from observer.records.problems import NotFoundError, UsageError
+from observer.records.problems import NotFoundError, ObserverError, UsageError
 from observer.records.sessions import Project
 from observer.records.times import to_iso
-from observer.store import choices, erase, linking, projects, shared_files, transfer, trust
+from observer.store import choices, erase, linking, projects, shared_files, transcripts, transfer, trust
 from observer.store.config import load_config, save_settings
 from observer.store.database import Database
 from observer.store.sql import Sql
@@ -25,6 +26,17 @@ Restriction = Literal["exclude", "local_only"]
 @dataclass(frozen=True, slots=True)
 class Projects:
     db: Database
+
+    async def place(self, folder: str | os.PathLike[str] | None) -> Place:
+        """Of that folder, or of the current one."""
+        return await place_of(self.db.read, os.path.expanduser(folder) if folder else _current_folder())
+
+    async def remove(self, project_id: int | None, transcript_paths: Sequence[str]) -> None:
+        """Drops a trial project and its transcripts. Unlike forgetting, this bars nothing from coming back."""
+        async with self.db.write() as tx:
+            if project_id is not None:
+                await linking.remove(tx, project_id)
+            await transcripts.remove(tx, transcript_paths)
 
     async def report(self) -> list[Json]:
         config = load_config(self.db.home)
@@ -133,6 +145,13 @@ class Projects:
                     await projects.unsight(tx, name)
         await catch_up(self.db, config)
         return path
+
+
+def _current_folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        raise ObserverError("The current folder no longer exists. Change to another, or name the project.") from None
 
 
 async def _place(sql: Sql, typed: str) -> Place:

@@ -24,10 +24,10 @@ if TYPE_CHECKING:
 
 
 class Sharing:
-    def __init__(self, db: Database, config: Config) -> None:
+    def __init__(self, db: Database, config: Config, picking_up: asyncio.Lock) -> None:
         self._db = db
         self._config = config
-        self._picking_up = asyncio.Lock()
+        self._picking_up = picking_up
 
     async def export(self, scope: Scope, out: TextIO, *, markdown: bool = False) -> exporting.Exported:
         write = exporting.write_markdown if markdown else exporting.write_lines
@@ -78,18 +78,14 @@ class Sharing:
         await self.pick_up(project.id, place.worktree)
         return project
 
-    async def meet(self, place: Place) -> Project | None:
-        """The place's project with its shared observations picked up. A repository that has some becomes known by
-        this."""
+    async def pick_up_at(self, place: Place) -> None:
+        """A repository that has shared observations becomes known by this."""
         project = await find_project(self._db.read, place)
-        if not place.is_repository:
-            return project
         if project is None and has_observations(place.worktree) and not await self._is_excluded(place.worktree):
             async with self._db.write() as tx:
                 project = await ensure_project(tx, place)
         if project:
             await self.pick_up(project.id, place.worktree)
-        return project
 
     async def pick_up(self, project_id: int, worktree: str) -> int:
         """Follows the shared files of one checkout. Returns how many observations that changed."""

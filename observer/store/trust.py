@@ -13,5 +13,10 @@ async def is_trusted(sql: Sql, project_id: int | None) -> bool:
     return bool(await answer(sql, project_id))
 
 
+async def is_given(sql: Sql) -> bool:
+    """Whether any repository is trusted."""
+    return bool(await sql.value("SELECT 1 FROM trust WHERE trusted"))
+
+
 async def put(tx: Sql, project_id: int, *, trusted: bool) -> None:
     await tx.run("INSERT OR REPLACE INTO trust VALUES (?, ?)", (project_id, trusted))

@@ -9,7 +9,7 @@ import time
 import uuid
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any
 
 from observer.capture.fingerprints import Known
 from observer.capture.redact import redact_draft
@@ -18,41 +18,25 @@ from observer.records.filters import Scope
 from observer.records.observations import MAX_TITLE, Attempt, Draft, Ending, Observation, ObservationType, Source
 from observer.records.problems import ConflictError, NotFoundError, UsageError
 from observer.records.review import ReviewKind
-from observer.records.times import DAY
-from observer.store import identity, lineage, observations, review, secrets
+from observer.records.times import DAY, MINUTE
+from observer.store import identity, injections, lineage, observations, review, secrets
 from observer.store.config import Config
 from observer.store.database import Database
+from observer.store.injections import Nudge
 from observer.store.sql import Sql
 from observer.store.writer import Editor, is_merged
 from observer.upkeep import notes, preferences
 from observer.upkeep.forgetting import forget
 from observer.upkeep.validity import is_untrusted
 
-if TYPE_CHECKING:
-    from observer.recall.search.finder import Finder
+NUDGE_SECONDS = 30 * MINUTE  # a later note does not answer the request for one
 
 _RULE = re.compile(r"(?:always|never|prefer|i prefer|do not|don['’]t)\b", re.IGNORECASE)
 
 
-class Nudge(Protocol):
-    """The fix that observer asked an agent to explain."""
-
-    @property
-    def agent(self) -> str: ...
-    @property
-    def session(self) -> str: ...
-    @property
-    def signatures(self) -> Sequence[str]: ...
-    @property
-    def evidence(self) -> Sequence[str]: ...
-    @property
-    def files(self) -> Sequence[str]: ...
-
-
 class Corrections:
-    def __init__(self, db: Database, finder: "Finder", config: Config) -> None:
+    def __init__(self, db: Database, config: Config) -> None:
         self._db = db
-        self._finder = finder
         self._config = config
 
     async def remember(
@@ -69,20 +53,23 @@ class Corrections:
         supersedes: int | None = None,
         revises: int | None = None,
         agent: str = "",
-        nudge: Nudge | None = None,
     ) -> Observation:
         """`files` are absolute or repo-relative, each a folder, FILE, FILE:LINE or FILE:FIRST-LAST."""
         if supersedes is not None and revises is not None:
             raise UsageError("A note either supersedes a lesson or revises it. Give only one of the two.")
         if everywhere and files:
             raise UsageError("A global lesson cannot be about one project's files. Leave out the files, or --global.")
-        if everywhere or supersedes is not None or type not in (None, ObservationType.BUGFIX):
-            nudge = None  # the note is about something else
-        note = notes.draft(type or _likely_type(text, why, everywhere, nudge), text, why, tried)
+        may_be_a_fix = type in (None, ObservationType.BUGFIX) and not (everywhere or supersedes or revises)
+        note = notes.draft(type or _likely_type(text, why, everywhere), text, why, tried)
         note = notes.with_files(note, files, scope.worktree)
         async with self._db.write() as tx:
+            nudge, now = None, time.time()
+            # Claimed in the note's own transaction, so that a refused note leaves the request open.
+            if source is Source.AGENT and may_be_a_fix:
+                nudge = await injections.claim_nudge(tx, scope, now - NUDGE_SECONDS, now)
+            note = replace(note, type=ObservationType.BUGFIX) if nudge else note
             # A note does not say which session it comes from.
-            for session in await secrets.sessions_with_some(tx, scope.project_id, time.time() - DAY):
+            for session in await secrets.sessions_with_some(tx, scope.project_id, now - DAY):
                 note = redact_draft(note, Known(session, await secrets.fingerprints(tx, session)).remove)
             editor = Editor(tx, source)
             if earlier := await self._to_revise(tx, scope, source, revises, nudge):
@@ -209,6 +196,10 @@ class Corrections:
         graves = await forget.choose(self._db.read, scope, ids, session, project)
         return await (forget.rehearse if dry_run else forget.erase)(self._db, graves)
 
+    async def forget_again(self) -> None:
+        """For a database that was replaced by one from before something was forgotten."""
+        await forget.catch_up(self._db)
+
     def _new(self, scope: Scope, note: Draft, source: Source, agent: str, nudge: Nudge | None) -> Observation:
         now = time.time()
         place = locate(scope.worktree) if scope.worktree else None
@@ -254,9 +245,7 @@ class Corrections:
         return fixes[-1] if fixes else None
 
 
-def _likely_type(text: str, why: str, everywhere: bool, nudge: Nudge | None) -> ObservationType:
-    if nudge:
-        return ObservationType.BUGFIX
+def _likely_type(text: str, why: str, everywhere: bool) -> ObservationType:
     if everywhere or _RULE.match(text.lstrip()):
         return ObservationType.PREFERENCE
     return ObservationType.DECISION if why else ObservationType.DISCOVERY

@@ -11,8 +11,7 @@ from observer.records.filters import EVERYWHERE, Filters, Scope
 from observer.records.observations import Ending, Observation, ObservationType, Source
 from observer.records.problems import NotFoundError, UsageError
 from observer.records.review import ReviewItem, ReviewKind
-from observer.records.times import DAY
-from observer.store import lineage, meta, observations, review
+from observer.store import lineage, observations, review
 from observer.store.database import Database
 from observer.store.review import Question
 from observer.store.sql import Sql
@@ -24,9 +23,6 @@ CHECKED_OBSERVATIONS = 500  # the newest of the caller's project are held agains
 CHECK_SECONDS = 5
 MAX_ITEMS = 500
 MAX_PREFERENCES = 300
-REMIND_EVERY = 7 * DAY
-
-_REMINDED = "review_reminded_at"
 
 
 async def items(db: Database, scope: Scope) -> list[ReviewItem]:
@@ -71,20 +67,6 @@ async def decide(db: Database, scope: Scope, item_id: int, *, accept: bool) -> s
         for settled in (question, *await _asked_with(tx, question, observations[-1])):
             await review.settle(tx, settled.id, "accepted" if accept else "rejected")
     return item.accepting if accept else item.rejecting
-
-
-async def reminder(db: Database, scope: Scope) -> str:
-    """A line for the user at most once a week, whatever the project; else empty."""
-    now = time.time()
-    if abs(now - (await meta.get(db.read, _REMINDED) or 0)) < REMIND_EVERY:
-        return ""
-    if not (waiting := await review.waiting(db.read, scope)):
-        return ""
-    async with db.write() as tx:
-        if abs(now - (await meta.get(tx, _REMINDED) or 0)) < REMIND_EVERY:
-            return ""
-        await meta.put(tx, _REMINDED, now)
-    return f"{waiting} {'item waits' if waiting == 1 else 'items wait'} for your review: run `observer review`."
 
 
 def _gave_way_to(observation: Observation, fix: Observation) -> bool:

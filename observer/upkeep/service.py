@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from observer.distill.llm.gate import Gate
+from observer.recall.search.finder import Finder
 from observer.records.filters import Scope
 from observer.records.observations import Observation
 from observer.records.review import Digest, ReviewItem, Run
@@ -17,13 +18,9 @@ from observer.upkeep.judge import Judge
 from observer.upkeep.reconcile import Reconciler
 from observer.upkeep.why import BranchReport
 
-if TYPE_CHECKING:
-    from observer.distill.llm.gate import Gate
-    from observer.recall.search.finder import Finder
-
 
 class Upkeep:
-    def __init__(self, db: Database, finder: "Finder", gate: "Gate", config: Config) -> None:
+    def __init__(self, db: Database, finder: Finder, gate: Gate, config: Config) -> None:
         self._db = db
         self._gate = gate
         self._config = config
@@ -56,9 +53,6 @@ class Upkeep:
 
     async def reject(self, scope: Scope, item_id: int) -> str:
         return await inbox.decide(self._db, scope, item_id, accept=False)
-
-    async def reminder(self, scope: Scope) -> str:
-        return await inbox.reminder(self._db, scope)
 
     async def consolidate(self, *, dry_run: bool = False, should_yield: Callable[[], bool] = lambda: False) -> Run:
         async with self._busy:

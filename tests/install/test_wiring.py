@@ -112,13 +112,13 @@ def test_a_file_that_does_not_parse_is_named_and_left_alone(user_home, home, age
 )
 def test_a_permission_that_the_user_takes_back_is_noticed(user_home, home, tmp_path, agent, name, old, new):
     connect(home, agent)
-    assert not permission.is_withdrawn(home, agent, str(tmp_path))
+    assert permission.may_remember(home, agent, str(tmp_path))
     put(user_home, name, (user_home / name).read_text().replace(old, new))
-    assert permission.is_withdrawn(home, agent, str(tmp_path))
+    assert not permission.may_remember(home, agent, str(tmp_path))
     taken_back = (user_home / name).read_text()
     for _ in range(2):
         connect(home, agent)
-        assert (user_home / name).read_text() == taken_back and permission.is_withdrawn(home, agent, str(tmp_path))
+        assert (user_home / name).read_text() == taken_back and not permission.may_remember(home, agent, str(tmp_path))
 
 
 def test_a_removed_permission_stays_out_when_it_was_there_before_or_the_plugin_takes_over(user_home, home):

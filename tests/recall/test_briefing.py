@@ -8,7 +8,7 @@ from observer.recall.render import tokens
 from observer.records.observations import Citation, Closure, Ending, ObservationType, Source
 from observer.records.problems import Problem
 from observer.records.times import to_day
-from observer.store import problems
+from observer.store import meta, problems
 from tests.support.hooked import KEYWORDS_ONLY, Visitor, learn, recalling, scope_of, titles
 from tests.support.repos import commit, git, make_repo
 from tests.support.shelf import add_project, add_session, lesson, save
@@ -160,18 +160,13 @@ async def test_a_standing_fault_reaches_the_user_directly_or_through_the_agent(d
     assert (await Visitor(visitor.recall, visitor.scope, subagent="a1").start(can_notify=False)).text == ""
 
 
-async def test_the_reminder_is_asked_for_only_where_the_user_will_see_it(db, visitor):
-    asked = []
+async def test_a_reminder_is_used_up_only_where_the_user_will_see_it(db, visitor):
+    async with db.write() as tx:
+        await meta.put(tx, meta.MODEL_NOTICE, "A model is on offer.")
 
-    async def reminder(scope):
-        asked.append(scope)
-        return "2 lessons wait for review."
-
-    async with recalling(db, reminder=reminder) as recall:
-        await recall.briefing(visitor.scope)
-        await Visitor(recall, visitor.scope).start(can_notify=False)
-        assert asked == []
-        assert (await Visitor(recall, visitor.scope).start()).notice == "2 lessons wait for review."
+    await visitor.recall.briefing(visitor.scope)
+    await visitor.start(can_notify=False)
+    assert [(await visitor.start()).notice for _ in range(2)] == ["A model is on offer.", ""]
 
 
 async def test_each_kind_of_recall_can_be_switched_off(db, visitor):

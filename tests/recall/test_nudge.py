@@ -2,8 +2,11 @@ import json
 
 import pytest
 
+from observer import Memory
 from observer.records.failures import signatures
 from observer.records.hooks import Moment
+from observer.records.observations import Source
+from observer.records.problems import UsageError
 from tests.support import RECORDED_REPO
 from tests.support.hooked import Visitor, recalling, recorded_hooks, scope_of
 from tests.support.shelf import add_project
@@ -33,10 +36,10 @@ async def play(visitor, steps, **fields):
     return [at for at, step in enumerate(steps) if "`remember`" in (await acts[step]()).text]
 
 
-async def claim(db, visitor, scope=None):
-    await visitor.recall.last(visitor.scope)
-    async with db.write() as tx:
-        return await visitor.recall.claim_nudge(tx, scope or visitor.scope)
+async def note(visitor, home, project=RECORDED_REPO, text="The price was missing", **fields):
+    await visitor.recall.last(visitor.scope)  # waits until the nudge is recorded
+    async with Memory(home) as memory:
+        return await memory.remember(text, project=project, source=Source.AGENT, **fields)
 
 
 @pytest.mark.parametrize(
@@ -79,22 +82,30 @@ async def test_it_does_not_ask_in_plan_mode(visitor):
     assert await play(visitor, "rerereg", planning=True) == []
 
 
-async def test_a_nudge_is_claimed_once_and_only_in_its_project(db, visitor):
+async def test_a_nudge_is_answered_once_and_only_in_its_project(home, visitor):
     await play(visitor, "rerereg")
-    await add_project(db, "/elsewhere")
 
-    assert await claim(db, visitor, await scope_of(db, "/elsewhere")) is None
-    nudge = await claim(db, visitor)
-    assert (nudge.agent, nudge.session, nudge.files) == ("codex", "thursday", ("shop/cart.py",))
-    assert nudge.signatures == signatures(RED)
-    assert nudge.evidence == tuple(event.uid for event in visitor.story.events)
-    assert await claim(db, visitor) is None
+    assert (await note(visitor, home, "/elsewhere")).session == ""
+    fix = await note(visitor, home)
+    assert (fix.type, fix.agent, fix.session, fix.files) == ("bugfix", "codex", "thursday", ("shop/cart.py",))
+    assert fix.signatures == signatures(RED)
+    assert fix.evidence == tuple(event.uid for event in visitor.story.events)
+    assert (await note(visitor, home)).session == ""
 
 
-async def test_an_old_nudge_cannot_be_claimed(db, visitor):
+@pytest.mark.parametrize("mistake", [{"text": " "}, {"why": "x" * 5000}, {"everywhere": True, "files": ["a.py"]}])
+async def test_a_refused_note_leaves_the_nudge_open(home, visitor, mistake):
+    await play(visitor, "rerereg")
+    with pytest.raises(UsageError):
+        await note(visitor, home, **mistake)
+
+    assert (await note(visitor, home)).session == "thursday"
+
+
+async def test_an_old_nudge_cannot_be_answered(db, home, visitor):
     await play(visitor, "rerereg")
     await visitor.recall.last(visitor.scope)
     async with db.write() as tx:
         await tx.run("UPDATE injections SET at = at - 31 * 60")
 
-    assert await claim(db, visitor) is None
+    assert (await note(visitor, home)).session == ""

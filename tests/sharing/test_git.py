@@ -6,12 +6,14 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from observer import Memory
 from observer.capture.redact import redact
 from observer.records.events import Edit
 from observer.records.failures import signatures
 from observer.records.observations import Attempt, Backing, Citation
 from observer.records.problems import ObserverError, UsageError
 from observer.sharing import pickup, shared_file
+from observer.sharing.shared_file import FOLDER
 from observer.store import changes, problems
 from observer.store.config import save_settings
 from tests.support import RECORDED_REPO, RECORDINGS
@@ -39,7 +41,7 @@ def file_of(title, front=""):
 
 
 async def seen(memory, folder):
-    return sorted(hit.observation.title for hit in await memory.search(project=folder))
+    return sorted(hit.observation.title for hit in await memory.search(project=await memory.enter(folder)))
 
 
 async def faults(memory):
@@ -49,12 +51,12 @@ async def faults(memory):
 async def test_monday_and_thursday_between_two_homes(memory, other, repo, user_home):
     transcript, data = flaky_webhook("codex", repo, user_home)
     await memory.ingest([write(user_home / "monday" / transcript.name, data.decode())])
-    ids = [hit.observation.id for hit in await memory.search(project=repo)]
+    ids = [hit.observation.id for hit in await memory.search(project=await memory.enter(repo))]
     clone = user_home / "elsewhere" / "webshop"
     git(user_home, "clone", "--quiet", repo, clone)
     assert "git add" in observer("share", *ids, cwd=repo).stderr
     commit(repo)
-    assert len(await memory.search(project=repo)) == len(ids)
+    assert len(await memory.search(project=await memory.enter(repo))) == len(ids)
     assert str(repo) not in "".join(file.read_text() for file in (repo / LESSONS).iterdir())
 
     await other.sharing.trust(clone)
@@ -109,7 +111,7 @@ async def test_edits_deletions_and_branches_are_followed(memory, repo):
     shutil.rmtree(repo / ".observer")
     assert await seen(memory, repo) == []
     git(repo, "restore", ".")
-    assert [hit.observation.id for hit in await memory.search(project=repo)] == [first.id]
+    assert [hit.observation.id for hit in await memory.search(project=await memory.enter(repo))] == [first.id]
 
 
 async def test_a_lesson_is_open_while_any_worktree_has_it(memory, repo, user_home):
@@ -136,7 +138,7 @@ async def test_a_file_cannot_reach_beyond_itself(memory, repo):
     mine = await memory.remember("My own lesson", project=repo)
     claims = f"id: {mine.uid}\npinned: true\nsource: user\nproject: null\nclosure: invalid\ndate: 2999-01-01\n"
     write(repo / LESSONS / "a.md", file_of(f"Not mine {SECRETS[0].text}", claims))
-    await memory.search(project=repo)
+    await memory.search(project=await memory.enter(repo))
     own, picked = (await everything(memory)).values()
     assert own == mine
     assert (picked.pinned, picked.source, picked.project, picked.closure) == (False, "import", str(repo), None)
@@ -148,7 +150,7 @@ async def test_a_file_cannot_reach_beyond_itself(memory, repo):
 async def test_the_users_corrections_outlast_edits(memory, repo):
     for name in "ab":
         write(repo / LESSONS / f"{name}.md", file_of(f"Lesson {name}", f"id: {name}\n"))
-    scope = await memory.scope(repo)
+    scope = await memory.enter(repo)
     a, b = (await everything(memory)).values()
     await memory.invalidate(a.id, "Wrong", project=repo)
     await memory.corrections.forget(scope, [b.id])
@@ -237,7 +239,7 @@ async def test_sharing_from_a_subfolder_signs_with_the_git_name_and_prints_a_com
 async def test_a_file_written_by_hand_gets_the_guards_signatures_from_its_symptom(memory, repo):
     error = "sqlite3.OperationalError: database table is locked: orders"
     write(repo / LESSONS / "a.md", file_of("Use WAL", f"symptom: '{error}'\nfiles: [./db.py]\n"))
-    (hit,) = await memory.search(project=repo)
+    (hit,) = await memory.search(project=await memory.enter(repo))
     assert set(hit.observation.signatures) & set(signatures(f"Traceback (most recent call last):\n{error}\n"))
     assert hit.observation.files == ("db.py",)
 
@@ -245,8 +247,8 @@ async def test_a_file_written_by_hand_gets_the_guards_signatures_from_its_sympto
 async def test_what_the_user_did_to_files_without_an_id_outlasts_a_move(memory, repo, tmp_path):
     for title in ("Forgotten", "Invalid", "Pinned"):
         write(repo / LESSONS / f"{title}.md", file_of(title))
-    scope = await memory.scope(repo)
-    ids = {hit.observation.title: hit.observation.id for hit in await memory.search(project=repo)}
+    scope = await memory.enter(repo)
+    ids = {hit.observation.title: hit.observation.id for hit in await memory.search(project=await memory.enter(repo))}
     await memory.corrections.forget(scope, [ids["Forgotten"]])
     await memory.invalidate(ids["Invalid"], "It is wrong", project=repo)
     await memory.corrections.pin(scope, ids["Pinned"])
@@ -254,7 +256,7 @@ async def test_what_the_user_did_to_files_without_an_id_outlasts_a_move(memory, 
     moved = repo.rename(tmp_path / "moved")
     await memory.projects.link(str(repo), str(moved), moved=True)
     await memory.sharing.pick_up_all()
-    (hit,) = await memory.search(project=moved)
+    (hit,) = await memory.search(project=await memory.enter(moved))
     assert (hit.observation.id, hit.observation.pinned) == (ids["Pinned"], True)
 
     write(make_repo(repo) / LESSONS / "Pinned.md", file_of("Another repository's"))
@@ -278,7 +280,7 @@ async def test_on_the_authors_next_machine_the_original_replaces_the_copy(memory
     await other.sharing.trust(repo)
     assert await seen(other, repo) == [mine.title]
     await other.sharing.import_(await export(memory, tmp_path / "all.jsonl"))
-    assert [hit.observation.uid for hit in await other.search(project=repo)] == [mine.uid]
+    assert [hit.observation.uid for hit in await other.search(project=await other.enter(repo))] == [mine.uid]
 
 
 async def test_what_must_not_leave_is_refused_whole(memory, repo):
@@ -293,3 +295,13 @@ async def test_what_must_not_leave_is_refused_whole(memory, repo):
     with pytest.raises(ObserverError, match="local only"):
         await memory.sharing.share(scope, [fine.id])
     assert git(repo, "status", "--porcelain") == ""
+
+
+async def test_a_search_writes_nothing_and_the_next_opening_picks_up(memory, repo):
+    await memory.sharing.trust(repo)
+    (repo / FOLDER).mkdir(parents=True, exist_ok=True)
+    (repo / FOLDER / "new.md").write_text(file_of("Pulled a moment ago"))
+
+    assert await memory.search(project=repo) == []
+    async with Memory(memory.home) as later:
+        assert [hit.observation.title for hit in await later.search(project=repo)] == ["Pulled a moment ago"]

@@ -22,9 +22,9 @@ KEYWORDS_ONLY = Config(search=SearchConfig(embedding_model="none"))
 
 
 @asynccontextmanager
-async def recalling(db, config=KEYWORDS_ONLY, **options):
+async def recalling(db, config=KEYWORDS_ONLY):
     finder = Finder(db, config, db.home, check=check)
-    recall = Recall(db, finder, config, check=check, **options)
+    recall = Recall(db, finder, config, check=check)
     try:
         yield recall
     finally:

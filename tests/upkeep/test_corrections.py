@@ -1,9 +1,12 @@
+import time
+
 import pytest
 
 from observer.records.observations import Attempt, ObservationType, Source
 from observer.records.problems import ConflictError, NotFoundError, UsageError
+from observer.store import injections
 from observer.store.config import save_settings
-from observer.store.injections import Nudge
+from observer.store.injections import Injection, Nudge, Occasion, Recipient
 from tests.support import shelf
 from tests.support.repos import git, make_repo
 from tests.support.upkept import files_holding, found, ingest, rounding_fixed, titles
@@ -129,7 +132,10 @@ async def test_a_nudged_note_rewords_the_sessions_fix_or_else_carries_its_ground
         nudge = Nudge(
             agent="claude-code", session=session, signatures=fix.signatures, evidence=("e1",), files=("a.py",)
         )
-        return await memory.corrections.remember(scope, "Floats lose half cents", source=Source.AGENT, nudge=nudge)
+        asked = {"recipient": Recipient(session, "claude-code"), "occasion": Occasion.NUDGE, "nudge": nudge}
+        async with memory.db.write() as tx:
+            await injections.add(tx, Injection(scope=scope, at=time.time(), text="", notice="", tokens=0, **asked))
+        return await memory.remember("Floats lose half cents", project=scope, source=Source.AGENT)
 
     reworded, new = await note("fix-2"), await note("later")
     assert (reworded.id, reworded.title, reworded.source) == (fix.id, "Floats lose half cents", "agent")

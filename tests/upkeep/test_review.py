@@ -10,6 +10,7 @@ from observer.records.problems import NotFoundError, ObserverError
 from observer.records.review import ReviewKind
 from observer.records.times import DAY
 from observer.store import review, revisions
+from tests.support.hooked import Visitor
 from tests.support.repos import commit, git, make_repo
 from tests.support.shelf import SIGNER
 from tests.support.stories import Story
@@ -97,12 +98,13 @@ async def test_the_revision_that_lost_a_conflict_can_be_chosen(memory, repo):
 
 async def test_the_inbox_is_mentioned_at_most_weekly(memory, repo, monkeypatch):
     scope = await memory.scope(repo, create=True)
-    assert await memory.upkeep.reminder(scope) == ""
+    visitor = Visitor(memory.recall, scope)
+    assert (await visitor.start()).notice == ""
     await recurring_preference(memory, repo)
     start, mentioned = time.time(), []
     for day in range(15):
         monkeypatch.setattr(time, "time", lambda day=day: start + day * (DAY + 1))
-        mentioned += [day] if "observer review" in await memory.upkeep.reminder(scope) else []
+        mentioned += [day] if "observer review" in (await visitor.start()).notice else []
     assert mentioned == [0, 7, 14]
 
 

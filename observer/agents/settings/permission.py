@@ -11,16 +11,17 @@ from observer.records.problems import ObserverError
 from observer.store.home import Home
 
 
-def is_withdrawn(home: Home, agent: str, worktree: str) -> bool:
-    """Whether the user has removed or overruled what `install` permitted. Unreadable settings count as that."""
+def may_remember(home: Home, agent: str, worktree: str) -> bool:
+    """Whether `install` permitted it, and the user has not removed or overruled that. Unreadable settings say no."""
     try:
-        entries = [entry for entry in (load_record(home) or Record()).entries.get(agent, ()) if entry.permits]
-        if not all(map(_still_permits, entries)):
-            return True
+        record = load_record(home) or Record()
+        entries = [entry for entry in record.entries.get(agent, ()) if entry.permits]
+        if agent not in record.may_remember or not all(map(_still_permits, entries)):
+            return False
         files = {*(Path(entry.file) for entry in entries), *(Path(worktree, name) for name in PROJECT_SETTINGS)}
-        return agent == "claude-code" and _is_overruled(files)
+        return not (agent == "claude-code" and _is_overruled(files))
     except ObserverError:
-        return True
+        return False
 
 
 def _still_permits(entry: Entry) -> bool:

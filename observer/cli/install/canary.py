@@ -23,7 +23,6 @@ from observer.memory.facade import Memory
 from observer.records.codec import Json
 from observer.records.problems import ObserverError
 from observer.records.times import to_iso
-from observer.store import linking, transcripts
 
 CAPTURED_WITHIN_SECONDS = 20
 FOLDER = "observer-doctor"  # among the agent's transcripts
@@ -118,10 +117,7 @@ class Canary:
         if self._folder:
             shutil.rmtree(self._folder, ignore_errors=True)
         project_id = (await self._memory.scope(self._project)).project_id
-        async with self._memory.db.write() as tx:
-            if project_id is not None:
-                await linking.remove(tx, project_id)
-            await transcripts.remove(tx, [str(self._transcript)] if self._transcript else [])
+        await self._memory.projects.remove(project_id, [str(self._transcript)] if self._transcript else [])
         shutil.rmtree(self._project, ignore_errors=True)
         for folder in (*self._made_folders, self._project.parent):
             with contextlib.suppress(OSError):

@@ -19,7 +19,6 @@ from observer.cli.install.wire import missing
 from observer.memory import client
 from observer.memory.facade import Memory
 from observer.records.problems import ObserverError
-from observer.store import meta
 from observer.store.home import Home
 
 DAEMON_ANSWERS_WITHIN_SECONDS = 10
@@ -39,7 +38,7 @@ async def examine(home: Home) -> AsyncIterator[Check]:
     try:
         async with Memory(home) as memory:
             yield (daemon := _daemon(home))
-            is_paused = await meta.paused_since(memory.db.read) is not None
+            is_paused = await memory.is_paused()
             if is_paused:
                 yield Check("capture", False, "Capture is paused.", "Run `observer resume`.")
             for each in CLIENTS.values():

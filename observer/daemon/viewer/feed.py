@@ -8,12 +8,11 @@ from collections.abc import Sequence
 from starlette.responses import Response
 
 from observer.daemon.viewer.visit import Visit
-from observer.memory.criteria import Criteria, to_filters
+from observer.memory.criteria import Criteria
 from observer.recall.search.hits import Hit
 from observer.recall.staleness import citations
 from observer.records.observations import Ending, Observation, ObservationType
 from observer.records.problems import UsageError
-from observer.store import observations, overview
 
 PAGE = 40
 FILES_PAGE = 30
@@ -35,18 +34,16 @@ _ENDINGS = {"superseded": (Ending.SUPERSEDED, Ending.MERGED), "invalid": (Ending
 
 
 async def newest(visit: Visit) -> Response:
-    sql, scope = visit.sql, visit.scope
+    browse, scope = visit.browse, visit.scope
     hits, error = [], ""
     try:
         hits = await _find(visit, (visit.page_number - 1) * PAGE)
     except UsageError as refusal:  # shown beside the filters, which can then be corrected
         error = str(refusal)
-    tallies = await overview.tallies(sql, scope)
+    tallies = await browse.tallies(scope)
     by_type: Counter[str] = Counter()
     for tally in tallies:
         by_type[tally.type] += tally.observations
-    told = await overview.told_lately(sql, scope, ASIDE)
-    named = {o.id: o for o in await observations.get(sql, scope, (each.observation_id for each in told))}
     return await visit.page(
         "feed.html",
         400 if error else 200,
@@ -65,15 +62,15 @@ async def newest(visit: Visit) -> Response:
         agents=sorted({visit.get("agent"), *(tally.agent for tally in tallies)} - {""}),
         statuses=STATUSES,
         sifted=SIFTED,
-        files=await overview.troubled_files(sql, scope, ASIDE, examples=0),
-        told=[(each, named[each.observation_id]) for each in told if each.observation_id in named],
+        files=await browse.troubled_files(scope, ASIDE, 0, examples=0),
+        told=await browse.told_lately(scope, ASIDE),
     )
 
 
 async def dead_ends(visit: Visit) -> Response:
     offset = (visit.page_number - 1) * FILES_PAGE
-    files = await overview.troubled_files(visit.sql, visit.scope, FILES_PAGE + 1, offset, examples=3)
-    tallies = await overview.tallies(visit.sql, visit.scope)
+    files = await visit.browse.troubled_files(visit.scope, FILES_PAGE + 1, offset, examples=3)
+    tallies = await visit.browse.tallies(visit.scope)
     return await visit.page(
         "dead_ends.html",
         files=files[:FILES_PAGE],
@@ -101,10 +98,8 @@ async def _find(visit: Visit, offset: int) -> list[Hit]:
     if query:
         hits = await visit.memory.search(query, project=scope, limit=limit, offset=start, **criteria)
     else:
-        filters, endings = to_filters(scope, criteria), _ENDINGS.get(status, ())
-        found = await overview.newest(
-            visit.sql, scope, filters, limit, start, endings=endings, pinned=status == "pinned"
-        )
+        endings, pinned = _ENDINGS.get(status, ()), status == "pinned"
+        found = await visit.browse.newest(scope, criteria, limit, start, endings=endings, pinned=pinned)
         hits = [Hit(observation) for observation in found]
     if scope.all_projects or not query or status == "stale":  # a search has checked its own project's
         seconds = SIFT_SECONDS if status == "stale" else CHECK_SECONDS

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import date
 
 from starlette.responses import Response
 
 from observer.agents import AGENTS
 from observer.daemon.viewer.rendering import dollars
 from observer.daemon.viewer.visit import Visit
-from observer.store import overview, spend
 
 DAYS = 30
 
@@ -34,7 +33,7 @@ async def show(visit: Visit) -> Response:
     return await visit.page(
         "health.html",
         report=report,
-        last_sessions=await overview.last_sessions(visit.sql, AGENTS),
+        last_sessions=await visit.browse.last_sessions(AGENTS),
         plots=await _plots(visit),
         model=visit.memory.config.model,
     )
@@ -46,14 +45,10 @@ async def set_paused(visit: Visit) -> Response:
 
 
 async def _plots(visit: Visit) -> list[Plot]:
-    *days, tomorrow = [date.today() + timedelta(ahead) for ahead in range(1 - DAYS, 2)]
-    midnights = [datetime.combine(day, time()).timestamp() for day in (*days, tomorrow)]
-    observations, sessions = zip(*await overview.activity(visit.sql, midnights), strict=True)
+    days, observations, sessions, spent = zip(*await visit.browse.days(DAYS), strict=True)
     plots = [Plot("Lessons learned", days, observations), Plot("Sessions, by their last day", days, sessions)]
 
     model = visit.memory.config.model
-    recorded = {each.day: each for each in await spend.history(visit.sql, DAYS)}
-    spent = [recorded.get(day.isoformat()) or spend.Spend(day.isoformat()) for day in days]
     costs, calls = [each.cost_usd for each in spent], [each.calls for each in spent]
     if model.provider != "none" or any(calls):
         unpriced = any(calls) and not any(costs)  # as on a subscription, where the cap is on calls

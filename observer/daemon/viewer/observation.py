@@ -12,7 +12,6 @@ from observer.recall.staleness.worktree import Worktree
 from observer.records.filters import EVERYWHERE, Scope
 from observer.records.observations import MAX_TITLE, Attempt, Citation, Observation, ObservationType
 from observer.records.problems import ConflictError, NotFoundError, UsageError
-from observer.store import lineage, observations, overview, sessions
 
 CHECK_SECONDS = 2
 DELIVERIES = 12
@@ -26,19 +25,18 @@ class Cited(NamedTuple):
 
 
 async def show(visit: Visit) -> Response:
-    memory, sql = visit.memory, visit.sql
+    memory, browse = visit.memory, visit.browse
     observation, scope = await _subject(visit)
     observation = await memory.observation(observation.id, project=scope)
-    parts = await sessions.parts(sql, observation.agent, observation.session)
     return await visit.page(
         "observation.html",
         observation=observation,
         events=await memory.evidence(observation),
         cited=await asyncio.to_thread(_cited, observation),
         revisions=(await memory.history(observation))[::-1][:REVISIONS],
-        predecessors=(await lineage.predecessors(sql, [observation.uid]))[-REVISIONS:],
-        deliveries=await overview.deliveries(sql, observation.id, DELIVERIES),
-        session=next((part for part in parts if part.project_id == observation.project_id), None),
+        predecessors=(await browse.predecessors(observation))[-REVISIONS:],
+        deliveries=await browse.deliveries(observation, DELIVERIES),
+        session=await browse.session_of(observation),
     )
 
 
@@ -105,7 +103,7 @@ async def forget(visit: Visit) -> Response:
 
 async def _subject(visit: Visit) -> tuple[Observation, Scope]:
     """The observation in the address, and the scope of its own project."""
-    for observation in await observations.get(visit.sql, EVERYWHERE, [visit.subject]):
+    for observation in await visit.memory.observations([visit.subject], project=EVERYWHERE):
         return observation, Scope(project_id=observation.project_id, worktree=observation.project or "")
     raise NotFoundError(f"There is no lesson #{visit.subject}. It may have been forgotten.")
 

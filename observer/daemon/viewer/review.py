@@ -3,7 +3,6 @@
 from starlette.responses import Response
 
 from observer.daemon.viewer.visit import Visit
-from observer.store import overview
 
 PAGE = 20
 RUNS = 14
@@ -19,7 +18,7 @@ async def inbox(visit: Visit) -> Response:
         total=len(items),
         more=len(items) > offset + PAGE,
         runs=runs,
-        edited=await overview.edited_in_runs(visit.sql, [run.id for run in runs], OBSERVATIONS_PER_RUN),
+        edited=await visit.browse.edited_in_runs([run.id for run in runs], OBSERVATIONS_PER_RUN),
     )
 
 

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from starlette.responses import Response
 
 from observer.daemon.viewer.visit import Visit
-from observer.memory.criteria import Criteria, to_filters
+from observer.memory.criteria import Criteria
 from observer.records.events import Event, Kind
-from observer.records.observations import Ending, Observation
-from observer.records.problems import NotFoundError, UsageError
+from observer.records.observations import Observation
+from observer.records.problems import UsageError
 from observer.records.times import DAY
-from observer.store import events, observations, overview, sessions
 
 PAGE = 40
 EVENTS_PAGE = 200
@@ -25,10 +24,10 @@ async def listing(visit: Visit) -> Response:
         if query:
             found = (await visit.memory.sessions(query, project=scope, limit=offset + PAGE + 1, **criteria))[offset:]
         else:
-            found = await sessions.newest(visit.sql, scope, to_filters(scope, criteria), PAGE + 1, offset)
+            found = await visit.browse.sessions(scope, criteria, PAGE + 1, offset)
     except UsageError as refusal:
         error = str(refusal)
-    agents = {tally.agent for tally in await overview.tallies(visit.sql, scope)} | {each.agent for each in found}
+    agents = {tally.agent for tally in await visit.browse.tallies(scope)} | {each.agent for each in found}
     return await visit.page(
         "sessions.html",
         400 if error else 200,
@@ -41,16 +40,8 @@ async def listing(visit: Visit) -> Response:
 
 
 async def show(visit: Visit) -> Response:
-    found = await sessions.get(visit.sql, [visit.subject])
-    if not found:
-        raise NotFoundError("There is no such session. It may have been forgotten.")
-    (session,) = found
-    happened = await events.of_session(visit.sql, session.row, EVENTS_PAGE + 1, (visit.page_number - 1) * EVENTS_PAGE)
-    known = [
-        observation
-        for observation in await observations.of_session(visit.sql, session.project_id, session.id)
-        if not (observation.closure and observation.closure.ending is Ending.WITHDRAWN)
-    ]
+    offset = (visit.page_number - 1) * EVENTS_PAGE
+    session, happened, known = await visit.browse.session(visit.subject, EVENTS_PAGE + 1, offset)
     kept_days = visit.memory.config.capture.keep_events_days
     shown = [event for event in happened[:EVENTS_PAGE] if event.kind is not Kind.TURN_END]
     return await visit.page(

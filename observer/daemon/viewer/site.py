@@ -16,8 +16,6 @@ from observer.daemon.viewer import context, feed, health, observation, review, s
 from observer.daemon.viewer.rendering import render
 from observer.daemon.viewer.visit import Host, Visit
 from observer.records.problems import ConflictError, NotFoundError, ObserverError, UsageError
-from observer.store import overview
-from observer.store.sql import StoreError
 
 STATIC = Path(__file__).with_name("static")
 # These hold nothing of the user's, so they need no token. Any other address does: even "not found" lists the projects.
@@ -105,8 +103,8 @@ async def _versions(host: Host) -> AsyncIterator[str]:
     told = ""
     yield "retry: 2000\n\n"
     while not host.stopping.is_set():
-        with contextlib.suppress(StoreError):
-            if (version := await overview.version(host.memory.db.read)) != told:
+        with contextlib.suppress(ObserverError):
+            if (version := await host.memory.browse.version()) != told:
                 told = version
                 yield f"data: {version}\n\n"
         with contextlib.suppress(TimeoutError):

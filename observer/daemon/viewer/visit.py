@@ -18,7 +18,6 @@ from observer.records.codec import Json
 from observer.records.filters import EVERYWHERE, Scope
 from observer.records.problems import NotFoundError, UsageError
 from observer.records.sessions import Project
-from observer.store import meta, overview, projects, review
 
 MAX_FORM_BYTES = 2**20
 MAX_PAGE = 10_000
@@ -51,7 +50,7 @@ class Host:
 
 class Visit:
     def __init__(self, request: Request, host: Host, known: Sequence[Project] = (), version: str = "") -> None:
-        self.request, self.host, self.memory, self.sql = request, host, host.memory, host.memory.db.read
+        self.request, self.host, self.memory, self.browse = request, host, host.memory, host.memory.browse
         self.projects, self.version = known, version
         self.root: str = request.scope.get("root_path", "")  # every page's address starts with it
         self.project = next((project for project in known if project.path == self.get("project")), None)
@@ -60,8 +59,8 @@ class Visit:
     @classmethod
     async def begin(cls, request: Request, host: Host) -> Self:
         """The version is read first, so that a change made while the page is built is not missed."""
-        version = await overview.version(host.memory.db.read)
-        return cls(request, host, await projects.every(host.memory.db.read), version)
+        version = await host.memory.browse.version()
+        return cls(request, host, await host.memory.browse.projects(), version)
 
     @property
     def scope(self) -> Scope:
@@ -116,8 +115,8 @@ class Visit:
         return RedirectResponse(self.url(path, done=done), 303)
 
     async def page(self, template: str, status: int = 200, /, **values: Any) -> Response:
-        waiting = await review.waiting(self.sql, self.scope if self.project else EVERYWHERE)
-        paused = await meta.paused_since(self.sql) is not None
+        waiting = await self.browse.waiting(self.scope if self.project else EVERYWHERE)
+        paused = await self.memory.is_paused()
         return await self.bare_page(template, status, waiting=waiting, paused=paused, **values)
 
     async def bare_page(self, template: str, status: int, /, **values: Any) -> Response:

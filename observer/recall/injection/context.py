@@ -3,7 +3,6 @@
 A preview is made by the same code as the real thing, and records nothing. No answer waits for a write.
 """
 
-import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
@@ -12,11 +11,12 @@ from functools import partial
 
 from observer.capture.scope import locate
 from observer.distill.llm.prompts import load_prompt
+from observer.recall.injection import notices
 from observer.recall.injection.briefing import brief
 from observer.recall.injection.guard import Guard, Precedents
 from observer.recall.injection.items import MarkStale, Page, clip
 from observer.recall.injection.ledger import Ledger, Listener
-from observer.recall.injection.nudge import Nudger, may_remember
+from observer.recall.injection.nudge import Nudger
 from observer.recall.injection.prompt import for_prompt
 from observer.recall.render import OPENING, quote, tokens
 from observer.recall.search.finder import Finder
@@ -26,21 +26,16 @@ from observer.records.filters import Scope
 from observer.records.hooks import HookEvent, Moment
 from observer.records.observations import Observation
 from observer.records.problems import ObserverError
-from observer.records.times import DAY, MINUTE, to_iso
-from observer.records.wording import counted
-from observer.store import injections, observations, problems, revisions, shared_files
+from observer.records.times import DAY, to_iso
+from observer.store import injections, observations, revisions
 from observer.store.config import Config
 from observer.store.database import Database
 from observer.store.injections import Entry, Form, Injection, Nudge, Occasion, Recipient
 from observer.store.sql import Sql
 
-NUDGE_SECONDS = 30 * MINUTE
 FETCH_SECONDS = DAY  # a later fetch is not put down to an injection
 SETTLE_SECONDS = 1.0
-REMINDER_SECONDS = 0.1
 
-# Faults that cost no memory are left to `status` and `doctor`.
-_TOLD_AREAS = ("capture", "rules", "model", "store", "config")
 # The nudge holds nothing that was remembered, so it is not marked as data.
 _OWN_WORDS = '<observer-memory note="A request from observer.">'
 
@@ -82,23 +77,14 @@ class Context:
 
 
 class Recall:
-    def __init__(
-        self,
-        db: Database,
-        finder: Finder,
-        config: Config,
-        *,
-        check: Check | None = None,
-        reminder: Callable[[Scope], Awaitable[str]] | None = None,
-    ) -> None:
-        """`check` marks what is stale. `reminder` gives a line for the user at session start, or ""."""
+    def __init__(self, db: Database, finder: Finder, config: Config, *, check: Check | None = None) -> None:
+        """`check` marks what is stale."""
         self.config = config
-        self._db, self._finder, self._check, self._reminder = db, finder, check, reminder
+        self._db, self._finder, self._check = db, finder, check
         self._ledger = Ledger(db)
         self._nudger = Nudger()
         self._precedents = Precedents()
-        # Given an agent and a working tree. The daemon sets it, as agents' settings are out of reach from here.
-        self.would_prompt: Callable[[str, str], bool] = lambda *_: False
+        self._reminders = notices.Reminders(db.read, self._ledger, config)
 
     async def close(self) -> None:
         """Finishes recording. Call it before the database closes."""
@@ -137,8 +123,8 @@ class Recall:
 
     async def briefing(self, scope: Scope) -> Context:
         """What a new session would get."""
-        page = await self._briefing(scope, Listener(Recipient("", "")), await self._trouble())
-        return _context(replace(page, notice=await self._untrusted(scope) or page.notice))
+        page = await self._briefing(scope, Listener(Recipient("", "")), await notices.trouble(self._db.read))
+        return _context(replace(page, notice=await notices.untrusted(self._db.read, scope) or page.notice))
 
     async def for_prompt(self, scope: Scope, prompt: str) -> Context:
         """What this prompt would bring in a context that has been told nothing yet."""
@@ -170,11 +156,6 @@ class Recall:
         if wanted:
             self._ledger.write(record)
 
-    async def claim_nudge(self, tx: Sql, scope: Scope) -> Nudge | None:
-        """The request that a note made now answers, if there is one. Each is claimed once."""
-        now = time.time()
-        return await injections.claim_nudge(tx, scope, now - NUDGE_SECONDS, now)
-
     async def _page(self, hook: HookEvent, scope: Scope, listener: Listener, nudge: Nudge | None) -> Page | None:
         if hook.moment is Moment.SUBAGENT_START or (hook.moment is Moment.SESSION_START and hook.subagent):
             return await self._briefing(scope, listener, "")
@@ -190,17 +171,18 @@ class Recall:
         return await guard.after(hook.call)
 
     def _may_ask(self, hook: HookEvent, scope: Scope) -> bool:
-        was_permitted = not hook.planning and may_remember(self._db.home, hook.agent)
-        return was_permitted and not self.would_prompt(hook.agent, scope.worktree)
+        from observer.agents.settings.permission import may_remember  # slow to load, and a nudge is rare
+
+        return not hook.planning and may_remember(self._db.home, hook.agent, scope.worktree)
 
     async def _session_start(self, hook: HookEvent, scope: Scope, listener: Listener) -> Page:
-        trouble = await self._trouble()
+        trouble = await notices.trouble(self._db.read)
         page = await self._briefing(scope, listener, trouble, pass_on=not hook.can_notify, only_news=hook.resumed)
-        if not (trouble or hook.context_lost) and (waiting := await self._untrusted(scope)):
+        if not (trouble or hook.context_lost) and (waiting := await notices.untrusted(self._db.read, scope)):
             return replace(page, notice=waiting)
         # The mention is used up by asking for it, so it is only asked for where the user will see it.
-        if self._reminder and hook.can_notify and not trouble and not hook.context_lost:
-            return replace(page, notice=await self._remind(self._reminder, scope) or page.notice)
+        if hook.can_notify and not trouble and not hook.context_lost:
+            return replace(page, notice=await self._reminders.take(scope) or page.notice)
         return page
 
     async def _briefing(
@@ -233,30 +215,6 @@ class Recall:
         if not self.config.recall.prompts or not prompt.strip():
             return Page(Occasion.PROMPT)
         return await for_prompt(self._db.read, self._finder, scope, listener, self._checker(scope), prompt)
-
-    async def _untrusted(self, scope: Scope) -> str:
-        """Never passed on through the agent, which might run the command itself."""
-        if not (waiting := await shared_files.waiting(self._db.read, scope.project_id)):
-            return ""
-        return (
-            f"observer: {counted(waiting, 'lesson')} in .observer/lessons will reach agents once you trust this "
-            "repository. Read the files, then run `observer projects trust`, or add `--undo` to decline."
-        )
-
-    async def _trouble(self) -> str:
-        told = [p for p in await problems.standing(self._db.read) if p.key.partition(":")[0] in _TOLD_AREAS]
-        if not told:
-            return ""
-        more = f" `observer status` lists {len(told) - 1} more." if len(told) > 1 else ""
-        return f"observer: {clip(told[0].message, 160)} {clip(told[0].remedy, 120)}{more}".strip()
-
-    @staticmethod
-    async def _remind(reminder: Callable[[Scope], Awaitable[str]], scope: Scope) -> str:
-        """It may write, so it is neither waited for nor interrupted when the database is locked."""
-        asking = asyncio.ensure_future(reminder(scope))
-        asking.add_done_callback(lambda done: done.cancelled() or done.exception())
-        await asyncio.wait([asking], timeout=REMINDER_SECONDS)
-        return asking.result() if asking.done() and not asking.exception() else ""
 
     def _checker(self, scope: Scope) -> MarkStale:
         return partial(mark_stale, self._check, scope)

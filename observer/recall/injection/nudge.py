@@ -4,17 +4,13 @@ An attempt is an edit followed by the same check failing in the same way. What i
 and costs at most a nudge if it is lost.
 """
 
-import json
 from collections import OrderedDict
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from observer.records.events import Action, Event, Outcome
 from observer.records.failures import check_key, signatures
-from observer.records.problems import ObserverError
 from observer.records.shell import stashes, undoes
-from observer.store.files import read_text
-from observer.store.home import Home
 from observer.store.injections import Nudge, Recipient
 
 ATTEMPTS = 2
@@ -97,15 +93,6 @@ def _passed(work: _Work, key: str, call: Event, recipient: Recipient) -> Nudge |
         evidence=tuple(filter(None, (*failure.evidence, call.uid))),
         files=tuple(failure.files),
     )
-
-
-def may_remember(home: Home, agent: str) -> bool:
-    """Whether `install` let this agent call `remember` without asking the user."""
-    try:
-        allowed = json.loads(read_text(home.install_record))["may_remember"]
-    except (ObserverError, ValueError, LookupError, TypeError):
-        return False
-    return isinstance(allowed, list) and agent in allowed
 
 
 def _touch(recent: OrderedDict[K, Any], key: K, value: object, limit: int) -> None:

@@ -1,0 +1,91 @@
+"""What the facade offers as `memory.browse`: the lists and figures that a person pages through. Nothing here writes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from typing import NamedTuple
+
+from observer.memory.criteria import Criteria, to_filters
+from observer.records.events import Event
+from observer.records.filters import Scope
+from observer.records.observations import Ending, Observation
+from observer.records.problems import NotFoundError
+from observer.records.sessions import Project, Session
+from observer.store import events, lineage, observations, overview, projects, review, sessions, spend
+from observer.store.sql import Sql
+
+
+class Day(NamedTuple):
+    date: date
+    observations: int
+    sessions: int  # that were last active on it
+    spent: spend.Spend
+
+
+@dataclass(frozen=True, slots=True)
+class Browse:
+    _sql: Sql
+
+    async def version(self) -> str:
+        return await overview.version(self._sql)
+
+    async def projects(self) -> list[Project]:
+        return await projects.every(self._sql)
+
+    async def waiting(self, scope: Scope) -> int:
+        """How many items the review inbox holds."""
+        return await review.waiting(self._sql, scope)
+
+    async def tallies(self, scope: Scope) -> list[overview.Tally]:
+        return await overview.tallies(self._sql, scope)
+
+    async def newest(
+        self, scope: Scope, criteria: Criteria, limit: int, offset: int, *, endings: Sequence[Ending], pinned: bool
+    ) -> list[Observation]:
+        filters = to_filters(scope, criteria)
+        return await overview.newest(self._sql, scope, filters, limit, offset, endings=endings, pinned=pinned)
+
+    async def troubled_files(self, scope: Scope, limit: int, offset: int, examples: int) -> list[overview.TroubledFile]:
+        return await overview.troubled_files(self._sql, scope, limit, offset, examples=examples)
+
+    async def told_lately(self, scope: Scope, limit: int) -> list[tuple[overview.Delivery, Observation]]:
+        told = await overview.told_lately(self._sql, scope, limit)
+        named = {o.id: o for o in await observations.get(self._sql, scope, (each.observation_id for each in told))}
+        return [(each, named[each.observation_id]) for each in told if each.observation_id in named]
+
+    async def deliveries(self, observation: Observation, limit: int) -> list[overview.Delivery]:
+        return await overview.deliveries(self._sql, observation.id, limit)
+
+    async def predecessors(self, observation: Observation) -> list[Observation]:
+        return await lineage.predecessors(self._sql, [observation.uid])
+
+    async def session_of(self, observation: Observation) -> Session | None:
+        parts = await sessions.parts(self._sql, observation.agent, observation.session)
+        return next((part for part in parts if part.project_id == observation.project_id), None)
+
+    async def sessions(self, scope: Scope, criteria: Criteria, limit: int, offset: int = 0) -> list[Session]:
+        return await sessions.newest(self._sql, scope, to_filters(scope, criteria), limit, offset)
+
+    async def session(self, row: int, limit: int, offset: int) -> tuple[Session, list[Event], list[Observation]]:
+        """With a page of its events, and all that was learned in it and not withdrawn."""
+        for session in await sessions.get(self._sql, [row]):
+            learned = await observations.of_session(self._sql, session.project_id, session.id)
+            standing = [o for o in learned if not (o.closure and o.closure.ending is Ending.WITHDRAWN)]
+            return session, await events.of_session(self._sql, row, limit, offset), standing
+        raise NotFoundError("There is no such session. It may have been forgotten.")
+
+    async def last_sessions(self, agents: Iterable[str]) -> dict[str, float | None]:
+        return await overview.last_sessions(self._sql, agents)
+
+    async def edited_in_runs(self, run_ids: Sequence[int], most: int) -> dict[int, list[int]]:
+        return await overview.edited_in_runs(self._sql, run_ids, most)
+
+    async def days(self, count: int) -> list[Day]:
+        """The last local days, ending with today."""
+        *days, tomorrow = [date.today() + timedelta(ahead) for ahead in range(1 - count, 2)]
+        midnights = [datetime.combine(day, time()).timestamp() for day in (*days, tomorrow)]
+        spent = {each.day: each for each in await spend.history(self._sql, count)}
+        return [
+            Day(day, *activity, spent.get(day.isoformat()) or spend.Spend(day.isoformat()))
+            for day, activity in zip(days, await overview.activity(self._sql, midnights), strict=True)
+        ]
