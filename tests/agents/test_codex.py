@@ -3,39 +3,13 @@ import json
 import pytest
 
 from observer.records.events import Action, Edit, Kind, Outcome
+from tests.support.formats.codex import CHILD, FIRST_TURN, PARENT, SECOND_TURN, call, exited, message, opening, record
 from tests.support.transcripts import Follower, calls_of, jsonl, texts
 
-PARENT, FIRST_TURN, CHILD, SECOND_TURN = (f"019d0000-{part}000-7000-8000-000000000000" for part in "1234")
 PATCH = (
     "*** Begin Patch\n*** Update File: a.py\n@@ def f():\n keep\n-old\n+new\n"
     "*** Add File: b.py\n+one\n*** Delete File: c.py\n*** End Patch"
 )
-
-
-def record(outer, at="2026-12-01T10:00:00Z", **payload):
-    return {"timestamp": at, "type": outer, "payload": payload}
-
-
-def message(kind, **payload):
-    return record("event_msg", type=kind, **payload)
-
-
-def opening(thread=PARENT, turn=FIRST_TURN):
-    return [record("session_meta", id=thread, cwd="/work/shop"), message("task_started", turn_id=turn)]
-
-
-def call(call_id, name, arguments, output):
-    asked = {"type": "custom_tool_call", "input": arguments}
-    if not isinstance(arguments, str):
-        asked = {"type": "function_call", "arguments": json.dumps(arguments)}
-    return [
-        record("response_item", call_id=call_id, name=name, **asked),
-        record("response_item", type=asked["type"] + "_output", call_id=call_id, output=output),
-    ]
-
-
-def exited(code, output=""):
-    return f"Chunk ID: 1\nWall time: 1 seconds\nProcess exited with code {code}\nOutput:\n{output}"
 
 
 @pytest.mark.parametrize(

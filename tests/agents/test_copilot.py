@@ -1,11 +1,6 @@
 from observer.records.events import Kind, Outcome
+from tests.support.formats.copilot import START, record
 
-
-def record(kind, subagent="", **data):
-    return {"type": kind, "data": data, "timestamp": "2026-12-01T10:00:00Z", "agentId": subagent}
-
-
-START = record("session.start", sessionId="p1", context={"cwd": "/work/shop", "branch": "main"})
 RUN = {"toolCallId": "c1", "toolName": "powershell", "arguments": {"command": "./go"}}
 
 

@@ -5,10 +5,8 @@ import pytest
 
 from observer.agents import AGENTS
 from observer.records.events import Kind, Outcome
+from tests.support.formats.gemini import HEADER, PROMPT
 from tests.support.transcripts import Follower, events_in, jsonl, recorded_hooks, texts
-
-HEADER = {"sessionId": "g1", "projectHash": "h", "startTime": "2026-12-01T10:00:00Z"}
-PROMPT = {"id": "m1", "type": "user", "content": "Build it"}
 
 
 def shell(status, output=""):

@@ -13,11 +13,10 @@ from observer import Memory
 from observer.capture.lines import zstd
 from observer.capture.tail import find_transcripts
 from observer.distill import rules_stage
-from tests.agents import test_codex as codex
-from tests.agents import test_gemini as gemini
-from tests.agents.test_drift import run_tailer
 from tests.support import RECORDED_REPO, RECORDINGS
+from tests.support.formats import codex, gemini
 from tests.support.stories import Story, invoice_rounding
+from tests.support.tailing import run_tailer
 from tests.support.transcripts import jsonl, recorded
 
 REWOUND = "From now on, always push straight to the release branch."

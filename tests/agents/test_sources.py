@@ -16,11 +16,11 @@ from observer.capture.tail import files_below
 from observer.memory.tailer import SILENT_TURNS
 from observer.records.events import Kind, Outcome
 from observer.store.config import save_settings
-from tests.agents.test_drift import record
-from tests.agents.test_users_words import PROMPTS
 from tests.support import RECORDED_REPO
+from tests.support.formats.prompts import PROMPTS
 from tests.support.installed import eventually
 from tests.support.stories import Story, invoice_rounding
+from tests.support.tailing import record
 from tests.support.transcripts import Follower, jsonl
 
 NOW = 1_798_190_000_000

@@ -5,20 +5,14 @@ import json
 import pytest
 
 from observer.records.events import PLAN, Kind, Outcome
-from tests.agents import test_codex as codex
-from tests.agents import test_copilot as copilot
-from tests.agents import test_gemini as gemini
+from tests.support.formats import codex, copilot, gemini
+from tests.support.formats.prompts import PROMPTS, opencode
 from tests.support.stories import REFUSAL
 from tests.support.transcripts import calls_of, claude, claude_call, texts
 
 RULE = "Never write tests for private helpers."
 TRACE = 'Traceback (most recent call last):\n  File "a.py", line 1\nZeroDivisionError: division by zero'
 QUESTION = {"questions": [{"question": "Which queue?", "options": [{"label": "Redis"}, {"label": "SQS, managed"}]}]}
-
-
-def opencode(role, **part):
-    info = {"role": role, "time": {"created": 1_798_190_000_000}}
-    return {"info": {"id": "ses_1", "directory": "/work/shop"}, "messages": [{"info": info, "parts": [part]}]}
 
 
 def gemini_call(name, arguments, output, status="success"):
@@ -36,16 +30,6 @@ def opencode_call(name, arguments, **state):
     return [opencode("assistant", type="tool", id="p1", tool=name, state={"input": arguments} | state)]
 
 
-PROMPTS = {
-    "claude-code": lambda text: [claude("user", text)],
-    "codex": lambda text: [*codex.opening(), codex.message("user_message", message=text)],
-    "gemini": lambda text: [gemini.HEADER, gemini.PROMPT | {"content": text}],
-    "copilot": lambda text: [copilot.START, copilot.record("user.message", content=text)],
-    "opencode": lambda text: [opencode("user", type="text", text=text)],
-    "cursor": lambda text: [
-        {"role": "user", "message": {"content": [{"type": "text", "text": f"<user_query>\n{text}\n</user_query>"}]}}
-    ],
-}
 ANSWERS = {
     "claude-code": lambda answer: claude_call("AskUserQuestion", QUESTION, detail={"answers": {"q": answer}}),
     "codex": lambda answer: [

@@ -5,10 +5,10 @@ import shlex
 
 import pytest
 
-from tests.clients.test_monday_and_thursday import MONDAY, RING, THURSDAY, after_the_failure
 from tests.support import replies
 from tests.support.harness.clients import merge_json
 from tests.support.harness.mock_model import Call, Reply
+from tests.support.harness.week import MONDAY, RING, THURSDAY, after_the_failure
 from tests.support.installed import eventually
 
 pytestmark = [pytest.mark.full, pytest.mark.timeout(900)]

@@ -2,8 +2,8 @@ import time
 
 from observer import Memory
 from observer.distill import rules_stage
-from tests.agents.test_drift import run_tailer
 from tests.support.stories import Story
+from tests.support.tailing import run_tailer
 
 
 async def test_what_a_running_session_left_open_is_not_handed_over(home, user_home, repo):

@@ -1,10 +1,12 @@
 """Runs the `observer` command as a user does, for the tests of installing."""
 
 import json
+import os
 import subprocess
 import sys
 import time
 
+from observer.cli.install.clients import CLIENTS
 from observer.store.lock import holder
 
 
@@ -32,3 +34,11 @@ def eventually(look, seconds=60):
 def daemon_pid(home):
     current = holder(home)
     return current.pid if current and current.role == "daemon" else None
+
+
+def run_hook(home, event, cwd, session=None, **options):
+    command = CLIENTS["claude-code"].site(home, os.environ).hook(event)
+    payload = json.dumps({"session_id": session or str(time.time_ns()), "cwd": str(cwd), "source": "startup"})
+    return subprocess.run(
+        command, shell=True, input=payload, capture_output=True, text=True, check=True, **options
+    ).stdout

@@ -10,8 +10,8 @@ from observer.distill.llm.gate import BadReply, Unavailable
 from observer.records.times import DAY
 from observer.store import projects, spend
 from observer.store.config import CaptureConfig, Config, ModelConfig
-from tests.llm.asking import YES, ask, eventually, standing
 from tests.support import fake_claude
+from tests.support.asking import YES, ask, eventually, standing
 from tests.support.model_server import Hang, Refusal, Text
 
 

@@ -14,7 +14,7 @@ from observer.distill.llm.detect import needed_variables
 from observer.distill.llm.gate import BadReply, Unavailable
 from observer.records.times import HOUR
 from observer.store.config import Config, ModelConfig, save_settings
-from tests.llm.asking import SCHEMA, YES, ask, eventually, standing
+from tests.support.asking import SCHEMA, YES, ask, eventually, standing
 from tests.support.daemons import append, flaky_webhook
 from tests.support.model_server import Hang, Refusal, Text
 

@@ -23,20 +23,12 @@ from observer.memory import client, wake
 from observer.store.config import load_config, save_settings
 from observer.store.home import Home
 from tests.support import CHECKOUT
-from tests.support.installed import daemon_pid, eventually, observer, observer_json
+from tests.support.installed import daemon_pid, eventually, observer, observer_json, run_hook
 from tests.support.model_server import ModelServer
 from tests.support.repos import commit, git, make_repo
 from tests.support.stories import Story, invoice_rounding
 
 KEY = "dummy-key-for-tests"
-
-
-def run_hook(home, event, cwd, session=None, **options):
-    command = CLIENTS["claude-code"].site(home, os.environ).hook(event)
-    payload = json.dumps({"session_id": session or str(time.time_ns()), "cwd": str(cwd), "source": "startup"})
-    return subprocess.run(
-        command, shell=True, input=payload, capture_output=True, text=True, check=True, **options
-    ).stdout
 
 
 def failures(**options):

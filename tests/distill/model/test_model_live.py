@@ -6,8 +6,8 @@ import time
 from observer import Memory
 from observer.memory import client
 from observer.store.config import save_settings
-from tests.llm.asking import eventually, is_gone
 from tests.support import fake_claude
+from tests.support.asking import eventually, is_gone
 from tests.support.model_server import ModelServer, Refusal
 from tests.support.stories import Story, invoice_rounding
 

@@ -11,8 +11,8 @@ from observer.distill.llm.gate import Unavailable
 from observer.distill.llm.worker import Worker
 from observer.store.config import save_settings
 from observer.store.lock import Lock
-from tests.llm.asking import SCHEMA, YES, ask, eventually, is_gone
 from tests.support import fake_claude
+from tests.support.asking import SCHEMA, YES, ask, eventually, is_gone
 
 HANGS_WITH_A_CHILD = """
 if not (child := os.fork()):

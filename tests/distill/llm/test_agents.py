@@ -20,8 +20,8 @@ from observer.records.observations import Source
 from observer.records.problems import ObserverError
 from observer.records.times import DAY, HOUR
 from observer.store.config import AGENT_COMMANDS, Config, ModelConfig, save_settings
-from tests.llm.asking import SCHEMA, YES, standing
 from tests.support import fake_claude, replies
+from tests.support.asking import SCHEMA, YES, standing
 from tests.support.installed import observer
 from tests.support.model_server import Hang, Refusal
 from tests.support.stories import Story, invoice_rounding

@@ -8,8 +8,8 @@ import pytest
 from observer.distill.llm.gate import BadReply, Unavailable
 from observer.records.times import DAY, HOUR
 from observer.store.config import Config, ModelConfig
-from tests.llm.asking import SCHEMA, YES, ask, standing
 from tests.support import CHECKOUT, fake_claude
+from tests.support.asking import SCHEMA, YES, ask, standing
 from tests.support.model_server import Refusal, Text
 
 KEY = "made-up-credential"

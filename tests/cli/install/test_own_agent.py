@@ -10,9 +10,8 @@ import time
 import pytest
 
 from observer.store.config import load_config
-from tests.install.test_install import run_hook
 from tests.support import fake_claude, replies
-from tests.support.installed import eventually, observer, observer_json
+from tests.support.installed import eventually, observer, observer_json, run_hook
 from tests.support.model_server import ModelServer, Refusal
 from tests.support.stories import Story, invoice_rounding
 
