@@ -19,7 +19,7 @@ from observer.records.sessions import Project
 from observer.sharing import shared_file
 from observer.sharing.checking import MalformedError
 from observer.sharing.shared_file import FOLDER, Shared
-from observer.store import changes, identity, observations, problems, projects, revisions, shared_files, sync, trust
+from observer.store import changes, observations, problems, projects, shared_files, sync, trust
 from observer.store.config import Config
 from observer.store.database import Database
 from observer.store.shared_files import ORIGIN, Seen
@@ -181,7 +181,7 @@ async def _take(tx: Sql, project: Project, shared: Shared, uid: str, *, hold: bo
             observation, closure=None, held=hold if observation.closure.reason == _NO_TRUST else observation.held
         )
     return observation != current and bool(
-        await revisions.save(tx, observation, identity.signer(Source.IMPORT), "read from the repository")
+        await Editor(tx, Source.IMPORT).write(observation, "read from the repository")
     )
 
 

@@ -177,3 +177,8 @@ def _revision(row: Row) -> Revision:
         note=row["note"],
         state=parsed(Observation, row["state"]),
     )
+
+
+async def record_use(tx: Sql, ids: Iterable[int]) -> None:
+    """Use raises rank. It is local to this store, so it makes no revision."""
+    await tx.run(f"UPDATE observations SET uses = uses + 1 WHERE id IN {EACH}", (listed(ids),))

@@ -1,4 +1,4 @@
-"""Writes observations. Every change is a revision, committed with its index entries and its line in the change log.
+"""The SQL behind `writer`. Every change is a revision, committed with its index entries and its line in the change log.
 
 Callers redact first. What was forgotten is never written again.
 """
@@ -110,11 +110,6 @@ async def add_all(tx: Sql, histories: Sequence[tuple[Revision, Sequence[Revision
 async def keep(tx: Sql, observation_id: int, revision: Revision) -> None:
     """Adds a revision to the history without making it current."""
     await tx.run(_KEEP, _row(observation_id, revision))
-
-
-async def record_use(tx: Sql, ids: Iterable[int]) -> None:
-    """Use raises rank. It is local to this store, so it makes no revision."""
-    await tx.run(f"UPDATE observations SET uses = uses + 1 WHERE id IN {EACH}", (listed(ids),))
 
 
 def _columns(revision: Revision, project_id: int | None) -> dict[str, Any]:

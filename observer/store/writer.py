@@ -1,12 +1,12 @@
 """The one writer of observations: who may overwrite whom, and how an observation is closed.
 
 Changes made here go through an `Editor`. Changes made in another store, which come by import or sync, go through
-`settle`. Event time decides when an observation stopped being true; the clock, when we knew.
+`adopt`, `extend` and `settle`. Event time decides when an observation stopped being true; the clock, when we knew.
 """
 
 import time
 import uuid
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from observer.records.observations import Closure, Draft, Ending, Observation, Revision, Source
@@ -15,7 +15,7 @@ from observer.records.review import ReviewKind
 from observer.store import convergence, identity, lineage, observations, review, revisions, runs
 from observer.store.sql import Sql
 
-APPROVED = "approved"  # the note of a revision in which the user accepted an observation's words
+APPROVED = "approved"  # the label of a revision in which the user accepted an observation's words
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,14 +26,17 @@ class Editor:
     source: Source
     run_id: int | None = None
 
-    async def save(self, observation: Observation, note: str) -> Observation:
-        """`note` never quotes an observation, so that forgetting one need not search the others' histories."""
-        saved = await revisions.save(self.tx, observation, identity.signer(self.source), note)
-        if saved is None:
-            raise NotFoundError("That observation was forgotten. Remember it anew if it is still wanted.")
-        if self.run_id and observation.revision and saved.revision != observation.revision:
+    async def write(self, observation: Observation, label: str, episode_id: int | None = None) -> Observation | None:
+        """None if it was forgotten. `label` never quotes one, so that forgetting need not search others' histories."""
+        saved = await revisions.save(self.tx, observation, identity.signer(self.source), label, episode_id=episode_id)
+        if saved and self.run_id and observation.revision and saved.revision != observation.revision:
             await runs.log_edit(self.tx, self.run_id, saved.id, observation.revision, saved.revision)
         return saved
+
+    async def save(self, observation: Observation, label: str) -> Observation:
+        if saved := await self.write(observation, label):
+            return saved
+        raise NotFoundError("That observation was forgotten. Remember it anew if it is still wanted.")
 
     async def propose(self, accepted: Observation, draft: Draft) -> None:
         """Keeps new words for an observation in its history, for the user to choose. Until then the old ones are
@@ -100,6 +103,28 @@ class Editor:
 
 def is_merged(observation: Observation) -> bool:
     return observation.closure is not None and observation.closure.ending is Ending.MERGED
+
+
+async def adopt(tx: Sql, current: Revision, history: Sequence[Revision], project_id: int | None) -> Observation | None:
+    """Adds an observation with its history. None if it was forgotten."""
+    if saved := await revisions.apply(tx, history[0], project_id):
+        await extend(tx, saved.id, history[1:])
+    return await revisions.apply(tx, current, project_id) if saved and current is not history[0] else saved
+
+
+async def adopt_all(tx: Sql, histories: Sequence[tuple[Revision, Sequence[Revision]]], project_id: int | None) -> None:
+    """Many at once, of which the caller knows that none is stored or was forgotten."""
+    await revisions.add_all(tx, histories, project_id)
+
+
+async def extend(tx: Sql, observation_id: int, history: Sequence[Revision]) -> None:
+    """Adds to an observation's history, and leaves the current revision to `settle`."""
+    for revision in history:
+        await revisions.keep(tx, observation_id, revision)
+
+
+async def move(tx: Sql, current: Revision, project_id: int | None) -> None:
+    await revisions.apply(tx, current, project_id)
 
 
 async def settle(

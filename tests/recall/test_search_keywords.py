@@ -13,7 +13,7 @@ from observer.records.observations import ObservationType
 from observer.records.problems import UsageError
 from observer.records.review import ReviewKind
 from observer.records.times import DAY
-from observer.store import index, review, revisions
+from observer.store import index, observations, review
 from observer.store.database import Database
 from tests.support.shelf import A_DAY_IN_2025, add_project, add_session, closed, finding, lesson, save, titles
 
@@ -157,7 +157,7 @@ async def test_use_and_pins_raise_a_rank_and_age_does_not_lower_it(db, finder, s
     await save(db, lesson(shop, "Keys are listed in the vault", pinned=True, valid_from=time.time()))
     async with db.write() as tx:
         for _ in range(7):
-            await revisions.record_use(tx, [used.id])
+            await observations.record_use(tx, [used.id])
     found = await titles(finder, shop, "rotate keys")
     assert found == [pinned.title, used.title, "Rotate keys", plain.title, "Keys are listed in the vault"]
 

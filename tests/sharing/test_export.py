@@ -26,7 +26,7 @@ from observer.records.observations import (
 )
 from observer.records.problems import ObserverError, UsageError
 from observer.records.sessions import Session, Summary
-from observer.store import projects, revisions, sessions, transfer
+from observer.store import observations, projects, revisions, sessions, transfer
 from tests.support.installed import observer, observer_json
 from tests.support.repos import make_repo
 from tests.support.shelf import add_project, add_session, lesson, save
@@ -121,7 +121,7 @@ def test_export_then_import_gives_an_equal_store(lessons, talks):
                             saved = await revisions.apply(tx, revision, ids[place])
                         else:
                             await revisions.keep(tx, saved.id, revision)
-                    await revisions.record_use(tx, [saved.id] * (number % 2))
+                    await observations.record_use(tx, [saved.id] * (number % 2))
                 for session, text in talks:
                     row = await sessions.save(tx, replace(session, project_id=ids[session.project_id]))
                     await sessions.add_passage(tx, (await sessions.get(tx, [row]))[0], "e9", 5.0, text)

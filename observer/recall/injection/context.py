@@ -27,7 +27,7 @@ from observer.records.hooks import HookEvent, Moment
 from observer.records.observations import Observation
 from observer.records.problems import ObserverError
 from observer.records.times import DAY, to_iso
-from observer.store import injections, observations, revisions
+from observer.store import injections, observations
 from observer.store.config import Config
 from observer.store.database import Database
 from observer.store.injections import Entry, Form, Injection, Nudge, Occasion, Recipient
@@ -150,7 +150,7 @@ class Recall:
 
         async def record(tx: Sql) -> None:
             own = [o.id for o in await observations.get(tx, scope, wanted)]
-            await revisions.record_use(tx, own)
+            await observations.record_use(tx, own)
             await injections.mark_fetched(tx, scope, own, now - FETCH_SECONDS, now)
 
         if wanted:

@@ -17,7 +17,7 @@ from observer.sharing.checking import checked
 from observer.sharing.importing.destination import Destination
 from observer.sharing.importing.findings import Finding, Talk
 from observer.sharing.importing.sources import Reader
-from observer.store import changes, identity, observations, projects, revisions, sessions, transfer
+from observer.store import changes, observations, projects, sessions, transfer
 from observer.store.sql import Sql
 from observer.store.writer import Editor
 
@@ -80,7 +80,7 @@ class Keeper:
             report.projects[saved.project] += 1
 
     async def _save(self, tx: Sql, observation: Observation) -> Observation | None:
-        return await revisions.save(tx, observation, identity.signer(Source.IMPORT), f"imported from {self.origin}")
+        return await Editor(tx, Source.IMPORT).write(observation, f"imported from {self.origin}")
 
     async def _keys(self, sql: Sql, project: Project, finding: Finding, key: str) -> list[str]:
         """The one for a new observation, then those that it had before its project moved or was placed."""

@@ -20,7 +20,7 @@ from observer.sharing import exchange
 from observer.sharing.archive import FORMAT, ForgottenLine, ObservationLine, ProjectLine, SessionLine
 from observer.sharing.checking import MAX_NAME, MalformedError, checked, parse_json
 from observer.sharing.importing.destination import BATCH, Destination
-from observer.store import changes, local_tombstones, observations, projects, revisions, shared_files, transfer, writer
+from observer.store import changes, local_tombstones, observations, projects, shared_files, transfer, writer
 from observer.store.files import encoding_of
 from observer.store.sql import Sql
 
@@ -185,7 +185,9 @@ class _Reader:
             if await self._was_forgotten(tx, project, state, line.project):
                 report.forgotten += 1
                 return
-            await _add(tx, history, theirs, project, line.uses)
+            saved = await writer.adopt(tx, theirs, history, project.id if project else None)
+            if saved and line.uses:
+                await transfer.set_uses(tx, saved.id, line.uses)
             report.added += 1
         elif await _merge(tx, history, theirs, ours, project, is_known=theirs.uid in known):
             report.revised += 1
@@ -242,17 +244,6 @@ def _name(project: Project | None) -> str:
     return project.path if project else GLOBAL
 
 
-async def _add(tx: Sql, history: list[Revision], current: Revision, project: Project | None, uses: int) -> None:
-    project_id = project.id if project else None
-    if saved := await revisions.apply(tx, history[0], project_id):
-        for revision in history[1:]:
-            await revisions.keep(tx, saved.id, revision)
-        if current is not history[0]:
-            await revisions.apply(tx, current, project_id)
-        if uses:
-            await transfer.set_uses(tx, saved.id, uses)
-
-
 async def _merge(
     tx: Sql, history: list[Revision], theirs: Revision, ours: Observation, project: Project | None, *, is_known: bool
 ) -> bool:
@@ -262,10 +253,9 @@ async def _merge(
     mine = await observations.revision(tx, ours.revision)
     if mine is None or (is_known and project_id == ours.project_id):
         return False
-    for revision in history:
-        await revisions.keep(tx, ours.id, revision)
+    await writer.extend(tx, ours.id, history)
     if project_id != ours.project_id:
-        await revisions.apply(tx, mine, project_id)
+        await writer.move(tx, mine, project_id)
     if not is_known:
         both = mine.uid, theirs.uid
         await writer.settle(tx, ours.id, project_id, ours=mine.uid, rivals=both, at_stake=both, weights={})

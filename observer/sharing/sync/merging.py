@@ -10,7 +10,7 @@ from dataclasses import replace
 from observer.records.observations import Observation, ObservationType, Revision
 from observer.sharing.sync.outcome import Outcome
 from observer.sharing.sync.protocol import Entry, Kind, travels
-from observer.store import changes, convergence, observations, revisions, shared_files, sync, transfer, writer
+from observer.store import changes, convergence, observations, shared_files, sync, transfer, writer
 from observer.store.sql import Sql
 from observer.store.sync import Known, Log, Stored
 
@@ -56,7 +56,7 @@ async def take(tx: Sql, log: Log, person: str, arrivals: Sequence[Arrival], outc
         else:
             added.append((convergence.winner(new, {entry.uid: entry.weight for entry, _ in group}), new))
     await sync.note(tx, log.id, Kind.REVISION, noted)
-    await revisions.add_all(tx, added, log.project_id or None)
+    await writer.adopt_all(tx, added, log.project_id or None)
     if added and log.project_id:  # so that an observation that is also shared through git shows once
         await shared_files.read_again(tx, log.project_id)
     for ours, new in revised:
@@ -65,8 +65,7 @@ async def take(tx: Sql, log: Log, person: str, arrivals: Sequence[Arrival], outc
 
 async def _merge(tx: Sql, log: Log, ours: Stored, new: Sequence[Revision]) -> int:
     """Returns how many conflicts it filed."""
-    for revision in new:
-        await revisions.keep(tx, ours.id, revision)
+    await writer.extend(tx, ours.id, new)
     history = await observations.history(tx, ours.id)
     known = await sync.known(tx, log.id, Kind.REVISION, (revision.uid for revision in history))
     shared = {revision.uid for revision in history if revision.uid in known or travels(revision.state)}
