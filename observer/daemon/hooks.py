@@ -60,7 +60,7 @@ class Hooks:
             return ""
         self._loops.last_activity = time.time()
         await self._loops.apply_settings()
-        securing = self._in_background(self._loops.hold(hook, payload)) if hook.events else None
+        securing = self._in_background(self._loops.secure(hook, payload)) if hook.events else None
         if hook.moment is Moment.SESSION_END and self._memory.sync.is_connected:
             # A sandbox may be gone the moment that this hook returns.
             await asyncio.wait([self._in_background(self._hand_over(hook))], timeout=HAND_OVER_SECONDS)

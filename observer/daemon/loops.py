@@ -11,7 +11,7 @@ from pathlib import Path
 from observer.agents import Agent
 from observer.capture.intake import Arrival, take_in
 from observer.daemon import heap, schedule
-from observer.daemon.held import Held
+from observer.daemon.spool import Spool
 from observer.daemon.watcher import Watcher
 from observer.distill import rules_stage
 from observer.memory.facade import Memory
@@ -38,7 +38,7 @@ class Loops:
     def __init__(self, memory: Memory) -> None:
         self.memory = memory
         self.tailer = Tailer(memory.db, os.environ)
-        self.held = Held(memory.home)
+        self.spool = Spool(memory.home)
         self.last_activity = time.time()
         self.ready = asyncio.Event()
         self._faults: dict[str, Problem] = {}
@@ -54,11 +54,11 @@ class Loops:
     @property
     def problems(self) -> list[Problem]:
         """Those that may not be writable to the store, since the store may be the cause."""
-        return [*self._faults.values(), *self._watcher.problems, *self.held.problems]
+        return [*self._faults.values(), *self._watcher.problems, *self.spool.problems]
 
     @property
     def backlog(self) -> int:
-        return self.tailer.backlog + len(self.held)
+        return self.tailer.backlog + len(self.spool)
 
     def notice(self, path: str, agent: Agent) -> None:
         self.tailer.notice(path, agent)
@@ -76,11 +76,11 @@ class Loops:
         for name in stages or self._wakers:
             self._wakers.setdefault(name, asyncio.Event()).set()
 
-    def hold(self, hook: HookEvent, payload: Json) -> Coroutine[None, None, None]:
+    def secure(self, hook: HookEvent, payload: Json) -> Coroutine[None, None, None]:
         """Like `capture`, for a sender that will not try again. Awaiting it makes sure that the events are on disk."""
-        waiting = self.held.add(hook, payload)
+        waiting = self.spool.add(hook, payload)
         self.wake("capture")
-        return self.held.secure(waiting, self.memory.db, self.memory.config)
+        return self.spool.secure(waiting, self.memory.db, self.memory.config)
 
     async def capture(self, events: Sequence[Event]) -> int:
         """Stores cleaned events that came with no transcript. Returns how many were new."""
@@ -96,7 +96,7 @@ class Loops:
         """Returns once what the agents have written so far is stored. Without a rescan, what file events told of."""
         await self.ready.wait()
         await self.apply_settings()
-        await self.held.drain(self.capture)
+        await self.spool.drain(self.capture)
         if rescan:
             await self.tailer.rescan()
         while await self.tailer.step(self.memory.config):
@@ -190,7 +190,7 @@ class Loops:
 
     async def _capture(self) -> bool:
         await self.apply_settings()  # an exclusion holds from the moment it is saved
-        await self.held.drain(self.capture)
+        await self.spool.drain(self.capture)
         read = await self.tailer.step(self.memory.config)
         distilled = await rules_stage.step(self.memory.db, self.memory.config, time.time())
         if distilled:

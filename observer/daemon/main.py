@@ -77,7 +77,7 @@ async def _serve(home: Home, lock: Lock) -> None:
         loops = Loops(memory)
         hooks = Hooks(loops)
         mcp = Mcp(memory, hooks.go_first)
-        stack.callback(lambda: loops.held.spool(memory.config))
+        stack.callback(lambda: loops.spool.write_down(memory.config))
         stack.push_async_callback(mcp.close)
         stack.push_async_callback(hooks.close)
         url = f"http://127.0.0.1:{port}" if local else None

@@ -9,7 +9,7 @@ import pytest
 from observer import Memory
 from observer.agents import AGENTS
 from observer.capture.intake import Arrival, take_in
-from observer.daemon.held import Held
+from observer.daemon.spool import Held
 from observer.memory import wake
 from observer.memory.tailer import Tailer
 from observer.records.times import to_iso

@@ -39,7 +39,7 @@ class _Waiting:
     stored: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-class Held:
+class Spool:
     def __init__(self, home: Home) -> None:
         self._home = home
         self._waiting: deque[_Waiting] = deque()
@@ -78,7 +78,7 @@ class Held:
             with contextlib.suppress(StoreError):
                 if await meta.paused_since(db.read) is not None:
                     waiting.unspooled = None
-            self.spool(config)
+            self.write_down(config)
 
     async def drain(self, store: Callable[[Sequence[Event]], Awaitable[object]]) -> None:
         async with self._storing:
@@ -95,7 +95,7 @@ class Held:
                 if waiting.file:
                     waiting.file.unlink(missing_ok=True)
 
-    def spool(self, config: Config) -> None:
+    def write_down(self, config: Config) -> None:
         """Writes down what is only in memory. What a full disk refuses is tried again next time."""
         keeping = Keeping(config, choices.read(self._home.path), {})  # the store may not be readable
         for waiting in self._waiting:
