@@ -4,20 +4,17 @@ Unknown keys are ignored, so that a field added later does no harm. A message na
 """
 
 import dataclasses
-import functools
 import json
 import re
-import types
-import typing
-from collections.abc import Callable
-from enum import Enum
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
+
+import msgspec
 
 from observer.records.problems import UsageError
 from observer.records.times import LATEST_TIME
 
 T = TypeVar("T")
-Check = Callable[[Any, str], Any]  # takes a value, and its place for messages
+
 
 MAX_TEXT = 200_000
 MAX_NAME = 4096
@@ -33,6 +30,7 @@ _FORMS = {
     "commit": _COMMIT,
     **dict.fromkeys(("id", "agent", "session", "author", "machine", "origin", "branch", "evidence", "event"), _NAME),
 }
+_CHECKED_LATER = (Any, tuple[Any, ...])
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -51,79 +49,44 @@ def parse_json(text: str | bytes) -> Any:
 
 def checked(kind: type[T], value: Any, where: str) -> T:
     """`kind` is a record, or a type that records are made of. Every float is a time, and every int a count."""
-    return typing.cast(T, _check(typing.cast(Any, kind), "")(value, where))
+    try:
+        return cast(T, _within_limits(msgspec.convert(value, kind), "", where))
+    except UnicodeError:
+        raise MalformedError(f"{where or 'it'} has a name that is no text") from None
+    except msgspec.ValidationError as error:
+        raise MalformedError(_worded(str(error), where)) from None
 
 
-@functools.cache
-def _check(kind: Any, name: str) -> Check:
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if origin in (types.UnionType, typing.Union):
-        present = _check(next(argument for argument in arguments if argument is not type(None)), name)
-        return lambda value, where: None if value is None else present(value, where)
-    if origin is tuple:
-        return functools.partial(_items, _check(arguments[0], name))
-    if dataclasses.is_dataclass(kind):
-        hints = typing.get_type_hints(kind)
-        fields = [
-            (f.name, _check(hints[f.name], f.name), f.default is dataclasses.MISSING) for f in dataclasses.fields(kind)
-        ]
-        return functools.partial(_record, kind, fields)
-    if kind is str:
-        return functools.partial(_text, name)
-    if kind is Any:
-        return lambda value, _: value
-    if issubclass(kind, Enum):
-        return functools.partial(_member, kind)
-    return {bool: _flag, int: _count, float: _time}[kind]
+def _worded(complaint: str, where: str) -> str:
+    """msgspec's complaint, without the value that it quotes when that is none of the choices."""
+    cause, *place = re.split(r" - at `\$([\w.\[\]]*)`$", complaint)
+    cause = "not one of the choices" if cause.startswith("Invalid enum") else cause.lower()
+    return f"{(where + ''.join(place)).lstrip('.') or 'it'} is wrong ({cause})"
 
 
-def _record(kind: Any, fields: list[tuple[str, Check, bool]], value: Any, where: str) -> Any:
-    if not isinstance(value, dict):
-        raise MalformedError(f"{where or 'it'} must be an object")
-    found = {}
-    for name, check, is_required in fields:
-        place = f"{where}.{name}" if where else name
-        if is_required and (name not in value or (value[name] == "" and name in _FORMS)):
-            raise MalformedError(f"{place} is missing")
-        if name in value:
-            found[name] = check(value[name], place)
-    return kind(**found)
-
-
-def _items(check: Check, value: Any, where: str) -> tuple[Any, ...]:
-    if not isinstance(value, list) or len(value) > MAX_ITEMS:
-        raise MalformedError(f"{where} must be a list of at most {MAX_ITEMS:,} items")
-    return tuple(check(item, f"{where}[{number}]") for number, item in enumerate(value))
-
-
-def _text(name: str, value: Any, where: str) -> str:
-    if not isinstance(value, str) or len(value) > MAX_TEXT:
-        raise MalformedError(f"{where} must be text of at most {MAX_TEXT:,} characters")
-    if value and name in _FORMS and not _FORMS[name][0].fullmatch(value):
-        raise MalformedError(f"{where} must be {_FORMS[name][1]}")
-    return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
-
-
-def _member(kind: type[Enum], value: Any, where: str) -> Enum:
-    for member in kind:
-        if member.value == value:
-            return member
-    raise MalformedError(f"{where} must be one of: {', '.join(member.value for member in kind)}")
-
-
-def _flag(value: Any, where: str) -> bool:
-    if not isinstance(value, bool):
-        raise MalformedError(f"{where} must be true or false")
-    return value
-
-
-def _count(value: Any, where: str) -> int:
-    if type(value) is not int or not 0 <= value <= MAX_COUNT:
+def _within_limits(value: Any, name: str, where: str) -> Any:
+    """The value of the field `name`, with its text fit to store."""
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        fields = {}
+        for field in dataclasses.fields(value):
+            item, place = getattr(value, field.name), f"{where}.{field.name}".lstrip(".")
+            if item == "" and field.default is dataclasses.MISSING and field.name in _FORMS:
+                raise MalformedError(f"{place} is missing")
+            if field.type not in _CHECKED_LATER and item is not field.default:
+                fields[field.name] = _within_limits(item, field.name, place)
+        return dataclasses.replace(value, **fields)
+    if type(value) is tuple:
+        if len(value) > MAX_ITEMS:
+            raise MalformedError(f"{where} must be a list of at most {MAX_ITEMS:,} items")
+        return tuple(_within_limits(item, name, f"{where}[{number}]") for number, item in enumerate(value))
+    if type(value) is str:
+        if len(value) > MAX_TEXT:
+            raise MalformedError(f"{where} must be text of at most {MAX_TEXT:,} characters")
+        if value and name in _FORMS and not _FORMS[name][0].fullmatch(value):
+            raise MalformedError(f"{where} must be {_FORMS[name][1]}")
+        return _SURROGATE.sub("\ufffd", value)
+    if type(value) is int and not 0 <= value <= MAX_COUNT:
         raise MalformedError(f"{where} must be a whole number, not negative")
-    return value
-
-
-def _time(value: Any, where: str) -> float:
-    if type(value) not in (int, float) or not 0 <= value <= LATEST_TIME:
+    if type(value) is float and not 0 <= value <= LATEST_TIME:
         raise MalformedError(f"{where} must be a time, in seconds since 1970")
-    return float(value)
+    return value

@@ -2,8 +2,6 @@
 
 import re
 import tomllib
-from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -24,21 +22,12 @@ _OPENING = re.compile(
 )
 _CLOSING = re.compile(r"^(?:---|\+\+\+|\.\.\.)[ \t]*$", re.MULTILINE)
 _FIELD = re.compile(r"^[ \t]*([\w-]+)[ \t]*[:=][ \t]*(?:[|>][+-]?[ \t]*((?:\n[ \t]+\S.*)+)|(\S.*))$", re.MULTILINE)
-_HEADING = re.compile(r" {0,3}(#{1,6})\s+(\S.*)")
-_UNDERLINE = re.compile(r"(={3,}|-{3,})\s*")
 _FENCE = re.compile(r"\s*(`{3,}+(?!.*`)|~{3,})")
 _BULLET = re.compile(r"(?:[-*+]|\d{1,3}[.)])\s+")
 _CONFLICT = re.compile(r"^<{7} .*\n(?:.*\n){0,500}?>{7} ", re.MULTILINE)
 _LEFTOVER = re.compile(r"^(?:<{7}|>{7}) ", re.MULTILINE)
 _LEADING_COMMENTS = re.compile(r"(?>(?:\s*+<!--(?>.*?-->))*)", re.DOTALL)
 _WORDED_DATES = ("%Y %m %d", "%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y")
-
-
-@dataclass(frozen=True, slots=True)
-class Section:
-    level: int  # 0 for what comes before the first heading
-    heading: str
-    text: str
 
 
 def read(path: Path, most_bytes: int, *, strict: bool = False) -> tuple[dict[str, Any], str]:
@@ -79,44 +68,6 @@ def read(path: Path, most_bytes: int, *, strict: bool = False) -> tuple[dict[str
             key: " ".join(block.split()) or line.strip().strip("\"'") for key, block, line in _FIELD.findall(head)
         }
     return {key.lower(): value for key, value in fields.items()}, text[closing.end() :]
-
-
-def sections(body: str) -> list[Section]:
-    """What looks like a heading inside a code block is not one."""
-    found: list[tuple[int, str, list[str]]] = [(0, "", [])]
-    fence = ""
-    for line in body.split("\n"):
-        lines = found[-1][2]
-        marker = _FENCE.match(line)
-        if marker and marker[1].startswith(fence):
-            fence = "" if fence else marker[1]
-            lines.append(line)
-        elif fence:
-            lines.append(line)
-        elif heading := _HEADING.match(line):
-            found.append((len(heading[1]), re.sub(r"\s#+$", "", heading[2].strip()).strip(), []))
-        elif _UNDERLINE.fullmatch(line) and _ends_in_a_lone_line(lines):
-            found.append((1 if line[0] == "=" else 2, lines.pop().strip(), []))
-        else:
-            lines.append(line.rstrip())
-    return [Section(level, heading, "\n".join(lines).strip()) for level, heading, lines in found]
-
-
-def outside_code(text: str, change: Callable[[str], str]) -> str:
-    """The text with `change` applied to each stretch between its code blocks."""
-    done: list[str] = []
-    stretch: list[str] = []
-    fence = ""
-    for line in text.splitlines(keepends=True):
-        marker = _FENCE.match(line)
-        if marker or fence:
-            done += (change("".join(stretch)), line)
-            stretch = []
-        else:
-            stretch.append(line)
-        if marker and marker[1].startswith(fence):
-            fence = "" if fence else marker[1]
-    return "".join(done) + change("".join(stretch))
 
 
 def prose_and_items(text: str) -> tuple[str, list[str]]:
@@ -160,10 +111,6 @@ def _noon(text: str) -> datetime:
         except ValueError:
             continue
     raise ValueError(text)
-
-
-def _ends_in_a_lone_line(lines: list[str]) -> bool:
-    return bool(lines and lines[-1].strip()) and not any(lines[-2:-1]) and not _BULLET.match(lines[-1])
 
 
 def _toml(head: str) -> dict[str, Any]:

@@ -1,15 +1,16 @@
 """`config.toml`. A wrong setting is refused with its file, its line and the likely intended spelling."""
 
 import dataclasses
-import difflib
-import math
 import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
 
 from observer.records.problems import ObserverError, Problem
 from observer.store.files import read_text, write_atomically
@@ -21,6 +22,20 @@ PROVIDERS = ("none", "agent", "anthropic", "vertex", "bedrock", "claude-cli", "l
 _KEYS_STAY_OUT = "Keys never go in this file. Remove it, set the provider's variable and run `observer install`."
 _HEADER_OR_KEY = re.compile(r"\s*(?:\[+(?P<header>[^\[\]=,]+)\]+\s*(?:#|$)|(?P<key>[^#=\[]+)=)")
 
+Count = Annotated[int, Meta(ge=0)]
+Dollars = Annotated[float, Meta(ge=0)]
+Port = Annotated[int, Meta(ge=0, le=65535)]
+AgentModels = tuple[Annotated[str, Meta(pattern=rf"^(?:{'|'.join(AGENT_COMMANDS)})=\w\S*\Z")], ...]
+_WANTED: dict[Any, str] = {
+    bool: "true or false, without quotes",
+    str: "text in quotes",
+    Count: "a whole number from 0 up, without quotes",
+    Dollars: "a number from 0 up, without quotes",
+    Port: "a whole number from 0 to 65535, without quotes",
+    tuple[str, ...]: 'a list of texts, such as ["~/work/client"]',
+    AgentModels: f'a list such as ["codex=gpt-6"]. The agents are {", ".join(AGENT_COMMANDS)}',
+}
+
 
 @dataclass(frozen=True, slots=True)
 class ModelConfig:
@@ -28,20 +43,20 @@ class ModelConfig:
     name: str = ""  # empty: the provider's small model
     base_url: str = ""
     api_key_env: str = ""
-    daily_budget_usd: float = 0.50
-    daily_calls: int = 200  # the cap where calls have no known price, as on a subscription
+    daily_budget_usd: Dollars = 0.50
+    daily_calls: Count = 200  # the cap where calls have no known price, as on a subscription
     language: str = ""  # empty: the user's own
     # For the provider `agent`.
-    daily_tokens: int = 1_000_000
+    daily_tokens: Count = 1_000_000
     fallback_agent: str = field(default="", metadata={"choices": ("", *AGENT_COMMANDS)})
-    agent_models: tuple[str, ...] = field(default=(), metadata={"keys": AGENT_COMMANDS})  # each as "codex=gpt-6"
+    agent_models: AgentModels = ()  # each as "codex=gpt-6"
 
 
 @dataclass(frozen=True, slots=True)
 class CaptureConfig:
     exclude: tuple[str, ...] = ()
     local_only: tuple[str, ...] = ()
-    keep_events_days: int = 90
+    keep_events_days: Count = 90
 
 
 def unclear_folders(capture: CaptureConfig) -> list[Problem]:
@@ -76,13 +91,13 @@ class RecallConfig:
 @dataclass(frozen=True, slots=True)
 class UpkeepConfig:
     schedule: str = "0 3 * * *"  # empty: never on a schedule
-    idle_minutes: int = 15
+    idle_minutes: Count = 15
     hold_for_review: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class ViewerConfig:
-    port: int = field(default=47600, metadata={"most": 65535})
+    port: Port = 47600
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,7 +153,6 @@ def _parse(path: Path, text: str) -> Config:
 
     kinds: dict[str, Any] = {section.name: section.type for section in dataclasses.fields(Config)}
     owners = {setting.name: name for name, kind in kinds.items() for setting in dataclasses.fields(kind)}
-    sections = {}
     for name, table in document.items():
         if name in owners and name not in kinds:
             raise refuse([name], f"{name!r} belongs under [{owners[name]}]. Move it there.")
@@ -153,8 +167,7 @@ def _parse(path: Path, text: str) -> Config:
                 raise refuse([name, key], f"[{name}] has no setting {key!r}. {remedy}")
             if cause := _wrong_with(value, settings[key]):
                 raise refuse([name, key], f"{name}.{key} {cause}")
-        sections[name] = kinds[name](**{key: tuple(v) if isinstance(v, list) else v for key, v in table.items()})
-    return Config(**sections)
+    return msgspec.convert(document, Config)
 
 
 def _line_of(text: str, place: list[str]) -> int | None:
@@ -171,27 +184,17 @@ def _line_of(text: str, place: list[str]) -> int | None:
 
 
 def _wrong_with(value: Any, setting: "dataclasses.Field[Any]") -> str:
-    if setting.type is bool:
-        return "" if isinstance(value, bool) else "must be true or false, without quotes."
-    if setting.type in (int, float):
-        most = setting.metadata.get("most", math.inf)
-        if type(value) in (int, setting.type) and 0 <= value <= most:
-            return ""
-        number = "a whole number" if setting.type is int else "a number"
-        return f"must be {number} from 0 {'up' if most == math.inf else f'to {most}'}, without quotes."
-    if setting.type is not str:
-        fits = isinstance(value, list) and all(isinstance(item, str) for item in value)
-        if keys := setting.metadata.get("keys"):
-            fits = fits and all(re.fullmatch(rf"(?:{'|'.join(keys)})=\w\S*", item) for item in value)
-            return "" if fits else f'must be a list such as ["codex=gpt-6"]. The agents are {", ".join(keys)}.'
-        return "" if fits else 'must be a list of texts, such as ["~/work/client"].'
-    if not isinstance(value, str):
-        return "must be text in quotes."
+    try:
+        msgspec.convert(value, setting.type)
+    except msgspec.ValidationError:
+        return f"must be {_WANTED[setting.type]}."
     choices = setting.metadata.get("choices")
     return f"cannot be {value!r}. {_suggest(value, choices)}" if choices and value not in choices else ""
 
 
 def _suggest(typed: str, choices: Iterable[str], form: str = "{!r}") -> str:
+    import difflib
+
     if close := difflib.get_close_matches(typed.lower(), list(choices), n=1):
         return f"Did you mean {form.format(close[0])}?"
     return f"Use one of: {', '.join(map(form.format, choices))}."

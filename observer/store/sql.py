@@ -45,7 +45,7 @@ def parsed(kind: type[T], stored: str, /, **fields: Any) -> T:
     """A record from its stored JSON, as `codec.loads` gives it."""
     try:
         return codec.loads(kind, stored, **fields)
-    except json.JSONDecodeError as error:
+    except ValueError as error:
         raise StoreError(f"The database is damaged. {_RESTORE}") from error
 
 

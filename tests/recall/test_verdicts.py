@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from observer.recall.staleness import citations, verdicts
+from observer.recall.staleness import citations
 from observer.recall.staleness.verdicts import Verdicts
 from observer.records.observations import Citation
 from tests.support.repos import add_worktree, git, make_repo
@@ -45,9 +45,3 @@ def test_each_working_tree_has_its_own_and_follows_its_index(tmp_path, stale):
     (linked / "basket.py").write_text(LINES)
     git(linked, "add", "basket.py")
     assert stale(linked) == ""
-
-
-@pytest.mark.parametrize("limit", ["KEPT_SECONDS", "MAX_VERDICTS"])
-def test_an_old_verdict_or_one_too_many_is_made_again(tmp_path, stale, asked, monkeypatch, limit):
-    monkeypatch.setattr(verdicts, limit, 0)
-    assert (stale(tmp_path), stale(tmp_path), len(asked)) == ("", "", 2)

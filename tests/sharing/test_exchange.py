@@ -30,18 +30,18 @@ def with_state(**fields):
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"title": 3}, "state.title must be text"),
+        ({"title": 3}, "state.title is wrong .expected `str`"),
         ({"title": "x" * 200_001}, "state.title must be text of at most"),
         ({"facts": ["word " * 30_000] * 10}, "larger than"),
-        ({"facts": "one"}, "state.facts must be a list"),
-        ({"type": "rumour"}, "state.type must be one of: bugfix"),
+        ({"facts": "one"}, "state.facts is wrong .expected `array`"),
+        ({"type": "rumour"}, "state.type is wrong .not one of the choices.$"),
         ({"valid_from": float("nan")}, "valid_from must be a time"),
         ({"valid_from": 1_750_000_000_000}, "valid_from must be a time"),
-        ({"pinned": 1}, "pinned must be true or false"),
+        ({"pinned": 1}, "pinned is wrong .expected `bool`"),
         ({"uid": ""}, "uid is missing"),
         ({"commit": "--output=x"}, "commit must be a commit"),
         ({"author": "a\nb"}, "author must be one line"),
-        ({"tried": [{"what": "x"}]}, r"tried\[0\].outcome is missing"),
+        ({"tried": [{"what": "x"}]}, r"tried\[0\] is wrong .* missing required field `outcome`"),
         *(
             ({"files": [path]}, "leaves the repository")
             for path in ("../x", "/x", "a/../../x", "C:\\x", "~/x", "..\\x")

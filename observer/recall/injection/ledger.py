@@ -7,10 +7,12 @@ never delays an answer. Both the contexts kept in memory and the writes that wai
 import asyncio
 import logging
 import time
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+
+from cachetools import LRUCache
 
 from observer.records.observations import Observation
 from observer.store import injections
@@ -60,7 +62,7 @@ class _Slot:
 class Ledger:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._slots: OrderedDict[Recipient, _Slot] = OrderedDict()
+        self._slots: LRUCache[Recipient, _Slot] = LRUCache(MAX_CONTEXTS)
         self._waiting: deque[Write] = deque(maxlen=MAX_WAITING_WRITES)
         self._writer: asyncio.Task[None] | None = None
 
@@ -68,9 +70,6 @@ class Ledger:
     async def listener(self, recipient: Recipient, *, lost: bool) -> AsyncIterator[Listener]:
         """One caller at a time for each context, or parallel tool calls would each be told the same."""
         slot = self._slots.setdefault(recipient, _Slot())
-        self._slots.move_to_end(recipient)
-        if len(self._slots) > MAX_CONTEXTS:
-            self._slots.popitem(last=False)
         async with slot.lock:
             now = time.time()
             if lost:

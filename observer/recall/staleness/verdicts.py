@@ -6,12 +6,12 @@ elsewhere in the tree, such as the cited lines turning up in another file, is se
 
 import os
 import threading
-import time
-from collections import OrderedDict
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
+
+from cachetools import TTLCache
 
 from observer.recall.search.hits import NO_TIME, Check
 from observer.records.observations import Citation, Observation
@@ -35,30 +35,21 @@ class Verdicts:
 
     def __init__(self, check: Check) -> None:
         self._check = check
-        self._known: OrderedDict[_Question, tuple[float, _Verdict]] = OrderedDict()  # and until when
+        self._known: TTLCache[_Question, _Verdict] = TTLCache(MAX_VERDICTS, KEPT_SECONDS)
         self._lock = threading.Lock()
 
     def __call__(self, observations: Iterable[Observation], worktree: str) -> list[Observation]:
-        started, git = time.monotonic(), _stamps(_git_folder(worktree), ("index", "HEAD"))
+        git = _stamps(_git_folder(worktree), ("index", "HEAD"))
         asked = [(o, _question(o, worktree, git)) for o in observations]
         with self._lock:
-            kept = {question: self._known.get(question, (0.0, ("", ""))) for _, question in asked}
-        known = {question: verdict for question, (until, verdict) in kept.items() if started < until}
+            known = {question: verdict for _, question in asked if (verdict := self._known.get(question))}
         if unknown := {question: o for o, question in asked if question not in known}:
             checked = self._check(list(unknown.values()), worktree)
             found = {question: (o.stale, o.unchecked) for question, o in zip(unknown, checked, strict=True)}
             known |= found
-            self._keep({q: verdict for q, verdict in found.items() if verdict[1] != NO_TIME}, started + KEPT_SECONDS)
-        return [
-            o if (o.stale, o.unchecked) == known[q] else replace(o, stale=known[q][0], unchecked=known[q][1])
-            for o, q in asked
-        ]
-
-    def _keep(self, found: dict[_Question, _Verdict], until: float) -> None:
-        with self._lock:
-            self._known.update((question, (until, verdict)) for question, verdict in found.items())
-            while len(self._known) > MAX_VERDICTS:
-                self._known.popitem(last=False)
+            with self._lock:
+                self._known.update((question, verdict) for question, verdict in found.items() if verdict[1] != NO_TIME)
+        return [replace(o, stale=known[question][0], unchecked=known[question][1]) for o, question in asked]
 
 
 def _question(o: Observation, worktree: str, git: tuple[_Stamp, ...]) -> _Question:

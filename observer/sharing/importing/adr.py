@@ -11,9 +11,9 @@ from observer.capture.scoping import NOWHERE
 from observer.distill.rules.prose import shorten
 from observer.records.observations import Draft, Ending, ObservationType
 from observer.sharing import markdown
-from observer.sharing.importing import findings
+from observer.sharing.importing import findings, outline
 from observer.sharing.importing.findings import Clues, Ended, Finding, Item, Page, Remark
-from observer.sharing.markdown import Section
+from observer.sharing.importing.outline import Section
 from observer.upkeep.notes import MAX_NOTE
 
 NAMES = ("adr", "adrs", "decisions", "decision-records", "architecture-decisions")
@@ -106,10 +106,10 @@ def _sections(page: Page) -> tuple[list[Section], dict[str, str]]:
             labelled.setdefault(name, value)
             return ""
 
-        return replace(section, text=markdown.outside_code(section.text, partial(_LABELLED.sub, take)).strip())
+        return replace(section, text=outline.outside_code(section.text, partial(_LABELLED.sub, take)).strip())
 
-    body = markdown.outside_code(page.body, partial(_COMMENT.sub, ""))
-    return list(map(without_labels, markdown.sections(body))), labelled
+    body = outline.outside_code(page.body, partial(_COMMENT.sub, ""))
+    return list(map(without_labels, outline.sections(body))), labelled
 
 
 def _state(status: str) -> str:

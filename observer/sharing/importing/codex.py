@@ -12,10 +12,10 @@ from pathlib import Path
 from observer.capture.scoping import NOWHERE
 from observer.records.observations import ObservationType
 from observer.sharing import markdown
-from observer.sharing.importing import findings
+from observer.sharing.importing import findings, outline
 from observer.sharing.importing.findings import Clues, Finding, Item, Page, Remark
 from observer.sharing.importing.folder_names import is_absolute
-from observer.sharing.markdown import Section
+from observer.sharing.importing.outline import Section
 
 AGENT = "codex"
 HANDBOOK = "MEMORY.md"
@@ -46,12 +46,12 @@ def read(paths: list[Path], clues: Clues) -> Iterator[Item]:
 def _is_handbook(path: Path) -> bool:
     if path.name == HANDBOOK and path.parent.name == "memories":
         return path.is_file()
-    return any(_GROUP.match(section.heading) for section in markdown.sections(findings.peek(path).body))
+    return any(_GROUP.match(section.heading) for section in outline.sections(findings.peek(path).body))
 
 
 def _findings(page: Page) -> Iterator[Item]:
     groups: list[list[Section]] = []
-    for section in markdown.sections(page.body):
+    for section in outline.sections(page.body):
         if _GROUP.match(section.heading):
             groups.append([section])
         elif groups:

@@ -15,6 +15,7 @@ from observer.records.sessions import Session
 from observer.sharing import markdown
 from observer.sharing.checking import MalformedError
 from observer.sharing.exchange import Said
+from observer.sharing.importing import outline
 from observer.upkeep.notes import MAX_NOTE
 
 MAX_FILE_BYTES = 2_000_000
@@ -129,7 +130,7 @@ def by_section(body: str, subject: str, at: float) -> Iterator[tuple[str, Draft]
     """An observation for each heading that has text, with a key within the file."""
     above: dict[int, str] = {}
     seen: dict[str, int] = {}
-    for section in markdown.sections(body):
+    for section in outline.sections(body):
         above = {level: text for level, text in above.items() if level < section.level} | {
             section.level: section.heading
         }

@@ -29,10 +29,6 @@ TOKEN = re.compile(r"obh_[A-Za-z0-9_-]{43}")
 NAME = re.compile(r"\w[\w.@+~/-]{0,199}", re.ASCII)  # of a project or a person
 NAME_FORM = "up to 200 letters, digits and . _ - / @ + ~, starting with a letter or digit"
 
-_LOCAL_FIELDS = frozenset(
-    {"id", "revision", "project", "superseded_by", "other_sessions", "uses", "stale", "unchecked"}
-)
-
 
 class Right(StrEnum):
     READER = "reader"
@@ -138,21 +134,15 @@ def travels(state: Observation) -> bool:
 
 
 def read_revision(entry: Entry) -> Revision:
-    """Checked and redacted, as the hub takes it."""
-    return _fitting(entry, exchange.decode_revision(entry.body))
-
-
-def read_served_revision(entry: Entry) -> Revision:
-    """Checked. Its sender and the hub have both redacted it, and a third time would double the work of a pull."""
-    if not (isinstance(entry.body, dict) and isinstance(state := entry.body.get("state"), dict)):
-        raise MalformedError("revision.state must be an object")
-    revision = checked(Revision, entry.body | {"state": state | {"project_id": None}}, "revision")
-    observation, cited = revision.state, (citation.path for citation in revision.state.citations)
-    if not all(map(exchange.is_inside, (*observation.files, *cited, *(edit.path for edit in observation.undone)))):
-        raise MalformedError("a path is empty or leaves the repository")
-    if not _LOCAL_FIELDS.isdisjoint(state):
-        raise MalformedError("revision.state has fields that are local to a store")
-    return _fitting(entry, revision)
+    """Checked and redacted."""
+    revision = exchange.decode_revision(entry.body)
+    if revision.uid != entry.uid or revision.parent == revision.uid:
+        raise MalformedError("revision.uid must be its entry's, and not its parent's")
+    if revision.state.held or revision.state.origin:
+        raise MalformedError("a revision that is held or names an origin does not travel")
+    if len(entry.weight) != len(Source):
+        raise MalformedError(f"weight must be {len(Source)} numbers")
+    return revision
 
 
 def read_session(entry: Entry) -> tuple[SessionRecord, Session, list[Said]]:
@@ -164,13 +154,3 @@ def read_session(entry: Entry) -> tuple[SessionRecord, Session, list[Said]]:
     if record.hub_project and not NAME.fullmatch(record.hub_project):
         raise MalformedError(f"body.hub_project must be {NAME_FORM}")
     return record, exchange.decode_session(record.record), list(map(exchange.decode_passage, record.passages))
-
-
-def _fitting(entry: Entry, revision: Revision) -> Revision:
-    if revision.uid != entry.uid or revision.parent == revision.uid:
-        raise MalformedError("revision.uid must be its entry's, and not its parent's")
-    if revision.state.held or revision.state.origin:
-        raise MalformedError("a revision that is held or names an origin does not travel")
-    if len(entry.weight) != len(Source):
-        raise MalformedError(f"weight must be {len(Source)} numbers")
-    return revision

@@ -58,7 +58,7 @@ def _check(page: Page, log: Log) -> _Checked:
         try:
             entry = checked(Entry, plain, "entry")
             if entry.kind is Kind.REVISION:
-                found.revisions.append((entry, protocol.read_served_revision(entry)))
+                found.revisions.append((entry, protocol.read_revision(entry)))
             elif entry.kind is Kind.SESSION:
                 if log.name != protocol.PERSONAL:
                     raise MalformedError("a project's log holds no session records")

@@ -53,18 +53,23 @@ async def test_bad_entries_are_named_and_the_good_one_stays_in_its_project(serve
     bad = [
         entry("a", files=["../secret"]),
         entry("b", commit="--upload-pack=x"),
-        entry("c", uses=10**6),
         entry("d", held=True),
         entry("e") | {"body": None},
         {"kind": "session", "uid": "s", "body": {}},
         7,
     ]
-    page = {"version": 1, "entries": [*bad, entry("good", project_id=0)], "last": 9, "more": False, "mark": "9:a"}
+    page = {
+        "version": 1,
+        "entries": [*bad, entry("good", project_id=0, uses=10**6)],
+        "last": 9,
+        "more": False,
+        "mark": "9:a",
+    }
     server.answers[PROJECT_LOG_PATH] = 200, page
     await alice.connect(server.url, TOKEN)
     await alice.join()
     assert len((await alice.sync())[SHOP]["skipped"]) == len(bad)
-    assert [(lesson.title, lesson.project) for lesson in await alice.lessons()] == [("good", str(alice.repo))]
+    assert [(o.title, o.project, o.uses) for o in await alice.lessons()] == [("good", str(alice.repo), 0)]
 
 
 @pytest.mark.parametrize(
