@@ -1,4 +1,4 @@
-"""What commands share: their usual options, opening the memory, asking and printing.
+"""What commands share: opening the memory, asking and printing.
 
 Text that came from users is never read as markup, and cannot carry control sequences to the terminal.
 """
@@ -8,10 +8,12 @@ import os
 import re
 import sys
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import typer
 
+from observer.memory import client
+from observer.records.filters import Scope
 from observer.records.problems import UsageError
 from observer.store.home import Home
 
@@ -19,13 +21,6 @@ if TYPE_CHECKING:
     from observer.memory.facade import Memory
 
 T = TypeVar("T")
-
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Answer yes instead of asking.")]
-ProjectOption = Annotated[
-    str | None, typer.Option("--project", metavar="DIR", help="A folder of the project; by default the current one.")
-]
-AllProjectsOption = Annotated[bool, typer.Option("--all-projects", help="Cover every project.")]
 
 _LONGEST_URL_QUERY = 4000
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -45,10 +40,15 @@ def with_memory(work: Callable[["Memory"], Awaitable[T]]) -> T:
     return asyncio.run(run())
 
 
+def in_scope(project: str | None, all_projects: bool, work: Callable[["Memory", Scope], Awaitable[T]]) -> T:
+    async def run(memory: "Memory") -> T:
+        return await work(memory, await memory.enter(project, all_projects=all_projects))
+
+    return with_memory(run)
+
+
 def ask_daemon(path: str, project: str | None, all_projects: bool, **parameters: Any) -> Any:
     """A running daemon's answer, which comes sooner than the embedding model would load here. None without one."""
-    from observer.memory import client
-
     home = Home.locate()
     if not client.is_running(home) or len(parameters.get("q", "")) > _LONGEST_URL_QUERY:
         return None
@@ -90,6 +90,14 @@ def warn_if_no_folder(project: str | None) -> None:
 
 def print_json(value: Any) -> None:
     typer.echo(json.dumps(value, ensure_ascii=False, indent=2))
+
+
+def conclude(as_json: bool, result: Any, message: str) -> None:
+    """Ends a command that changes something: with its result for a program, or a message for a person."""
+    if as_json:
+        print_json(result)
+    else:
+        say(message)
 
 
 def can_ask() -> bool:

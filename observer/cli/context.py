@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from observer.cli.common import JsonOption, ProjectOption, print_json, say, show, styled, with_memory
+from observer.cli.common import print_json, say, show, styled, with_memory
+from observer.cli.options import JsonOption, ProjectOption
 from observer.records.problems import UsageError
 
 

@@ -1,34 +1,21 @@
 """The commands that correct memory: remember, invalidate, edit, pin and forget."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from observer.cli.common import (
-    AllProjectsOption,
-    JsonOption,
-    ProjectOption,
-    YesOption,
-    can_ask,
-    confirm,
-    from_here,
-    print_json,
-    say,
-    show,
-    styled,
-    with_memory,
-)
+from observer.cli.common import can_ask, confirm, from_here, in_scope, print_json, say, show, styled, with_memory
+from observer.cli.options import AllProjectsOption, JsonOption, ProjectOption, YesOption
 from observer.cli.printing import print_record, print_row
 from observer.memory.criteria import to_id
+from observer.memory.facade import Memory
+from observer.records.filters import Scope
 from observer.records.observations import Attempt, Observation, ObservationType
 from observer.records.problems import UsageError
 from observer.records.wording import counted
+from observer.upkeep.forgetting.forget import WHAT_REMAINS, Forgotten
 from observer.upkeep.notes import split_place
-
-if TYPE_CHECKING:
-    from observer.memory.facade import Memory
-    from observer.upkeep.forgetting.forget import Forgotten
 
 MAX_NAMED = 20
 
@@ -57,7 +44,7 @@ def remember(
 ) -> None:
     """Keep a lesson in your own words."""
 
-    async def work(memory: "Memory") -> Observation:
+    async def work(memory: Memory) -> Observation:
         return await memory.remember(
             text,
             project=project,
@@ -81,12 +68,9 @@ def invalidate(
 ) -> None:
     """Close a lesson. It is no longer recalled, and stays in the history."""
 
-    async def work(memory: "Memory") -> Observation:
-        return await memory.invalidate(
-            to_id(id), reason, project=await memory.scope(project, all_projects=all_projects)
-        )
-
-    _print(with_memory(work), as_json)
+    number = to_id(id)
+    closed = in_scope(project, all_projects, lambda memory, scope: memory.invalidate(number, reason, project=scope))
+    _print(closed, as_json)
 
 
 def edit(
@@ -113,8 +97,7 @@ def edit(
             "Nothing to change. Give --title, --why, --fact, --tried, --type, --file, --global, --local or --reopen."
         )
 
-    async def work(memory: "Memory") -> Observation:
-        scope = await memory.scope(project, all_projects=all_projects)
+    async def work(memory: Memory, scope: Scope) -> Observation:
         edited = await memory.corrections.edit(
             scope,
             to_id(id),
@@ -132,7 +115,7 @@ def edit(
             return await memory.corrections.make_local(scope, edited.id)
         return await memory.corrections.make_global(scope, edited.id) if everywhere else edited
 
-    _print(with_memory(work), as_json)
+    _print(in_scope(project, all_projects, work), as_json)
 
 
 def pin(
@@ -144,11 +127,7 @@ def pin(
 ) -> None:
     """Keep a lesson in the briefing, where only you can close it."""
 
-    async def work(memory: "Memory") -> Observation:
-        scope = await memory.scope(project, all_projects=all_projects)
-        return await memory.corrections.pin(scope, to_id(id), not remove)
-
-    pinned = with_memory(work)
+    pinned = in_scope(project, all_projects, lambda memory, scope: memory.corrections.pin(scope, to_id(id), not remove))
     if as_json:
         print_json(pinned.to_json())
     else:
@@ -169,13 +148,10 @@ def forget(
     as_json: JsonOption = False,
 ) -> None:
     """Erase lessons, a session or a project for good, from backups too."""
-    from observer.upkeep.forgetting.forget import WHAT_REMAINS
-
     numbers = [to_id(typed) for typed in ids or []]
     is_whole = bool(project) and not (numbers or session)
 
-    async def work(memory: "Memory") -> "Forgotten | None":
-        scope = await memory.scope(project, all_projects=all_projects)
+    async def work(memory: Memory, scope: Scope) -> Forgotten | None:
         # A script that names ids has said exactly what it means.
         is_sure = yes or (bool(numbers) and not can_ask())
         if dry_run or not is_sure:
@@ -192,7 +168,7 @@ def forget(
             return None
         return await memory.corrections.forget(scope, numbers, session=session, project=is_whole)
 
-    if (forgotten := with_memory(work)) is None:
+    if (forgotten := in_scope(project, all_projects, work)) is None:
         say("Nothing was forgotten.")
         return
     if as_json:
@@ -202,7 +178,7 @@ def forget(
     show(WHAT_REMAINS)
 
 
-def _print_forgetting(forgotten: "Forgotten", write: Callable[[str], None], *, done: bool) -> None:
+def _print_forgetting(forgotten: Forgotten, write: Callable[[str], None], *, done: bool) -> None:
     def named(ids: list[int]) -> str:
         return ", ".join(f"#{number}" for number in ids[:MAX_NAMED]) + (", …" if ids[MAX_NAMED:] else "")
 

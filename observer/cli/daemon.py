@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from observer.cli.common import JsonOption, print_json, say, show, styled
+from observer.cli.common import conclude, print_json, say, show, styled
+from observer.cli.options import JsonOption
 from observer.memory import client
 from observer.store.home import Home
 
@@ -84,7 +85,4 @@ def _set_paused(paused: bool, as_json: bool, message: str) -> None:
     from observer.memory.pausing import set_paused
 
     asyncio.run(set_paused(Home.locate(), paused))
-    if as_json:
-        print_json({"paused": paused})
-    else:
-        say(message)
+    conclude(as_json, {"paused": paused}, message)

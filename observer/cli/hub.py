@@ -3,37 +3,25 @@
 import os
 import sys
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from observer.cli import hub_operator
-from observer.cli.common import (
-    JsonOption,
-    ProjectOption,
-    YesOption,
-    can_ask,
-    confirm,
-    print_json,
-    say,
-    show,
-    styled,
-    with_memory,
-)
+from observer.cli.common import can_ask, conclude, confirm, print_json, say, show, styled, with_memory
+from observer.cli.options import JsonOption, ProjectOption, YesOption
 from observer.cli.printing import local_time, print_field
 from observer.cli.sync import print_round, with_environment
+from observer.memory.facade import Memory
 from observer.records.codec import Json
 from observer.records.problems import UsageError
 from observer.records.times import to_iso
 from observer.records.wording import counted
 from observer.sharing.sync import connection
 from observer.sharing.sync.connection import Connection, Sessions
+from observer.sharing.sync.membership import Proposal
+from observer.sharing.sync.protocol import AuditLine
 from observer.store.home import Home
-
-if TYPE_CHECKING:
-    from observer.memory.facade import Memory
-    from observer.sharing.sync.membership import Proposal
-    from observer.sharing.sync.protocol import AuditLine
 
 app = typer.Typer(help="Join a hub, or run one.", no_args_is_help=True)
 
@@ -90,7 +78,7 @@ def join(
     """Share this project's lessons, and pull the team's."""
     wanted = _wanted(url) if url or connection.load(Home.locate()) is None else None
 
-    async def propose(memory: "Memory") -> "Proposal":
+    async def propose(memory: Memory) -> Proposal:
         membership, place = memory.sync.membership, await memory.projects.place(project)
         await membership.check(place)
         return await membership.propose(place, await membership.access(wanted), name)
@@ -104,7 +92,7 @@ def join(
     if not (proposal.is_joined or confirm(styled(question), yes)):
         raise typer.Exit(1)
 
-    async def join_and_sync(memory: "Memory") -> Json:
+    async def join_and_sync(memory: Memory) -> Json:
         if wanted:
             await memory.sync.membership.connect(wanted)
         await memory.sync.membership.join(proposal)
@@ -117,14 +105,11 @@ def join(
 def leave(project: ProjectOption = None, as_json: JsonOption = False) -> None:
     """Stop syncing this project. What was pulled stays here, and what was pushed stays on the hub."""
 
-    async def work(memory: "Memory") -> str:
+    async def work(memory: Memory) -> str:
         return await memory.sync.membership.leave(await memory.projects.place(project))
 
     name = with_memory(work)
-    if as_json:
-        print_json({"name": name})
-    else:
-        say(f"{name} is no longer synced.")
+    conclude(as_json, {"name": name}, f"{name} is no longer synced.")
 
 
 @app.command()
@@ -163,7 +148,7 @@ def audit(
 ) -> None:
     """List who wrote what. A project's admin sees that project; the database's URL opens the whole hub."""
 
-    async def ask(memory: "Memory") -> "tuple[AuditLine, ...]":
+    async def ask(memory: Memory) -> tuple[AuditLine, ...]:
         membership = memory.sync.membership
         async with membership.remote() as remote:
             return await remote.audit(name or await membership.name_of(await memory.projects.place(None)), limit)
@@ -187,10 +172,10 @@ def expel(
 ) -> None:
     """As a project's admin, take it from all of a person's tokens."""
 
-    async def joined_name(memory: "Memory") -> str:
+    async def joined_name(memory: Memory) -> str:
         return await memory.sync.membership.name_of(await memory.projects.place(None))
 
-    async def ask(memory: "Memory") -> int:
+    async def ask(memory: Memory) -> int:
         async with memory.sync.membership.remote() as remote:
             return await remote.expel(name, person)
 

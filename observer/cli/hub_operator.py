@@ -1,20 +1,21 @@
 """The commands of whoever runs a hub. They need its database and the extra `hub`, and no data folder."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from observer.cli.common import JsonOption, print_json, say, show, styled
+from observer.cli.common import conclude, print_json, say, show, styled
+from observer.cli.options import JsonOption
 from observer.cli.printing import local_time, print_field
 from observer.records.problems import UsageError
 from observer.records.wording import counted
 from observer.sharing.hub import require_extra
+from observer.sharing.sync.protocol import AuditLine, Right
 
 if TYPE_CHECKING:
     from observer.sharing.hub.database import Postgres
-    from observer.sharing.sync.protocol import AuditLine
-
 T = TypeVar("T")
 
 DATABASE_VARIABLE = "OBSERVER_HUB_DATABASE_URL"
@@ -45,8 +46,6 @@ def serve(
 ) -> None:
     """Run a hub. Any number of them can serve one database."""
     _check(database_url)
-    import asyncio
-
     from observer.sharing.hub import server
 
     settings = server.Settings(
@@ -80,7 +79,6 @@ def create(
     """Make a token, and print it this once. Name a project like its remote: github.com/acme/shop."""
     _check(database_url)
     from observer.sharing.hub import tokens
-    from observer.sharing.sync.protocol import Right
 
     rights = {name: right for right, names in zip(Right, (reader, writer, admin), strict=True) for name in names or ()}
     token_id, secret = _with_database(
@@ -127,10 +125,7 @@ def revoke(
     from observer.sharing.hub import tokens
 
     ids = _with_database(database_url, lambda postgres: tokens.revoke(postgres, token_id=token_id, person=person))
-    if as_json:
-        print_json({"revoked": ids})
-    else:
-        say(f"Revoked {counted(len(ids), 'token')}.")
+    conclude(as_json, {"revoked": ids}, f"Revoked {counted(len(ids), 'token')}.")
 
 
 @token.command()
@@ -147,13 +142,10 @@ def confirm(
     from observer.sharing.hub import tokens
 
     done = _with_database(database_url, lambda postgres: tokens.confirm(postgres, ids or (), person or ()))
-    if as_json:
-        print_json({"confirmed": done})
-    else:
-        say(f"Confirmed {counted(len(done), 'token')}.")
+    conclude(as_json, {"confirmed": done}, f"Confirmed {counted(len(done), 'token')}.")
 
 
-def read_audit(database_url: str, limit: int, name: str) -> "Sequence[AuditLine]":
+def read_audit(database_url: str, limit: int, name: str) -> Sequence[AuditLine]:
     _check(database_url)
     from observer.sharing.hub import audit
 
@@ -167,8 +159,6 @@ def _check(database_url: str) -> None:
 
 
 def _with_database(url: str, work: Callable[["Postgres"], Awaitable[T]]) -> T:
-    import asyncio
-
     from observer.sharing.hub import database
 
     async def run() -> T:

@@ -4,18 +4,8 @@ from typing import Annotated
 
 import typer
 
-from observer.cli.common import (
-    JsonOption,
-    YesOption,
-    can_ask,
-    confirm,
-    print_json,
-    say,
-    show,
-    styled,
-    warn_if_no_folder,
-    with_memory,
-)
+from observer.cli.common import can_ask, confirm, print_json, say, show, styled, warn_if_no_folder, with_memory
+from observer.cli.options import JsonOption, YesOption
 from observer.cli.printing import estimated_cost
 from observer.cli.progress import progress_bar
 from observer.records.codec import Json

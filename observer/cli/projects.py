@@ -1,18 +1,17 @@
 """`observer projects` and its subcommands."""
 
 import shlex
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from observer.cli.common import JsonOption, print_json, say, show, styled, with_memory
+from observer.cli.common import conclude, print_json, say, show, styled, with_memory
+from observer.cli.options import JsonOption
 from observer.cli.printing import local_time, print_field
+from observer.memory.projects import Restriction
 from observer.records.codec import Json
 from observer.records.problems import UsageError
 from observer.records.wording import counted
-
-if TYPE_CHECKING:
-    from observer.memory.projects import Restriction
 
 app = typer.Typer(help="List projects; or link, trust, exclude or restrict one.")
 
@@ -67,10 +66,7 @@ def unlink(
 ) -> None:
     """Undo a link or a relink."""
     project = with_memory(lambda memory: memory.projects.unlink(clone))
-    if as_json:
-        print_json({"id": project.id, "path": project.path})
-    else:
-        say(f"{project.path} has its own memory again.")
+    conclude(as_json, {"id": project.id, "path": project.path}, f"{project.path} has its own memory again.")
 
 
 @app.command()
@@ -97,18 +93,12 @@ def local_only(folder: FolderArgument = ".", undo: UndoOption = False, as_json: 
 
 def _join(source: str, target: str, as_json: bool, *, moved: bool) -> None:
     project = with_memory(lambda memory: memory.projects.link(source, target, moved=moved))
-    if as_json:
-        print_json({"id": project.id, "path": project.path})
-    else:
-        say(f"{source} and {project.path} now have one memory.")
+    conclude(as_json, {"id": project.id, "path": project.path}, f"{source} and {project.path} now have one memory.")
 
 
-def _restrict(folder: str, restriction: "Restriction", on: bool, as_json: bool, message: str) -> None:
+def _restrict(folder: str, restriction: Restriction, on: bool, as_json: bool, message: str) -> None:
     path = with_memory(lambda memory: memory.projects.restrict(folder, restriction, on=on))
-    if as_json:
-        print_json({"path": path, restriction: on})
-    else:
-        say(f"{path} {message}.")
+    conclude(as_json, {"path": path, restriction: on}, f"{path} {message}.")
 
 
 def _print_project(project: Json) -> None:

@@ -4,21 +4,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from observer.cli.common import (
-    AllProjectsOption,
-    JsonOption,
-    ProjectOption,
-    ask_daemon,
-    from_here,
-    print_json,
-    say,
-    show,
-    styled,
-    warn_if_no_folder,
-    with_memory,
-)
+from observer.cli.common import ask_daemon, from_here, in_scope, print_json, say, show, styled, warn_if_no_folder
+from observer.cli.options import AllProjectsOption, JsonOption, ProjectOption
 from observer.cli.printing import print_event, print_record, print_row, print_session
 from observer.records.codec import Json
+from observer.records.filters import Scope
 from observer.records.problems import NotFoundError
 
 if TYPE_CHECKING:
@@ -56,15 +46,12 @@ def search(
     }
     criteria |= {"since": since, "until": until, "as_of": as_of, "history": history}
 
-    async def rows(memory: "Memory") -> list[Json]:
-        from observer.memory.facade import hits_to_json
-
-        scope = await memory.enter(project, all_projects=all_projects)
-        return hits_to_json(await memory.search(words, project=scope, limit=limit, **criteria))
+    async def rows(memory: "Memory", scope: Scope) -> list[Json]:
+        return [hit.to_json() for hit in await memory.search(words, project=scope, limit=limit, **criteria)]
 
     found = ask_daemon("/api/search", project, all_projects, q=words, limit=limit, **criteria)
     if found is None:
-        found = with_memory(rows)
+        found = in_scope(project, all_projects, rows)
     if as_json:
         print_json(found)
     else:
@@ -86,8 +73,7 @@ def timeline(
     all_projects: AllProjectsOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    async def around(memory: "Memory") -> list[Json]:
-        scope = await memory.enter(project, all_projects=all_projects)
+    async def around(memory: "Memory", scope: Scope) -> list[Json]:
         try:
             found = await memory.timeline(" ".join(anchor), project=scope, before=before, after=after)
         except NotFoundError as error:  # no match is no failure
@@ -97,7 +83,7 @@ def timeline(
             say("No close match. Only the nearest:")
         return found.to_json()
 
-    rows = with_memory(around)
+    rows = in_scope(project, all_projects, around)
     if as_json:
         print_json(rows)
     else:
@@ -114,15 +100,14 @@ def show_records(
     all_projects: AllProjectsOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    from observer.memory.criteria import to_id
+    from observer.memory.criteria import to_id  # not for a search that the daemon answers
 
     wanted = [to_id(typed) for typed in " ".join(ids).replace(",", " ").split() or ids]
 
-    async def records(memory: "Memory") -> list[Json]:
-        scope = await memory.enter(project, all_projects=all_projects)
+    async def records(memory: "Memory", scope: Scope) -> list[Json]:
         return [await memory.record(o, evidence=evidence) for o in await memory.observations(wanted, project=scope)]
 
-    found = with_memory(records)
+    found = in_scope(project, all_projects, records)
     if as_json:
         print_json(found)
     for place, record in enumerate([] if as_json else found):
@@ -151,13 +136,12 @@ def sessions(
     words = " ".join(query or ())
     criteria: dict[str, Any] = {"agent": agent, "since": since, "until": until}
 
-    async def records(memory: "Memory") -> list[Json]:
-        scope = await memory.enter(project, all_projects=all_projects)
+    async def records(memory: "Memory", scope: Scope) -> list[Json]:
         return [session.to_json() for session in await memory.sessions(words, project=scope, limit=limit, **criteria)]
 
     found = ask_daemon("/api/sessions", project, all_projects, q=words, limit=limit, **criteria)
     if found is None:
-        found = with_memory(records)
+        found = in_scope(project, all_projects, records)
     if as_json:
         print_json(found)
     for place, session in enumerate([] if as_json else found):
@@ -169,11 +153,8 @@ def sessions(
 
 
 def _say_nothing_found(project: str | None, all_projects: bool, criteria: dict[str, Any]) -> None:
-    async def covered(memory: "Memory") -> Json:
-        return {
-            "text": await memory.coverage(project=await memory.enter(project, all_projects=all_projects), **criteria)
-        }
-
-    answer = ask_daemon("/api/coverage", project, all_projects, **criteria) or with_memory(covered)
+    answer = ask_daemon("/api/coverage", project, all_projects, **criteria) or {
+        "text": in_scope(project, all_projects, lambda memory, scope: memory.coverage(project=scope, **criteria))
+    }
     say(f"Nothing found. {answer['text']}")
     warn_if_no_folder(project)

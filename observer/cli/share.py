@@ -6,11 +6,10 @@ from typing import Annotated
 
 import typer
 
-from observer.cli.common import JsonOption, ProjectOption, print_json, say, show, styled, with_memory
+from observer.cli.common import in_scope, print_json, say, show, styled
+from observer.cli.options import JsonOption, ProjectOption
 from observer.memory.criteria import to_id
-from observer.memory.facade import Memory
 from observer.records.wording import counted
-from observer.sharing.share import Written
 from observer.sharing.shared_file import FOLDER
 
 
@@ -25,11 +24,7 @@ def share(
     Nothing is committed. To take a lesson back, delete its file.
     """
     numbers = list(map(to_id, ids))
-
-    async def write(memory: Memory) -> list[Written]:
-        return await memory.sharing.share(await memory.scope(project), numbers, dry_run=dry_run)
-
-    files = with_memory(write)
+    files = in_scope(project, False, lambda memory, scope: memory.sharing.share(scope, numbers, dry_run=dry_run))
     if as_json:
         print_json([file.to_json() for file in files])
     else:

@@ -2,7 +2,8 @@
 
 from dataclasses import asdict
 
-from observer.cli.common import JsonOption, print_json, show, styled, with_memory
+from observer.cli.common import print_json, show, styled, with_memory
+from observer.cli.options import JsonOption
 from observer.cli.printing import local_time, print_field
 from observer.memory import client
 from observer.records.codec import Json

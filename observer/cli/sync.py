@@ -2,19 +2,18 @@
 
 import os
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from observer.cli.common import JsonOption, print_json, say, show, styled, with_memory
+from observer.cli.common import print_json, say, show, styled, with_memory
+from observer.cli.options import JsonOption
+from observer.memory.facade import Memory
 from observer.records.codec import Json
 from observer.records.problems import ObserverError, UsageError
 from observer.records.wording import counted
 from observer.sharing.sync import connection
 from observer.sharing.sync.connection import Connection
-
-if TYPE_CHECKING:
-    from observer.memory.facade import Memory
 
 
 def sync(
@@ -47,7 +46,7 @@ def join_from_environment() -> str:
     if not (url and token):
         raise UsageError(f"A hub needs both {connection.URL_VARIABLE} and {connection.TOKEN_VARIABLE}. Set the other.")
 
-    async def join(memory: "Memory") -> str:
+    async def join(memory: Memory) -> str:
         membership, place = memory.sync.membership, await memory.projects.place(None)
         await membership.check(place)
         before = connection.load(memory.home) or Connection(url=url, sandbox=True)

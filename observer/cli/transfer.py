@@ -11,18 +11,11 @@ from typing import Annotated, TextIO
 
 import typer
 
-from observer.cli.common import (
-    AllProjectsOption,
-    JsonOption,
-    ProjectOption,
-    print_json,
-    say,
-    show,
-    styled,
-    with_memory,
-)
+from observer.cli.common import in_scope, print_json, say, show, styled, with_memory
+from observer.cli.options import AllProjectsOption, JsonOption, ProjectOption
 from observer.cli.progress import progress_bar
 from observer.memory.facade import Memory
+from observer.records.filters import Scope
 from observer.records.problems import NotFoundError, ObserverError, UsageError
 from observer.records.wording import counted
 from observer.sharing.exporting import Exported
@@ -121,8 +114,7 @@ def export(
         raise UsageError(f"There is no format {form!r}. Use jsonl or markdown.")
     markdown = form != "jsonl" if form else file is not None and file.suffix.lower() == ".md"
 
-    async def write(memory: Memory) -> Exported:
-        scope = await memory.enter(project, all_projects=all_projects)
+    async def write(memory: Memory, scope: Scope) -> Exported:
         if scope.project_id is None and not all_projects:
             raise NotFoundError("Nothing is remembered of this folder. Use --project DIR or --all-projects.")
         if file and file.resolve().parent == memory.home.path.resolve() and file.exists():
@@ -130,7 +122,7 @@ def export(
         with _opened(file) as out:
             return await memory.sharing.export(scope, out, markdown=markdown)
 
-    exported = with_memory(write)
+    exported = in_scope(project, all_projects, write)
     if as_json and file:
         print_json({"path": str(file.absolute())} | exported.to_json())
     else:

@@ -1,34 +1,36 @@
 """The commands that look after memory: why, review, consolidate, digest, backup and restore."""
 
+import asyncio
 import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from observer.cli.common import (
-    AllProjectsOption,
-    JsonOption,
-    ProjectOption,
-    YesOption,
     can_ask,
+    conclude,
     confirm,
     from_here,
+    in_scope,
     print_json,
     say,
     show,
     styled,
     with_memory,
 )
+from observer.cli.options import AllProjectsOption, JsonOption, ProjectOption, YesOption
 from observer.cli.printing import estimated_cost, local_time, print_field, print_record, print_row
+from observer.memory import client
 from observer.memory.criteria import bounded, to_id
+from observer.memory.facade import Memory
 from observer.records.codec import Json
-from observer.records.filters import EVERYWHERE
+from observer.records.filters import EVERYWHERE, Scope
 from observer.records.problems import ObserverError, UsageError
 from observer.records.wording import counted
-
-if TYPE_CHECKING:
-    from observer.memory.facade import Memory
+from observer.store.home import Home
+from observer.upkeep import backups
+from observer.upkeep.notes import split_place
 
 
 def why(
@@ -38,33 +40,24 @@ def why(
     as_json: JsonOption = False,
 ) -> None:
     """Show the decisions and fixes behind some code, and the alternatives that failed."""
-    from observer.upkeep.notes import split_place
-
     if branch == (place is not None):
         raise UsageError("Give either FILE[:LINE] or --branch.")
 
-    async def of_branch(memory: "Memory") -> Json:
-        return (await memory.upkeep.why_branch(await memory.enter(project))).to_json()
-
-    async def of_place(memory: "Memory") -> list[Json]:
-        path, line, _ = split_place(place or "")
-        observations = await memory.upkeep.why(await memory.enter(project), from_here(path, project), line)
-        return [observation.to_json() for observation in observations]
-
-    if as_json:
-        print_json(with_memory(of_branch) if branch else with_memory(of_place))
-    elif branch:
-        report = with_memory(of_branch)
-        if report["markdown"]:
+    if branch:
+        report = in_scope(project, False, lambda memory, scope: memory.upkeep.why_branch(scope)).to_json()
+        if report["markdown"] and not as_json:
             show(styled(report["markdown"].rstrip()))
         else:
-            say(f"Nothing is known to have been tried and dropped on {report['branch']}.")
-    elif observations := with_memory(of_place):
-        for observation in observations:
-            print_record(observation)
-            show()
-    else:
-        say(f"Nothing is remembered about {place}.")
+            conclude(as_json, report, f"Nothing is known to have been tried and dropped on {report['branch']}.")
+        return
+    path, line, _ = split_place(place or "")
+    found = in_scope(project, False, lambda memory, scope: memory.upkeep.why(scope, from_here(path, project), line))
+    if as_json or not found:
+        conclude(as_json, [observation.to_json() for observation in found], f"Nothing is remembered about {place}.")
+        return
+    for observation in found:
+        print_record(observation.to_json())
+        show()
 
 
 def review(
@@ -77,8 +70,7 @@ def review(
     """List the questions that wait for you, or answer them."""
     answers = [(_item_id(item), True) for item in accept or []] + [(_item_id(item), False) for item in reject or []]
 
-    async def work(memory: "Memory") -> list[Json]:
-        scope = await memory.enter(project, all_projects=all_projects)
+    async def work(memory: Memory, scope: Scope) -> list[Json]:
         if not answers:
             return [item.to_json() for item in await memory.upkeep.inbox(scope)]
         done = []
@@ -89,7 +81,7 @@ def review(
                 show(styled(f"Item {item}, done: {action}"))
         return done
 
-    items = with_memory(work)
+    items = in_scope(project, all_projects, work)
     if as_json:
         print_json(items)
     elif not items:
@@ -117,7 +109,7 @@ def consolidate(
     if undo not in (None, "last") and not (undo and undo.isascii() and undo.isdigit() and len(undo) < 18):
         raise UsageError('--undo takes a run\'s number, or "last". `observer consolidate --runs` lists them.')
 
-    async def work(memory: "Memory") -> list[Json]:
+    async def work(memory: Memory) -> list[Json]:
         if runs:
             return [run.to_json() for run in await memory.upkeep.runs()]
         if undo:
@@ -144,11 +136,9 @@ def digest(
 ) -> None:
     """Show what was learned, week by week."""
 
-    async def work(memory: "Memory") -> list[Json]:
-        scope = await memory.enter(project, all_projects=all_projects)
-        return [week.to_json() for week in await memory.upkeep.digests(scope, bounded("number of weeks", weeks, 1))]
-
-    found = with_memory(work)
+    most = bounded("number of weeks", weeks, 1)
+    digests = in_scope(project, all_projects, lambda memory, scope: memory.upkeep.digests(scope, most))
+    found = [week.to_json() for week in digests]
     if as_json:
         print_json(found)
         return
@@ -170,10 +160,7 @@ def backup(
 ) -> None:
     """Copy the database to one file, while observer goes on working."""
 
-    async def work(memory: "Memory") -> Path:
-        return await memory.upkeep.backup(path and path.expanduser())
-
-    written = with_memory(work)
+    written = with_memory(lambda memory: memory.upkeep.backup(path and path.expanduser()))
     if as_json:
         print_json({"path": str(written), "bytes": written.stat().st_size})
     else:
@@ -188,12 +175,6 @@ def restore(
     as_json: JsonOption = False,
 ) -> None:
     """Go back to a backup, also when the database is damaged. What was forgotten stays forgotten."""
-    import asyncio
-
-    from observer.memory import client
-    from observer.store.home import Home
-    from observer.upkeep import backups
-
     home = Home.locate()
     # What it replaces is kept as a backup, so a script is not made to confirm.
     if not confirm(f"Replace the database with {path or 'the newest backup'}?", yes or not can_ask()):
@@ -214,7 +195,7 @@ def restore(
         show(styled(f"Restored {used}. Any database that it replaced is in {home.backups}."))
 
 
-async def _redo(memory: "Memory", yes: bool) -> None:
+async def _redo(memory: Memory, yes: bool) -> None:
     if memory.config.model.provider == "none":
         raise ObserverError("No model is chosen. Run `observer install --provider ...` first.")
     if not (episodes := await memory.upkeep.unasked(EVERYWHERE)):

@@ -4,19 +4,18 @@ import os
 import sys
 import threading
 import webbrowser
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 from urllib.parse import urlencode
 
 import typer
 
-from observer.cli.common import AllProjectsOption, JsonOption, ProjectOption, print_json, say, show, with_memory
+from observer.cli.common import print_json, say, show, with_memory
+from observer.cli.options import AllProjectsOption, JsonOption, ProjectOption
 from observer.memory import client
+from observer.memory.facade import Memory
 from observer.records.codec import Json
 from observer.records.problems import NotFoundError
 from observer.store.home import Home
-
-if TYPE_CHECKING:
-    from observer.memory.facade import Memory
 
 LAUNCH_SECONDS = 3
 
@@ -60,7 +59,7 @@ def open_browser(url: str) -> bool:
     return all(outcome)
 
 
-async def _known_path(memory: "Memory", project: str | None) -> str | None:
+async def _known_path(memory: Memory, project: str | None) -> str | None:
     scope = await memory.enter(project)
     found = next((known for known in await memory.browse.projects() if known.id == scope.project_id), None)
     if project and not found:

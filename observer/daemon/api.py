@@ -16,7 +16,6 @@ from observer.daemon.hooks import Hooks
 from observer.daemon.loops import Loops
 from observer.daemon.parameters import TooLargeError, body_of, criteria_of, flag, ids_of, json_of, number, scope_of
 from observer.memory import health
-from observer.memory.facade import hits_to_json
 from observer.records.codec import Json
 from observer.records.problems import ConflictError, NotFoundError, ObserverError, Problem, UsageError
 from observer.store.sql import StoreError
@@ -58,7 +57,7 @@ class Api:
             offset=number(request, "offset", 0),
             **criteria_of(request),
         )
-        return JSONResponse(hits_to_json(hits))
+        return JSONResponse([hit.to_json() for hit in hits])
 
     async def timeline(self, request: Request) -> Response:
         typed = next((request.query_params[name] for name in ("id", "anchor", "q") if name in request.query_params), "")

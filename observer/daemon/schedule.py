@@ -10,15 +10,12 @@ import re
 import time
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
 
+from observer.memory.facade import Memory
 from observer.records.problems import ObserverError, Problem
 from observer.records.review import RunOutcome
 from observer.records.times import HOUR, MINUTE
 from observer.store import meta, problems
-
-if TYPE_CHECKING:
-    from observer.memory.facade import Memory
 
 TICK_SECONDS = MINUTE
 RETRY_SECONDS = HOUR
@@ -32,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 async def run(
-    memory: "Memory",
+    memory: Memory,
     last_activity: Callable[[], float],
     *,
     clock: Callable[[], float] = time.time,
@@ -76,7 +73,7 @@ class _BadSchedule(ObserverError):
     """Nothing ran, so it is worth looking again soon."""
 
 
-async def _tick(memory: "Memory", last_activity: Callable[[], float], clock: Callable[[], float]) -> None:
+async def _tick(memory: Memory, last_activity: Callable[[], float], clock: Callable[[], float]) -> None:
     db, settings, now = memory.db, memory.config.upkeep, clock()
     last = await meta.get(db.read, _LAST_RUN)
     if last is None or last > now:  # the first start, or the clock was set back
@@ -98,7 +95,7 @@ async def _tick(memory: "Memory", last_activity: Callable[[], float], clock: Cal
             await problems.clear(tx, _PROBLEM)
 
 
-async def _report(memory: "Memory", error: Exception) -> None:
+async def _report(memory: Memory, error: Exception) -> None:
     if isinstance(error, _BadSchedule):
         problem = Problem(f"{_PROBLEM}:schedule", str(error), "")
     elif isinstance(error, ObserverError):

@@ -61,10 +61,6 @@ patient_check = partial(citations.check, seconds=3)
 Where = Scope | str | os.PathLike[str] | None
 
 
-def hits_to_json(hits: Iterable[Hit]) -> list[Json]:
-    return [hit.observation.to_json() | {"weak": hit.weak} for hit in hits]
-
-
 class Timeline(NamedTuple):
     anchor: Hit | None
     observations: list[Observation]  # oldest first, the anchor among them

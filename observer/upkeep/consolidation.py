@@ -10,11 +10,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
-from typing import TYPE_CHECKING
 
 from observer.capture.redact import redact
 from observer.distill.llm import routes
 from observer.distill.llm.calls import BadReply, Unavailable
+from observer.distill.llm.gate import Gate
 from observer.distill.llm.prompts import load_prompt
 from observer.records.filters import EVERYWHERE
 from observer.records.observations import Observation, Source
@@ -42,9 +42,6 @@ from observer.upkeep import backups, duplicates
 from observer.upkeep.forgetting import forget
 from observer.upkeep.judge import Judge, shown
 
-if TYPE_CHECKING:
-    from observer.distill.llm.gate import Gate
-
 PAGE = 200  # observations read at once; hooks get their turn in between
 EVENT_PAGE = 2000
 MAX_CLUSTERS = 50  # distinct observations compared under one key
@@ -65,7 +62,7 @@ class _Yield(Exception):
 
 class Consolidation:
     def __init__(
-        self, db: Database, gate: "Gate", config: Config, *, dry_run: bool, should_yield: Callable[[], bool]
+        self, db: Database, gate: Gate, config: Config, *, dry_run: bool, should_yield: Callable[[], bool]
     ) -> None:
         self._db = db
         self._gate = gate

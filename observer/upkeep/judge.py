@@ -7,10 +7,10 @@ is sure, and whenever the user wrote or pinned the earlier observation, the user
 import json
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from observer.distill.llm import routes
 from observer.distill.llm.calls import BadReply, Route, Unavailable
+from observer.distill.llm.gate import Gate
 from observer.distill.llm.prompts import load_prompt
 from observer.records.codec import Json
 from observer.records.filters import EVERYWHERE
@@ -23,9 +23,6 @@ from observer.store.review import Question
 from observer.store.writer import Editor, is_merged
 from observer.upkeep import contradictions, duplicates
 from observer.upkeep.validity import is_protected
-
-if TYPE_CHECKING:
-    from observer.distill.llm.gate import Gate
 
 PAIRS_PER_CALL = 12
 SAME_WORDS = 0.3  # below this share of words in common, observations are not merged whatever the model says
@@ -52,7 +49,7 @@ def shown(observation: Observation) -> Json:
 
 
 class Judge:
-    def __init__(self, db: Database, gate: "Gate") -> None:
+    def __init__(self, db: Database, gate: Gate) -> None:
         self._db = db
         self._gate = gate
 

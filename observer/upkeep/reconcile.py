@@ -5,8 +5,8 @@ Every comparison works in both directions, so the order in which sessions arrive
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
+from observer.recall.search.finder import Finder
 from observer.records.filters import EVERYWHERE, Filters, Scope
 from observer.records.observations import Ending, Observation, ObservationType, Source
 from observer.records.review import ReviewKind
@@ -18,9 +18,6 @@ from observer.store.writer import Editor, is_merged
 from observer.upkeep import contradictions, duplicates, preferences
 from observer.upkeep.contradictions import CHOICES, in_order
 from observer.upkeep.validity import is_protected
-
-if TYPE_CHECKING:
-    from observer.recall.search.finder import Finder
 
 NEIGHBOURS = 5
 MAX_PAIRS = 3  # for one observation
@@ -35,7 +32,7 @@ Pairs = dict[tuple[int, int], review.State]  # by the earlier observation's id a
 
 
 class Reconciler:
-    def __init__(self, db: Database, finder: "Finder", config: Config) -> None:
+    def __init__(self, db: Database, finder: Finder, config: Config) -> None:
         self._db = db
         self._finder = finder
         self._config = config

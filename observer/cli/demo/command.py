@@ -12,7 +12,8 @@ from typing import Annotated
 import typer
 
 from observer.cli import demo as sample
-from observer.cli.common import JsonOption, can_ask, print_json, say, show, styled
+from observer.cli.common import can_ask, print_json, say, show, styled
+from observer.cli.options import JsonOption
 from observer.cli.printing import print_record, print_row
 from observer.cli.view import open_browser, sign_in_link
 from observer.memory import client

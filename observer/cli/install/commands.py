@@ -1,34 +1,32 @@
 """`observer install`, `upgrade`, `uninstall` and `doctor`."""
 
+import asyncio
 import os
 import shlex
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from observer import __version__
-from observer.cli.common import (
-    JsonOption,
-    YesOption,
-    can_ask,
-    confirm,
-    print_json,
-    say,
-    show,
-    styled,
-    with_memory,
-)
+from observer.agents.settings.record import Record, load_record, save_record
+from observer.cli import model_choice
+from observer.cli.common import can_ask, confirm, print_json, say, show, styled, with_memory
+from observer.cli.install import clients, environment, installer
+from observer.cli.install.doctor import examine
+from observer.cli.install.installer import Report
+from observer.cli.install.trial import Check
+from observer.cli.options import JsonOption, YesOption
+from observer.cli.sync import join_from_environment
+from observer.distill.llm.detect import detect
+from observer.recall.search.models import NO_MODEL, find_model, is_folder
 from observer.records.codec import Json
 from observer.records.problems import ObserverError
 from observer.records.wording import counted
+from observer.sharing.importing import find_sources
 from observer.store.config import PROVIDERS, load_config
 from observer.store.home import Home
-
-if TYPE_CHECKING:
-    from observer.cli.install.installer import Report
-    from observer.cli.install.trial import Check
 
 BACKFILL_DAYS = 7
 
@@ -55,12 +53,6 @@ def install(
     as_json: JsonOption = False,
 ) -> None:
     """Connect observer to the agents on this machine and start observing."""
-    from observer.agents.settings.record import Record, load_record, save_record
-    from observer.cli import model_choice
-    from observer.cli.install import clients, environment, installer
-    from observer.distill.llm.detect import detect
-    from observer.sharing.importing import find_sources
-
     home = Home.locate()
     chosen = None if agents is None else clients.named(agents.split(","))
     environ = environment.with_saved(home, os.environ)
@@ -90,8 +82,6 @@ def install(
 
 def upgrade(as_json: JsonOption = False) -> None:
     """After installing a new version: refresh what was wired, and replace the running daemon."""
-    from observer.cli.install import installer
-
     _finish(installer.upgrade(Home.locate(), os.environ), as_json)
 
 
@@ -101,8 +91,6 @@ def uninstall(
     as_json: JsonOption = False,
 ) -> None:
     """Stop the daemon and remove observer's entries from every agent."""
-    from observer.cli.install import installer
-
     home = Home.locate()
     if purge and not confirm(f"Delete all of observer's memories and settings in {home.path}?", yes):
         raise typer.Exit(1)
@@ -127,11 +115,8 @@ def uninstall(
 
 def doctor(as_json: JsonOption = False) -> None:
     """Check that capture, hooks, MCP and the model really work."""
-    import asyncio
 
-    from observer.cli.install.doctor import examine
-
-    async def run() -> "list[Check]":
+    async def run() -> list[Check]:
         checks = []
         async for check in examine(Home.locate()):
             checks.append(check)
@@ -149,17 +134,13 @@ def doctor(as_json: JsonOption = False) -> None:
 
 def _announce_download(home: Home) -> None:
     """With no network, the hub's library tries for half a minute, and does not say what for."""
-    from observer.recall.search.models import NO_MODEL, find_model, is_folder
-
     name = load_config(home).search.embedding_model
     if name != NO_MODEL and not is_folder(name) and not find_model(name):
         say(f"Fetching the embedding model {name}, for search by meaning…")
 
 
-def _join_hub(report: "Report") -> None:
+def _join_hub(report: Report) -> None:
     """For a fresh sandbox, whose environment names a hub."""
-    from observer.cli.sync import join_from_environment
-
     try:
         if joined := join_from_environment():
             report.notes.append(joined)
@@ -167,7 +148,7 @@ def _join_hub(report: "Report") -> None:
         report.failures.append(str(error))
 
 
-def _backfill(report: "Report") -> Json | None:
+def _backfill(report: Report) -> Json | None:
     say(f"Reading the last {BACKFILL_DAYS} days…")
     try:
         result = with_memory(lambda memory: memory.backfill(f"{BACKFILL_DAYS}d"))
@@ -178,7 +159,7 @@ def _backfill(report: "Report") -> Json | None:
     return result
 
 
-def _finish(report: "Report", as_json: bool, backfill: Json | None = None) -> None:
+def _finish(report: Report, as_json: bool, backfill: Json | None = None) -> None:
     if as_json:
         print_json({**asdict(report), "backfill": backfill})
     else:
@@ -202,7 +183,7 @@ def _finish(report: "Report", as_json: bool, backfill: Json | None = None) -> No
     _end(report)
 
 
-def _end(report: "Report") -> None:
+def _end(report: Report) -> None:
     for line in (*report.notes, *report.failures):
         say(line)
     if report.failures:

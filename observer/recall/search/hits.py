@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from observer.records.codec import Json
 from observer.records.filters import Scope
 from observer.records.observations import Observation
 
@@ -25,6 +26,9 @@ class Hit:
     weak: bool = False  # it is only the nearest, and may be about something else
     reason: str = ""  # why it matched, for people
     similarity: float = 0.0  # cosine of the embeddings; of a neighbour without them, the share of terms in common
+
+    def to_json(self) -> Json:
+        return self.observation.to_json() | {"weak": self.weak}
 
 
 async def mark_stale(check: Check | None, scope: Scope, found: Sequence[Observation]) -> list[Observation]:
