@@ -42,7 +42,7 @@ async def keep_observation(
 
     `hold` keeps new words back for review. Returns None if the observation, or any of its evidence, was forgotten.
     """
-    if await changes.buried(tx, "event", draft.evidence):
+    if await changes.forgotten(tx, "event", draft.evidence):
         return None
     uid = revises.uid if revises else await observation_uid(tx, session, key)
     current = await observations.by_uid(tx, uid)

@@ -35,14 +35,14 @@ async def latest(sql: Sql) -> int:
     return await sql.value("SELECT max(seq) FROM changes") or 0
 
 
-async def bury(tx: Sql, kind: TombstoneKind, keys: Iterable[str], at: float) -> None:
+async def add_tombstones(tx: Sql, kind: TombstoneKind, keys: Iterable[str], at: float) -> None:
     await tx.many(
         "INSERT INTO tombstones VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET at = max(at, excluded.at)",
         [(kind, key, at) for key in keys],
     )
 
 
-async def buried(sql: Sql, kind: TombstoneKind, keys: Iterable[str]) -> dict[str, float]:
+async def forgotten(sql: Sql, kind: TombstoneKind, keys: Iterable[str]) -> dict[str, float]:
     """Those of the keys that were forgotten, and when."""
     rows = await sql.all(f"SELECT key, at FROM tombstones WHERE kind = ? AND key IN {EACH}", (kind, listed(keys)))
     return {key: at for key, at in rows}

@@ -16,7 +16,7 @@ WHOLE_PROJECT = ""  # in place of a session's id
 _KEEP_LATER = "ON CONFLICT DO UPDATE SET at = max(at, excluded.at)"
 
 
-async def bury(tx: Sql, sessions: Iterable[str], paths: Iterable[str], at: float) -> None:
+async def add(tx: Sql, sessions: Iterable[str], paths: Iterable[str], at: float) -> None:
     rows = [(session, path, at) for session, path in itertools.product(sessions, paths)]
     await tx.many(f"INSERT INTO local_tombstones VALUES (?, ?, ?) {_KEEP_LATER}", rows)
 
@@ -54,4 +54,4 @@ async def carry_over(tx: Sql, from_id: int, to_id: int) -> None:
         (from_id, to_id),
     )
     if (until := await forgotten_until(tx, from_id, WHOLE_PROJECT, ())) > -math.inf:
-        await bury(tx, [WHOLE_PROJECT], await projects.aliases(tx, from_id), until)
+        await add(tx, [WHOLE_PROJECT], await projects.aliases(tx, from_id), until)

@@ -47,7 +47,7 @@ async def save(
 async def apply(tx: Sql, revision: Revision, project_id: int | None) -> Observation | None:
     """Makes a revision, perhaps one from another store, the current one. None if its observation was forgotten."""
     state = revision.state
-    if await changes.buried(tx, "observation", [state.uid]):
+    if await changes.forgotten(tx, "observation", [state.uid]):
         return None
     columns = _columns(revision, project_id)
     names, marks, values = ", ".join(columns), ", ".join("?" * len(columns)), list(columns.values())

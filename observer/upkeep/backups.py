@@ -19,7 +19,7 @@ from observer.store.database import Database
 from observer.store.home import Home
 from observer.store.lock import Lock
 from observer.store.sql import StoreError
-from observer.upkeep.forgetting import erasure, graves
+from observer.upkeep.forgetting import erasure, journal
 
 Occasion = Literal["scheduled", "manual", "replaced", "damaged"]
 
@@ -93,7 +93,7 @@ async def _prepare(home: Home, path: Path, scratch: Home) -> bool:
     if not await asyncio.to_thread(snapshots.is_sound, scratch.database):
         return False
     async with Database(scratch) as db:
-        missed = await erasure.missed(db.read, graves.recorded(home))
+        missed = await erasure.missed(db.read, journal.recorded(home))
         for entry in missed:
             async with db.write() as tx:
                 await erasure.apply(tx, entry)

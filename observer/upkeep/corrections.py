@@ -193,8 +193,8 @@ class Corrections:
         self, scope: Scope, ids: Sequence[int] = (), *, session: str = "", project: bool = False, dry_run: bool = False
     ) -> forget.Forgotten:
         """Erases observations, a session (by its id or the start of it), or the scope's whole project, for good."""
-        graves = await forget.choose(self._db.read, scope, ids, session, project)
-        return await (forget.rehearse if dry_run else forget.erase)(self._db, graves)
+        forgetting = await forget.choose(self._db.read, scope, ids, session, project)
+        return await (forget.rehearse if dry_run else forget.erase)(self._db, forgetting)
 
     async def forget_again(self) -> None:
         """For a database that was replaced by one from before something was forgotten."""

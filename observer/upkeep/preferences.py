@@ -39,7 +39,7 @@ async def promote(editor: Editor, observation: Observation) -> Observation | Non
     None if that global observation was made before and then forgotten.
     """
     uid = digest("global", observation.uid)
-    if await changes.buried(editor.tx, "observation", [uid]):
+    if await changes.forgotten(editor.tx, "observation", [uid]):
         return None
     general = await observations.by_uid(editor.tx, uid) or Observation(
         uid=uid,

@@ -227,9 +227,9 @@ async def test_a_request_that_is_partly_wrong_forgets_nothing(memory, repo):
 
 async def test_what_was_forgotten_elsewhere_can_be_erased_by_uid(memory, repo, home):
     note = await memory.remember("The Quokka deal closes in May", project=repo)
-    await forgetting.erase(memory.db, forgetting.Graves(observations=(note.uid, "never-seen")))
+    await forgetting.erase(memory.db, forgetting.Forgetting(observations=(note.uid, "never-seen")))
     assert files_holding(home, WORD) == []
-    assert len(await changes.buried(memory.db.read, "observation", [note.uid, "never-seen"])) == 2
+    assert len(await changes.forgotten(memory.db.read, "observation", [note.uid, "never-seen"])) == 2
 
 
 async def test_a_forget_that_a_reader_held_up_says_so_and_is_finished_by_consolidation(memory, repo, home):

@@ -97,7 +97,7 @@ class Destination:
         self.report.projects[project.path] += 0
         if known and (known.last_at >= session.last_at or await transfer.was_captured(tx, known.row)):
             return
-        gone = await changes.buried(tx, "event", (said.event for said in passages))
+        gone = await changes.forgotten(tx, "event", (said.event for said in passages))
         if known and gone:  # its summary was cleared of something that the source still says
             session = replace(session, summary=known.summary)
         session = replace(session, project_id=project.id)
@@ -120,5 +120,5 @@ class Destination:
         async with self.write() as tx:
             for project in await projects.every(tx):
                 is_spent = project.path.startswith(NOWHERE) and await transfer.is_empty(tx, project.id)
-                if is_spent and not await changes.buried(tx, "project", [project.uid]):
+                if is_spent and not await changes.forgotten(tx, "project", [project.uid]):
                     await linking.remove(tx, project.id)

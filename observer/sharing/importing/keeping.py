@@ -64,7 +64,7 @@ class Keeper:
         if current is None:
             ran_in = [place.project, place.worktree]
             is_gone = await self.to.was_forgotten(tx, project, observation.session, observation.valid_from, ran_in)
-            if is_gone or await changes.buried(tx, "observation", [uid]):
+            if is_gone or await changes.forgotten(tx, "observation", [uid]):
                 report.forgotten += 1
                 return
             saved = await self._save(tx, replace(observation, uid=uid))

@@ -200,7 +200,7 @@ class _Reader:
         """`uid` is the project's in the export."""
         ran_in = [] if uid is None else [self._projects[uid].path]
         return bool(
-            await changes.buried(sql, "observation", [state.uid])
+            await changes.forgotten(sql, "observation", [state.uid])
             or await self._to.was_forgotten(sql, project, state.session, state.valid_from, ran_in)
         )
 
@@ -223,12 +223,12 @@ class _Reader:
         # A session or project is forgotten only up to a time, and may well have gone on.
         if kind in ("observation", "event"):
             if not await transfer.has(tx, kind, line.id):
-                await changes.bury(tx, kind, [line.id], at)
+                await changes.add_tombstones(tx, kind, [line.id], at)
         elif line.path:
             session = line.id if kind == "session" else local_tombstones.WHOLE_PROJECT
-            await local_tombstones.bury(tx, [session], [line.path, *await self._paths_here(tx, line.path, kind)], at)
+            await local_tombstones.add(tx, [session], [line.path, *await self._paths_here(tx, line.path, kind)], at)
         else:
-            await changes.bury(tx, kind, [line.id], at)
+            await changes.add_tombstones(tx, kind, [line.id], at)
 
     async def _paths_here(self, tx: Sql, path: str, kind: str) -> list[str]:
         """Where the projects went that have a tombstone of this kind at that path."""

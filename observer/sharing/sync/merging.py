@@ -28,7 +28,7 @@ async def take(tx: Sql, log: Log, person: str, arrivals: Sequence[Arrival], outc
     stored = await sync.stored(tx, [*by_observation, *successors])
     owners = await transfer.owners_of_revisions(tx, (entry.uid for entry, _ in arrivals))
     gone = {
-        *await changes.buried(tx, "observation", by_observation),
+        *await changes.forgotten(tx, "observation", by_observation),
         *await sync.known(tx, log.id, Kind.FORGOTTEN, by_observation),
     }
 

@@ -16,7 +16,7 @@ from observer.store.config import load_config
 from observer.store.database import Database
 from observer.store.sync import Known, Log
 from observer.upkeep.forgetting import forget
-from observer.upkeep.forgetting.graves import Graves
+from observer.upkeep.forgetting.journal import Forgetting
 
 
 @dataclass(slots=True)
@@ -77,7 +77,7 @@ async def _forget(db: Database, log: Log, uids: Sequence[str], outcome: Outcome)
     here = [uid for uid, ours in (await sync.stored(db.read, uids)).items() if ours.project_id == log.project_id]
     project = await projects.get(db.read, log.project_id)
     if here:
-        await forget.erase(db, Graves(observations=tuple(here), within=project.uid if project else ""))
+        await forget.erase(db, Forgetting(observations=tuple(here), within=project.uid if project else ""))
         outcome.forgotten += len(here)
     if log.name != protocol.PERSONAL:
         return
@@ -87,5 +87,5 @@ async def _forget(db: Database, log: Log, uids: Sequence[str], outcome: Outcome)
     for project_id, doomed in by_project.items():
         if project := await projects.get(db.read, project_id):
             names, until = tuple(session.id for session in doomed), max(session.last_at for session in doomed)
-            await forget.erase(db, Graves(sessions=names, within=project.uid, at=until))
+            await forget.erase(db, Forgetting(sessions=names, within=project.uid, at=until))
             outcome.forgotten += len(doomed)

@@ -62,7 +62,7 @@ async def take(tx: Sql, log: Log, record: SessionRecord, session: Session, said:
     await changes.log(tx, "session", session.row, session.project_id, session.id)
 
     wanted = {passage.event for passage in said}
-    wanted -= set(await changes.buried(tx, "event", wanted))
+    wanted -= set(await changes.forgotten(tx, "event", wanted))
     if dropped := [number for number, uid, _, _ in await sync.passages(tx, session.row) if uid not in wanted]:
         await erase.drop_passages(tx, dropped)
         if len(said) < MAX_PASSAGES:  # so they were forgotten, not crowded out

@@ -1,4 +1,4 @@
-"""Erases what some graves cover from one database, the live one or a backup, inside the caller's transaction.
+"""Erases what a forgetting covers from one database, the live one or a backup, inside the caller's transaction.
 
 An observation takes with it all its revisions, the events that it cites, and whatever else repeats its words: events,
 passages, summaries, notes, positions, injections and digests. Other observations lose only what was copied from it, and
@@ -19,15 +19,15 @@ from observer.store.erase import StoredEvent, Within
 from observer.store.sql import Sql
 from observer.store.writer import Editor, is_merged
 from observer.upkeep import duplicates
-from observer.upkeep.forgetting import burial
-from observer.upkeep.forgetting.graves import Graves
+from observer.upkeep.forgetting import tombstones
+from observer.upkeep.forgetting.journal import Forgetting
 from observer.upkeep.forgetting.quotes import MARK, Quotes, plain
 from observer.upkeep.validity import is_protected
 
 
 @dataclass(frozen=True, slots=True)
 class Erased:
-    graves: Graves  # with every observation and event that turned out to be covered
+    forgetting: Forgetting  # with every observation and event that turned out to be covered
     observations: list[int]
     sessions: int
     events: int
@@ -35,24 +35,26 @@ class Erased:
     echoes: list[int]  # other observations that say some of the same, and stay so
 
 
-async def missed(sql: Sql, recorded: Sequence[Graves]) -> list[Graves]:
+async def missed(sql: Sql, recorded: Sequence[Forgetting]) -> list[Forgetting]:
     """Those that were never applied to this database."""
-    return [graves for graves in recorded if not await meta.get(sql, f"forgot:{graves.uid}")]
+    return [forgetting for forgetting in recorded if not await meta.get(sql, f"forgot:{forgetting.uid}")]
 
 
-async def apply(tx: Sql, graves: Graves) -> Erased:
-    within = await burial.projects_meant(tx, graves)
-    projects = await erase.project_ids(tx, graves.projects)
-    rows = set(await erase.session_rows(tx, (*graves.sessions, *graves.their_sessions), within))
+async def apply(tx: Sql, forgetting: Forgetting) -> Erased:
+    within = await tombstones.projects_meant(tx, forgetting)
+    projects = await erase.project_ids(tx, forgetting.projects)
+    rows = set(await erase.session_rows(tx, (*forgetting.sessions, *forgetting.their_sessions), within))
     rows.update(await erase.sessions_of_projects(tx, projects))
-    session_ids = {*graves.sessions, *(session.id for session in await sessions.get(tx, rows))}
-    doomed = await erase.covered(tx, uids=graves.observations, sessions=graves.sessions, within=within, of=projects)
+    session_ids = {*forgetting.sessions, *(session.id for session in await sessions.get(tx, rows))}
+    doomed = await erase.covered(
+        tx, uids=forgetting.observations, sessions=forgetting.sessions, within=within, of=projects
+    )
     doomed += await _global_copies(tx, doomed)
     # The rest of a session or project goes anyway, so only single observations need to be traced.
-    single = [o for o in doomed if o.project_id not in projects and o.session not in graves.sessions]
+    single = [o for o in doomed if o.project_id not in projects and o.session not in forgetting.sessions]
     states = [revision.state for o in single for revision in await observations.history(tx, o.id)]
     dropped = set(await erase.event_uids(tx, rows))
-    event_uids = set(graves.events) | (dropped if graves.sessions else set())
+    event_uids = set(forgetting.events) | (dropped if forgetting.sessions else set())
 
     await injections.erase(tx, sessions=session_ids)
     for project_id in projects:
@@ -66,13 +68,15 @@ async def apply(tx: Sql, graves: Graves) -> Erased:
     await _rewind_transcripts(tx, session_ids, _everything_said(states))
     await index.scrub(tx)
 
-    uids = tuple({*graves.observations, *(o.uid for o in doomed)})
-    graves = replace(graves, observations=uids, events=tuple(event_uids | traced))
+    uids = tuple({*forgetting.observations, *(o.uid for o in doomed)})
+    forgetting = replace(forgetting, observations=uids, events=tuple(event_uids | traced))
     if projects:
-        graves = replace(graves, their_sessions=tuple({*graves.their_sessions, *session_ids}))
-    await burial.bury(tx, graves)
-    await meta.put(tx, f"forgot:{graves.uid}", True)
-    return Erased(graves, sorted(o.id for o in doomed), len(rows), len(dropped.union(graves.events)), reworded, echoes)
+        forgetting = replace(forgetting, their_sessions=tuple({*forgetting.their_sessions, *session_ids}))
+    await tombstones.add(tx, forgetting)
+    await meta.put(tx, f"forgot:{forgetting.uid}", True)
+    return Erased(
+        forgetting, sorted(o.id for o in doomed), len(rows), len(dropped.union(forgetting.events)), reworded, echoes
+    )
 
 
 async def _global_copies(sql: Sql, doomed: Sequence[Observation]) -> list[Observation]:

@@ -1,6 +1,6 @@
 """Forgets for good: from the database, its WAL and indexes, and observer's own backups.
 
-The graves are recorded before anything is erased, and a forget that was cut short is finished by the next
+The journal is written before anything is erased, and a forget that was cut short is finished by the next
 consolidation. The agent's own transcript is not observer's to change.
 """
 
@@ -23,10 +23,8 @@ from observer.store.lock import Lock
 from observer.store.sql import Sql
 from observer.store.writer import is_merged
 from observer.upkeep import backups
-from observer.upkeep.forgetting import burial, erasure, graves
-from observer.upkeep.forgetting.graves import Graves
-
-__all__ = ["Forgotten", "Graves", "catch_up", "choose", "erase", "finish", "rehearse"]
+from observer.upkeep.forgetting import erasure, journal, tombstones
+from observer.upkeep.forgetting.journal import Forgetting
 
 MAX_IDS = 1000
 WHAT_REMAINS = "The agents' own transcripts still have the text, as do exports and backups kept elsewhere."
@@ -55,7 +53,7 @@ class Forgotten:
         }
 
 
-async def choose(sql: Sql, scope: Scope, ids: Sequence[int], session: str, whole_project: bool) -> Graves:
+async def choose(sql: Sql, scope: Scope, ids: Sequence[int], session: str, whole_project: bool) -> Forgetting:
     """What a request covers. Refuses it whole if any part is not in the scope."""
     if sum(map(bool, (ids, session, whole_project))) != 1:
         raise UsageError("Say what to forget: observations by id, one session, or a whole project.")
@@ -68,7 +66,7 @@ async def choose(sql: Sql, scope: Scope, ids: Sequence[int], session: str, whole
         family = await _with_duplicates(sql, found)
         homes = {observation.project_id for observation in family if observation.project_id}
         project = await projects.get(sql, homes.pop()) if len(homes) == 1 else None
-        return Graves(
+        return Forgetting(
             observations=tuple(observation.uid for observation in family), within=project.uid if project else ""
         )
 
@@ -78,42 +76,42 @@ async def choose(sql: Sql, scope: Scope, ids: Sequence[int], session: str, whole
     name = await _session_named(sql, session, project.id if project else None) if session else ""
     within = project.uid if project else ""
     if not name:
-        return Graves(projects=(within,), within=within)
+        return Forgetting(projects=(within,), within=within)
     # A transcript from a machine whose clock is ahead must not come back either.
     latest = await sessions.newest(sql, scope, Filters(session=name), 1)
-    return Graves(sessions=(name,), within=within, at=max([time.time(), *(record.last_at for record in latest)]))
+    return Forgetting(sessions=(name,), within=within, at=max([time.time(), *(record.last_at for record in latest)]))
 
 
-async def erase(db: Database, covered: Graves) -> Forgotten:
+async def erase(db: Database, covered: Forgetting) -> Forgotten:
     """Sync calls this too, with the uids of what was forgotten elsewhere."""
     async with db.write() as tx:
-        erased = await erasure.apply(tx, await burial.located(tx, covered))
+        erased = await erasure.apply(tx, await tombstones.located(tx, covered))
         await meta.put(tx, _UNFINISHED, covered.uid)
-        graves.record(db.home, erased.graves)
+        journal.record(db.home, erased.forgetting)
     await finish(db)
     return await _report(db.read, erased)
 
 
-async def rehearse(db: Database, covered: Graves) -> Forgotten:
+async def rehearse(db: Database, covered: Forgetting) -> Forgotten:
     """What `erase` would do, found by doing it and rolling that back."""
     async with db.write() as tx:
         await tx.run("SAVEPOINT rehearsal")
-        erased = await erasure.apply(tx, await burial.located(tx, covered))
+        erased = await erasure.apply(tx, await tombstones.located(tx, covered))
         await tx.run("ROLLBACK TO rehearsal")
     return await _report(db.read, erased)
 
 
 async def _report(sql: Sql, erased: erasure.Erased) -> Forgotten:
-    files = await _shared_files(sql, erased.graves.observations)
+    files = await _shared_files(sql, erased.forgetting.observations)
     return Forgotten(erased.observations, erased.sessions, erased.events, erased.changed, erased.echoes, files)
 
 
 async def catch_up(db: Database) -> None:
-    """Applies the graves that this database lacks: it is new, was put back by hand, or a forget was killed.
+    """Applies the journal's entries that this database lacks: it is new, was put back by hand, or a forget was killed.
 
     The holder of the lock calls this before it reads any transcript.
     """
-    for entry in await erasure.missed(db.read, graves.recorded(db.home)):
+    for entry in await erasure.missed(db.read, journal.recorded(db.home)):
         async with db.write() as tx:
             if await erasure.missed(tx, [entry]):  # else it was being applied just then
                 await erasure.apply(tx, entry)

@@ -26,7 +26,7 @@ async def test_running_totals_equal_a_count_after_any_changes(db):
     for step in range(150):
         uid = choose.choice([None, *kept])
         if uid and step % 25 == 0:
-            await forget.erase(db, forget.Graves(observations=(kept.pop(uid).uid,)))
+            await forget.erase(db, forget.Forgetting(observations=(kept.pop(uid).uid,)))
         else:
             old = kept.get(uid) if uid and step % 4 else shelf.lesson(projects[0], f"Lesson {step}")
             changes = {name: choose.choice(choices[name]) for name in choose.sample(list(choices), 3)}

@@ -1,4 +1,4 @@
-"""The record of what was forgotten: ids, projects' paths and times, never text.
+"""The journal of what was forgotten: ids, projects' paths and times, never text.
 
 It is kept in a file beside the database, so that it holds even when a damaged database is replaced by an old backup.
 """
@@ -15,7 +15,7 @@ from observer.store.home import Home
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Graves:
+class Forgetting:
     """What one act of forgetting covers."""
 
     observations: tuple[str, ...] = ()  # uids
@@ -26,7 +26,7 @@ class Graves:
     their_sessions: tuple[str, ...] = ()
     within: str = ""  # the uid of the one project whose sessions and events are meant; empty for any
     # How that project was known, for a database that knows it by another uid, as several projects, or not at all.
-    # Without them, as in the graves of the first release, sessions are kept out of every project.
+    # Without them, as in the first release's journal, sessions are kept out of every project.
     path: str = ""
     aliases: dict[str, str] = field(default_factory=dict)  # each path, and its kind
     folders: tuple[str, ...] = ()  # where those sessions ran whose records came from elsewhere
@@ -36,24 +36,24 @@ class Graves:
     uid: str = field(default_factory=lambda: uuid.uuid4().hex[:20])
 
 
-def record(home: Home, graves: Graves) -> None:
+def record(home: Home, forgetting: Forgetting) -> None:
     try:
         with open(os.open(_path(home), os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "wb") as file:
             # Starting on a new line keeps a record that was cut off from spoiling this one.
-            file.write(f"\n{codec.dumps(graves)}".encode())
+            file.write(f"\n{codec.dumps(forgetting)}".encode())
             file.flush()
             os.fsync(file.fileno())
     except OSError as error:
         raise ObserverError(f"{_path(home)}: {error.strerror}, so nothing was forgotten. Check the disk.") from error
 
 
-def recorded(home: Home) -> list[Graves]:
+def recorded(home: Home) -> list[Forgetting]:
     if not _path(home).exists():
         return []
     found = []
     for line in _path(home).read_bytes().splitlines():
         try:
-            found.append(codec.loads(Graves, line.decode()))
+            found.append(codec.loads(Forgetting, line.decode()))
         except ValueError:  # blank, or cut off before anything was erased
             continue
     return found
