@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 
 from observer.agents import AGENTS
 from observer.capture.compact import clean
-from observer.capture.keeping import Keeping
 from observer.capture.recurring import without_secrets
+from observer.capture.restrictions import Restrictions
 from observer.capture.scope import Place, relativise
 from observer.capture.scoping import NOWHERE, ensure_project, place_in_session, predecessor
 from observer.records.events import Event, Kind, Outcome
@@ -37,18 +37,18 @@ async def take_in(
     tx: Sql, config: Config, events: Sequence[Event], arrival: Arrival, *, into: Place | None = None
 ) -> Intake:
     """`into` overrides where the events say that they ran."""
-    keeping = await Keeping.load(tx, config)
+    restrictions = await Restrictions.load(tx, config)
     for event in {(event.agent, event.session): event for event in reversed(events) if event.cwd}.values():
         await projects.begin(tx, event.agent, event.session, event.cwd)
     places: dict[tuple[str, str, str], tuple[Place, Project | None, tuple[Project, float] | None]] = {}
     groups: defaultdict[tuple[Project, str, str], list[Event]] = defaultdict(list)
     ran_in: defaultdict[tuple[Project, str], set[str]] = defaultdict(set)
     local_entries: defaultdict[tuple[Project, str], set[str]] = defaultdict(set)
-    wanted = await keeping.without_lifted(tx, events) if arrival.live else events
-    for event in await keeping.admitted(tx, wanted):
+    wanted = await restrictions.without_lifted(tx, events) if arrival.live else events
+    for event in await restrictions.admitted(tx, wanted):
         where = (event.agent, event.session, event.cwd)
         if where not in places:
-            place, project = await _place(tx, keeping, event, into)
+            place, project = await _place(tx, restrictions, event, into)
             earlier = (
                 await predecessor(tx, place, project, event.agent, event.session) if project and not into else None
             )
@@ -59,9 +59,9 @@ async def take_in(
         if project:
             meant = into if into and into.project != place.project else place
             ran_in[project, event.session] |= {meant.project, meant.worktree}
-            local_entries[project, event.session] |= keeping.local_entries(event)
+            local_entries[project, event.session] |= restrictions.local_entries(event)
             groups[project, event.agent, event.session].append(relativise(event, place.worktree))
-    keeping.note_restricted(tx)
+    restrictions.note_restricted(tx)
     intake = Intake(withheld=len(events) - sum(map(len, groups.values())))
     for (project, _, session), group in groups.items():
         until = await local_tombstones.forgotten_until(tx, project.id, session, ran_in[project, session])
@@ -80,17 +80,19 @@ def tidied(hook: HookEvent, place: Place) -> HookEvent:
 
 async def withholds_any(tx: Sql, config: Config, calls: Sequence[Event]) -> bool:
     """Whether one of these calls, which await their results, is to be kept out."""
-    keeping = await Keeping.load(tx, config)
+    restrictions = await Restrictions.load(tx, config)
     places = [await place_in_session(tx, call.agent, call.session, call.cwd, call.branch) for call in calls]
-    return len(await keeping.admitted(tx, calls)) < len(calls) or keeping.excludes(*(each.project for each in places))
+    return len(await restrictions.admitted(tx, calls)) < len(calls) or restrictions.excludes(
+        *(each.project for each in places)
+    )
 
 
-async def _place(tx: Sql, keeping: Keeping, event: Event, into: Place | None) -> tuple[Place, Project | None]:
+async def _place(tx: Sql, restrictions: Restrictions, event: Event, into: Place | None) -> tuple[Place, Project | None]:
     """Where the event ran, and the project that it goes to, if any."""
     place = await place_in_session(tx, event.agent, event.session, event.cwd, event.branch)
     if not place.project:
         place = into or Place(project=f"{NOWHERE}{event.session}", worktree="")
-    if keeping.excludes(event.cwd, place.project, place.worktree, into.worktree if into else ""):
+    if restrictions.excludes(event.cwd, place.project, place.worktree, into.worktree if into else ""):
         return place, None
     return place, await ensure_project(tx, into or place)
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from observer.agents import AGENTS
 from observer.capture.compact import clean
-from observer.capture.keeping import Keeping
+from observer.capture.restrictions import Restrictions
 from observer.memory import wake
 from observer.records import codec
 from observer.records.codec import Json
@@ -97,11 +97,11 @@ class Spool:
 
     def write_down(self, config: Config) -> None:
         """Writes down what is only in memory. What a full disk refuses is tried again next time."""
-        keeping = Keeping(config, choices.read(self._home.path), {})  # the store may not be readable
+        restrictions = Restrictions(config, choices.read(self._home.path), {})  # the store may not be readable
         for waiting in self._waiting:
             if waiting.unspooled:
                 hook, payload = waiting.unspooled
-                if not (keeping.excludes(hook.cwd) or any(map(keeping.excludes_event, waiting.events))):
+                if not (restrictions.excludes(hook.cwd) or any(map(restrictions.excludes_event, waiting.events))):
                     if not (path := wake.spool(str(self._home.path), hook.agent, hook.name, payload)):
                         return
                     waiting.file = Path(path)

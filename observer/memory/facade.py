@@ -15,8 +15,8 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack
 
-from observer.capture import keeping
-from observer.capture.keeping import Keeping
+from observer.capture import restrictions
+from observer.capture.restrictions import Restrictions
 from observer.capture.scope import Place
 from observer.capture.scoping import ensure_project, find_project, place_in_session
 from observer.memory import client, pausing
@@ -99,7 +99,7 @@ class Memory:
         self._configure(config)
         await _close(*earlier)
         with contextlib.suppress(StoreError):
-            await keeping.catch_up(self.db, config)
+            await restrictions.catch_up(self.db, config)
 
     def _configure(self, config: Config) -> None:
         self.config, is_owner = config, self._lock is not None
@@ -110,11 +110,11 @@ class Memory:
     async def _catch_up(self) -> None:
         """With what changed while no daemon was there to see it."""
         if self._lock:  # a database that was replaced must learn what has been kept out and forgotten
-            await keeping.catch_up(self.db, self.config)
+            await restrictions.catch_up(self.db, self.config)
             await self.corrections.forget_again()
             return
         with contextlib.suppress(StoreError):  # what is stored can still be read
-            await keeping.catch_up(self.db, self.config)
+            await restrictions.catch_up(self.db, self.config)
             if await trust.is_given(self.db.read) and not client.is_running(self.home):
                 await self.sharing.pick_up_all()
 
@@ -248,7 +248,7 @@ class Memory:
         from observer.recall.injection.context import Context
 
         place = await place_in_session(self.db.read, hook.agent, hook.session, hook.cwd)
-        rules = await Keeping.load(self.db.read, self.config)
+        rules = await Restrictions.load(self.db.read, self.config)
         if (
             not place.project
             or (hook.call and rules.excludes_event(hook.call))
@@ -404,7 +404,7 @@ class Memory:
     async def _require_capture(self, scope: Scope, files: Sequence[str]) -> None:
         is_paused = await self.is_paused()
         paths = (os.path.join(scope.worktree, os.path.expanduser(file)) for file in files)
-        if is_paused or (await Keeping.load(self.db.read, self.config)).excludes(scope.worktree, *paths):
+        if is_paused or (await Restrictions.load(self.db.read, self.config)).excludes(scope.worktree, *paths):
             cause = "paused observer" if is_paused else "excluded this project from observer"
             raise ObserverError(f"Not kept: the user has {cause}. Go on without it.")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from observer.capture import repository
-from observer.capture.keeping import Keeping, catch_up, covers, is_local_only
+from observer.capture.restrictions import Restrictions, catch_up, covers, is_local_only
 from observer.capture.scope import Place, is_within, locate
 from observer.capture.scoping import ensure_project, find_project, moved_from, place_of
 from observer.records.codec import Json
@@ -40,14 +40,14 @@ class Projects:
 
     async def report(self) -> list[Json]:
         config = load_config(self.db.home)
-        keeping = await Keeping.load(self.db.read, config)
+        restrictions = await Restrictions.load(self.db.read, config)
         sizes = await projects.sizes(self.db.read)
         repositories = await projects.repositories(self.db.read)
         report = []
         for project in await projects.every(self.db.read):
             aliases = await projects.aliases(self.db.read, project.id)
             observations, sessions, last_at = sizes.get(project.id, (0, 0, None))
-            is_excluded = keeping.excludes(project.path)
+            is_excluded = restrictions.excludes(project.path)
             exists = os.path.isdir(project.path)
             report.append(
                 {
@@ -126,7 +126,7 @@ class Projects:
         path = (await _place(self.db.read, folder)).project
         config = load_config(self.db.home)
         # What holds it under an earlier name is lifted too.
-        names = {path} | (set() if on else (await Keeping.load(self.db.read, config)).former_paths(path))
+        names = {path} | (set() if on else (await Restrictions.load(self.db.read, config)).former_paths(path))
         listed: tuple[str, ...] = getattr(config.capture, restriction)
         others = [entry for entry in listed if names.isdisjoint((entry, os.path.realpath(os.path.expanduser(entry))))]
         if not on and covers(others, path):

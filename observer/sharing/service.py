@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from observer.capture.keeping import Keeping
+from observer.capture.restrictions import Restrictions
 from observer.capture.scope import Place, locate
 from observer.capture.scoping import ensure_project, find_project
 from observer.records.filters import Scope
@@ -107,4 +107,4 @@ class Sharing:
         return changed
 
     async def _is_excluded(self, worktree: str) -> bool:
-        return (await Keeping.load(self._db.read, self._config)).excludes(worktree)
+        return (await Restrictions.load(self._db.read, self._config)).excludes(worktree)

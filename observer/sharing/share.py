@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from observer.capture.git import ask_git
-from observer.capture.keeping import is_local_only
+from observer.capture.restrictions import is_local_only
 from observer.capture.scope import locate
 from observer.records.codec import Json
 from observer.records.filters import Scope

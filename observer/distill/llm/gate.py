@@ -13,8 +13,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from observer.capture.keeping import is_local_only
 from observer.capture.redact import redact
+from observer.capture.restrictions import is_local_only
 from observer.distill.llm import catalog, remedies
 from observer.distill.llm.calls import BadReply, Call, Fault, Reply, Route, Unavailable, count_tokens, fence
 from observer.distill.llm.worker import Worker

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 
-from observer.capture.keeping import Keeping
+from observer.capture.restrictions import Restrictions
 from observer.capture.scope import Place, is_within, normalise
 from observer.capture.scoping import NOWHERE, ensure_project, find_project, place_of
 from observer.records.problems import UsageError
@@ -73,7 +73,7 @@ class Destination:
 
     async def project(self, tx: Sql, place: Place) -> Project | None:
         """None if it is excluded."""
-        if (await Keeping.load(tx, self.config)).excludes(place.project, place.worktree):
+        if (await Restrictions.load(tx, self.config)).excludes(place.project, place.worktree):
             return None
         return await ensure_project(tx, place)
 

@@ -14,10 +14,10 @@ from observer.records.progress import Progress
 from observer.sharing.checking import MalformedError
 from observer.sharing.importing.destination import BATCH, Destination
 from observer.sharing.importing.findings import Clues, Finding, Item, Remark
-from observer.sharing.importing.keeping import Keeper
 from observer.sharing.importing.own_export import read_export
 from observer.sharing.importing.report import Report
 from observer.sharing.importing.sources import EXPORT, READERS, detect
+from observer.sharing.importing.storing import Keeper
 from observer.store import transfer
 from observer.store.config import Config
 from observer.store.database import Database

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 
-from observer.capture.keeping import Keeping, is_local_only
+from observer.capture.restrictions import Restrictions, is_local_only
 from observer.capture.scope import Place
 from observer.capture.scoping import ensure_project, find_project
 from observer.records.problems import NotFoundError, UsageError
@@ -77,7 +77,7 @@ class Membership:
             raise UsageError(f"{place.project} is not a folder. Name a clone of the project with --project.")
         config, project = load_config(self.db.home), await find_project(self.db.read, place)
         is_restricted = project and await is_local_only(self.db.read, config, project.id)
-        if is_restricted or (await Keeping.load(self.db.read, config)).keeps_local(place.project, place.worktree):
+        if is_restricted or (await Restrictions.load(self.db.read, config)).keeps_local(place.project, place.worktree):
             raise UsageError(
                 f"{place.project} is local only or excluded, so it cannot join. `observer projects` can lift that."
             )

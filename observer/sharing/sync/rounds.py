@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from observer.capture.keeping import is_local_only
+from observer.capture.restrictions import is_local_only
 from observer.capture.scope import is_within
 from observer.records.problems import ObserverError
 from observer.records.progress import Progress

@@ -29,7 +29,7 @@ from observer.store.projects import Sighting
 from observer.store.sql import Sql
 
 
-class Keeping:
+class Restrictions:
     """Holds for one batch of decisions, since it remembers what it found on the disk."""
 
     def __init__(self, config: Config, chosen: Choices, known: dict[str, list[str]]) -> None:
@@ -90,7 +90,7 @@ class Keeping:
         """Less what happened under an exclusion that has since been lifted. That is read only if the user asks."""
         for lifted in self._chosen.exclusions:
             if during := [event for event in events if lifted.start <= event.at < (lifted.end or 0)]:
-                then = Keeping(Config(capture=CaptureConfig(exclude=(lifted.entry,))), self._chosen, self._known)
+                then = Restrictions(Config(capture=CaptureConfig(exclude=(lifted.entry,))), self._chosen, self._known)
                 kept = {event.uid for event in await then.admitted(tx, during) if not then.excludes(event.cwd)}
                 barred = {event.uid for event in during} - kept
                 events = [event for event in events if event.uid not in barred]
@@ -197,16 +197,16 @@ class Keeping:
 
 async def catch_up(db: Database, config: Config) -> None:
     """Gives a new or restored database the user's choices, and notes which repositories the settings name now."""
-    keeping = await Keeping.load(db.read, config)
+    restrictions = await Restrictions.load(db.read, config)
     if config.capture.exclude or config.capture.local_only:
-        keeping.survey(await projects.sightings(db.read))
+        restrictions.survey(await projects.sightings(db.read))
     before = choices.read(db.home.path).exclusions
     exclusions = _with_listed(before, config.capture.exclude, db.home.config)
-    if exclusions != before or keeping.has_news() or not await choices.are_settled(db.read):
+    if exclusions != before or restrictions.has_news() or not await choices.are_settled(db.read):
         async with db.write() as tx:
             await choices.settle(tx)
             choices.write(tx, replace(choices.read(tx.folder), exclusions=exclusions))
-            keeping.note_restricted(tx)
+            restrictions.note_restricted(tx)
 
 
 def _with_listed(known: tuple[Exclusion, ...], listed: Sequence[str], settings: Path) -> tuple[Exclusion, ...]:
@@ -221,14 +221,14 @@ async def is_local_only(sql: Sql, config: Config, project_id: int) -> bool:
     listed = config.capture.local_only + config.capture.exclude
     if not listed:
         return False
-    keeping, project = await Keeping.load(sql, config), await projects.get(sql, project_id)
-    if keeping.keeps_local(*await projects.paths(sql, project_id)):
+    restrictions, project = await Restrictions.load(sql, config), await projects.get(sql, project_id)
+    if restrictions.keeps_local(*await projects.paths(sql, project_id)):
         return True
     if not set(listed).isdisjoint(await barred_turns.holding_back(sql, project_id)):
         return True
     # What it touched before that was listed.
     paths = [os.path.join(project.path, path) for path in await projects.touched(sql, project_id)] if project else []
-    return keeping.restricts(*paths)
+    return restrictions.restricts(*paths)
 
 
 def covers(entries: Iterable[str], path: str) -> bool:
