@@ -9,7 +9,7 @@ from observer.capture.compact import clean
 from observer.capture.recurring import without_secrets
 from observer.capture.restrictions import Restrictions
 from observer.capture.scope import Place, relativise
-from observer.capture.scoping import NOWHERE, ensure_project, place_in_session, predecessor
+from observer.capture.scope.projects import NOWHERE, ensure_project, place_in_session, predecessor
 from observer.records.events import Event, Kind, Outcome
 from observer.records.hooks import HookEvent
 from observer.records.sessions import Project, Session

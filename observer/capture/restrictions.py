@@ -16,8 +16,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from observer.capture import repository
-from observer.capture.scope import Place, locate, normalise
+from observer.capture.scope import Place, locate, normalise, repository
 from observer.capture.touched import touched
 from observer.records.events import Event, Kind
 from observer.store import barred_turns, choices, meta, projects

@@ -12,7 +12,7 @@ from typing import Any
 
 from observer.agents import AGENTS
 from observer.capture.scope import locate
-from observer.capture.scoping import find_project, moved_from
+from observer.capture.scope.projects import find_project, moved_from
 from observer.daemon.loops import Loops
 from observer.distill import rules_stage
 from observer.memory import wake

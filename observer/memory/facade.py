@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack
 from observer.capture import restrictions
 from observer.capture.restrictions import Restrictions
 from observer.capture.scope import Place
-from observer.capture.scoping import ensure_project, find_project, place_in_session
+from observer.capture.scope.projects import ensure_project, find_project, place_in_session
 from observer.memory import client, pausing
 from observer.memory.browse import Browse
 from observer.memory.criteria import Criteria, When, bounded, is_id, to_filters, to_id, to_time

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from observer.capture.scoping import NOWHERE, place_of
+from observer.capture.scope.projects import NOWHERE, place_of
 from observer.capture.tail import find_transcripts
 from observer.distill import rules_stage
 from observer.distill.llm.gate import Gate

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
-from observer.capture import repository
 from observer.capture.restrictions import Restrictions, catch_up, covers, is_local_only
-from observer.capture.scope import Place, is_within, locate
-from observer.capture.scoping import ensure_project, find_project, moved_from, place_of
+from observer.capture.scope import Place, is_within, locate, repository
+from observer.capture.scope.projects import ensure_project, find_project, moved_from, place_of
 from observer.records.codec import Json
 from observer.records.observations import Source
 from observer.records.problems import NotFoundError, ObserverError, UsageError

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from observer.capture.restrictions import Restrictions
 from observer.capture.scope import Place, locate
-from observer.capture.scoping import ensure_project, find_project
+from observer.capture.scope.projects import ensure_project, find_project
 from observer.records.filters import Scope
 from observer.records.problems import UsageError
 from observer.records.progress import Progress

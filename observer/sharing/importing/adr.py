@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from observer.capture.scope import locate
-from observer.capture.scoping import NOWHERE
+from observer.capture.scope.projects import NOWHERE
 from observer.distill.rules.prose import shorten
 from observer.records.observations import Draft, Ending, ObservationType
 from observer.sharing import markdown

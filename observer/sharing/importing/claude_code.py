@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 
 from observer.capture.redact import redact
 from observer.capture.scope import locate
-from observer.capture.scoping import NOWHERE
+from observer.capture.scope.projects import NOWHERE
 from observer.records.observations import ObservationType
 from observer.sharing import markdown
 from observer.sharing.importing import findings

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from observer.capture.scoping import NOWHERE
+from observer.capture.scope.projects import NOWHERE
 from observer.records.observations import ObservationType
 from observer.sharing import markdown
 from observer.sharing.importing import findings, outline

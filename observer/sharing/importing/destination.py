@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from observer.capture.restrictions import Restrictions
 from observer.capture.scope import Place, is_within, normalise
-from observer.capture.scoping import NOWHERE, ensure_project, find_project, place_of
+from observer.capture.scope.projects import NOWHERE, ensure_project, find_project, place_of
 from observer.records.problems import UsageError
 from observer.records.progress import Progress
 from observer.records.sessions import Project, Session

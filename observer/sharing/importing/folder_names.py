@@ -12,7 +12,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from observer.capture.scope import is_within, locate, normalise
-from observer.capture.scoping import NOWHERE
+from observer.capture.scope.projects import NOWHERE
 
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:[\\/]|\\\\")
 # A folder of the project's name in one of these is its cache, its settings or an installed copy.

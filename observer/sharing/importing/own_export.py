@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from observer.capture.scope import Place
-from observer.capture.scoping import NOWHERE, find_project
+from observer.capture.scope.projects import NOWHERE, find_project
 from observer.records.observations import Observation, Revision
 from observer.records.problems import ObserverError, UsageError
 from observer.records.sessions import Project

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from observer.capture.scoping import NOWHERE
+from observer.capture.scope.projects import NOWHERE
 from observer.records.codec import Json
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from observer.capture.scope import Place, normalise
-from observer.capture.scoping import NOWHERE, find_project, place_of
+from observer.capture.scope.projects import NOWHERE, find_project, place_of
 from observer.records.codec import digest
 from observer.records.problems import UsageError
 from observer.records.progress import Progress

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
 from observer.capture.scope import Place, relative
-from observer.capture.scoping import NOWHERE
+from observer.capture.scope.projects import NOWHERE
 from observer.records import codec
 from observer.records.observations import Draft, Observation, Source
 from observer.records.sessions import Project

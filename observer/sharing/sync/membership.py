@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from observer.capture.restrictions import Restrictions, is_local_only
 from observer.capture.scope import Place
-from observer.capture.scoping import ensure_project, find_project
+from observer.capture.scope.projects import ensure_project, find_project
 from observer.records.problems import NotFoundError, UsageError
 from observer.sharing.sync import connection
 from observer.sharing.sync.connection import Connection

@@ -6,7 +6,7 @@ project: what it did in another repository is that repository's.
 
 from dataclasses import replace
 
-from observer.capture.scoping import NOWHERE
+from observer.capture.scope.projects import NOWHERE
 from observer.store import changes, erase, local_tombstones, projects, sessions, transfer
 from observer.store.erase import Within
 from observer.store.sql import Sql

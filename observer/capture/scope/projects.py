@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from observer.capture import repository
-from observer.capture.scope import Place, locate
+from observer.capture.scope import Place, locate, repository
 from observer.records.sessions import Project
 from observer.store import choices, projects, sessions, transfer
 from observer.store.sql import Sql
