@@ -22,7 +22,7 @@ _LEAVES = re.compile(r"^(?:[/\\]|~[\w.-]*(?:[/\\]|$)|[A-Za-z]:)|(?:^|[/\\])\.\.(
 
 
 @dataclass(frozen=True, slots=True)
-class Said:
+class SharedPassage:
     """A passage, as it travels with its session."""
 
     event: str  # the uid of the event that it was
@@ -70,13 +70,13 @@ def decode_session(plain: Any, project_id: int = 0) -> Session:
     return redacted_session(session)
 
 
-def encode_passage(said: Said) -> Json:
-    return {"event": said.event, "at": said.at, "text": redact(said.text)}
+def encode_passage(passage: SharedPassage) -> Json:
+    return {"event": passage.event, "at": passage.at, "text": redact(passage.text)}
 
 
-def decode_passage(plain: Any) -> Said:
-    said = checked(Said, plain, "passage")
-    return replace(said, text=redact(said.text))
+def decode_passage(plain: Any) -> SharedPassage:
+    passage = checked(SharedPassage, plain, "passage")
+    return replace(passage, text=redact(passage.text))
 
 
 def is_inside(path: str) -> bool:

@@ -85,7 +85,7 @@ async def _lines(sql: Sql, scope: Scope) -> AsyncIterator[Json]:
             }
     async for session in _sessions(sql, scope):
         if session.project_id in uids:
-            passages = (exchange.Said(*found) for found in await transfer.passages(sql, session.row))
+            passages = (exchange.SharedPassage(*found) for found in await transfer.passages(sql, session.row))
             yield {
                 "kind": "session",
                 "project": uids[session.project_id],

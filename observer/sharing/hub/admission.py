@@ -97,12 +97,12 @@ def _offer(entry: Entry, is_personal: bool) -> Offer:
         return Offer(Entry(kind=entry.kind, uid=entry.uid, if_own=entry.if_own), entry.uid)
     if not is_personal:
         raise MalformedError("a project's log holds no session records")
-    record, session, said = protocol.read_session(entry)
+    record, session, passages = protocol.read_session(entry)
     record = replace(
         record,
         path=redact(record.path),
         record=exchange.encode_session(session),
-        passages=tuple(map(codec.to_plain, said)),
+        passages=tuple(map(codec.to_plain, passages)),
     )
     if len(codec.dumps(record).encode()) > protocol.PAGE_BYTES:
         raise MalformedError(f"it is larger than {protocol.PAGE_BYTES:,} bytes")

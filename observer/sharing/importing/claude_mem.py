@@ -25,8 +25,8 @@ from observer.records.sessions import Session, Summary
 from observer.records.times import LATEST_TIME
 from observer.records.wording import counted
 from observer.sharing import markdown
-from observer.sharing.exchange import Said
-from observer.sharing.importing.findings import Clues, Finding, Item, Remark, Talk, title_of
+from observer.sharing.exchange import SharedPassage
+from observer.sharing.importing.findings import Clues, Finding, FoundSession, Item, Remark, title_of
 from observer.sharing.importing.folder_names import FolderNames, Stay, Traces, is_absolute
 from observer.store.files import read_text
 
@@ -124,8 +124,8 @@ class _Database:
         prompts, summaries = self._by_session("user_prompts"), self._by_session("session_summaries")
         for row in self._sessions:
             session = _session_id(row)
-            if session not in sensitive and (talk := self._talk(row, prompts[session], summaries[session])):
-                yield talk
+            if session not in sensitive and (found := self._found_session(row, prompts[session], summaries[session])):
+                yield found
 
     def _rows(self, table: str, *wanted: str) -> Iterator[Row]:
         """With those of the wanted columns that this version has; by default with all."""
@@ -200,7 +200,7 @@ class _Database:
         short = [file for file in files if not is_absolute(file) and not any(f.endswith(f"/{file}") for f in full)]
         return (*full, *(file if file.startswith("~") else start + file for file in short))
 
-    def _talk(self, row: Row, prompts: list[Row], summaries: list[Row]) -> Talk | None:
+    def _found_session(self, row: Row, prompts: list[Row], summaries: list[Row]) -> FoundSession | None:
         stay, began = self._stay(row), _time(row, "started_at")
         asked = [(_time(prompt, "created_at"), _text(prompt.get("prompt_text"))) for prompt in prompts]
         asked = [(at, text) for at, text in asked or [(began, _text(row.get("user_prompt")))] if text]
@@ -234,10 +234,10 @@ class _Database:
             summary=summary,
         )
         passages = [(at, _clipped(text, MAX_PASSAGE)) for at, text in said]
-        return Talk(
+        return FoundSession(
             folder=where.folder,
             session=session,
-            passages=tuple(Said(digest(stay[0], at, text), at, text) for at, text in passages),
+            passages=tuple(SharedPassage(digest(stay[0], at, text), at, text) for at, text in passages),
         )
 
 

@@ -12,7 +12,7 @@ from observer.capture.scope.projects import NOWHERE, ensure_project, find_projec
 from observer.records.problems import UsageError
 from observer.records.progress import Progress
 from observer.records.sessions import Project, Session
-from observer.sharing.exchange import Said
+from observer.sharing.exchange import SharedPassage
 from observer.sharing.importing.report import Report
 from observer.store import changes, erase, linking, local_tombstones, projects, sessions, transfer
 from observer.store.config import Config
@@ -86,7 +86,7 @@ class Destination:
         return at <= await local_tombstones.forgotten_until(sql, project.id if project else None, session, ran_in)
 
     async def keep_session(
-        self, tx: Sql, project: Project, session: Session, passages: Sequence[Said], ran_in: Sequence[str] = ()
+        self, tx: Sql, project: Project, session: Session, passages: Sequence[SharedPassage], ran_in: Sequence[str] = ()
     ) -> None:
         """Takes a redacted record, unless the one here is first-hand or as recent."""
         if await self.was_forgotten(tx, project, session.id, session.started_at, [*ran_in, session.cwd]):
@@ -97,15 +97,15 @@ class Destination:
         self.report.projects[project.path] += 0
         if known and (known.last_at >= session.last_at or await transfer.was_captured(tx, known.row)):
             return
-        gone = await changes.forgotten(tx, "event", (said.event for said in passages))
+        gone = await changes.forgotten(tx, "event", (passage.event for passage in passages))
         if known and gone:  # its summary was cleared of something that the source still says
             session = replace(session, summary=known.summary)
         session = replace(session, project_id=project.id)
         session = replace(session, row=await sessions.save(tx, session))
         await changes.log(tx, "session", session.row, project.id, session.id)
-        for said in passages:
-            if said.event not in gone:
-                await sessions.add_passage(tx, session, said.event, said.at, said.text)
+        for passage in passages:
+            if passage.event not in gone:
+                await sessions.add_passage(tx, session, passage.event, passage.at, passage.text)
         self.report.sessions += 1
 
     async def leave_stand_ins(self, tx: Sql, project: Project, session: Session) -> None:

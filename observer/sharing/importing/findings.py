@@ -14,7 +14,7 @@ from observer.records.observations import MAX_TITLE, Draft, Ending, ObservationT
 from observer.records.sessions import Session
 from observer.sharing import markdown
 from observer.sharing.checking import MalformedError
-from observer.sharing.exchange import Said
+from observer.sharing.exchange import SharedPassage
 from observer.sharing.importing import outline
 from observer.upkeep.notes import MAX_NOTE
 
@@ -44,10 +44,10 @@ class Finding:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Talk:
+class FoundSession:
     folder: str
     session: Session
-    passages: tuple[Said, ...]
+    passages: tuple[SharedPassage, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +64,7 @@ class Clues:
     sessions: Mapping[str, str] = field(default_factory=dict)  # the folder that each began in
 
 
-Item = Finding | Talk | Remark
+Item = Finding | FoundSession | Remark
 
 
 @dataclass(frozen=True, slots=True)

@@ -69,7 +69,7 @@ async def _keep_all(to: Destination, kind: str, files: list[Path]) -> None:
                     continue
                 try:
                     if not isinstance(item, Finding):
-                        await keeper.keep_talk(tx, item)
+                        await keeper.keep_session(tx, item)
                     elif reader.lives_in_project and to.fallback:
                         await keeper.keep_finding(tx, replace(item, folder=to.fallback.worktree, checkout=item.folder))
                     else:

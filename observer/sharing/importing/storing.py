@@ -15,7 +15,7 @@ from observer.records.sessions import Project
 from observer.sharing import exchange
 from observer.sharing.checking import checked
 from observer.sharing.importing.destination import Destination
-from observer.sharing.importing.findings import Finding, Talk
+from observer.sharing.importing.findings import Finding, FoundSession
 from observer.sharing.importing.sources import Reader
 from observer.store import changes, observations, projects, sessions, transfer
 from observer.store.sql import Sql
@@ -31,20 +31,20 @@ class Keeper:
     reader: Reader
     all_keys: list[str]  # if the source has no ids
 
-    async def keep_talk(self, tx: Sql, talk: Talk) -> None:
-        place = await self.to.place(tx, talk.folder)
+    async def keep_session(self, tx: Sql, found: FoundSession) -> None:
+        place = await self.to.place(tx, found.folder)
         project = await self.to.project(tx, place)
         if project is None:
             self.to.report.excluded += 1
             return
-        session = exchange.decode_session(exchange.encode_session(talk.session))
+        session = exchange.decode_session(exchange.encode_session(found.session))
         if await transfer.lost_a_observation(tx, session.id):  # its summaries tell of that observation too
             return
         placed = [part for part in await sessions.parts(tx, session.agent, session.id) if part.project_id != project.id]
         if project.path.startswith(NOWHERE) and placed:
             return
         await self.to.leave_stand_ins(tx, project, session)
-        await self.to.keep_session(tx, project, session, talk.passages, [place.project, place.worktree])
+        await self.to.keep_session(tx, project, session, found.passages, [place.project, place.worktree])
 
     async def keep_finding(self, tx: Sql, finding: Finding) -> None:
         report = self.to.report

@@ -9,7 +9,7 @@ from observer.records.observations import Observation, Revision, Source
 from observer.records.sessions import Session
 from observer.sharing import exchange
 from observer.sharing.checking import MAX_NAME, MalformedError, checked
-from observer.sharing.exchange import Said
+from observer.sharing.exchange import SharedPassage
 from observer.upkeep.validity import is_untrusted
 
 MAX_ENTRIES = 1000  # in one request or answer
@@ -145,7 +145,7 @@ def read_revision(entry: Entry) -> Revision:
     return revision
 
 
-def read_session(entry: Entry) -> tuple[SessionRecord, Session, list[Said]]:
+def read_session(entry: Entry) -> tuple[SessionRecord, Session, list[SharedPassage]]:
     record = checked(SessionRecord, entry.body, "body")
     if len(record.passages) > MAX_PASSAGES:
         raise MalformedError(f"a session record has at most {MAX_PASSAGES} passages")

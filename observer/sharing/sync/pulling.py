@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from observer.records.sessions import Session
 from observer.sharing.checking import MalformedError, checked
-from observer.sharing.exchange import Said
+from observer.sharing.exchange import SharedPassage
 from observer.sharing.sync import merging, protocol, session_records
 from observer.sharing.sync.outcome import Outcome
 from observer.sharing.sync.protocol import Entry, Kind, Page, SessionRecord
@@ -22,7 +22,7 @@ from observer.upkeep.forgetting.journal import Forgetting
 @dataclass(slots=True)
 class _Checked:
     revisions: list[merging.Arrival] = field(default_factory=list)
-    sessions: list[tuple[SessionRecord, Session, list[Said]]] = field(default_factory=list)
+    sessions: list[tuple[SessionRecord, Session, list[SharedPassage]]] = field(default_factory=list)
     forgotten: list[str] = field(default_factory=list)
     retracted: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
@@ -46,8 +46,8 @@ async def pull_page(db: Database, remote: Remote, log: Log, outcome: Outcome) ->
             return False
         await sync.note(tx, log.id, Kind.FORGOTTEN, dict.fromkeys(found.forgotten, Known(True)))
         await sync.note(tx, log.id, Kind.RETRACTED, dict.fromkeys(found.retracted, Known(True)))
-        for record, session, said in found.sessions:
-            outcome.pulled += await session_records.take(tx, log, record, session, said)
+        for record, session, passages in found.sessions:
+            outcome.pulled += await session_records.take(tx, log, record, session, passages)
         await sync.set_pulled(tx, log.id, page.last)
     return page.more
 

@@ -7,7 +7,7 @@ from observer.recall import told
 from observer.records import codec
 from observer.records.sessions import Session
 from observer.sharing import exchange
-from observer.sharing.exchange import Said
+from observer.sharing.exchange import SharedPassage
 from observer.sharing.sync.protocol import MAX_PASSAGES, Entry, Kind, SessionRecord
 from observer.store import changes, erase, index, local_tombstones, projects, sessions, sync, transfer
 from observer.store.sql import Sql
@@ -16,19 +16,19 @@ from observer.store.sync import Log, SharedSession
 PASSAGE_CHARACTERS = 1500
 
 
-async def read_out(tx: Sql, row: int, hub_project: str) -> tuple[SharedSession, Session, list[Said]]:
+async def read_out(tx: Sql, row: int, hub_project: str) -> tuple[SharedSession, Session, list[SharedPassage]]:
     """Names the session in the personal log, and reads the version that is to be sent."""
     # What waits for review does not travel, so the other machine could not leave it out.
     (session,) = await told.sessions(tx, await sessions.get(tx, [row]))
     subject = codec.digest(session.agent, session.id, session.machine, session.project, session.started_at)
     shared = await sync.share_session(tx, subject, row, hub_project)
-    said = [Said(uid, at, text) for _, uid, at, text in await sync.passages(tx, row)]
+    said = [SharedPassage(uid, at, text) for _, uid, at, text in await sync.passages(tx, row)]
     if len(said) > MAX_PASSAGES:
         said = said[: MAX_PASSAGES // 2] + said[-MAX_PASSAGES // 2 :]
     return shared, session, said
 
 
-def to_entry(shared: SharedSession, session: Session, said: Sequence[Said], hub_project: str) -> Entry:
+def to_entry(shared: SharedSession, session: Session, said: Sequence[SharedPassage], hub_project: str) -> Entry:
     passages = map(exchange.encode_passage, said)
     body = codec.to_plain(
         SessionRecord(
@@ -42,7 +42,7 @@ def to_entry(shared: SharedSession, session: Session, said: Sequence[Said], hub_
     return Entry(kind=Kind.SESSION, uid=codec.digest(shared.version, codec.dumps(body)), body=body)
 
 
-async def take(tx: Sql, log: Log, record: SessionRecord, session: Session, said: Sequence[Said]) -> bool:
+async def take(tx: Sql, log: Log, record: SessionRecord, session: Session, said: Sequence[SharedPassage]) -> bool:
     """False if the session was forgotten, or the record here is first-hand or newer."""
     if await sync.known(tx, log.id, Kind.FORGOTTEN, [record.uid]):
         return False
