@@ -28,7 +28,7 @@ from observer.recall.search.finder import Finder
 from observer.recall.search.hits import Hit, Order, mark_stale
 from observer.recall.search.timeline import timeline
 from observer.recall.staleness import citations
-from observer.recall.staleness.verdicts import Verdicts
+from observer.recall.staleness.cache import CachedCheck
 from observer.records.codec import Json
 from observer.records.events import Event
 from observer.records.filters import Scope
@@ -75,7 +75,7 @@ class Memory:
         """`home` is the data folder; by default the usual one. `lock` is for the daemon, which holds it."""
         self.home = home if isinstance(home, Home) else Home.at(home) if home else Home.locate()
         self._lock = lock
-        self._check = Verdicts(citations.check) if lock else patient_check  # only the daemon has hooks waiting
+        self._check = CachedCheck(citations.check) if lock else patient_check  # only the daemon has hooks waiting
         self._pick_ups: set[asyncio.Task[None]] = set()
         self._picking_up = asyncio.Lock()
 

@@ -167,7 +167,7 @@ async def _reject(editor: Editor, scope: Scope, question: Question, item: Review
             await editor.close(subject, Ending.INVALID, subject.valid_from, "Rejected in review.")
         case ReviewKind.STALE:
             tree = Worktree(_worktree_of(subject, scope), CHECK_SECONDS)
-            changed, _ = await asyncio.to_thread(citations.verdicts, subject, tree)
+            changed, _ = await asyncio.to_thread(citations.examine, subject, tree)
             holding = tuple(citation for citation in subject.citations if citation not in changed)
             await editor.save(replace(subject, citations=holding), "confirmed")
 

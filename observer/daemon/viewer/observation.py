@@ -114,7 +114,7 @@ def _cited(observation: Observation) -> list[Cited]:
         if observation.project and os.path.isdir(observation.project)
         else None
     )
-    changes, unknown = citations.verdicts(observation, tree)
+    changes, unknown = citations.examine(observation, tree)
     return [Cited(citation, changes.get(citation, ""), unknown.get(citation, "")) for citation in observation.citations]
 
 

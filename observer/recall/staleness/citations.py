@@ -31,7 +31,7 @@ def check(observations: Iterable[Observation], worktree: str, seconds: float = H
     tree = Worktree(worktree, seconds) if worktree and os.path.isdir(worktree) else None
     checked = []
     for observation in observations:
-        changes, unknown = verdicts(observation, tree) if observation.closure is None else ({}, {})
+        changes, unknown = examine(observation, tree) if observation.closure is None else ({}, {})
         stale = "; ".join(list(dict.fromkeys(changes.values()))[:2])
         unchecked = "" if stale else next(iter(unknown.values()), "")
         is_same = (stale, unchecked) == (observation.stale, observation.unchecked)
@@ -39,7 +39,7 @@ def check(observations: Iterable[Observation], worktree: str, seconds: float = H
     return checked
 
 
-def verdicts(observation: Observation, tree: Worktree | None) -> tuple[dict[Citation, str], dict[Citation, str]]:
+def examine(observation: Observation, tree: Worktree | None) -> tuple[dict[Citation, str], dict[Citation, str]]:
     """The citations that no longer hold, with what became of each; and those that were not checked, with the cause."""
     if tree is None:
         return {}, dict.fromkeys(observation.citations, NO_TREE)

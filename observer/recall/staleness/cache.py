@@ -1,6 +1,6 @@
 """Remembers for a minute which observations are stale, since finding that out may take several runs of git.
 
-A verdict is dropped as soon as a file that the observation cites changes, or git's index or head does. Only a change
+A finding is dropped as soon as a file that the observation cites changes, or git's index or head does. Only a change
 elsewhere in the tree, such as the cited lines turning up in another file, is seen late.
 """
 
@@ -17,9 +17,9 @@ from observer.recall.search.hits import NO_TIME, Check
 from observer.records.observations import Citation, Observation
 
 KEPT_SECONDS = 60
-MAX_VERDICTS = 2000
+MAX_FINDINGS = 2000
 
-_Verdict = tuple[str, str]  # `stale` and `unchecked`
+_Finding = tuple[str, str]  # `stale` and `unchecked`
 _Stamp = tuple[int, int, int] | None
 
 
@@ -30,25 +30,25 @@ class _Question(NamedTuple):
     stamps: tuple[_Stamp, ...]
 
 
-class Verdicts:
+class CachedCheck:
     """A `Check` that asks another only what it does not know yet. It may be called from several threads."""
 
     def __init__(self, check: Check) -> None:
         self._check = check
-        self._known: TTLCache[_Question, _Verdict] = TTLCache(MAX_VERDICTS, KEPT_SECONDS)
+        self._known: TTLCache[_Question, _Finding] = TTLCache(MAX_FINDINGS, KEPT_SECONDS)
         self._lock = threading.Lock()
 
     def __call__(self, observations: Iterable[Observation], worktree: str) -> list[Observation]:
         git = _stamps(_git_folder(worktree), ("index", "HEAD"))
         asked = [(o, _question(o, worktree, git)) for o in observations]
         with self._lock:
-            known = {question: verdict for _, question in asked if (verdict := self._known.get(question))}
+            known = {question: finding for _, question in asked if (finding := self._known.get(question))}
         if unknown := {question: o for o, question in asked if question not in known}:
             checked = self._check(list(unknown.values()), worktree)
             found = {question: (o.stale, o.unchecked) for question, o in zip(unknown, checked, strict=True)}
             known |= found
             with self._lock:
-                self._known.update((question, verdict) for question, verdict in found.items() if verdict[1] != NO_TIME)
+                self._known.update((question, finding) for question, finding in found.items() if finding[1] != NO_TIME)
         return [replace(o, stale=known[question][0], unchecked=known[question][1]) for o, question in asked]
 
 

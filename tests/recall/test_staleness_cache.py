@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from observer.recall.staleness import citations
-from observer.recall.staleness.verdicts import Verdicts
+from observer.recall.staleness.cache import CachedCheck
 from observer.records.observations import Citation
 from tests.support.repos import add_worktree, git, make_repo
 from tests.support.shelf import lesson
@@ -22,7 +22,7 @@ def stale(asked):
         asked.append(worktree)
         return citations.check(lessons, worktree, seconds=60)
 
-    remembering = Verdicts(check)
+    remembering = CachedCheck(check)
     cited = lesson(1, "Totals", citations=(Citation("cart.py", LINES),))
     return lambda tree, **fields: remembering([replace(cited, **fields)], str(tree))[0].stale
 
