@@ -18,7 +18,7 @@ from observer.store import identity, observations
 from observer.store.config import Config
 from observer.store.files import write_atomically
 from observer.store.sql import Sql
-from observer.upkeep.validity import is_untrusted
+from observer.store.writer import is_untrusted
 
 
 @dataclass(frozen=True, slots=True)

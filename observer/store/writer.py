@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from observer.records.observations import Closure, Draft, Ending, Observation, Revision, Source
 from observer.records.problems import NotFoundError
 from observer.records.review import ReviewKind
-from observer.store import convergence, identity, lineage, observations, review, revisions, runs
+from observer.store import convergence, identity, lineage, observations, review, revisions, runs, shared_files
 from observer.store.sql import Sql
 
 APPROVED = "approved"  # the label of a revision in which the user accepted an observation's words
@@ -99,6 +99,16 @@ class Editor:
 
     async def reopen(self, observation: Observation) -> Observation:
         return await self.save(replace(observation, closure=None), "reopened")
+
+
+def is_untrusted(observation: Observation) -> bool:
+    """Anyone who can commit to a repository can write its shared observations."""
+    return observation.origin.startswith(shared_files.ORIGIN)
+
+
+def is_protected(observation: Observation) -> bool:
+    """Whether only the user may decide that it no longer holds."""
+    return observation.source is Source.USER or observation.pinned
 
 
 def is_merged(observation: Observation) -> bool:

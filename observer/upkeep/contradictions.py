@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from observer.recall.staleness import lines
 from observer.records.observations import Backing, Observation, ObservationType, Source
 from observer.records.terms import terms
-from observer.upkeep.validity import is_untrusted
+from observer.store.writer import is_untrusted
 
 CHOICES = (ObservationType.DECISION, ObservationType.PREFERENCE)
 STANDING = (*CHOICES, ObservationType.DISCOVERY)  # what says how things are, rather than what happened

@@ -24,10 +24,9 @@ from observer.store.config import Config
 from observer.store.database import Database
 from observer.store.injections import Nudge
 from observer.store.sql import Sql
-from observer.store.writer import Editor, is_merged
+from observer.store.writer import Editor, is_merged, is_untrusted
 from observer.upkeep import notes, preferences
 from observer.upkeep.forgetting import forget
-from observer.upkeep.validity import is_untrusted
 
 NUDGE_SECONDS = 30 * MINUTE  # a later note does not answer the request for one
 

@@ -15,9 +15,8 @@ from observer.store import lineage, observations, review
 from observer.store.database import Database
 from observer.store.review import Question
 from observer.store.sql import Sql
-from observer.store.writer import APPROVED, Editor
+from observer.store.writer import APPROVED, Editor, is_untrusted
 from observer.upkeep import contradictions, instructions, preferences
-from observer.upkeep.validity import is_untrusted
 
 CHECKED_OBSERVATIONS = 500  # the newest of the caller's project are held against its working tree
 CHECK_SECONDS = 5

@@ -20,9 +20,8 @@ from observer.records.times import to_day
 from observer.store import lineage, observations, review, runs
 from observer.store.database import Database
 from observer.store.review import Question
-from observer.store.writer import Editor, is_merged
+from observer.store.writer import Editor, is_merged, is_protected
 from observer.upkeep import contradictions, duplicates
-from observer.upkeep.validity import is_protected
 
 PAIRS_PER_CALL = 12
 SAME_WORDS = 0.3  # below this share of words in common, observations are not merged whatever the model says

@@ -14,10 +14,9 @@ from observer.store import changes, lineage, meta, observations, review
 from observer.store.config import Config
 from observer.store.database import Database
 from observer.store.sql import Sql
-from observer.store.writer import Editor, is_merged
+from observer.store.writer import Editor, is_merged, is_protected
 from observer.upkeep import contradictions, duplicates, preferences
 from observer.upkeep.contradictions import CHOICES, in_order
-from observer.upkeep.validity import is_protected
 
 NEIGHBOURS = 5
 MAX_PAIRS = 3  # for one observation

@@ -10,7 +10,7 @@ from observer.records.sessions import Session
 from observer.sharing import exchange
 from observer.sharing.checking import MAX_NAME, MalformedError, checked
 from observer.sharing.exchange import SharedPassage
-from observer.upkeep.validity import is_untrusted
+from observer.store.writer import is_untrusted
 
 MAX_ENTRIES = 1000  # in one request or answer
 MAX_REQUEST_BYTES = 8_000_000

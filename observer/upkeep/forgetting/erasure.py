@@ -17,12 +17,11 @@ from observer.records.sessions import Summary
 from observer.store import digests, erase, index, injections, lineage, meta, observations, sessions
 from observer.store.erase import StoredEvent, Within
 from observer.store.sql import Sql
-from observer.store.writer import Editor, is_merged
+from observer.store.writer import Editor, is_merged, is_protected
 from observer.upkeep import duplicates
 from observer.upkeep.forgetting import tombstones
 from observer.upkeep.forgetting.journal import Forgetting
 from observer.upkeep.forgetting.quotes import MARK, Quotes, plain
-from observer.upkeep.validity import is_protected
 
 
 @dataclass(frozen=True, slots=True)
