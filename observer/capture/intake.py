@@ -102,8 +102,8 @@ async def _store(
 ) -> int | None:
     """Returns the session's row, if it has one."""
     first = events[0]
-    buried = await changes.forgotten(tx, "event", (event.uid for event in events))
-    wanted = [event for event in events if event.uid not in buried and event.at > forgotten_until]
+    forgotten = await changes.forgotten(tx, "event", (event.uid for event in events))
+    wanted = [event for event in events if event.uid not in forgotten and event.at > forgotten_until]
     wanted = await without_secrets(tx, first.session, wanted)  # first, since it may rewrite the session's record
     known = next((s for s in await sessions.parts(tx, first.agent, first.session) if s.project_id == project.id), None)
     if known:

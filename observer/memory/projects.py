@@ -13,7 +13,7 @@ from observer.records.observations import Source
 from observer.records.problems import NotFoundError, ObserverError, UsageError
 from observer.records.sessions import Project
 from observer.records.times import to_iso
-from observer.store import choices, erase, linking, projects, shared_files, transcripts, transfer, trust
+from observer.store import choices, erase, linking, projects, shared_files, transcripts, trust
 from observer.store.config import load_config, save_settings
 from observer.store.database import Database
 from observer.store.sql import Sql
@@ -105,7 +105,7 @@ class Projects:
             share = await linking.share_of(tx, whole.id, path) or linking.Share()  # an earlier release kept none
             place = locate(path)
             own = {path, *share.aliases, *(repository.worktrees(place) if place.git else ())}
-            aliases = await transfer.aliases(tx, whole.id)
+            aliases = await projects.alias_kinds(tx, whole.id)
             kinds = {
                 alias: "repository" if kind == "former" else kind for alias, kind in aliases.items() if alias in own
             }

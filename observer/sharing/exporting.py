@@ -65,7 +65,7 @@ async def _lines(sql: Sql, scope: Scope) -> AsyncIterator[Json]:
     uids: dict[int | None, str | None] = {None: None}
     for project in await _projects(sql, scope):
         uids[project.id] = project.uid
-        aliases = [{"path": path, "kind": kind} for path, kind in (await transfer.aliases(sql, project.id)).items()]
+        aliases = [{"path": path, "kind": kind} for path, kind in (await projects.alias_kinds(sql, project.id)).items()]
         yield {
             "kind": "project",
             "uid": project.uid,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from observer.records import codec
 from observer.records.sessions import Project
-from observer.store import index, injections, local_tombstones, projects, transfer
+from observer.store import index, injections, local_tombstones, projects
 from observer.store.sql import EACH, Sql, listed, parsed
 
 
@@ -30,7 +30,7 @@ async def link(tx: Sql, given: Project, to_id: int) -> None:
     share = Share(
         uid=given.uid,
         remote=given.remote,
-        aliases=await transfer.aliases(tx, given.id),
+        aliases=await projects.alias_kinds(tx, given.id),
         sessions=await ids("row", "sessions"),
         observations=await ids("id", "observations"),
         hub_logs=await ids("id", "hub_logs"),
@@ -54,7 +54,7 @@ async def split(tx: Sql, from_id: int, path: str, share: Share, later_sessions: 
     """Makes the share a project again, with those later sessions and all that they taught."""
     project = await projects.create(tx, path, "folder", share.remote)
     if share.uid:
-        await transfer.adopt_uid(tx, project.id, share.uid)
+        await projects.adopt_uid(tx, project.id, share.uid)
     await tx.run("DELETE FROM links WHERE path = ?", (path,))
     await tx.many("REPLACE INTO aliases VALUES (?, ?, ?)", [(p, project.id, kind) for p, kind in share.aliases.items()])
 

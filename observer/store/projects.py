@@ -152,3 +152,27 @@ async def repositories(sql: Sql) -> list[Project]:
         "SELECT * FROM projects WHERE id IN (SELECT project_id FROM aliases WHERE kind = 'repository')"
     )
     return [_project(row) for row in rows]
+
+
+async def alias_kinds(sql: Sql, project_id: int) -> dict[str, str]:
+    """Each path, and its kind."""
+    rows = await sql.all("SELECT path, kind FROM aliases WHERE project_id = ? ORDER BY path", (project_id,))
+    return {path: kind for path, kind in rows}
+
+
+async def known_paths(sql: Sql) -> list[str]:
+    return await sql.column("SELECT path FROM aliases")
+
+
+async def by_uid(sql: Sql, uid: str) -> Project | None:
+    row = await sql.one("SELECT * FROM projects WHERE uid = ?", (uid,))
+    return _project(row) if row else None
+
+
+async def adopt_uid(tx: Sql, project_id: int, uid: str) -> None:
+    """For a project that was created this moment, and that another store knows by that uid."""
+    await tx.run("UPDATE OR IGNORE projects SET uid = ? WHERE id = ?", (uid, project_id))
+
+
+async def add_unclaimed_alias(tx: Sql, project_id: int, path: str, kind: str) -> None:
+    await tx.run("INSERT OR IGNORE INTO aliases VALUES (?, ?, ?)", (path, project_id, kind))

@@ -5,7 +5,7 @@ from typing import Literal
 
 from observer.records.filters import Scope
 from observer.records.observations import Observation
-from observer.records.sessions import Project, Session
+from observer.records.sessions import Session
 from observer.store import observations, sessions
 from observer.store.changes import TombstoneKind
 from observer.store.sql import EACH, Sql, listed
@@ -33,36 +33,12 @@ async def passages(sql: Sql, session_row: int) -> list[tuple[str, float, str]]:
     return [(uid, at, text) for uid, at, text in rows]
 
 
-async def aliases(sql: Sql, project_id: int) -> dict[str, str]:
-    """Each path, and its kind."""
-    rows = await sql.all("SELECT path, kind FROM aliases WHERE project_id = ? ORDER BY path", (project_id,))
-    return {path: kind for path, kind in rows}
-
-
-async def known_paths(sql: Sql) -> list[str]:
-    return await sql.column("SELECT path FROM aliases")
-
-
 async def tombstones(sql: Sql) -> list[tuple[TombstoneKind, str, float]]:
     return [(kind, key, at) for kind, key, at in await sql.all("SELECT kind, key, at FROM tombstones")]
 
 
 async def has(sql: Sql, kind: Literal["observation", "event"], uid: str) -> bool:
     return bool(await sql.value(f"SELECT 1 FROM {kind}s WHERE uid = ?", (uid,)))
-
-
-async def project_by_uid(sql: Sql, uid: str) -> Project | None:
-    row = await sql.one("SELECT * FROM projects WHERE uid = ?", (uid,))
-    return Project(**dict(row)) if row else None
-
-
-async def adopt_uid(tx: Sql, project_id: int, uid: str) -> None:
-    """For a project that was created this moment, and that another store knows by that uid."""
-    await tx.run("UPDATE OR IGNORE projects SET uid = ? WHERE id = ?", (uid, project_id))
-
-
-async def add_unclaimed_alias(tx: Sql, project_id: int, path: str, kind: str) -> None:
-    await tx.run("INSERT OR IGNORE INTO aliases VALUES (?, ?, ?)", (path, project_id, kind))
 
 
 async def is_empty(sql: Sql, project_id: int) -> bool:
@@ -98,7 +74,7 @@ async def mark_imported(tx: Sql, key: str, uid: str, fingerprint: str, session: 
     await tx.run("INSERT OR REPLACE INTO imported VALUES (?, ?, ?, ?)", (key, uid, fingerprint, session))
 
 
-async def lost_a_observation(sql: Sql, session: str) -> bool:
+async def lost_an_observation(sql: Sql, session: str) -> bool:
     """Whether an observation that was imported from the session has been forgotten."""
     return bool(
         await sql.value(

@@ -11,23 +11,23 @@ from observer.records.codec import Json
 from observer.records.events import Kind
 from observer.records.hooks import HookEvent, Moment
 
-_MOMENTS = {
+EVENTS = {
     "SessionStart": Moment.SESSION_START,
     "SubagentStart": Moment.SUBAGENT_START,
     "UserPromptSubmit": Moment.PROMPT,
     "PostToolUse": Moment.TOOL,
     "PostToolUseFailure": Moment.TOOL,
-    "Stop": Moment.TURN_END,
     "SubagentStop": Moment.TURN_END,
+    "Stop": Moment.TURN_END,
     "SessionEnd": Moment.SESSION_END,
 }
 
 
 def read_hook(name: str, payload: Json) -> HookEvent | None:
     # Cursor runs Claude Code's hooks as well as its own.
-    if name not in _MOMENTS or "cursor_version" in payload:
+    if name not in EVENTS or "cursor_version" in payload:
         return None
-    hook = read_common(ClaudeCodeReader.agent, name, _MOMENTS[name], payload)
+    hook = read_common(ClaudeCodeReader.agent, name, EVENTS[name], payload)
     if hook.moment is not Moment.TOOL:
         return replace(hook, prompt=typed(hook.prompt))
     call = event_of(hook, Kind.CALL, string(payload.get("tool_use_id")))

@@ -2,18 +2,9 @@
 
 from fnmatch import fnmatchcase
 
+from observer.agents.claude_code.hooks import EVENTS
 from observer.agents.wiring import PERMITTED_TOOLS, SERVER, Entry, Part, Site, grouped_hooks, mcp_server, skill
 
-EVENTS = (
-    "SessionStart",
-    "SubagentStart",
-    "UserPromptSubmit",
-    "PostToolUse",
-    "PostToolUseFailure",
-    "SubagentStop",
-    "Stop",
-    "SessionEnd",
-)
 PROJECT_SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
 _SERVERS = (f"mcp__{SERVER}", f"mcp__plugin_observer_{SERVER}")
 

@@ -11,22 +11,22 @@ from observer.records.codec import Json
 from observer.records.events import Kind
 from observer.records.hooks import HookEvent, Moment
 
-_MOMENTS = {
+EVENTS = {
     "SessionStart": Moment.SESSION_START,
     "SubagentStart": Moment.SUBAGENT_START,
     "UserPromptSubmit": Moment.PROMPT,
     "PostToolUse": Moment.TOOL,
     "PostCompact": Moment.OTHER,
-    "Stop": Moment.TURN_END,
     "SubagentStop": Moment.TURN_END,
+    "Stop": Moment.TURN_END,
     "SessionEnd": Moment.SESSION_END,
 }
 
 
 def read_hook(name: str, payload: Json) -> HookEvent | None:
-    if name not in _MOMENTS:
+    if name not in EVENTS:
         return None
-    hook = read_common(CodexReader.agent, name, _MOMENTS[name], payload)
+    hook = read_common(CodexReader.agent, name, EVENTS[name], payload)
     if hook.moment is not Moment.TOOL:
         return replace(hook, prompt=typed(hook.prompt), context_lost=hook.context_lost or name == "PostCompact")
     call = event_of(hook, Kind.CALL, string(payload.get("tool_use_id")))

@@ -1,17 +1,7 @@
 """Codex's hooks, MCP server and skill. A hook's definition must never change: Codex would stop trusting it."""
 
+from observer.agents.codex.hooks import EVENTS
 from observer.agents.wiring import PERMITTED_TOOLS, SERVER, Entry, Part, Site, grouped_hooks, skill
-
-EVENTS = (
-    "SessionStart",
-    "SubagentStart",
-    "UserPromptSubmit",
-    "PostToolUse",
-    "PostCompact",
-    "SubagentStop",
-    "Stop",
-    "SessionEnd",
-)
 
 
 def entries(site: Site) -> list[Entry]:

@@ -10,7 +10,7 @@ from observer.records.codec import Json
 from observer.records.events import Kind
 from observer.records.hooks import HookEvent, Moment
 
-_MOMENTS = {
+EVENTS = {
     "sessionStart": Moment.SESSION_START,
     "userPromptSubmitted": Moment.PROMPT,
     "postToolUse": Moment.TOOL,
@@ -21,9 +21,9 @@ _MOMENTS = {
 
 
 def read_hook(name: str, payload: Json) -> HookEvent | None:
-    if name not in _MOMENTS:
+    if name not in EVENTS:
         return None
-    hook = read_common(CopilotReader.agent, name, _MOMENTS[name], payload, notifies=False)
+    hook = read_common(CopilotReader.agent, name, EVENTS[name], payload, notifies=False)
     if hook.moment is not Moment.TOOL:
         return hook
     call = calls.asked(event_of(hook, Kind.CALL, ""), string(payload.get("toolName")), payload.get("toolArgs"))

@@ -1,8 +1,7 @@
 """Copilot CLI's hooks, MCP server and skill. It has no user-wide setting that permits a tool."""
 
+from observer.agents.copilot.hooks import EVENTS
 from observer.agents.wiring import TIMEOUT_SECONDS, Entry, Part, Site, mcp_server, skill
-
-EVENTS = ("sessionStart", "userPromptSubmitted", "postToolUse", "postToolUseFailure", "agentStop", "sessionEnd")
 
 
 def entries(site: Site) -> list[Entry]:

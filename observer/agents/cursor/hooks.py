@@ -15,7 +15,7 @@ from observer.records.events import Action, Event, Kind, Outcome
 from observer.records.hooks import HookEvent, Moment
 
 NAME = "cursor"
-_MOMENTS = {
+EVENTS = {
     "sessionStart": Moment.SESSION_START,
     "beforeSubmitPrompt": Moment.PROMPT,
     "postToolUse": Moment.TOOL,
@@ -32,12 +32,12 @@ _WORDS = {"beforeSubmitPrompt": Kind.PROMPT, "afterAgentThought": Kind.THOUGHT, 
 
 
 def read_hook(name: str, payload: Json) -> HookEvent | None:
-    if name not in _MOMENTS:
+    if name not in EVENTS:
         return None
     hook = HookEvent(
         agent=NAME,
         name=name,
-        moment=_MOMENTS[name],
+        moment=EVENTS[name],
         session=first(payload, "conversation_id", "session_id"),
         cwd=_workspace(payload),
         can_inject=name in ("sessionStart", "postToolUse"),

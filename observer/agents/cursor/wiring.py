@@ -1,19 +1,7 @@
 """Cursor's hooks, MCP server and command. Its hooks are also its record, so they cover messages and edits too."""
 
+from observer.agents.cursor.hooks import EVENTS
 from observer.agents.wiring import TIMEOUT_SECONDS, Entry, Part, Site, markdown_command, mcp_server
-
-EVENTS = (
-    "sessionStart",
-    "beforeSubmitPrompt",
-    "postToolUse",
-    "postToolUseFailure",
-    "afterFileEdit",
-    "afterAgentThought",
-    "afterAgentResponse",
-    "preCompact",
-    "stop",
-    "sessionEnd",
-)
 
 
 def entries(site: Site) -> list[Entry]:

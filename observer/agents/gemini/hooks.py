@@ -11,7 +11,7 @@ from observer.records.codec import Json
 from observer.records.events import Kind
 from observer.records.hooks import HookEvent, Moment
 
-_MOMENTS = {
+EVENTS = {
     "SessionStart": Moment.SESSION_START,
     "BeforeAgent": Moment.PROMPT,
     "AfterTool": Moment.TOOL,
@@ -21,9 +21,9 @@ _MOMENTS = {
 
 
 def read_hook(name: str, payload: Json) -> HookEvent | None:
-    if name not in _MOMENTS:
+    if name not in EVENTS:
         return None
-    hook = read_common(GeminiReader.agent, name, _MOMENTS[name], payload)
+    hook = read_common(GeminiReader.agent, name, EVENTS[name], payload)
     if hook.moment is not Moment.TOOL:
         return replace(hook, prompt=typed(hook.prompt))
     call = calls.asked(event_of(hook, Kind.CALL, ""), string(payload.get("tool_name")), payload.get("tool_input"))

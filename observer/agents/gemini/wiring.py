@@ -2,6 +2,7 @@
 
 import json
 
+from observer.agents.gemini.hooks import EVENTS
 from observer.agents.wiring import (
     PERMITTED_TOOLS,
     SERVER,
@@ -13,8 +14,6 @@ from observer.agents.wiring import (
     grouped_hooks,
     mcp_server,
 )
-
-EVENTS = ("SessionStart", "BeforeAgent", "AfterTool", "AfterAgent", "SessionEnd")
 
 
 def entries(site: Site) -> list[Entry]:

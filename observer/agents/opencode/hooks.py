@@ -9,7 +9,7 @@ from observer.records.codec import Json
 from observer.records.events import Kind
 from observer.records.hooks import HookEvent, Moment
 
-_MOMENTS = {
+EVENTS = {
     "session.start": Moment.SESSION_START,
     "chat.message": Moment.PROMPT,
     "tool.execute.after": Moment.TOOL,
@@ -19,9 +19,9 @@ _IN_SUBAGENT = {Moment.SESSION_START: Moment.SUBAGENT_START, Moment.PROMPT: Mome
 
 
 def read_hook(name: str, payload: Json) -> HookEvent | None:
-    if name not in _MOMENTS:
+    if name not in EVENTS:
         return None
-    moment, parent = _MOMENTS[name], string(payload.get("parent_id"))
+    moment, parent = EVENTS[name], string(payload.get("parent_id"))
     hook = read_common(OpenCodeReader.agent, name, _IN_SUBAGENT.get(moment, moment) if parent else moment, payload)
     if parent:
         hook = replace(hook, session=parent, subagent=hook.session)

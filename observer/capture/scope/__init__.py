@@ -47,7 +47,7 @@ def locate(folder: str) -> Place:
     for candidate in (start, *start.parents):
         if candidate != start and holds_home(candidate):
             break
-        if git := _git_folder(candidate):
+        if git := git_folder(candidate):
             return _repository(candidate, git)
     return Place(project=path, worktree=path, exists=True)
 
@@ -172,7 +172,7 @@ def read_git_file(path: Path) -> str:
         return ""
 
 
-def _git_folder(worktree: Path) -> Path | None:
+def git_folder(worktree: Path) -> Path | None:
     entry = worktree / ".git"
     if os.path.isfile(entry / "HEAD"):
         return entry
@@ -210,7 +210,7 @@ def _main_worktree(common: Path, config: str) -> Path:
     if named := _WORKTREE.search(config):  # a submodule
         return Path(_real(str(common / named[1].strip().strip('"'))))
     # A bare repository has no main worktree and stands for itself, unless it is a folder's `.git`.
-    return common.parent if common.name == ".git" or _git_folder(common.parent) == common else common
+    return common.parent if common.name == ".git" or git_folder(common.parent) == common else common
 
 
 def _resolve(common: Path, ref: str) -> str:

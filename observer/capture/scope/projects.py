@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from observer.capture.scope import Place, locate, repository
 from observer.records.sessions import Project
-from observer.store import choices, projects, sessions, transfer
+from observer.store import choices, projects, sessions
 from observer.store.sql import Sql
 
 # Starts the name of a project whose folder is not known. `observer projects relink` can place it later.
@@ -98,7 +98,7 @@ async def _record(tx: Sql, project: Project, place: Place) -> None:
     if sighting != earlier:
         await projects.sight(tx, project.id, sighting)
         for worktree in sighting.worktrees:  # they may be gone by the time their sessions are read
-            await transfer.add_unclaimed_alias(tx, project.id, worktree, "worktree")
+            await projects.add_unclaimed_alias(tx, project.id, worktree, "worktree")
 
 
 def _name_once_displaced(project: Project, path: str) -> str:

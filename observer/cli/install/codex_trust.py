@@ -4,7 +4,7 @@ import contextlib
 import re
 
 from observer import __version__
-from observer.agents.codex.wiring import EVENTS
+from observer.agents.codex.hooks import EVENTS
 from observer.agents.settings.file import SettingsFile
 from observer.agents.wiring import Site
 from observer.cli.install.dialogue import converse

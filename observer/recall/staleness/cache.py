@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from cachetools import TTLCache
 
+from observer.capture.scope import git_folder
 from observer.recall.search.hits import NO_TIME, Check
 from observer.records.observations import Citation, Observation
 
@@ -39,7 +40,7 @@ class CachedCheck:
         self._lock = threading.Lock()
 
     def __call__(self, observations: Iterable[Observation], worktree: str) -> list[Observation]:
-        git = _stamps(_git_folder(worktree), ("index", "HEAD"))
+        git = _stamps(str(git_folder(Path(worktree)) or worktree), ("index", "HEAD"))
         asked = [(o, _question(o, worktree, git)) for o in observations]
         with self._lock:
             known = {question: finding for _, question in asked if (finding := self._known.get(question))}
@@ -55,15 +56,6 @@ class CachedCheck:
 def _question(o: Observation, worktree: str, git: tuple[_Stamp, ...]) -> _Question:
     cited = _stamps(worktree, dict.fromkeys(citation.path for citation in o.citations))
     return _Question(worktree, o.citations, o.closure is None, git + cited)
-
-
-def _git_folder(worktree: str) -> str:
-    entry = os.path.join(worktree, ".git")
-    try:  # in a linked worktree it is a file that names the folder
-        pointer = Path(entry).read_text(encoding="utf-8") if os.path.isfile(entry) else ""
-    except (OSError, ValueError):
-        return entry
-    return os.path.join(worktree, pointer.removeprefix("gitdir:").strip()) if pointer else entry
 
 
 def _stamps(folder: str, paths: Iterable[str]) -> tuple[_Stamp, ...]:

@@ -68,7 +68,7 @@ class Destination:
         self.mapped.add(old)
         place = await place_of(tx, f"{self.mapping[old].worktree}/{folder[len(old) :]}")  # also what lies beneath it
         if not os.path.exists(folder) and (project := await self.project(tx, place)):
-            await transfer.add_unclaimed_alias(tx, project.id, folder, "folder")  # the next import needs no map
+            await projects.add_unclaimed_alias(tx, project.id, folder, "folder")  # the next import needs no map
         return place
 
     async def project(self, tx: Sql, place: Place) -> Project | None:

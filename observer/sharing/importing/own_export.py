@@ -147,7 +147,7 @@ class _Reader:
         to = self._to
         place = await to.place(tx, line.path)
         is_as_written = place.project == line.path
-        if is_as_written and (same := await transfer.project_by_uid(tx, line.uid)):
+        if is_as_written and (same := await projects.by_uid(tx, line.uid)):
             place = await to.place(tx, same.path)  # it may have moved since
         is_new = await find_project(tx, place) is None
         project = await to.project(tx, place)
@@ -155,7 +155,7 @@ class _Reader:
             await shared_files.read_again(tx, project.id)
         if project is None or not is_new:
             return project
-        await transfer.adopt_uid(tx, project.id, line.uid)
+        await projects.adopt_uid(tx, project.id, line.uid)
         if is_as_written and not place.exists:  # otherwise the disk knows better
             await projects.update(tx, Project(id=project.id, uid=line.uid, path=project.path, remote=line.remote))
         for alias in line.aliases if is_as_written else ():
@@ -164,7 +164,7 @@ class _Reader:
                     tx, project.id, alias.path, "folder" if alias.kind == "folder" else "repository"
                 )
             else:
-                await transfer.add_unclaimed_alias(tx, project.id, alias.path, alias.kind)
+                await projects.add_unclaimed_alias(tx, project.id, alias.path, alias.kind)
         return await projects.get(tx, project.id)
 
     async def _take_observation(self, tx: Sql, line: ObservationLine) -> None:

@@ -18,7 +18,7 @@ from observer.sharing.importing.own_export import read_export
 from observer.sharing.importing.report import Report
 from observer.sharing.importing.sources import EXPORT, READERS, detect
 from observer.sharing.importing.storing import Keeper
-from observer.store import transfer
+from observer.store import projects, transfer
 from observer.store.config import Config
 from observer.store.database import Database
 from observer.store.sql import Sql
@@ -54,7 +54,7 @@ async def run_import(
 
 async def _keep_all(to: Destination, kind: str, files: list[Path]) -> None:
     reader, report = READERS[kind], to.report
-    clues = Clues(set(await transfer.known_paths(to.db.read)), await transfer.session_folders(to.db.read))
+    clues = Clues(set(await projects.known_paths(to.db.read)), await transfer.session_folders(to.db.read))
     items: Iterable[Item] = reader.read(files, clues)
     keys = []
     if reader.has_no_ids:

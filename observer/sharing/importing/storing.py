@@ -38,7 +38,7 @@ class Keeper:
             self.to.report.excluded += 1
             return
         session = exchange.decode_session(exchange.encode_session(found.session))
-        if await transfer.lost_a_observation(tx, session.id):  # its summaries tell of that observation too
+        if await transfer.lost_an_observation(tx, session.id):  # its summaries tell of that observation too
             return
         placed = [part for part in await sessions.parts(tx, session.agent, session.id) if part.project_id != project.id]
         if project.path.startswith(NOWHERE) and placed:

@@ -15,7 +15,7 @@ from observer.upkeep.forgetting.journal import Forgetting
 
 async def located(sql: Sql, forgetting: Forgetting) -> Forgetting:
     """With the paths by which any database can tell the project. For a new forgetting, before anything is erased."""
-    project = await transfer.project_by_uid(sql, forgetting.within)
+    project = await projects.by_uid(sql, forgetting.within)
     # A session that was never placed may turn out to belong anywhere.
     if project is None or (forgetting.sessions and project.path.startswith(NOWHERE)):
         return forgetting
@@ -27,7 +27,7 @@ async def located(sql: Sql, forgetting: Forgetting) -> Forgetting:
     return replace(
         forgetting,
         path=project.path,
-        aliases=await transfer.aliases(sql, project.id),
+        aliases=await projects.alias_kinds(sql, project.id),
         folders=tuple(folders),
         ahead={record.id: record.last_at for record in all_of_it if record.last_at > forgetting.at},
     )
@@ -71,9 +71,9 @@ async def _make_known(tx: Sql, forgetting: Forgetting) -> None:
     if project_id is None:
         kind: projects.AliasKind = "repository" if forgetting.aliases.get(forgetting.path) == "repository" else "folder"
         project_id = (await projects.create(tx, forgetting.path, kind)).id
-        await transfer.adopt_uid(tx, project_id, forgetting.within)
+        await projects.adopt_uid(tx, project_id, forgetting.within)
     for path in forgetting.aliases.keys() - _clones(forgetting):
-        await transfer.add_unclaimed_alias(tx, project_id, path, forgetting.aliases[path])
+        await projects.add_unclaimed_alias(tx, project_id, path, forgetting.aliases[path])
 
 
 def _clones(forgetting: Forgetting) -> set[str]:

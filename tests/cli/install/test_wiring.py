@@ -9,7 +9,7 @@ import tomllib
 import pytest
 
 from observer.agents import AGENTS
-from observer.agents.claude_code.wiring import EVENTS
+from observer.agents.claude_code.hooks import EVENTS
 from observer.agents.settings import permission
 from observer.agents.settings.file import SettingsFile
 from observer.agents.settings.record import Record, load_record
@@ -248,7 +248,7 @@ def test_hook_commands_succeed_in_silence_once_observer_is_deleted(name, user_ho
 
 def test_the_plugin_offers_the_same_and_stands_aside_for_the_settings(home):
     plugin = CHECKOUT / "observer" / "install" / "plugin"
-    assert tuple(json.loads((plugin / "hooks" / "hooks.json").read_text())["hooks"]) == EVENTS
+    assert tuple(json.loads((plugin / "hooks" / "hooks.json").read_text())["hooks"]) == tuple(EVENTS)
     assert (plugin / "skills" / "mem-search" / "SKILL.md").read_text() == (SHIPPED / "mem-search.md").read_text()
 
     def start():
