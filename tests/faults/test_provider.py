@@ -26,7 +26,7 @@ def test_a_hanging_model_holds_up_nothing_and_is_asked_again(machine, repo):
         # The deadline passes once this file exists, so that no pace of the machine can matter.
         prelude = """
 import asyncio, os
-from observer.llm import worker
+from observer.distill.llm import worker
 async def exchange(self, call, exchange=worker.Worker._exchange):
     answer = asyncio.ensure_future(exchange(self, call))
     while not (await asyncio.wait([answer], timeout=0.1))[0]:
@@ -71,7 +71,9 @@ def test_rubbish_is_parked_costs_no_lesson_and_can_be_replayed(machine, repo):
     with ModelServer(workload.reply) as model:
         model.script(*rubbish)
         save_settings(machine.home, "model", model.settings())
-        assert machine.start(f"{IMPATIENT}\nfrom observer.pipeline import model; model.RETRY_SECONDS = (0.1, 0.1)")
+        assert machine.start(
+            f"{IMPATIENT}\nfrom observer.distill import model_stage as m; m.RETRY_SECONDS = (0.1, 0.1)"
+        )
         stories = [work(machine, repo, number) for number in (1, 2)]
         eventually(lambda: machine.get("status")["queue"]["parked"] == 2)
         assert "observer replay" in machine.problems()
