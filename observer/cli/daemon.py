@@ -29,10 +29,8 @@ def start(as_json: JsonOption = False) -> None:
     home = Home.locate()
     started = client.start_daemon(home)
     whereabouts = client.request(home, "GET", "/api/ready")
-    if as_json:
-        print_json(whereabouts | {"started": started})
-    else:
-        say(f"observer is {'now' if started else 'already'} watching your agents (pid {whereabouts['pid']}).")
+    message = f"observer is {'now' if started else 'already'} watching your agents (pid {whereabouts['pid']})."
+    conclude(as_json, whereabouts | {"started": started}, message)
 
 
 def stop(as_json: JsonOption = False) -> None:
@@ -41,10 +39,8 @@ def stop(as_json: JsonOption = False) -> None:
     if home.path.is_dir():
         home.stopped.touch(0o600)
     stopped = client.stop_daemon(home)
-    if as_json:
-        print_json({"running": False, "stopped": stopped})
-    else:
-        say("observer has stopped." if stopped else "observer was not running.")
+    message = "observer has stopped." if stopped else "observer was not running."
+    conclude(as_json, {"running": False, "stopped": stopped}, message)
 
 
 def logs(

@@ -116,10 +116,8 @@ def leave(project: ProjectOption = None, as_json: JsonOption = False) -> None:
 def disconnect(as_json: JsonOption = False) -> None:
     """Leave every project, and delete the token from this machine."""
     existed = with_memory(lambda memory: memory.sync.membership.disconnect())
-    if as_json:
-        print_json({"disconnected": existed})
-    else:
-        say("Disconnected. The token holds until it is revoked or expires." if existed else "This machine has no hub.")
+    message = "Disconnected. The token holds until it is revoked or expires." if existed else "This machine has no hub."
+    conclude(as_json, {"disconnected": existed}, message)
 
 
 @app.command()
@@ -183,10 +181,8 @@ def expel(
     if not confirm(styled(f"Take {name} from {person}? Only a new token gives it back."), yes):
         raise typer.Exit(1)
     tokens = with_memory(ask)
-    if as_json:
-        print_json({"tokens": tokens})
-    else:
-        say(f"{counted(tokens, 'token')} lost {name}. What was pulled with them stays where it is.")
+    message = f"{counted(tokens, 'token')} lost {name}. What was pulled with them stays where it is."
+    conclude(as_json, {"tokens": tokens}, message)
 
 
 app.command()(hub_operator.serve)

@@ -73,10 +73,8 @@ def unlink(
 def trust(folder: FolderArgument = ".", undo: UndoOption = False, as_json: JsonOption = False) -> None:
     """Let the lessons that others commit to a repository reach your agents."""
     project = with_memory(lambda memory: memory.sharing.trust(folder, trusted=not undo))
-    if as_json:
-        print_json({"path": project.path, "trusted": not undo})
-    else:
-        say(f"What is committed to {project.path} {'is kept from' if undo else 'may now reach'} your agents.")
+    message = f"What is committed to {project.path} {'is kept from' if undo else 'may now reach'} your agents."
+    conclude(as_json, {"path": project.path, "trusted": not undo}, message)
 
 
 @app.command()

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Any
 
 from starlette.requests import Request
@@ -14,8 +15,9 @@ from observer import __version__
 from observer.capture.tail import read_posted
 from observer.daemon.hooks import Hooks
 from observer.daemon.loops import Loops
-from observer.daemon.parameters import TooLargeError, body_of, criteria_of, flag, ids_of, json_of, number, scope_of
+from observer.daemon.parameters import TooLargeError, body_of, callers_folder, json_of, scope_of
 from observer.memory import health
+from observer.memory.questions import QUESTIONS, read_question
 from observer.records.codec import Json
 from observer.records.problems import ConflictError, NotFoundError, ObserverError, Problem, UsageError
 from observer.store.sql import StoreError
@@ -31,12 +33,7 @@ class Api:
     def routes(self) -> list[Route]:
         return [
             Route("/hook/{agent}/{name}", self.hook, methods=["POST"]),
-            Route("/api/search", self.search),
-            Route("/api/timeline", self.timeline),
-            Route("/api/observations", self.observations),
-            Route("/api/sessions", self.sessions),
-            Route("/api/context", self.context),
-            Route("/api/coverage", self.coverage),
+            *(Route(f"/api/{name}", partial(self.answer, name)) for name in QUESTIONS),
             Route("/api/status", self.status),
             Route("/api/ready", self.ready),
             Route("/api/pause", self.set_paused, methods=["POST"]),
@@ -49,49 +46,13 @@ class Api:
         agent, name = request.path_params["agent"], request.path_params["name"]
         return Response(await self._hooks.answer(agent, name, await body_of(request), request.is_disconnected))
 
-    async def search(self, request: Request) -> Response:
-        hits = await self._memory.search(
-            request.query_params.get("q", ""),
-            project=await scope_of(request, self._memory),
-            limit=number(request, "limit", 20),
-            offset=number(request, "offset", 0),
-            **criteria_of(request),
+    async def answer(self, name: str, request: Request) -> Response:
+        given = request.query_params
+        question = read_question(
+            name, {key: ",".join(given.getlist(key)) for key in given} | {"type": given.getlist("type")}
         )
-        return JSONResponse([hit.to_json() for hit in hits])
-
-    async def timeline(self, request: Request) -> Response:
-        typed = next((request.query_params[name] for name in ("id", "anchor", "q") if name in request.query_params), "")
-        if not typed:
-            raise UsageError("Say where the timeline is centred, with `id` or `q`.")
-        found = await self._memory.timeline(
-            typed,
-            project=await scope_of(request, self._memory),
-            before=number(request, "before", 5),
-            after=number(request, "after", 5),
-        )
-        return JSONResponse(found.to_json())
-
-    async def observations(self, request: Request) -> Response:
-        found = await self._memory.observations(ids_of(request), project=await scope_of(request, self._memory))
-        return JSONResponse([await self._memory.record(o, evidence=flag(request, "evidence")) for o in found])
-
-    async def sessions(self, request: Request) -> Response:
-        found = await self._memory.sessions(
-            request.query_params.get("q", ""),
-            project=await scope_of(request, self._memory),
-            limit=number(request, "limit", 20),
-            **criteria_of(request),
-        )
-        return JSONResponse([session.to_json() for session in found])
-
-    async def context(self, request: Request) -> Response:
-        prompt = request.query_params.get("prompt", request.query_params.get("q"))
-        scope = await scope_of(request, self._memory)
-        return JSONResponse((await self._memory.context(prompt, project=scope, last=flag(request, "last"))).to_json())
-
-    async def coverage(self, request: Request) -> Response:
-        scope = await scope_of(request, self._memory)
-        return JSONResponse({"text": await self._memory.coverage(project=scope, **criteria_of(request))})
+        scope = await scope_of(self._memory, question.project or callers_folder(request), question.all_projects)
+        return JSONResponse(await question.answer(self._memory, scope))
 
     async def status(self, _: Request) -> Response:
         return JSONResponse(await self.report())

@@ -26,7 +26,7 @@ from observer.store import episodes, projects
 LAST_WORDS_SECONDS = 1.5
 HAND_OVER_SECONDS = 0.6  # within the hook's own deadline
 CLOSING_SECONDS = 2  # a locked store must not hold up a stop; silence ends the turn instead
-LONGEST_HEAD_START_SECONDS = 1.0
+LONGEST_WAIT_SECONDS = 1.0
 
 log = logging.getLogger(__name__)
 
@@ -35,20 +35,12 @@ class Hooks:
     def __init__(self, loops: Loops) -> None:
         self._loops, self._memory = loops, loops.memory
         self._writes: set[asyncio.Task[None]] = set()
-        self._starts = 0  # of sessions, being answered
         self._recalls: set[asyncio.Task[tuple[str, str]]] = set()
-
-    async def head_start(self) -> None:
-        """Lets the hook that woke the daemon have its briefing before the stages load their libraries and models."""
-        deadline = time.monotonic() + LONGEST_HEAD_START_SECONDS
-        await asyncio.sleep(2 * wake.RETRY_S)
-        while self._starts and time.monotonic() < deadline:
-            await asyncio.sleep(wake.RETRY_S)
 
     async def go_first(self) -> None:
         """Waits for the hooks that are being answered. They have a deadline, and a tool's call has none."""
         if self._recalls:
-            await asyncio.wait(self._recalls, timeout=LONGEST_HEAD_START_SECONDS)
+            await asyncio.wait(self._recalls, timeout=LONGEST_WAIT_SECONDS)
 
     async def answer(self, agent_name: str, name: str, body: bytes, has_left: HasLeft | None = None) -> str:
         """What the hook prints."""
@@ -66,16 +58,13 @@ class Hooks:
             await asyncio.wait([self._in_background(self._hand_over(hook))], timeout=HAND_OVER_SECONDS)
         elif hook.moment in (Moment.TURN_END, Moment.SESSION_END):
             self._in_background(self._end_turn(hook))
-        is_start = hook.moment is Moment.SESSION_START
-        self._starts += is_start
         recall = asyncio.create_task(self._recall(hook, has_left))
         self._recalls.add(recall)
         try:
             context, notice = await recall
         except ObserverError as error:
-            context, notice = "", f"observer: {error}" if is_start else ""
+            context, notice = "", f"observer: {error}" if hook.moment is Moment.SESSION_START else ""
         finally:
-            self._starts -= is_start
             self._recalls.discard(recall)
         if securing:
             await securing

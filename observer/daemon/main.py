@@ -31,6 +31,7 @@ from observer.daemon.loops import Loops
 from observer.daemon.mcp import Mcp
 from observer.daemon.viewer import site
 from observer.daemon.viewer.visit import Host
+from observer.memory import wake
 from observer.memory.facade import Memory
 from observer.records.problems import ObserverError
 from observer.store.files import read_text
@@ -116,7 +117,9 @@ async def _serve(home: Home, lock: Lock) -> None:
 
 
 async def _work(hooks: Hooks, loops: Loops, lock: Lock) -> None:
-    await hooks.head_start()
+    # The hook that woke the daemon is answered before the stages load their libraries and models.
+    await asyncio.sleep(2 * wake.RETRY_S)
+    await hooks.go_first()
     await loops.run(lock.is_in_place)
 
 
@@ -125,10 +128,10 @@ def own_routes(codes: Codes) -> list[Route]:
     return [Route("/api/sign-in", codes.issue, methods=["POST"]), Route("/api/openapi.json", _describe)]
 
 
-async def _describe(_: Request) -> Response:
+async def _describe(request: Request) -> Response:
     from observer.daemon.openapi import description
 
-    return JSONResponse(description())
+    return JSONResponse(description(request.app.routes))
 
 
 async def _not_found(host: Host, request: Request, _: Exception) -> Response:

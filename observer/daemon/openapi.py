@@ -1,9 +1,13 @@
-"""The OpenAPI description of the HTTP API. A test holds it against the routes, and against their real answers."""
+"""The OpenAPI description of the HTTP API. A test holds it against real answers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+
+import msgspec
+from starlette.routing import BaseRoute, Route
 
 from observer import __version__
-from observer.memory.criteria import MAX_LIMIT
+from observer.memory.jobs import JOBS
+from observer.memory.questions import QUESTIONS
 from observer.records.codec import Json
 from observer.records.events import Kind, Outcome
 from observer.records.observations import Ending, ObservationType, Source, Status
@@ -16,11 +20,8 @@ WHOLE: Json = {"type": "integer"}
 NUMBER: Json = {"type": "number"}
 FLAG: Json = {"type": "boolean"}
 
-_WHEN = "A date, a time, or words such as `yesterday` and `7d`."
-_JOBS = ("index", "ingest", "ask-model", "replay", "consolidate")
 
-
-def description() -> Json:
+def description(routes: Iterable[BaseRoute]) -> Json:
     return {
         "openapi": "3.1.0",
         "info": {
@@ -30,7 +31,7 @@ def description() -> Json:
             "Routes, parameters and fields are only ever added to.",
         },
         "security": [{"token": []}],
-        "paths": _paths(),
+        "paths": dict(_paths(routes)),
         "components": {
             "securitySchemes": {
                 "token": {"type": "http", "scheme": "bearer", "description": "The file `token` in the data folder."}
@@ -40,71 +41,44 @@ def description() -> Json:
     }
 
 
-def _paths() -> Json:
-    scope = [
-        _parameter("project", TEXT, "The full path of a folder of the project. Needed unless `all_projects` is true."),
-        _parameter("all_projects", FLAG, "Cover every project."),
-    ]
-    query = _parameter("q", TEXT, "Any text. Without it, the newest come first.")
-    limit = _parameter("limit", WHOLE | {"default": 20, "minimum": 1, "maximum": MAX_LIMIT}, "How many at most.")
-    of_sessions = [
-        _parameter("agent", TEXT, "An agent's name, such as `claude-code`."),
-        _parameter("session", TEXT, "A session's id, or its start."),
-        _parameter("since", TEXT, _WHEN),
-        _parameter("until", TEXT, f"{_WHEN} A day counts to its end."),
-    ]
-    filters = [
-        _parameter("type", list_of(_one_of(ObservationType)), "Only these types."),
-        _parameter("file", TEXT, "A file, or a folder with all beneath it."),
-        *of_sessions,
-        _parameter("as_of", TEXT, f"What held at that time. {_WHEN}"),
-        _parameter("history", FLAG, "Closed observations too."),
-    ]
-    around = [
-        _parameter("id", WHOLE, "The observation in the middle."),
-        _parameter("q", TEXT, "Or a query, whose best match is put there."),
-        *(_parameter(side, WHOLE | {"default": 5}, f"How many {side} it.") for side in ("before", "after")),
-    ]
-    records = [
-        _parameter("ids", TEXT, "Ids joined by commas, as in `3,7`.") | {"required": True},
-        _parameter("evidence", FLAG, "Add the events behind each."),
-    ]
-    context = [
-        _parameter("prompt", TEXT, "What this prompt would bring. Without it, the briefing at session start."),
-        _parameter("last", FLAG, "What an agent was last given instead."),
-    ]
-    offset = _parameter("offset", WHOLE | {"default": 0, "minimum": 0}, "How many to pass over.")
-    job = {"name": "job", "in": "path", "required": True, "schema": TEXT, "description": f"Such as {', '.join(_JOBS)}."}
+def _paths(routes: Iterable[BaseRoute]) -> Iterator[tuple[str, Json]]:
+    """A route that is not described here fails, and so cannot be left out."""
+    operations = _operations()
+    for route in routes:
+        if isinstance(route, Route) and route.path.startswith("/api/"):
+            method = "post" if "POST" in (route.methods or ()) else "get"
+            yield route.path, {method: operations[route.path.split("/")[2]]}
+
+
+def _operations() -> dict[str, Json]:
     observations, status = list_of(_named("Observation")), _named("Status")
     return {
-        "/api/search": _get("search", "Find observations.", observations, [query, *scope, *filters, limit, offset]),
-        "/api/timeline": _get("timeline", "What happened around an observation.", observations, around + scope),
-        "/api/observations": _get("observations", "Whole records, closed ones too.", observations, records + scope),
-        "/api/sessions": _get(
-            "sessions", "Find sessions.", list_of(_named("Session")), [query, *scope, *of_sessions, limit]
-        ),
-        "/api/context": _get("context", "Exactly what an agent is given.", _named("Context"), context + scope),
-        "/api/coverage": _get("coverage", "What was watched, in a sentence.", _record(text=TEXT), scope + filters),
-        "/api/status": _get("status", "What is watched, what waits and what is wrong.", status),
-        "/api/ready": _get("ready", "Answers once the daemon is watching.", _record(**_whereabouts())),
-        "/api/openapi.json": _get("openapi", "This description.", {"type": "object"}),
-        "/api/pause": _post("pause", "Stop capturing. What is said meanwhile stays out.", status),
-        "/api/resume": _post("resume", "Capture again.", status),
-        "/api/sign-in": _post(
+        "search": _question("search", observations),
+        "timeline": _question("timeline", observations),
+        "observations": _question("observations", observations),
+        "sessions": _question("sessions", list_of(_named("Session"))),
+        "context": _question("context", _named("Context")),
+        "coverage": _question("coverage", _record(text=TEXT)),
+        "status": _operation("status", "What is watched, what waits and what is wrong.", status),
+        "ready": _operation("ready", "Answers once the daemon is watching.", _record(**_whereabouts())),
+        "openapi.json": _operation("openapi", "This description.", {"type": "object"}),
+        "pause": _operation("pause", "Stop capturing. What is said meanwhile stays out.", status),
+        "resume": _operation("resume", "Capture again.", status),
+        "sign-in": _operation(
             "signIn", "Make a link that signs a browser in to the viewer, once.", _record(url=TEXT, expires_in=WHOLE)
         ),
-        "/api/events": _post(
+        "events": _operation(
             "events",
             "Store events from any agent, one JSON object a line. They may be sent again.",
             _record(events=WHOLE, skipped=list_of(TEXT)),
             requestBody={"required": True, "content": {"application/jsonl": {"schema": TEXT}}},
         ),
-        "/api/jobs/{job}": _post(
+        "jobs": _operation(
             "job",
             "Run a command's long work in the daemon. The answer is lines of progress, then a result or an error.",
             {"anyOf": [_record(progress={"type": "array"}), _record(result={"type": "object"}), _named("Refusal")]},
             "application/jsonl",
-            parameters=[job],
+            parameters=[{"name": "job", "in": "path", "required": True, "schema": _one_of(JOBS)}],
             requestBody={"content": {"application/json": {"schema": {"type": "object"}}}},
         ),
     }
@@ -186,18 +160,21 @@ def _whereabouts() -> Json:
     return {"running": FLAG, "pid": WHOLE, "socket": TEXT, "url": _or_null(TEXT), "version": TEXT}
 
 
-def _get(name: str, summary: str, answer: Json, parameters: Iterable[Json] = ()) -> Json:
-    return {"get": _operation(name, summary, answer, "application/json") | {"parameters": list(parameters)}}
+def _question(name: str, answer: Json) -> Json:
+    (asked,) = msgspec.json.schema(QUESTIONS[name])["$defs"].values()
+    parameters = [
+        {"name": parameter, "in": "query", "description": schema.pop("description"), "schema": schema}
+        | {"required": parameter in asked["required"]}
+        for parameter, schema in asked["properties"].items()
+    ]
+    return _operation(name, asked["description"], answer, parameters=parameters)
 
 
-def _post(name: str, summary: str, answer: Json, media: str = "application/json", **more: object) -> Json:
-    return {"post": _operation(name, summary, answer, media) | more}
-
-
-def _operation(name: str, summary: str, answer: Json, media: str) -> Json:
+def _operation(name: str, summary: str, answer: Json, media: str = "application/json", **more: object) -> Json:
     return {
         "operationId": name,
         "summary": summary,
+        **more,
         "responses": {
             "200": {"description": "Done.", "content": {media: {"schema": answer}}},
             "default": {
@@ -206,10 +183,6 @@ def _operation(name: str, summary: str, answer: Json, media: str) -> Json:
             },
         },
     }
-
-
-def _parameter(name: str, schema: Json, meaning: str) -> Json:
-    return {"name": name, "in": "query", "description": meaning, "schema": schema}
 
 
 def _record(**fields: Json) -> Json:

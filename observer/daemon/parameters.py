@@ -7,8 +7,8 @@ from urllib.parse import unquote
 from starlette.requests import Request
 
 from observer.capture.scope import locate
-from observer.memory.criteria import Criteria, to_id
 from observer.memory.facade import Memory
+from observer.records.bodies import read_body
 from observer.records.codec import Json
 from observer.records.filters import EVERYWHERE, Scope
 from observer.records.problems import UsageError
@@ -21,12 +21,8 @@ class TooLargeError(UsageError):
 
 
 async def body_of(request: Request) -> bytes:
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_BODY_BYTES:
-            raise TooLargeError(f"The request is larger than {MAX_BODY_BYTES // 2**20} MB. Send it in parts.")
-    return bytes(body)
+    too_large = TooLargeError(f"The request is larger than {MAX_BODY_BYTES // 2**20} MB. Send it in parts.")
+    return await read_body(request.stream(), MAX_BODY_BYTES, too_large)
 
 
 async def json_of(request: Request) -> Json:
@@ -43,9 +39,8 @@ def callers_folder(request: Request) -> str:
     return unquote(request.headers.get("x-observer-cwd", ""))
 
 
-async def scope_of(request: Request, memory: Memory) -> Scope:
+async def scope_of(memory: Memory, folder: str, all_projects: bool) -> Scope:
     """The daemon has no current folder of its own, so a request has to say which project it means."""
-    folder, all_projects = request.query_params.get("project") or callers_folder(request), flag(request, "all_projects")
     if not folder:
         if all_projects:
             return EVERYWHERE
@@ -53,38 +48,3 @@ async def scope_of(request: Request, memory: Memory) -> Scope:
     if not os.path.isabs(folder) and locate(folder).project.startswith("/"):
         raise UsageError(f"The project {folder!r} is not a full path. Give the folder's path from the root.")
     return await memory.enter(folder, all_projects=all_projects)
-
-
-def criteria_of(request: Request) -> Criteria:
-    get = request.query_params.get
-    return Criteria(
-        type=request.query_params.getlist("type"),
-        file=get("file"),
-        agent=get("agent"),
-        session=get("session"),
-        since=get("since"),
-        until=get("until"),
-        as_of=get("as_of"),
-        history=flag(request, "history"),
-    )
-
-
-def ids_of(request: Request) -> list[int]:
-    lists = request.query_params.getlist("ids") + request.query_params.getlist("id")
-    if ids := [to_id(typed) for typed in ",".join(lists).split(",") if typed.strip()]:
-        return ids
-    raise UsageError("Say which observations, as in `ids=3,7`.")
-
-
-def flag(request: Request, name: str) -> bool:
-    typed = request.query_params.get(name, "false").lower()
-    if typed not in ("true", "1", "yes", "on", "", "false", "0", "no", "off"):
-        raise UsageError(f"`{name}` must be true or false, not {typed!r}.")
-    return typed in ("true", "1", "yes", "on", "")
-
-
-def number(request: Request, name: str, default: int) -> int:
-    try:
-        return int(request.query_params.get(name) or default)
-    except ValueError:
-        raise UsageError(f"`{name}` must be a whole number, not {request.query_params[name][:40]!r}.") from None

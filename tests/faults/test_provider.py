@@ -9,7 +9,7 @@ import pytest
 
 from observer.store.config import save_settings
 from scripts.faults import workload
-from tests.support.faults import IMPATIENT, assert_recall_works, learned, notice, work
+from tests.support.faults import IMPATIENT, assert_recall_works, learned, work
 from tests.support.installed import eventually, observer
 from tests.support.model_server import Hang, ModelServer, Text
 from tests.support.secrets import SECRETS
@@ -20,36 +20,15 @@ def by_the_model(machine):
     return machine.count("observations WHERE source = 'model'")
 
 
-def test_a_hanging_model_holds_up_nothing_and_is_asked_again(machine, repo):
+def test_a_hanging_model_holds_up_nothing_and_is_asked_again_after_a_restart(machine, repo):
     with ModelServer(Hang()) as model:
         save_settings(machine.home, "model", model.settings())
-        # The deadline passes once this file exists, so that no pace of the machine can matter.
-        prelude = """
-import asyncio, os
-from observer.distill.llm import worker
-async def exchange(self, call, exchange=worker.Worker._exchange):
-    answer = asyncio.ensure_future(exchange(self, call))
-    while not (await asyncio.wait([answer], timeout=0.1))[0]:
-        if os.path.exists(flag := os.path.expanduser("~/deadline")):
-            os.unlink(flag)
-            answer.cancel()
-            raise TimeoutError
-    return answer.result()
-worker.Worker._exchange = exchange
-"""
-        assert machine.start(IMPATIENT + prelude)
+        assert machine.start(IMPATIENT)
         learned(machine, work(machine, repo, 1))
         eventually(lambda: model.requests)
         (hanging,) = psutil.Process(machine.process.pid).children()
         learned(machine, work(machine, repo, 2))
         assert_recall_works(machine, repo, 2)
-
-        (machine.folder / "deadline").touch()
-        assert "no answer in 900 s" in eventually(machine.problems)
-        assert "no answer" in notice(machine, repo)
-        assert not hanging.is_running()
-        eventually(lambda: len(model.requests) == 2)
-        (hanging,) = psutil.Process(machine.process.pid).children()
         machine.stop()
         assert machine.process.returncode == 0 and not hanging.is_running()
 

@@ -159,15 +159,17 @@ os.kill(os.getpid(), 9)"""
         assert await self.reopened(db, shop) == list(range(2, 11)) and not stopped.exists()
 
     async def test_a_failed_batch_leaves_no_gap_and_no_double(self, db, shop, monkeypatch):
-        take, failures = chroma._Collections.take, iter([False, True])
+        from chromadb import Collection
 
-        def fail_once(collections, entries):
-            take(collections, entries)
+        upsert, failures = Collection.upsert, iter([False, True])
+
+        def fail_once(collection, **rows):
+            upsert(collection, **rows)
             if next(failures, False):
                 raise OSError("the disk was full for a moment")
 
         monkeypatch.setattr(chroma, "BATCH", 4)
-        monkeypatch.setattr(chroma._Collections, "take", fail_once)
+        monkeypatch.setattr(Collection, "upsert", fail_once)
         assert await self.reopened(db, shop) == list(range(1, 11))
 
     async def test_repeated_crashes_end_in_exact_search_and_a_problem(self, db):

@@ -14,6 +14,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from observer.daemon.viewer.rendering import render
 from observer.memory.criteria import is_id, to_id
 from observer.memory.facade import Memory
+from observer.records.bodies import read_body
 from observer.records.codec import Json
 from observer.records.filters import EVERYWHERE, Scope
 from observer.records.problems import NotFoundError, UsageError
@@ -88,11 +89,8 @@ class Visit:
         return int(typed)
 
     async def form(self) -> dict[str, str]:
-        body = bytearray()
-        async for chunk in self.request.stream():
-            body += chunk
-            if len(body) > MAX_FORM_BYTES:
-                raise UsageError("The form is larger than 1 MB. Go back, and shorten the text.")
+        too_large = UsageError("The form is larger than 1 MB. Go back, and shorten the text.")
+        body = await read_body(self.request.stream(), MAX_FORM_BYTES, too_large)
         fields = parse_qsl(body.decode(errors="replace"), keep_blank_values=True)
         return {name: value.replace("\r\n", "\n") for name, value in fields}
 

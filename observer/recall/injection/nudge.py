@@ -4,9 +4,9 @@ An attempt is an edit followed by the same check failing in the same way. What i
 and costs at most a nudge if it is lost.
 """
 
-from collections import OrderedDict
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+
+from cachetools import LRUCache
 
 from observer.records.events import Action, Event, Outcome
 from observer.records.failures import check_key, signatures
@@ -17,8 +17,6 @@ ATTEMPTS = 2
 MAX_CONTEXTS = 64
 MAX_CHECKS = 8  # failing at once in one context
 MAX_KEPT = 40  # evidence and files of one failure
-
-K = TypeVar("K")
 
 
 @dataclass(slots=True)
@@ -33,19 +31,19 @@ class _Failure:
 
 @dataclass(slots=True)
 class _Work:
-    failures: OrderedDict[str, _Failure] = field(default_factory=OrderedDict)  # by check
+    failures: LRUCache[str, _Failure] = field(default_factory=lambda: LRUCache(MAX_CHECKS))  # by check
     asked: list[str] = field(default_factory=list)  # signatures
 
 
 class Nudger:
     def __init__(self) -> None:
-        self._work: OrderedDict[Recipient, _Work] = OrderedDict()
+        self._work: LRUCache[Recipient, _Work] = LRUCache(MAX_CONTEXTS)
 
     def follow(self, recipient: Recipient, call: Event) -> Nudge | None:
         """Takes each call of a context in turn. Returns a nudge for the call that earns one."""
         key = check_key(call.input) if call.action is Action.SHELL else ""
         if key and call.outcome is Outcome.FAILED:
-            _touch(self._work, recipient, self._work.get(recipient) or _Work(), MAX_CONTEXTS)
+            self._work.setdefault(recipient, _Work())
         work = self._work.get(recipient)
         if work is None or call.outcome not in (Outcome.OK, Outcome.FAILED):
             return None
@@ -74,7 +72,7 @@ def _failed_again(work: _Work, key: str, call: Event) -> None:
         failure = _Failure(seen, [call.uid])
     # Otherwise an attempt broke something else on the way, and the stubborn failure is still the one to follow.
     failure.edited = failure.reverted = False
-    _touch(work.failures, key, failure, MAX_CHECKS)
+    work.failures[key] = failure
 
 
 def _passed(work: _Work, key: str, call: Event, recipient: Recipient) -> Nudge | None:
@@ -93,13 +91,6 @@ def _passed(work: _Work, key: str, call: Event, recipient: Recipient) -> Nudge |
         evidence=tuple(filter(None, (*failure.evidence, call.uid))),
         files=tuple(failure.files),
     )
-
-
-def _touch(recent: OrderedDict[K, Any], key: K, value: object, limit: int) -> None:
-    recent[key] = value
-    recent.move_to_end(key)
-    if len(recent) > limit:
-        recent.popitem(last=False)
 
 
 def _latest(kept: list[str], *new: str) -> list[str]:

@@ -6,7 +6,6 @@ from collections import Counter
 from dataclasses import dataclass
 
 from observer.recall.search.dates import Period, find_period
-from observer.records.failures import signatures, symptom
 from observer.records.problems import UsageError
 from observer.records.terms import is_identifier, terms, terms_of, words
 
@@ -30,9 +29,15 @@ class Query:
     headline: str  # what a pasted text is about: its first line, or the error of a log; else the whole text
     weights: dict[str, float]  # of its terms
     names: frozenset[str]  # the terms that are whole identifiers
-    signatures: tuple[str, ...]  # of the errors that it quotes
     period: Period | None
     has_topic: bool  # false if it is empty, or only asks what happened in its period
+
+    @property
+    def signatures(self) -> tuple[str, ...]:
+        """Of the errors that it quotes."""
+        from observer.records.failures import signatures  # a typed search need not compile its patterns
+
+        return signatures(self.text)
 
 
 def read_query(typed: str, now: float) -> Query:
@@ -59,13 +64,14 @@ def read_query(typed: str, now: float) -> Query:
         headline=headline,
         weights={term: weights[term] for term in kept},
         names=names.intersection(kept),
-        signatures=signatures(text),
         period=period,
         has_topic=not counts.keys() <= _ASKS_FOR_NEWS if period else bool(text),
     )
 
 
 def _headline(text: str) -> str:
+    from observer.records.failures import symptom
+
     first = text.partition("\n")[0][:QUESTION].strip()
     if len(terms(first)) >= 3 and not _STARTS_A_LOG.search(first):
         return first

@@ -21,6 +21,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from observer.records import codec
+from observer.records.bodies import read_body
 from observer.records.problems import ConflictError
 from observer.sharing import exchange
 from observer.sharing.checking import MalformedError, checked, parse_json
@@ -155,16 +156,12 @@ def _answer(content: codec.Json, status: int = 200, headers: Mapping[str, str] |
 
 
 async def _body(request: Request) -> bytes:
-    body = bytearray()
+    too_large = HTTPException(413, f"A request has at most {protocol.MAX_REQUEST_BYTES:,} bytes. Split it.")
     try:
         async with asyncio.timeout(BODY_SECONDS):
-            async for chunk in request.stream():
-                body += chunk
-                if len(body) > protocol.MAX_REQUEST_BYTES:
-                    raise HTTPException(413, f"A request has at most {protocol.MAX_REQUEST_BYTES:,} bytes. Split it.")
+            return await read_body(request.stream(), protocol.MAX_REQUEST_BYTES, too_large)
     except TimeoutError:
         raise HTTPException(408, f"A request must arrive within {BODY_SECONDS} s. Try again.") from None
-    return bytes(body)
 
 
 def _read_push(body: bytes) -> Push:

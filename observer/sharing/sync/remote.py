@@ -11,6 +11,7 @@ import httpx
 
 from observer import __version__
 from observer.records.addresses import is_loopback
+from observer.records.bodies import read_body
 from observer.records.codec import Json
 from observer.records.problems import ObserverError, UsageError
 from observer.sharing import exchange
@@ -105,16 +106,13 @@ class Remote:
     ) -> tuple[int, bytes]:
         if self._http.is_closed:
             raise UnreachableError("The settings changed during this round. Run `observer sync` again.")
-        content = bytearray()
         try:
             async with (
                 asyncio.timeout(ANSWER_SECONDS),
                 self._http.stream(method, path, params=dict(query), content=body) as answer,
             ):
-                async for chunk in answer.aiter_bytes():
-                    content += chunk
-                    if len(content) > MAX_ANSWER_BYTES:
-                        raise self._no_hub("it is far too long")
+                too_long = self._no_hub("it is far too long")
+                return answer.status_code, await read_body(answer.aiter_bytes(), MAX_ANSWER_BYTES, too_long)
         except (httpx.HTTPError, OSError) as error:
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 raise UnreachableError(
@@ -124,7 +122,6 @@ class Remote:
             raise UnreachableError(
                 f"The hub at {self.connection.url} does not answer. {_MEANWHILE}; check the network and the hub."
             ) from None
-        return answer.status_code, bytes(content)
 
     def _refusal(self, status: int, answer: Json) -> ObserverError:
         url = self.connection.url

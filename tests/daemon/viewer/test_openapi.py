@@ -1,13 +1,7 @@
 import json
-from types import SimpleNamespace
 
 import httpx
 import jsonschema
-
-from observer.daemon.access import Codes
-from observer.daemon.api import Api
-from observer.daemon.main import own_routes
-from observer.daemon.openapi import description
 
 EVENT = {"observer_event": 1, "agent": "mine", "session": "s", "time": 1.8e9, "kind": "prompt", "text": "Hello"}
 
@@ -24,12 +18,6 @@ def closed(schema):
 
 def operations(document):
     return {(method.upper(), path) for path, methods in document["paths"].items() for method in methods}
-
-
-def test_it_describes_every_route_and_no_other():
-    routes = [*Api(SimpleNamespace(memory=None), None, "", None).routes(), *own_routes(Codes(None))]
-    served = {(method, route.path) for route in routes for method in route.methods - {"HEAD"}}
-    assert operations(description()) == {(method, path) for method, path in served if path.startswith("/api/")}
 
 
 def test_real_answers_fit_it(viewer, fix, repo, home):
