@@ -20,6 +20,7 @@ _SETTINGS = (
 _INHERITED = ("PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
 # With no protocol allowed, a partial clone cannot go and fetch what it lacks.
 _ENVIRONMENT = {"GIT_OPTIONAL_LOCKS": "0", "GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}
+_FILTER_OFF = {"clean": "", "smudge": "", "process": "", "required": "false"}
 
 
 def run_git(
@@ -54,3 +55,9 @@ def ask_git(
         return run_git(folder, *arguments, seconds=seconds, settings=settings, stdin=stdin).removesuffix("\n")
     except TimeoutError:
         return ""
+
+
+def without_filters(folder: str | Path, seconds: float = GIT_SECONDS) -> dict[str, str]:
+    """Settings for reading the working tree. Git would run a file's clean filter, and no option turns them all off."""
+    keys = ask_git(folder, "config", "-z", "--name-only", "--get-regexp", r"^filter\.", seconds=seconds).split("\0")
+    return {f"{key.rpartition('.')[0]}.{name}": value for key in keys if key for name, value in _FILTER_OFF.items()}

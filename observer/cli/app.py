@@ -16,7 +16,7 @@ COMMANDS = {
         "timeline": ("search:timeline", "Show what happened around an observation."),
         "show": ("search:show_records", "Print whole records, and the evidence behind them."),
         "sessions": ("search:sessions", "Find past sessions, and how to resume them."),
-        "why": ("upkeep:why", "Give the reasons behind a file, a line or this branch."),
+        "why": ("upkeep:why", "Give the reasons behind a line, a symbol or this branch."),
         "view": ("view:view", "Open the viewer in your browser."),
         "context": ("context:context", "Print exactly what an agent would be given."),
     },

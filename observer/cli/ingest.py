@@ -35,7 +35,7 @@ def backfill(
     yes: YesOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Read what your agents did before observer watched.
+    """Read what your agents did before observer watched, and this repository's commits.
 
     If a model is chosen, you are shown what it would cost and asked; --yes agrees.
     """
@@ -74,6 +74,8 @@ def _print_report(report: Json) -> None:
     read = f"Read {counted(report['files'], 'file')} ({counted(report['sessions'], 'session')})"
     added = f"{counted(report['events'], 'new event')}, {counted(report['observations'], 'new observation')}"
     show(f"{read}: {added if report['events'] else 'nothing new'}.")
+    if report.get("commits"):
+        show(f"Kept {counted(report['commits'], 'commit')} with an explanation.")
     for path in report["projects"][:MOST_PROJECTS_NAMED]:
         show("  ", styled(path))
     if len(report["projects"]) > MOST_PROJECTS_NAMED:

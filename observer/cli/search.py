@@ -6,7 +6,7 @@ import typer
 
 from observer.cli.common import ask_daemon, from_here, in_scope, print_json, say, show, styled, warn_if_no_folder
 from observer.cli.options import AllProjectsOption, JsonOption, ProjectOption
-from observer.cli.printing import print_event, print_record, print_row, print_session
+from observer.cli.printing import print_event, print_field, print_record, print_row, print_session
 from observer.records.codec import Json
 from observer.records.filters import Scope
 from observer.records.problems import NotFoundError
@@ -105,7 +105,11 @@ def show_records(
     wanted = [to_id(typed) for typed in " ".join(ids).replace(",", " ").split() or ids]
 
     async def records(memory: "Memory", scope: Scope) -> list[Json]:
-        return [await memory.record(o, evidence=evidence) for o in await memory.observations(wanted, project=scope)]
+        found = [await memory.related(o, project=scope) for o in await memory.observations(wanted, project=scope)]
+        return [
+            await memory.record(o, evidence=evidence) | {"related": [{"id": r.id, "title": r.title} for r in others]}
+            for o, others in found
+        ]
 
     found = in_scope(project, all_projects, records)
     if as_json:
@@ -114,6 +118,7 @@ def show_records(
         if place:
             show()
         print_record(record)
+        print_field("Related", *(f"#{other['id']} {other['title']}" for other in record["related"]))
         if evidence:
             show("\n  ", styled("Evidence" if record["events"] else "No events are kept for it here.", dim=True))
         for event in record.get("events", ()):

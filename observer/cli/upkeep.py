@@ -20,10 +20,11 @@ from observer.cli.common import (
     with_memory,
 )
 from observer.cli.options import AllProjectsOption, JsonOption, ProjectOption, YesOption
-from observer.cli.printing import estimated_cost, local_time, print_field, print_record, print_row
+from observer.cli.printing import estimated_cost, local_time, print_field, print_row
 from observer.memory import client
 from observer.memory.criteria import bounded, to_id
 from observer.memory.facade import Memory
+from observer.recall import render
 from observer.records.codec import Json
 from observer.records.filters import EVERYWHERE, Scope
 from observer.records.problems import ObserverError, UsageError
@@ -34,14 +35,14 @@ from observer.upkeep.notes import split_place
 
 
 def why(
-    place: Annotated[str | None, typer.Argument(metavar="FILE[:LINE]", help="A file, a line or a folder.")] = None,
+    place: Annotated[str | None, typer.Argument(metavar="PLACE", help="FILE[:LINE], a folder or a symbol.")] = None,
     branch: Annotated[bool, typer.Option("--branch", help="What was tried and dropped on this branch.")] = False,
     project: ProjectOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show the decisions and fixes behind some code, and the alternatives that failed."""
+    """Show the commits and lessons behind some code, and the alternatives that failed."""
     if branch == (place is not None):
-        raise UsageError("Give either FILE[:LINE] or --branch.")
+        raise UsageError("Give either FILE[:LINE], a symbol or --branch.")
 
     if branch:
         report = in_scope(project, False, lambda memory, scope: memory.upkeep.why_branch(scope)).to_json()
@@ -50,14 +51,14 @@ def why(
         else:
             conclude(as_json, report, f"Nothing is known to have been tried and dropped on {report['branch']}.")
         return
-    path, line, _ = split_place(place or "")
-    found = in_scope(project, False, lambda memory, scope: memory.upkeep.why(scope, from_here(path, project), line))
-    if as_json or not found:
-        conclude(as_json, [observation.to_json() for observation in found], f"Nothing is remembered about {place}.")
-        return
-    for observation in found:
-        print_record(observation.to_json())
-        show()
+    path, *_ = split_place(place or "")
+    asked = from_here(path, project) + (place or "").removeprefix(path)
+    answer = in_scope(project, False, lambda memory, scope: memory.why(asked, project=scope))
+    if as_json:
+        print_json([reason.to_json() for reason in answer.reasons])
+    else:
+        for line in render.reasons(*answer).split("\n"):
+            show(styled(line, bold=line.startswith(("[", "#"))))
 
 
 def review(

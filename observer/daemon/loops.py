@@ -13,7 +13,7 @@ from observer.capture.intake import Arrival, take_in
 from observer.daemon import heap, schedule
 from observer.daemon.spool import Spool
 from observer.daemon.watcher import Watcher
-from observer.distill import rules_stage
+from observer.distill import commits, rules_stage
 from observer.memory.facade import Memory
 from observer.memory.tailer import Tailer, last_written
 from observer.records.codec import Json
@@ -171,6 +171,11 @@ class Loops:
                 self.wake("index")
             return False
 
+        async def read_commits() -> bool:
+            if await commits.follow(self.memory.db, self.memory.config):
+                self.wake("index")
+            return False
+
         async def sync() -> bool:
             if await self.memory.sync.step():
                 self.wake("index")
@@ -184,6 +189,7 @@ class Loops:
             self._spawn("index", index, _idle),
             self._spawn("model", ask_model, _idle),
             self._spawn("repository", pick_up, _idle),
+            self._spawn("commits", read_commits, _idle),
             self._spawn("sync", sync, self.memory.sync.rest),
             self._spawn("consolidation", consolidate, _idle),
         ]

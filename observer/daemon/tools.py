@@ -15,6 +15,7 @@ from observer.records.observations import Attempt, ObservationType, Source
 from observer.records.problems import NotFoundError, UsageError
 
 MOST_ROWS = 100
+MOST_RELATED = 5  # records in one answer that name their related ones
 
 _TEXT: Json = {"type": "string"}
 _NUMBER: Json = {"type": "integer"}
@@ -29,7 +30,7 @@ def _tool(
     return {"name": name, "description": description, "inputSchema": schema, "annotations": hints}
 
 
-# Every agent pays for these in every session: together they stay under 700 tokens.
+# Every agent pays for these in every session: together they stay under 750 tokens.
 DEFINITIONS = [
     _tool(
         "search",
@@ -57,6 +58,7 @@ DEFINITIONS = [
         ("ids",),
         ids={"type": "array", "items": _NUMBER},
     ),
+    _tool("why", "Why code is so. at: FILE:LINE, FILE or a symbol.", at=_TEXT),
     _tool(
         "find_sessions",
         "Past sessions: what was asked, done and left open, and how to resume.",
@@ -131,6 +133,7 @@ class Tools:
             "search": self._search,
             "timeline": self._timeline,
             "get_observations": self._get_observations,
+            "why": self._why,
             "find_sessions": self._find_sessions,
             "remember": self._remember,
             "invalidate": self._invalidate,
@@ -205,7 +208,13 @@ class Tools:
             if missing
             else []
         )
-        return "\n\n".join([*map(render.record, found), *absent])
+        records = [render.record(*await self.memory.related(each, project=scope)) for each in found[:MOST_RELATED]]
+        return "\n\n".join([*records, *map(render.record, found[MOST_RELATED:]), *absent])
+
+    async def _why(self, scope: Scope, arguments: Arguments) -> str:
+        line = arguments.text("line")
+        place = arguments.text("at", "file", "path", "symbol", "query") + (line and f":{line}")
+        return render.reasons(*await self.memory.why(place, project=scope))
 
     async def _find_sessions(self, scope: Scope, arguments: Arguments) -> str:
         criteria = arguments.criteria()

@@ -48,10 +48,12 @@ if TYPE_CHECKING:
     from observer.distill.llm.gate import Gate
     from observer.memory.jobs import Worker
     from observer.recall.injection.context import Context, HasLeft, Recall
+    from observer.recall.related import Related
     from observer.sharing.service import Sharing
     from observer.sharing.sync.service import Sync
     from observer.upkeep.corrections import Corrections
     from observer.upkeep.service import Upkeep
+    from observer.upkeep.why import Answer
 
 HOOK_PICK_UP_SECONDS = 0.4
 
@@ -221,6 +223,18 @@ class Memory:
         """The events behind an observation, as far as this machine has them."""
         return await events.by_uid(self.db.read, observation.project_id, observation.evidence)
 
+    async def why(self, place: str, *, project: Where = None) -> "Answer":
+        """The commits and lessons behind FILE:LINE, FILE:FIRST-LAST, a file, a folder or a symbol."""
+        from observer.upkeep.why import Why
+
+        return await Why(self.db.read, self.config, await self.scope(project)).answer(place)
+
+    async def related(self, observation: Observation, *, project: Where = None) -> "Related":
+        """Its closest records, by commit, error and symbol. A commit comes back with the session that made it."""
+        from observer.recall import related
+
+        return await related.closest(self.db.read, await self.scope(project), observation)
+
     async def record(self, observation: Observation, *, evidence: bool = False) -> Json:
         """An observation's public JSON, if wished with the `events` behind it."""
         behind = {"events": [event.to_json() for event in await self.evidence(observation)]} if evidence else {}
@@ -353,14 +367,17 @@ class Memory:
             since=to_time(since) or 0,
         )
 
-    async def backfill(self, since: When = "30d", *, progress: Progress | None = None) -> Json:
-        """Ingests what the agents on this machine did since then."""
+    async def backfill(
+        self, since: When = "30d", *, project: str | os.PathLike[str] | None = None, progress: Progress | None = None
+    ) -> Json:
+        """Reads the commits of that project or the current one, then what this machine's agents did since then."""
         from observer.memory.tailer import agents_transcripts, last_written
 
         start = to_time(since) or 0
         written = {path: at[1] for path, _ in agents_transcripts(os.environ) if (at := last_written(path)) and at[0]}
         recent = sorted((path for path in written if written[path] >= start), key=written.__getitem__)
-        return await self.ingest(recent, since=start, progress=progress)
+        commits = await self.run_job("commits", progress, folder=(await self.projects.place(project)).worktree)
+        return await self.ingest(recent, since=start, progress=progress) | commits
 
     async def ask_model(self, episode_ids: Sequence[int], *, progress: Progress | None = None) -> Json:
         """Consents to sending history to the model: pass the `unasked` of an ingest, after showing its `estimate`."""

@@ -7,9 +7,10 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from observer.capture.scope.projects import NOWHERE, place_of
+from observer.capture.restrictions import Restrictions
+from observer.capture.scope.projects import NOWHERE, ensure_project, place_of
 from observer.capture.tail import find_transcripts
-from observer.distill import rules_stage
+from observer.distill import commits, rules_stage
 from observer.distill.llm.gate import Gate
 from observer.distill.model_stage import ModelStage, replay_parked
 from observer.memory import health
@@ -26,7 +27,7 @@ from observer.store.database import Database
 from observer.upkeep.service import Upkeep
 
 INDEX_BATCH = 32
-JOBS = ("index", "ingest", "ask-model", "replay", "sync", "consolidate")
+JOBS = ("index", "ingest", "commits", "ask-model", "replay", "sync", "consolidate")
 
 
 class LiveWork(Protocol):
@@ -139,6 +140,16 @@ class Jobs:
             "unasked": unasked,
             "estimate": (await self.worker.model.estimate(unasked)).to_json() if unasked else None,
         }
+
+    async def commits(self, folder: str) -> Json:
+        """Stores a repository's history. It is found by its words at once, and by meaning once it is indexed."""
+        place = await place_of(self.db.read, folder)
+        if not place.commit or (await Restrictions.load(self.db.read, self.config)).excludes(place.worktree):
+            return {"commits": 0}
+        self.progress("Reading commits", 0, 0)
+        async with self.db.write() as tx:
+            project = await ensure_project(tx, place)
+        return {"commits": await commits.read(self.db, self.config, place, project, backfill=True)}
 
     async def ask_model(self, episode_ids: Sequence[int]) -> Json:
         """Sends history to the model, as far as the budget and the provider allow. The rest stays queued."""

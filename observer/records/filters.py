@@ -30,3 +30,4 @@ class Filters:
     until: float | None = None  # exclusive
     as_of: float | None = None  # what held at that time
     history: bool = False  # closed observations too
+    commits: bool = True  # without them, only lessons, and the commits that the user has pinned

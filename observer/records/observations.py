@@ -1,5 +1,8 @@
 """Typed observations: what they say (`Draft`), where and when they hold (`Observation`), and how that changed."""
 
+import functools
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from enum import StrEnum
 from typing import Any, Self
@@ -9,6 +12,7 @@ from observer.records.events import Edit
 from observer.records.problems import UsageError
 from observer.records.times import to_iso
 
+GIT = "git"  # the origin of an observation that is a commit
 MAX_TITLE = 100
 MAX_TEXT = 1200  # title, why, facts and tried together, for what the distillers write
 
@@ -162,6 +166,16 @@ class Observation(Draft):
             return Status.STALE if self.stale else Status.ACTIVE
         return Status.SUPERSEDED if self.closure.ending in (Ending.SUPERSEDED, Ending.MERGED) else Status.INVALID
 
+    def retells(self, commit: "Observation") -> bool:
+        """Whether a session made this lesson of that commit. A rebase keeps its subject, and a squash lists it."""
+        if commit.origin != GIT or not self.session or self.project_id != commit.project_id or self.origin == GIT:
+            return False
+        # A note's `commit` is only what was checked out at the time.
+        if self.commit and commit.commit.startswith(self.commit) and not self.source.outranks(Source.MODEL):
+            return True
+        title = _letters(self.title)
+        return len(title.encode()) >= 20 and title in _letters(commit.text)
+
     def worded_as(self, other: "Observation") -> Self:
         """With the other's words and pin, on its own grounds."""
         names = ("type", "title", "why", "facts", "tried", "symptom", "source", "pinned")
@@ -185,7 +199,7 @@ class Observation(Draft):
     def to_json(self) -> Json:
         closure = self.closure
         return {
-            "id": self.id,
+            "id": self.id or None,
             "uid": self.uid,
             "type": self.type.value,
             "title": self.title,
@@ -223,6 +237,17 @@ class Observation(Draft):
             "revision": self.revision,
             "evidence": list(self.evidence),
         }
+
+
+def without_retold(found: Sequence[Observation]) -> list[Observation]:
+    """One piece of work is one result: a lesson takes the place of its commit, if both are there."""
+    told = (next((other for other in found if other.retells(o)), o) if o.origin == GIT else o for o in found)
+    return list({observation.uid: observation for observation in told}.values())
+
+
+@functools.lru_cache(maxsize=256)
+def _letters(text: str) -> str:
+    return re.sub(r"\W+", "", text.casefold())
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from observer.records.filters import Scope
+from observer.store.observations import IS_LESSON
 from observer.store.sql import EACH, Sql, listed
 
 
@@ -19,8 +20,8 @@ async def outdated(sql: Sql, project_id: int) -> list[Week]:
     """The project's weeks whose digest is missing or lists other observations, as they should be."""
     weeks: dict[str, list[int]] = {}
     for monday, number in await sql.all(
-        """SELECT date(valid_from, 'unixepoch', 'localtime', 'weekday 0', '-6 days'), id FROM observations
-           WHERE project_id = ? AND ending IS NULL AND NOT held ORDER BY valid_from, id""",
+        f"""SELECT date(valid_from, 'unixepoch', 'localtime', 'weekday 0', '-6 days'), id FROM observations o
+           WHERE project_id = ? AND ending IS NULL AND NOT held AND {IS_LESSON} ORDER BY valid_from, id""",
         (project_id,),
     ):
         weeks.setdefault(monday, []).append(number)

@@ -69,6 +69,19 @@ async def by_uid(sql: Sql, project_id: int | None, uids: Iterable[str]) -> list[
     return await _select(sql, f"e.uid IN {EACH} AND e.project_id = ? ORDER BY e.at, e.id", [listed(uids), project_id])
 
 
+async def last_to_write(sql: Sql, project_id: int, lines: Sequence[str], since: float, until: float) -> Event | None:
+    """The latest edit in that time that added one of these lines."""
+    edits = """SELECT e.id FROM sessions s CROSS JOIN threads t ON t.session_row = s.row
+               CROSS JOIN events e ON e.thread_id = t.id
+               WHERE s.project_id = ?1 AND s.last_at >= ?3 AND s.started_at <= ?4 AND e.at BETWEEN ?3 AND ?4
+                 AND e.outcome = 'ok' AND instr(e.body, '"edits"') AND EXISTS (
+                     SELECT 1 FROM json_each(e.body, '$.edits') edit, json_each(?2) line
+                     WHERE instr(json_extract(edit.value, '$.added'), line.value))
+               ORDER BY e.at DESC LIMIT 1"""
+    found = await _select(sql, f"e.id = ({edits})", [project_id, listed(lines), since, until]) if lines else []
+    return next(iter(found), None)
+
+
 async def _select(sql: Sql, condition: str, parameters: Sequence[Any]) -> list[Event]:
     rows = await sql.all(f"{_SELECT} {condition}", parameters)
     return [parsed(Event, body, **dict(zip(_BESIDE_THE_BODY, beside, strict=True))) for body, *beside in rows]

@@ -1,6 +1,6 @@
 """Finds the observations to inject unasked: by error, file, branch or pin.
 
-Each query follows an index, and returns few, newest first. None returns a closed, held or unconfirmed observation.
+Each query follows an index, and returns few, newest first. None returns a commit or a closed, held or unconfirmed one.
 An observation that was made global is found by its original's files and edits, in the project that it came from.
 """
 
@@ -14,10 +14,10 @@ from observer.records.events import Edit, Event
 from observer.records.filters import Scope
 from observer.records.observations import Observation
 from observer.store import events, observations
-from observer.store.observations import GLOBAL
+from observer.store.observations import GLOBAL, IS_LESSON
 from observer.store.sql import EACH, Sql, listed
 
-_OPEN = "o.ending IS NULL AND NOT o.held AND o.id NOT IN unconfirmed"
+_OPEN = f"o.ending IS NULL AND NOT o.held AND {IS_LESSON} AND o.id NOT IN unconfirmed"
 _MADE_GLOBAL = f"""o.ending = 'merged' AND o.project_id != {GLOBAL} AND EXISTS (
     SELECT 1 FROM observations g WHERE g.uid = o.successor AND +g.project_id = {GLOBAL} AND g.ending IS NULL)"""
 # A dead end that the user wrote down is their objection to it.

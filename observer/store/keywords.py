@@ -24,7 +24,7 @@ class Field:
 
 async def field(sql: Sql, kind: Kind, scope: Scope, filters: Filters) -> Field:
     projects = None if scope.all_projects else tuple({observations.GLOBAL, scope.project_id or observations.GLOBAL})
-    if filters == Filters():
+    if filters == Filters() or (filters == Filters(commits=False) and not await observations.has_commits(sql)):
         return Field(kind, projects)
     if kind == "observation":
         condition, parameters = observations.matching(scope, filters, whole=True)

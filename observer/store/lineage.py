@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from observer.records.filters import Scope
 from observer.records.observations import Observation
 from observer.store import observations
-from observer.store.observations import in_scope
+from observer.store.observations import IS_LESSON, in_scope
 from observer.store.sql import EACH, Sql, listed
 
 
@@ -29,7 +29,8 @@ async def recurring(sql: Sql, project_id: int, sessions: int) -> list[Observatio
 async def open_ids(sql: Sql, project_id: int) -> list[int]:
     """Of exactly this project (0: the global ones), oldest first."""
     return await sql.column(
-        "SELECT id FROM observations WHERE project_id = ? AND ending IS NULL AND NOT held ORDER BY valid_from, id",
+        f"""SELECT id FROM observations o WHERE project_id = ? AND ending IS NULL AND NOT held AND {IS_LESSON}
+            ORDER BY valid_from, id""",
         (project_id,),
     )
 

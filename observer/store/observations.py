@@ -5,10 +5,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from observer.records.filters import Filters, Scope
-from observer.records.observations import Draft, Observation, Revision, Signer, Source
+from observer.records.observations import GIT, Draft, Observation, Revision, Signer, Source
 from observer.store.sql import EACH, Row, Sql, listed, parsed
 
 GLOBAL = 0  # the project_id column of a global observation
+# Commits are found when asked for. They take no part in what is told unasked, nor in upkeep.
+IS_LESSON = f"(o.origin != '{GIT}' OR o.pinned)"
 
 _SELECT = """
     SELECT o.id, o.project_id, o.revision, o.uses, r.state, p.path AS project,
@@ -42,6 +44,8 @@ def matching(scope: Scope, filters: Filters, *, whole: bool = False) -> tuple[st
         require(f"o.valid_from <= ? AND (o.ending IS NULL OR {ended_later})", filters.as_of, filters.as_of)
     else:
         require("o.ending IS NOT 'withdrawn'" if filters.history else "o.ending IS NULL")
+    if not filters.commits:
+        require(IS_LESSON)
     if filters.types:
         require(f"o.type IN ({', '.join('?' * len(filters.types))})", *(kind.value for kind in filters.types))
     taught: dict[str, Sequence[Any]] = {}
@@ -126,6 +130,19 @@ async def of_episodes(sql: Sql, episode_ids: Iterable[int]) -> list[Observation]
 async def of_session(sql: Sql, project_id: int, session: str) -> list[Observation]:
     """Closed and held ones included."""
     return await select(sql, "WHERE o.session = ? AND +o.project_id = ? ORDER BY o.id", [session, project_id])
+
+
+async def of_commit(sql: Sql, scope: Scope, start: str) -> list[Observation]:
+    """The commit whose hash starts so, and then the lessons that were distilled from it. Closed ones included."""
+    condition, parameters = matching(scope, Filters(history=True))
+    commit = "json_extract(r.state, '$.commit')"
+    clauses = f"""WHERE {condition} AND (o.origin = '{GIT}' OR o.source IN ('rules', 'model')) AND instr(r.state, ?)
+                  AND ({commit} LIKE ? || '%' OR ? LIKE {commit} || '%') ORDER BY o.origin != '{GIT}', o.id"""
+    return await select(sql, clauses, [*parameters, start[:7], start, start])
+
+
+async def has_commits(sql: Sql) -> bool:
+    return bool(await sql.value("SELECT 1 FROM observations WHERE origin != '' AND origin = ? LIMIT 1", (GIT,)))
 
 
 async def noted_by_agent(sql: Sql, project_id: int, session: str, like: Draft) -> Observation | None:

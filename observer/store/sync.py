@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from observer.records.observations import Revision
+from observer.records.observations import GIT, Revision
 from observer.store import observations, shared_files
 from observer.store.sql import EACH, Sql, listed
 
@@ -172,8 +172,8 @@ async def stored(sql: Sql, uids: Iterable[str]) -> dict[str, Stored]:
 
 async def count_travelling(sql: Sql, project_id: int) -> int:
     total: int = await sql.value(
-        "SELECT count(*) FROM observations WHERE project_id = ? AND NOT held AND origin NOT LIKE ? || '%'",
-        (project_id, shared_files.ORIGIN),
+        "SELECT count(*) FROM observations WHERE project_id = ? AND NOT held AND origin NOT IN (?, ?)",
+        (project_id, shared_files.ORIGIN, GIT),
     )
     return total
 

@@ -12,8 +12,10 @@ from observer.store.sql import EACH, Sql, listed
 
 
 async def observations_after(sql: Sql, scope: Scope, after_id: int, limit: int) -> list[Observation]:
-    """Closed and held ones included."""
+    """Closed and held ones included. Of commits, which git has, only those that someone has corrected."""
     condition, parameters = observations.in_scope(scope)
+    corrected = "SELECT 1 FROM revisions WHERE observation_id = o.id AND source != 'import'"
+    condition += f" AND ({observations.IS_LESSON} OR EXISTS ({corrected}))"
     return await observations.select(
         sql, f"WHERE o.id > ? AND {condition} ORDER BY o.id LIMIT ?", [after_id, *parameters, limit]
     )

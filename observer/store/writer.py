@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from observer.records.observations import Closure, Draft, Ending, Observation, Revision, Source
+from observer.records.observations import GIT, Closure, Draft, Ending, Observation, Revision, Source
 from observer.records.problems import NotFoundError
 from observer.records.review import ReviewKind
 from observer.store import convergence, identity, lineage, observations, review, revisions, runs, shared_files
@@ -102,8 +102,8 @@ class Editor:
 
 
 def is_untrusted(observation: Observation) -> bool:
-    """Anyone who can commit to a repository can write its shared observations."""
-    return observation.origin.startswith(shared_files.ORIGIN)
+    """Anyone who can commit to a repository can write its shared observations and its commits."""
+    return observation.origin == GIT or observation.origin.startswith(shared_files.ORIGIN)
 
 
 def is_protected(observation: Observation) -> bool:

@@ -26,7 +26,9 @@ MAX_PREFERENCES = 300
 
 async def items(db: Database, scope: Scope) -> list[ReviewItem]:
     """By kind, the most pressing first."""
-    own = await observations.by_time(db.read, Scope(project_id=scope.project_id), Filters(), CHECKED_OBSERVATIONS)
+    own = await observations.by_time(
+        db.read, Scope(project_id=scope.project_id), Filters(commits=False), CHECKED_OBSERVATIONS
+    )
     stale = {o.id: o for o in await asyncio.to_thread(citations.check, own, scope.worktree, CHECK_SECONDS) if o.stale}
     fixes = [o for o in own if o.type is ObservationType.BUGFIX and o.id not in stale]
     stale = {number: o for number, o in stale.items() if not any(_gave_way_to(o, fix) for fix in fixes)}

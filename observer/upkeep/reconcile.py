@@ -192,7 +192,7 @@ async def _close_dead_ends(editor: Editor, observation: Observation) -> None:
         ObservationType.DEAD_END if is_fix else ObservationType.BUGFIX,
     )
     for path in sorted(paths):
-        filters = Filters(types=(opposite,), file=path)
+        filters = Filters(types=(opposite,), file=path, commits=False)
         for other in reversed(await observations.by_time(editor.tx, scope, filters, MAX_COMPARED)):
             pair = (other, observation) if is_fix else (observation, other)
             if not contradictions.now_works(*pair):

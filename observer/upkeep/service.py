@@ -7,16 +7,15 @@ from pathlib import Path
 from observer.distill.llm.gate import Gate
 from observer.recall.search.finder import Finder
 from observer.records.filters import Scope
-from observer.records.observations import Observation
 from observer.records.review import Digest, ReviewItem, Run
 from observer.store import digests, lineage, observations, runs
 from observer.store.config import Config
 from observer.store.database import Database
-from observer.upkeep import backups, inbox, undo, why
+from observer.upkeep import backups, dropped, inbox, undo
 from observer.upkeep.consolidation import Consolidation
+from observer.upkeep.dropped import BranchReport
 from observer.upkeep.judge import Judge
 from observer.upkeep.reconcile import Reconciler
-from observer.upkeep.why import BranchReport
 
 
 class Upkeep:
@@ -27,12 +26,8 @@ class Upkeep:
         self._reconciler = Reconciler(db, finder, config)
         self._busy = asyncio.Lock()  # one run at a time, and no pair asked about twice
 
-    async def why(self, scope: Scope, path: str, line: int | None = None) -> list[Observation]:
-        """The observations behind a file, a folder or a line. `path` is absolute or repo-relative."""
-        return await why.behind(self._db.read, scope, path, line)
-
     async def why_branch(self, scope: Scope) -> BranchReport:
-        return await why.on_branch(self._db.read, scope)
+        return await dropped.on_branch(self._db.read, scope)
 
     async def reconcile_new(self, limit: int) -> int:
         """Compares up to `limit` changes with what is known, and says how many. It never waits for a model."""

@@ -1,130 +1,192 @@
-"""Blame for reasons: the observations behind a file or a line, and what was tried and dropped on a branch."""
+"""Blame for reasons: the commits and lessons behind a line, a symbol or a file. It needs no commit to be stored."""
 
 import asyncio
-import re
+import os
+from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import NamedTuple
 
+from observer.capture import history
+from observer.capture.restrictions import Restrictions
 from observer.capture.scope import locate
+from observer.distill import commits
+from observer.recall import blame, related
+from observer.recall.blame import Origin
 from observer.recall.staleness import citations, lines
 from observer.recall.staleness.worktree import OutOfTime, Worktree
-from observer.records.codec import Json
 from observer.records.filters import Filters, Scope
-from observer.records.observations import Attempt, Observation, ObservationType
+from observer.records.observations import GIT, Observation, ObservationType, without_retold
 from observer.records.problems import UsageError
-from observer.store import lineage, observations
+from observer.store import observations
+from observer.store.config import Config
 from observer.store.sql import Sql
 from observer.upkeep import notes
-from observer.upkeep.forgetting.quotes import plain
 
 SECONDS = 10  # a person is waiting, not a hook
 MAX_OBSERVATIONS = 200
 MAX_NAMES = 10
+MAX_COMMITS = 50  # of a file
+MAX_WRITERS = 3  # of several lines, and before a line's last change
 NEARBY = 2  # lines
 
 _FIRST = (ObservationType.DECISION, ObservationType.BUGFIX, ObservationType.DEAD_END)
-_MARKUP = re.compile(r"(`[^`]+`)|([\\`*_\[\]<>@#])")
 
 
-@dataclass(frozen=True, slots=True)
-class BranchReport:
-    branch: str
-    markdown: str  # empty if nothing was dropped
-    observations: list[Observation]
-
-    def to_json(self) -> Json:
-        return {
-            "branch": self.branch,
-            "markdown": self.markdown,
-            "observations": [o.to_json() for o in self.observations],
-        }
+class Answer(NamedTuple):
+    place: str
+    reasons: list[Observation]  # the most telling first; a commit that is not stored has the id 0
+    note: str = ""  # what is missing, and why
 
 
-async def behind(sql: Sql, scope: Scope, path: str, line: int | None) -> list[Observation]:
-    """Reasons before plain changes, and newest first. For a line that nothing cites, those of the whole file."""
-    if line is not None and line < 1:
-        raise UsageError("Lines are counted from 1. Give FILE or FILE:LINE.")
-    path = notes.repo_path(path, scope.worktree)
-    own = Scope(project_id=scope.project_id)
-    names = [path, *await asyncio.to_thread(_earlier_names, scope.worktree, path)]
-    found: dict[int, Observation] = {}
-    for name in names[:MAX_NAMES]:
-        found |= {o.id: o for o in await observations.by_time(sql, own, Filters(file=name), MAX_OBSERVATIONS)}
-    known = list(found.values())
-    if line is not None and scope.worktree:
-        text = await asyncio.to_thread(Worktree(scope.worktree, SECONDS).text, path) or ""
-        if cited := [observation for observation in known if _cites(observation, names, text, line)]:
-            known = cited + [
-                observation for observation in known if observation not in cited and _is_about_all_of_it(observation)
-            ]
-    for fix in [
-        observation
-        for observation in known
-        if observation.session and observation.project_id and observation.signatures
-    ]:
-        # What failed before a fix was often tried in other files.
-        known += [
+class Why:
+    def __init__(self, sql: Sql, config: Config, scope: Scope) -> None:
+        self._sql, self._config, self._scope = sql, config, scope
+        self._place = locate(scope.worktree)
+        self._tree = Worktree(scope.worktree, SECONDS)
+
+    async def answer(self, asked: str) -> Answer:
+        """For FILE, FILE:LINE, FILE:FIRST-LAST, a folder or a symbol. Paths are absolute or repo-relative."""
+        typed, first, last = notes.split_place(asked.strip())
+        path = notes.repo_path(typed, self._scope.worktree)
+        if (await Restrictions.load(self._sql, self._config)).excludes(os.path.join(self._scope.worktree, path)):
+            return Answer(asked, [], "It is excluded from observer.")
+        if first is not None:
+            answer = await self._of_lines(path, first, last or first)
+        else:
+            answer = await self._of_file(path)
+            if not (answer.reasons or "/" in typed or os.path.exists(self._tree.root / path)):
+                answer = await self._of_symbol(typed)
+        return answer._replace(reasons=await asyncio.to_thread(citations.check, answer.reasons, self._root, SECONDS))
+
+    @property
+    def _root(self) -> str:
+        return self._scope.worktree
+
+    async def _of_file(self, path: str) -> Answer:
+        names = [path, *await asyncio.to_thread(self._earlier_names, path)][:MAX_NAMES]
+        logged = await self._commits("--no-merges", f"-{MAX_COMMITS}", "--", *filter(None, names))
+        explained = [commit for commit in logged if commits.is_explained(commit) and not commit.closure]
+        lessons = [_with_commit(lesson, explained) for lesson in await self._lessons(names)]
+        return Answer(path or ".", _ordered(without_retold([*await self._with_dead_ends(lessons), *explained])))
+
+    async def _of_symbol(self, symbol: str) -> Answer:
+        restrictions = await Restrictions.load(self._sql, self._config)
+        places = await asyncio.to_thread(blame.definitions, self._root, symbol) if self._place.git else []
+        places = [place for place in places if not restrictions.excludes(os.path.join(self._root, place[0]))]
+        ids = [number for each in await related.mentioning(self._sql, self._scope, [symbol]) for number in each]
+        naming = _ordered(o for o in await observations.get(self._sql, self._scope, ids) if symbol in o.text)
+        text = self._tree.text(places[0][0]) if places else None
+        if not text:
+            return Answer(symbol, naming, "No file or symbol here has that name.")
+        (path, first), *others = places
+        found = await self._of_lines(path, first, blame.end_of_block(text.split("\n"), first))
+        also = ", ".join(f"{path}:{line}" for path, line in others[:MAX_WRITERS])
+        note = f"{found.note} Also at {also}.".strip() if also else found.note
+        return Answer(f"{symbol} ({found.place})", _once([*found.reasons, *naming]), note)
+
+    async def _of_lines(self, path: str, first: int, last: int) -> Answer:
+        text = self._tree.text(path) if self._root else None
+        if text is None:
+            raise UsageError(f"{path or '.'} is no text file of this project. Give FILE:LINE, a file or a symbol.")
+        count = text.removesuffix("\n").count("\n") + 1
+        if not 1 <= first <= min(last, count):
+            raise UsageError(f"{path} has lines 1 to {count}. Give one of them, or FILE:FIRST-LAST.")
+        last = min(last, count)
+        blamed = await asyncio.to_thread(blame.blame, self._root, path, first, last) if self._place.git else []
+        cut_off = history.cut_off(self._place)
+        known = [origin for origin in blamed if origin.commit.strip("0") and origin.commit not in cut_off]
+        written = _once([commit for origin in _chief(known) for commit in await self._writers(origin, cut_off)])
+
+        names = list(dict.fromkeys([path, *(origin.path for origin in known)]))
+        of_file = await self._lessons(names)
+        lessons = _ordered(lesson for lesson in of_file if _cites(lesson, names, text, first, last))
+        for commit in written:
+            behind = await related.same_work(self._sql, self._scope, commit)
+            lessons += [lesson for lesson in behind if lesson.retells(commit) or (lesson.tried and lesson in of_file)]
+        reasons = [*written[:1], *await self._with_dead_ends(lessons), *written[1:]]
+
+        if any(reason.origin != GIT or commits.is_explained(reason) for reason in reasons):
+            note = ""
+        elif any(origin.commit in cut_off for origin in blamed):
+            note = "It is older than this shallow clone. `git fetch --unshallow` brings the history."
+        elif not known:
+            note = "No reason is known, and git has no commit for it here."
+        else:
+            note = "No reason is known."
+        if note and of_file:
+            note += f" The file has {len(of_file)} about other lines: ask for {path}."
+        return Answer(f"{path}:{first}" + (f"-{last}" if last > first else ""), _once(reasons), note)
+
+    async def _writers(self, origin: Origin, cut_off: set[str]) -> list[Observation]:
+        """Back to the first that explains itself."""
+        trail = blame.writers(self._root, origin)
+        found: list[Observation] = []
+        while len(found) < MAX_WRITERS and (step := await asyncio.to_thread(next, trail, None)):
+            if step.commit in cut_off or not (read := await self._commits("-1", step.commit, "--")):
+                break
+            found.append(await related.with_session(self._sql, self._scope, read[0], step.text.strip()))
+            if commits.is_explained(read[0]):
+                return [found[0], found[-1]]
+        return found[:1]
+
+    async def _commits(self, *arguments: str) -> list[Observation]:
+        logged = await asyncio.to_thread(history.log, self._place, *arguments) if self._place.git else []
+        logged = [commit for commit in logged if commit.hash not in history.cut_off(self._place)]
+        return await commits.observed(self._sql, self._config, self._place, self._scope.project_id, logged)
+
+    async def _lessons(self, names: Iterable[str]) -> list[Observation]:
+        own, found = Scope(project_id=self._scope.project_id), []
+        for name in names:
+            found += await observations.by_time(self._sql, own, Filters(file=name, commits=False), MAX_OBSERVATIONS)
+        return _once(found)
+
+    async def _with_dead_ends(self, lessons: list[Observation]) -> list[Observation]:
+        """What failed before a fix was often tried in other files."""
+        dead_ends = [
             other
-            for other in await observations.of_session(sql, fix.project_id or 0, fix.session)
-            if other.type is ObservationType.DEAD_END and not (other.closure or other.held) and other not in known
+            for fix in lessons
+            if fix.session and fix.project_id and fix.signatures
+            for other in await observations.of_session(self._sql, fix.project_id, fix.session)
+            if other.type is ObservationType.DEAD_END and not (other.closure or other.held)
             if not set(other.signatures).isdisjoint(fix.signatures)
         ]
-    known.sort(key=lambda o: (_FIRST.index(o.type) if o.type in _FIRST else len(_FIRST), -o.valid_from))
-    return await asyncio.to_thread(citations.check, known, scope.worktree, SECONDS)
+        return _once([*lessons, *dead_ends])
+
+    def _earlier_names(self, path: str) -> list[str]:
+        with suppress(OutOfTime):
+            return self._tree.earlier_names(path) if self._root else []
+        return []
 
 
-async def on_branch(sql: Sql, scope: Scope) -> BranchReport:
-    branch = locate(scope.worktree).branch if scope.worktree else ""
-    if not branch:
-        raise UsageError("No branch is checked out here. Switch to the branch of the pull request.")
-    learned = await lineage.of_branch(sql, scope.project_id, branch) if scope.project_id else []
-    observations = [
-        observation for observation in learned if observation.tried or observation.type is ObservationType.DEAD_END
-    ]
-    attempts: dict[str, Attempt] = {}
-    for attempt in (attempt for observation in observations for attempt in observation.tried):
-        attempts.setdefault(plain(attempt.what), attempt)
-    for observation in observations:
-        # A dead end is usually listed again under the fix that followed it.
-        told = plain(observation.text)
-        if not observation.tried and not any(
-            what in told or _ends_alike(a, observation) for what, a in attempts.items()
-        ):
-            attempts[told] = Attempt(observation.title, observation.why)
-    items = [
-        f"- **{_inline(attempt.what.rstrip('. '))}**{': ' if attempt.outcome else ''}{_inline(attempt.outcome)}\n"
-        for attempt in attempts.values()
-    ]
-    return BranchReport(branch, "".join(["## Tried and dropped\n\n", *items]) if items else "", observations)
+def _chief(blamed: list[Origin]) -> list[Origin]:
+    """The longest line of each commit that wrote much: first that of the first line, which names what follows."""
+    shares = Counter(origin.commit for origin in blamed)
+    chosen = sorted(shares, key=lambda commit: (commit != blamed[0].commit, -shares[commit]))[:MAX_WRITERS]
+    return [max((o for o in blamed if o.commit == commit), key=lambda o: lines.weight(o.text)) for commit in chosen]
 
 
-def _ends_alike(attempt: Attempt, dead_end: Observation) -> bool:
-    return bool(attempt.outcome) and plain(attempt.outcome) == plain(dead_end.why)
+def _cites(observation: Observation, names: list[str], text: str, first: int, last: int) -> bool:
+    return any(
+        start - NEARBY <= last and first <= end + NEARBY
+        for citation in observation.citations
+        if citation.path in names
+        for start, end in lines.find(citation.lines or citation.dependency, text)
+    )
 
 
-def _earlier_names(worktree: str, path: str) -> list[str]:
-    with suppress(OutOfTime):
-        return Worktree(worktree, SECONDS).earlier_names(path) if worktree else []
-    return []
+def _with_commit(lesson: Observation, among: list[Observation]) -> Observation:
+    return next((replace(lesson, commit=commit.commit) for commit in among if lesson.retells(commit)), lesson)
 
 
-def _cites(observation: Observation, names: list[str], text: str, line: int) -> bool:
-    for citation in observation.citations:
-        if citation.path not in names:
-            continue
-        places = list(lines.find(citation.lines or citation.dependency, text))
-        if not places and citation.line:  # the lines have changed, so where they were is the best guess
-            places = [(citation.line, citation.line + citation.lines.count("\n"))]
-        if any(first - NEARBY <= line <= last + NEARBY for first, last in places):
-            return True
-    return False
+def _once(found: Iterable[Observation]) -> list[Observation]:
+    first: dict[str, Observation] = {}
+    for observation in found:
+        first.setdefault(observation.uid, observation)
+    return list(first.values())
 
 
-def _is_about_all_of_it(observation: Observation) -> bool:
-    is_placed = any(citation.lines or citation.dependency for citation in observation.citations)
-    return not is_placed and (observation.type is ObservationType.DECISION or not observation.evidence)
-
-
-def _inline(text: str) -> str:
-    """One line that stays text on a pull request's page: no markup, links or mentions. Code spans are kept."""
-    return _MARKUP.sub(lambda match: match[1] or f"\\{match[2]}", " ".join(text.split()))
+def _ordered(found: Iterable[Observation]) -> list[Observation]:
+    """Reasons before plain changes, and newest first."""
+    return sorted(_once(found), key=lambda o: (_FIRST.index(o.type) if o.type in _FIRST else 3, -o.valid_from))

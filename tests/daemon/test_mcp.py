@@ -43,7 +43,7 @@ async def test_search_then_timeline_then_records_each_within_its_size(monday, re
     async with connected(repo) as call:
         tools = (await call.client.list_tools()).tools
         definitions = [tool.model_dump(by_alias=True, exclude_none=True) for tool in tools]
-        assert len(json.dumps(definitions)) / 4 <= 700
+        assert len(json.dumps(definitions)) / 4 <= 750
 
         rows = re.findall(r"^#\d+ .*", await call("search", query="why is the webhook test flaky?"), re.MULTILINE)
         assert len(rows) == 3 and all(len(row) / 4 <= 30 for row in rows)
@@ -52,6 +52,8 @@ async def test_search_then_timeline_then_records_each_within_its_size(monday, re
         record = await call("get_observations", ids=[fix])
         assert all(word in record.lower() for word in ("connection", "retry", "timeout"))
         assert len(record) / 4 <= 260
+        assert "Related: #" in record
+        assert f"#{fix} " in await call("why", at="tests/")
         assert "claude --resume" in await call("find_sessions", query="webhook")
 
 

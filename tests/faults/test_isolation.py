@@ -145,7 +145,7 @@ class Calls(RuleBasedStateMachine):
                 await memory.context(query or None, project=folder),
                 await memory.context(project=folder, last=True),
                 [(await memory.record(o, evidence=True), await memory.history(o)) for o in found],
-                await memory.upkeep.why(scope, "shop/invoice.py"),
+                (await memory.why("shop/invoice.py", project=scope)).reasons,
                 await memory.upkeep.inbox(scope),
                 await memory.upkeep.digests(scope),
             ]

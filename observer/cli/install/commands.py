@@ -171,6 +171,7 @@ def _finish(report: Report, as_json: bool, backfill: Json | None = None) -> None
         rows["model"] = "none (rules only)" if report.provider == "none" else report.provider
         if backfill:
             rows["history"] = f"{counted(backfill['files'], 'transcript')} of the last {BACKFILL_DAYS} days, by rules"
+            rows["commits"] = f"{backfill['commits']:,} from here; `observer backfill` in a repository reads its own"
         show(styled(f"observer {__version__} is observing.", bold=True), " Its data is in ", styled(Home.locate().path))
         for name, text in rows.items():
             show("  ", styled(f"{name:<15}{text}"))

@@ -20,6 +20,13 @@ _END = re.compile(r"[。！？]|[.!?](?<!\be\.g.)(?<!\bi\.e.)(?<!\bvs.)(?<!\betc
 _EMPHASIS = re.compile(r"\*\*|(?<![\w*])\*(?=\w)|(?<=\w)\*(?![\w*])")
 _NAME = re.compile(r"`([^`\n]{3,60})`|\b([A-Za-z]\w*(?:[._]\w{2,})+|[A-Za-z][a-z]+[A-Z]\w+)")
 _WORD = re.compile(r"[^\W\d_]{4,}")
+_TRAILER = re.compile(r"^(?:[A-Z]\w*(?:-\w+)+: .*|\W*Generated with .*)$", re.M)
+_WRAPPED = re.compile(r"(?<=\S)[ \t]*\n[ \t]*(?![-*•#|>]|\d+[.)] |```)(?=\S)")
+
+
+def unwrapped(body: str) -> str:
+    """A commit message's body as Markdown: each paragraph on one line, and no trailers."""
+    return _WRAPPED.sub(" ", re.sub(r"(?m)^(#.*|```.*)$", "\\1\n", _TRAILER.sub("", body)))
 
 
 def sections(markdown: str) -> list[tuple[str, list[str]]]:

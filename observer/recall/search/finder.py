@@ -1,6 +1,7 @@
 """Finds observations and sessions. Scope and filters apply before ranking, and no text is an error."""
 
 import asyncio
+import re
 import time
 from collections import defaultdict
 from collections.abc import Collection
@@ -14,7 +15,7 @@ from observer.recall.search.matching import CANDIDATES, Match, Matcher
 from observer.recall.search.query import MAX_QUERY, QUESTION, Query, read_query
 from observer.recall.search.semantics import Semantics
 from observer.records.filters import Filters, Scope
-from observer.records.observations import Observation
+from observer.records.observations import Observation, without_retold
 from observer.records.problems import Problem
 from observer.records.sessions import Session
 from observer.records.terms import terms
@@ -27,6 +28,8 @@ from observer.store.home import Home
 BY_DATE_CANDIDATES = 1000
 SPARE_ROWS = 5  # read beyond a page, to take the place of those that turn out stale
 TOLD_WITHIN = 7 * DAY  # what happened on a day is often talked about in the week after
+
+_HASH = re.compile(r"[0-9a-f]{7,64}")
 
 
 class Finder:
@@ -53,7 +56,11 @@ class Finder:
         if not asked.has_topic:
             filters = _during(filters, asked.period)
             found = await observations.by_time(sql, scope, filters, limit, offset, oldest_first=order == "date_asc")
-            return [Hit(observation) for observation in await mark_stale(self._check, scope, found)]
+            return [Hit(observation) for observation in await mark_stale(self._check, scope, without_retold(found))]
+        if _HASH.fullmatch(asked.text) and (found := await observations.of_commit(sql, scope, asked.text)):
+            admitted = (await keywords.field(sql, "observation", scope, filters)).only
+            found = [observation for observation in found if admitted is None or observation.id in admitted]
+            return [Hit(o) for o in await mark_stale(self._check, scope, without_retold(found)[offset:][:limit])]
 
         vector, end = self._semantics.encode(asked), offset + limit
         wanted = max(end, CANDIDATES if order == "relevance" else BY_DATE_CANDIDATES)
@@ -101,7 +108,7 @@ class Finder:
         asked = relevance.focus(await _read(prompt[:MAX_QUERY]))
         if asked is None:
             return []
-        within = await keywords.field(self._sql, "observation", scope, Filters())
+        within = await keywords.field(self._sql, "observation", scope, Filters(commits=False))
         same_error = await keywords.explaining(self._sql, scope, asked.signatures, CANDIDATES)
         vector = self._semantics.encode(asked)
         matches = await self._match(asked, vector, within, 2 * CANDIDATES, same_error, only_shared=True)
@@ -114,7 +121,7 @@ class Finder:
     async def neighbours(self, observation: Observation, *, limit: int) -> list[Hit]:
         """The open observations most like this one, which need not be stored, in its project or global."""
         scope, text = Scope(project_id=observation.project_id), index.meaning(observation)
-        within = await keywords.field(self._sql, "observation", scope, Filters())
+        within = await keywords.field(self._sql, "observation", scope, Filters(commits=False))
         vector = self._semantics.encode(observation)
         asked = read_query(observation.title, time.time())
         ids = [match.subject for match in (await self._match(asked, vector, within, limit + 1)).each]
@@ -167,7 +174,8 @@ class Finder:
             )
             for found in await mark_stale(check, scope, await observations.get(self._sql, scope, best))
         ]
-        return sorted(hits, key=lambda hit: -hit.score)[:limit]
+        ranked = {hit.observation.id: hit for hit in sorted(hits, key=lambda hit: -hit.score)}
+        return [ranked[kept.id] for kept in without_retold([hit.observation for hit in ranked.values()])][:limit]
 
     async def _with_rivals(
         self, scope: Scope, check: Check | None, hits: list[Hit], admitted: list[int] | None

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from observer.recall import related
 from observer.records.codec import Json, digest
 from observer.records.filters import Filters, Scope
 from observer.records.observations import Observation
@@ -63,7 +64,8 @@ async def choose(sql: Sql, scope: Scope, ids: Sequence[int], session: str, whole
         found = await observations.get(sql, scope, ids)
         if missing := sorted(set(ids) - {observation.id for observation in found}):
             raise NotFoundError(f"There is no observation {missing[0]} in this project, so nothing was forgotten.")
-        family = await _with_duplicates(sql, found)
+        retold = [other for one in found for other in await related.retelling(sql, one)]
+        family = await _with_duplicates(sql, [*found, *retold])
         homes = {observation.project_id for observation in family if observation.project_id}
         project = await projects.get(sql, homes.pop()) if len(homes) == 1 else None
         return Forgetting(
