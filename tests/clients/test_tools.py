@@ -93,7 +93,7 @@ def test_the_client_finishes_whatever_became_of_the_daemon(lab_with, client):
 @pytest.mark.parametrize("plugin_first", [True, False])
 def test_the_plugin_works_alone_and_doubles_nothing(lab_with, plugin_first):
     lab = lab_with("claude-code", install=not plugin_first)
-    for folder in (CHECKOUT, CHECKOUT / "observer" / "install" / "plugin"):
+    for folder in (CHECKOUT, CHECKOUT / "observer" / "cli" / "install" / "plugin"):
         assert "Validation passed\n" in lab.run(["claude", "plugin", "validate", folder]).stdout
     assert lab.run(["claude", "plugin", "marketplace", "add", CHECKOUT]).ok
     assert lab.run(["claude", "plugin", "install", "observer@observer"]).ok

@@ -247,7 +247,7 @@ def test_hook_commands_succeed_in_silence_once_observer_is_deleted(name, user_ho
 
 
 def test_the_plugin_offers_the_same_and_stands_aside_for_the_settings(home):
-    plugin = CHECKOUT / "observer" / "install" / "plugin"
+    plugin = CHECKOUT / "observer" / "cli" / "install" / "plugin"
     assert tuple(json.loads((plugin / "hooks" / "hooks.json").read_text())["hooks"]) == tuple(EVENTS)
     assert (plugin / "skills" / "mem-search" / "SKILL.md").read_text() == (SHIPPED / "mem-search.md").read_text()
 
