@@ -5,7 +5,7 @@
     python -m scripts.benchmarks.recall DATA --requests DIR                    writes the model's requests as NAME.md
     python -m scripts.benchmarks.recall DATA --replies DIR --answered-by WHO   reads each reply from NAME.json
 
-DATA holds corpus/ and swe-context/, or is one of them. LoCoMo and the guard always run on the rules alone.
+DATA holds corpus/ and swe-context/, or is one of them. LoCoMo always runs on the rules alone.
 """
 
 import argparse
@@ -18,13 +18,12 @@ from pathlib import Path
 
 from observer.records.problems import ObserverError
 from observer.store.config import PROVIDERS, SearchConfig
-from scripts.benchmarks import guard
 from scripts.benchmarks.offline import OfflineModel
 from scripts.benchmarks.recall import corpus, locomo, swe
 from scripts.benchmarks.recall.stores import Bench
 from scripts.benchmarks.recall.table import Row, markdown
 
-PARTS = ("corpus", "swe", "guard", "locomo")
+PARTS = ("corpus", "swe", "locomo")
 
 
 def read_arguments() -> argparse.Namespace:
@@ -66,15 +65,6 @@ def measure(arguments: argparse.Namespace, bench: Bench) -> list[Row]:
         rows += asyncio.run(corpus.measure(labels.parent, bench, arguments.labels))
     for queries in find("swe", "queries.json"):
         rows += asyncio.run(swe.measure(queries.parent, bench))
-    for queries in find("guard", "queries.json"):
-        print("Replaying the sessions for the guard...", file=sys.stderr)
-        result = guard.measure(
-            swe.unpacked(queries.parent, bench.cache), arguments.labels and arguments.labels / "guard"
-        )
-        fired, helped = result["failed_calls_that_fire"] or 0, result["firings_that_help"]
-        helps = "not measured" if helped is None else f"{helped:.1%} of {result['labelled']}"
-        rows.append(Row("Guard: failed calls that fire", "", "", f"{fired:.1%} of {result['failed_calls']}"))
-        rows.append(Row("Guard: firings that help (model-labelled)", "", "80%", helps))
     for talks in find("locomo", "locomo*.json"):
         rows += asyncio.run(locomo.measure(talks, replace(bench, model={})))
     if not rows:

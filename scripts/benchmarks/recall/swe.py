@@ -21,7 +21,7 @@ _MEASURES = (
     ("SWE-ContextBench, `sessions`: hit@1", "75%"),
     ("SWE-ContextBench, `sessions`: hit@5", "92%"),
     ("Its prompts: a linked session's lesson is injected", "60%"),
-    ("Its prompts, linked sessions removed: anything is injected", "25% or less"),
+    ("Its prompts, linked sessions removed: anything is injected", "15% or less"),
 )
 
 Outcome = tuple[bool, bool, bool, bool]  # of one query, for each of the measures
