@@ -6,6 +6,7 @@ import os
 import site
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from observer.agents import AGENTS
@@ -14,6 +15,7 @@ from observer.memory import client
 from observer.memory.facade import Memory
 from observer.recall.search.models import find_model
 from observer.records.codec import Json
+from observer.records.filters import Scope
 from observer.records.times import DAY, from_iso, to_iso
 from observer.store.config import SearchConfig, save_settings
 from observer.store.home import Home
@@ -43,7 +45,18 @@ def prepare(folder: Path) -> tuple[Home, Path]:
     return home, transcript
 
 
-async def meet_the_failure_again(memory: Memory) -> str:
+async def check_out(memory: Memory) -> Scope:
+    """The sample's project, with a working tree that holds its files as the session found them: the bug is back."""
+    tree = memory.home.path.parent / "shop"
+    for result in (record.get("toolUseResult") for record in _records()):
+        if isinstance(result, dict) and "originalFile" in result:
+            file = tree / Path(result["filePath"]).relative_to(RECORDED_IN)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(result["originalFile"], encoding="utf-8")
+    return replace(await memory.scope(RECORDED_IN), worktree=str(tree))
+
+
+async def meet_the_failure_again(memory: Memory, scope: Scope) -> str:
     """What Codex is told when it runs the test that failed in the sample session, and gets the same output."""
     blocks = [block for record in _records() for block in record["message"]["content"] if isinstance(block, dict)]
     result = next(block for block in blocks if block.get("is_error"))
@@ -52,7 +65,7 @@ async def meet_the_failure_again(memory: Memory) -> str:
     hook = AGENTS["codex"].read_hook(
         "PostToolUse", payload | {"tool_input": call["input"], "tool_response": result["content"]}
     )
-    return (await memory.answer_hook(hook)).text if hook else ""
+    return (await memory.recall.answer(hook, scope)).text if hook else ""
 
 
 async def furnish(memory: Memory) -> None:

@@ -63,11 +63,12 @@ async def _furnish(home: Home) -> None:
 async def _play(home: Home, transcript: Path) -> Json:
     async with Memory(home) as memory:
         report = await memory.ingest([transcript])
-        hits = await memory.search(QUESTION, project=sample.RECORDED_IN)
+        scope = await sample.check_out(memory)
+        hits = await memory.search(QUESTION, project=scope)
         return {
             "events": report["events"],
             "observations": [hit.observation.to_json() for hit in hits],
-            "warning": await sample.meet_the_failure_again(memory),
+            "warning": await sample.meet_the_failure_again(memory, scope),
         }
 
 
