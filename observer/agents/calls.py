@@ -27,6 +27,7 @@ _ACTIONS = {tool: action for action, tools in _TOOLS.items() for tool in tools.s
 # Calls whose errors a server may have worded, so that they prove nothing about what the user said.
 REMOTE = (Action.OTHER, Action.FETCH)
 _PATH = ("file_path", "filePath", "path", "absolute_path", "notebook_path")
+_UNSANDBOXED = ("with_escalated_permissions", "dangerouslyDisableSandbox")
 _OWN_TOOL = re.compile(
     r"mcp__(?:plugin_[\w-]+_)?observer__"
     r"|(?:mcp[_:])?observer[_.:-]+(?:search|timeline|get_observations|find_sessions|remember|invalidate)$",
@@ -67,6 +68,7 @@ def asked(event: Event, tool: str, arguments: Any, action: Action | None = None)
         action=action,
         input="" if private else request,
         intent="" if private else first(fields, "description", "instruction", "justification"),
+        unsandboxed=fields.get("sandbox_permissions") == "require_escalated" or any(map(fields.get, _UNSANDBOXED)),
         outcome=Outcome.UNKNOWN,
         files=tuple(files),
         edits=tuple(changes),

@@ -46,6 +46,21 @@ class Setback:
     failure: Failure
     command: str
     between: tuple[str, ...] = ()  # what has been run since
+    unsandboxed: bool = False
+    remark: str = ""  # what the agent made of it
+
+
+@dataclass(frozen=True, slots=True)
+class Rerun:
+    """A check that has just failed, until anything is changed."""
+
+    event: str
+    at: float
+    command: str  # its digest
+    check: str
+    names: tuple[str, ...]  # signatures
+    are_tests: bool
+    unsandboxed: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +113,7 @@ class Work:
 
     key: str
     request: str = ""  # one line
+    report: str = ""  # how a longer prompt began, by which a like one finds the fix
     attempts: list[Attempt] = field(default_factory=list)
     failing: list[Failure] = field(default_factory=list)
     fixed: Failure | None = None  # failed, and passed after edits
@@ -119,6 +135,8 @@ class Note:
     remark: str = ""  # what the agent last said, until an edit or a check follows
     draft: str = ""  # what it last wrote to a scratch file, which may be a commit's message
     setbacks: list[Setback] = field(default_factory=list)
+    last_failed: Rerun | None = None
+    known_failures: dict[str, str] = field(default_factory=dict)  # the check of each, by its observation's key
     edited: bool = False  # there are edits that no commit has taken yet
     stashed: bool = False  # changes are set aside, so that checks say nothing about them
     told: dict[str, str] = field(default_factory=dict)  # the title of each recent observation, by key

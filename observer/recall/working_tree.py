@@ -1,4 +1,4 @@
-"""Asks the caller's working tree what is being worked on, and whether a fix is still there.
+"""Asks the caller's working tree what is being worked on, and whether a fix or an attempt is there.
 
 Git gets a hard deadline. Whatever cannot be found out in time counts as nothing.
 """
@@ -6,7 +6,7 @@ Git gets a hard deadline. Whatever cannot be found out in time counts as nothing
 import asyncio
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from observer.capture.git import ask_git
 from observer.recall.staleness.worktree import read_file
@@ -56,18 +56,30 @@ def _names(output: str) -> list[str]:
 
 def is_undone(fix: Iterable[Edit], worktree: str) -> bool:
     """Whether, in some file, the lines that the fix wrote are all gone and those that it removed are all back."""
+    return any(removed <= now and written.isdisjoint(now) for written, removed, now in _compared(fix, worktree))
+
+
+def is_in_place(edits: Iterable[Edit], worktree: str, besides: Iterable[Edit] = ()) -> bool:
+    """Whether, in some file, the lines that they wrote are all there and those that they removed are not all back."""
+    recent = _lines("\n".join(edit.added for edit in besides))
+    return any(
+        written and written <= now - recent and not (removed and removed <= now)
+        for written, removed, now in _compared(edits, worktree)
+    )
+
+
+def _compared(edits: Iterable[Edit], worktree: str) -> Iterator[tuple[set[str], set[str], set[str]]]:
+    """For each file: the lines that the edits wrote, those that they removed, and those that it has now."""
     changes: dict[str, tuple[set[str], set[str]]] = {}
-    for edit in fix:
+    for edit in edits:
         written, removed = changes.setdefault(edit.path, (set(), set()))
         before, after = _lines(edit.removed), _lines(edit.added)
-        # Later edits of the same fix may take back earlier ones.
+        # Later edits may take back earlier ones.
         new, gone = after - before, before - after
         changes[edit.path] = (written - gone) | (new - removed), (removed - new) | (gone - written)
     for path, (written, removed) in changes.items():
-        text = read_file(worktree, path) if written or removed else None
-        if text is not None and removed <= (now := _lines(text)) and written.isdisjoint(now):
-            return True
-    return False
+        if (written or removed) and (text := read_file(worktree, path)) is not None:
+            yield written, removed, _lines(text)
 
 
 def _lines(text: str) -> set[str]:

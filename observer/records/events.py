@@ -70,6 +70,7 @@ class Event:
     action: Action | None = None
     input: str = ""  # the command line, or the arguments that say what was asked
     intent: str = ""  # the agent's own description of the call
+    unsandboxed: bool = False  # the agent asked to run it outside its sandbox
     outcome: Outcome | None = None
     ended_at: float = field(default=0, compare=False)  # when its result came, if the transcript says; not stored
     exit_code: int | None = None

@@ -16,8 +16,10 @@ from observer.records.terminal import on_screen
 
 __all__ = [
     "LINE_WIDTH",
+    "MAX_SIGNATURE",
     "check_key",
     "error_lines",
+    "failing_tests",
     "looks_failed",
     "readable",
     "signature_lines",
@@ -183,15 +185,21 @@ def symptom(output: str) -> str:
 
 def signatures(output: str) -> tuple[str, ...]:
     """Names for the failure, most specific first: "test: error", then errors that say enough by themselves."""
+    tests, errors, _ = _sign(output)
+    return tuple(dict.fromkeys(tests + errors))
+
+
+def failing_tests(output: str) -> tuple[str, ...]:
+    """The signatures that name a test."""
     return _sign(output)[0]
 
 
 def signature_lines(output: str) -> list[str]:
     """The lines that `signatures` rests on."""
-    return _sign(output)[1]
+    return _sign(output)[2]
 
 
-def _sign(output: str) -> tuple[tuple[str, ...], list[str]]:
+def _sign(output: str) -> tuple[tuple[str, ...], tuple[str, ...], list[str]]:
     tests: dict[str, str] = {}  # the first error of each
     errors: list[str] = []
     used: dict[int, str] = {}
@@ -214,8 +222,8 @@ def _sign(output: str) -> tuple[tuple[str, ...], list[str]]:
             if len(errors) < MAX_ERRORS and error not in errors and is_specific(error):
                 errors.append(error)
                 used[at] = line
-    named = (f"{name}: {error or 'failed'}" for name, error in tests.items())
-    return tuple(dict.fromkeys(text[:MAX_SIGNATURE] for text in (*named, *errors))), [used[at] for at in sorted(used)]
+    named = tuple(f"{name}: {error or 'failed'}"[:MAX_SIGNATURE] for name, error in tests.items())
+    return named, tuple(error[:MAX_SIGNATURE] for error in errors), [used[at] for at in sorted(used)]
 
 
 @recent(2)

@@ -1,7 +1,12 @@
 """A command fails, and works when it is run differently."""
 
+import json
+from dataclasses import replace
+
 import pytest
 
+from observer.agents import calls
+from observer.agents.codex.results import script_call
 from tests.support.distilling import learn
 from tests.support.stories import Story
 
@@ -24,6 +29,7 @@ def after(failed, output, *worked):
         ("pytest -q", "ModuleNotFoundError: No module named 'yaml'", ["ls", "uv run pytest -q"], "uv run pytest"),
         ("timeout 9 make all", "zsh: command not found: timeout", ["make all"], "leave out timeout"),
         ("git add a.py", LOCKED, ["rm .git/index.lock", "git add a.py"], "rm .git/index.lock"),
+        ("go test ./api", DENIED, ["env GOCACHE=/tmp/cache go test ./cmd"], "set GOCACHE"),
         ("git commit -m x", "error: gpg failed to sign the data", ["git -c commit.gpgsign=0 commit -m x"], "gpgsign"),
     ],
 )
@@ -40,6 +46,7 @@ def test_the_error_and_what_got_past_it_are_kept(failed, output, worked, way):
         ("pytest --fast", "pytest: error: unrecognized arguments: --fast", "pytest"),
         ("go test ./...", DENIED, "go test ./..."),
         ("go test ./...", DENIED, "GOFLAGS=-v go vet ./cmd"),
+        ("vet --version; make lint", "zsh: command not found: vet", "make lint"),
         ("git commit -m x", "hook: lint: command not found", "git commit --no-verify -m x"),
     ],
 )
@@ -51,3 +58,30 @@ def test_slips_luck_and_skipped_checks_are_no_lessons(failed, output, worked):
 def test_after_an_edit_only_an_error_of_the_surroundings_counts(output, traps):
     story = Story().user("Test").run("go test ./...", output, code=1).write("notes.md", "x")
     assert len(learn(story.run("GOCACHE=/tmp/c go test ./...", "ok")).of("discovery")) == traps
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda call: calls.asked(call, "exec_command", {"cmd": call.input, "sandbox_permissions": "require_escalated"}),
+        lambda call: calls.asked(call, "Bash", {"command": call.input, "dangerouslyDisableSandbox": True}),
+        lambda call: script_call(
+            call, f'run({{cmd: {json.dumps(call.input)}, sandbox_permissions: "require_escalated"}})'
+        ),
+    ],
+)
+def test_leaving_the_sandbox_is_a_way_round(ask):
+    story = Story().user("Look at the checks").run("gh pr checks", "error connecting to api.github.com", code=1)
+    story.say("The sandbox blocks the network. Asking for access.").run("gh pr checks", "all pass")
+    assert not learn(story).lessons
+    story.events[-1] = replace(story.events[-1], unsandboxed=ask(story.events[-1]).unsandboxed)
+
+    trap = learn(story).only("discovery")
+
+    assert "outside the sandbox" in trap.title and "blocks the network" in trap.text
+
+
+def test_tests_that_get_to_run_and_fail_are_past_the_trap():
+    story = Story().user("Test").run("go test ./...", DENIED, code=1)
+    story.run("GOCACHE=/tmp/c go test ./...", "--- FAIL: TestCart (0.00s)\n    cart_test.go:9: no total", code=1)
+    assert "set GOCACHE" in learn(story).only("discovery").title

@@ -9,7 +9,7 @@ from observer.records.events import Edit
 from observer.records.failures import signatures
 from observer.records.filters import EVERYWHERE, Filters
 from observer.records.hooks import Moment
-from observer.records.observations import Attempt, Backing, Citation, Closure, Ending, ObservationType, Source
+from observer.records.observations import Attempt, Backing, Closure, Ending, ObservationType, Source
 from observer.store import events, observations
 from tests.support import RECORDED_REPO, RECORDINGS
 from tests.support.hooked import Visitor, learn, recalling, recorded_hooks, scope_of, titles
@@ -160,22 +160,45 @@ async def test_a_dead_end_that_was_closed_leaves_the_attempts_of_its_fix(db, vis
     assert len(attempts) == 1 and "ounding up" in attempts[0]
 
 
-async def test_reading_a_file_brings_the_dead_ends_tried_in_it_also_through_the_shell(db, recall, visitor):
+async def test_reading_or_editing_a_file_brings_no_dead_end_but_those_that_a_person_attached(db, visitor):
     await learn(db, invoice_rounding(Story(RECORDED_REPO)))
 
-    assert not (await visitor.read("shop/prices.py")).text
-    (told,) = titles(await visitor.read("shop/invoice.py"))
-    assert "invoice.py" in told or "ounding up" in told
     assert not (await visitor.read("shop/invoice.py")).text
-    other = Visitor(recall, visitor.scope, session="friday")
-    assert titles(await other.run("cat shop/invoice.py", files=("shop/invoice.py",))) == [told]
+    assert not (await visitor.edit("shop/invoice.py", "import os", "import sys")).text
+    await save(db, dead_end(visitor, "Banker's rounding", files=("shop/invoice.py",), source=Source.USER))
+    assert titles(await visitor.run("cat shop/invoice.py", files=("shop/invoice.py",))) == ["Banker's rounding"]
 
 
-async def test_rereading_a_file_does_not_bring_the_next_best_dead_ends(db, visitor):
-    await save(db, *(dead_end(visitor, f"Idea {n}", files=("a.py",), valid_from=1e9 + n) for n in range(7)))
+async def test_rereading_a_file_does_not_bring_the_next_best_notes(db, visitor):
+    notes = (dead_end(visitor, f"Idea {n}", files=("a.py",), valid_from=1e9 + n, source=Source.USER) for n in range(7))
+    await save(db, *notes)
 
     assert titles(await visitor.read("a.py")) == ["Idea 6", "Idea 5", "Idea 4"]
     assert not (await visitor.read("a.py")).text
+
+
+async def test_code_that_is_in_the_working_tree_is_never_called_dropped(db, recall, tmp_path):
+    nearest, upward = "    return round(total, 2)", "    return math.ceil(total * 100) / 100"
+    repo = make_repo(tmp_path / "shop", {"shop/invoice.py": upward})
+    await learn(db, invoice_rounding(Story(repo)))
+    scope = await scope_of(db, repo)
+
+    failure = (await Visitor(recall, scope).run(CHECK, ROUNDING_FAILURE, code=1)).text
+    prompt = (await Visitor(recall, scope, session="friday").ask(ROUNDING_FAILURE)).text
+
+    assert all("olerance" in told and "ounding up" not in told for told in (failure, prompt))
+    writer = Visitor(recall, scope, session="saturday")
+    assert "tried and undone" in (await writer.edit("shop/invoice.py", nearest, upward)).text
+
+
+async def test_a_trap_is_told_where_it_stops_the_same_program_at_another_file(db, visitor):
+    denied = "go: open /home/dev/.cache/{}: operation not permitted"
+    story = Story(RECORDED_REPO).user("Test it").run("go test ./...", denied.format("trim.txt"), code=1)
+    await learn(db, story.run("GOCACHE=/tmp/go go test ./...", "ok").answer("Done."))
+
+    assert not (await visitor.run("touch /etc/hosts", "touch: /etc/hosts: Operation not permitted", code=1)).text
+    assert not (await visitor.run("go test", "listen tcp :80: bind: operation not permitted", code=1)).text
+    assert "set GOCACHE" in (await visitor.run("go vet ./api", denied.format("README"), code=1)).text
 
 
 async def test_a_folder_lesson_surfaces_for_any_work_beneath_it(db, recall, visitor):
@@ -281,17 +304,3 @@ async def test_a_fix_is_not_the_cause_of_an_error_that_it_only_met_on_the_way(db
     await save(db, replace(fix, type=ObservationType.BUGFIX, source=Source.MODEL))
 
     assert bool((await visitor.run("python other.py", OLD_RUNTIME, code=1)).text) == explained
-
-
-async def test_reading_part_of_a_long_file_brings_only_what_was_tried_near_it(db, recall, tmp_path):
-    repo = make_repo(tmp_path / "shop", {"big.py": "pass\n" * 499 + "total = round(total)\n" + "pass\n" * 500})
-    await add_project(db, str(repo))
-    visitor = Visitor(recall, await scope_of(db, repo))
-    tried_on = {"undone": (Edit("big.py", "total = round(total)", "total = int(total)", line=100),)}
-    cited = (Citation("big.py", "total = round(total)", 100),)
-    await save(db, dead_end(visitor, "Truncating", files=("big.py",), citations=cited, **tried_on))
-    read = visitor.story.read("big.py").events[-1]
-
-    assert not (await visitor.hook(Moment.TOOL, call=replace(read, input="big.py:80-120"))).text
-    assert not (await visitor.run("sed -n '1,200p' big.py", files=("big.py",))).text
-    assert titles(await visitor.run("sed -n '400,490p' big.py", files=("big.py",))) == ["Truncating"]

@@ -1,7 +1,7 @@
 """Codex's tool calls and results, in the several wordings that its releases have used."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from observer.agents import calls, edits
@@ -71,7 +71,8 @@ def script_call(event: Event, script: str) -> Event:
     if "*** Begin Patch" in script and (patches := _literals(_SCRIPT_PATCH, script)):
         return calls.asked(event, "exec", patches[0], Action.EDIT)
     if commands := _literals(_SCRIPT_COMMAND, script):
-        return calls.asked(event, "exec", {"command": "\n".join(commands)}, Action.SHELL)
+        call = calls.asked(event, "exec", {"command": "\n".join(commands)}, Action.SHELL)
+        return replace(call, unsandboxed="require_escalated" in script)
     return calls.asked(event, "exec", script, Action.MEMORY if "mcp__observer__" in script else None)
 
 

@@ -196,7 +196,9 @@ class CodexReader(Reader):
         call = self.take(call_id)
         event = replace(self.event(Kind.CALL, call_id), at=began, ended_at=self.state.at)
         if item["type"] == "CommandExecution":
-            call = call or calls.run_in(calls.asked(event, "exec_command", item), string(item.get("cwd")))
+            if call is None:
+                call = calls.run_in(calls.asked(event, "exec_command", item), string(item.get("cwd")))
+                call = replace(call, unsandboxed=bool(self.state.marks.get("unsandboxed")))
             output = string(item.get("aggregated_output"))
         elif item["type"] == "FileChange":
             call = calls.with_edits(call or calls.asked(event, "apply_patch", {}), read_changes(item.get("changes")))
@@ -218,7 +220,8 @@ class CodexReader(Reader):
         arguments = payload.get("arguments") or payload.get("input") or payload.get("action")
         fields, event = embedded(arguments), self.event(Kind.CALL, call_id)
         if tool == "exec":
-            self.hold(call_id, script_call(event, string(arguments)))
+            self.hold(call_id, call := script_call(event, string(arguments)))
+            self.state.marks["unsandboxed"] = "yes" * call.unsandboxed  # its commands' items do not say
             return
         self.note_request(call_id, tool, fields)
         if tool in _POLL_TOOLS:

@@ -10,7 +10,7 @@ from observer.distill.citations import cite, is_inside
 from observer.distill.model.reply import Claim
 from observer.distill.model.request import Excerpt
 from observer.distill.model.undoing import is_an_undo, undone_at, with_reworkings
-from observer.records import failures
+from observer.records import failures, obstacles
 from observer.records.events import Action, Edit, Event, Kind, Outcome
 from observer.records.observations import MAX_TEXT, MAX_TITLE, Attempt, Backing, Draft, ObservationType
 from observer.records.sessions import Recap
@@ -59,7 +59,7 @@ def ground(claim: Claim, excerpt: Excerpt, *, edited_earlier: bool = False) -> D
         evidence=tuple(event.uid for event in cited),
         valid_from=max(event.at for event in cited),
         symptom=failures.symptom(failed[0].text) if failed else "",
-        signatures=tuple(dict.fromkeys(found for event in failed for found in failures.signatures(event.text))),
+        signatures=tuple(dict.fromkeys(found for event in failed for found in obstacles.signatures(event))),
     )
     return _with_code(draft, events, sorted(positions), quoted)
 

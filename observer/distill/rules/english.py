@@ -79,7 +79,8 @@ MOTIVE_HEADING = _pattern(
 )
 LABEL = _pattern(r"^(?:implementation )?plan ?[:：—–-] ?", yes="Plan: Round once", no="Plan the release")
 PLACE = _pattern(
-    r" \(lines? [\d, –-]+\)| (?:at|on|in) (?:lines? \d[\d–-]*|`?[\w/.-]+\.\w+:\d[\d–-]*`?)",
+    r""" \(lines? [\d, –-]+\)| (?:at|on|in) (?:lines? \d[\d–-]*|`?[\w/.-]+\.\w+:\d[\d–-]*`?)|
+    (?:(?<=\n)|(?<=: ))in (?:the )?`[^`\n]+`(?: \w+)?(?: \([^()\n]*\))?, """,
     yes="parse in cart.py:40 rounds",
     no="one line",
 )
@@ -156,20 +157,22 @@ NO_GOOD = _pattern(
     yes="Caching makes no difference.",
     no="Reverting it to see the test fail.",
 )
+BLOCKED = _pattern(
+    r"""\b(?:sandbox\w*|blocked|blocks|denied|unavailable|mismatch|missing|restricted|(?:is|are)(?:n't| not)
+    \s(?:on|installed|available|writable|trusted|allowed)|can(?:'t|not) (?:write|reach|bind|access|open))\b""",
+    yes="The sandbox blocks the port.",
+    no="Running it again.",
+)
+WAS_FAILING = _pattern(
+    r"""(?<!not )(?<!n't )(?<!not a )\bpre-?existing\b(?! tests pass)|\bknown flak[ey]|\balso fails? on (?:main|master)|
+    \b(?:unrelated|not related) to (?:my|our|these|this) (?:\w+ )?(?:change|work|patch|pr\b)|
+    [與跟和]\S{0,6}(?:改動|變動|修改)無關|既有問題""",
+    yes="That failure is pre-existing.",
+    no="That failure is not pre-existing.",
+)
 
 # What programs say.
 
-SURROUNDINGS = _pattern(
-    r"""command not found|: not found$|command "?\S+ not found|not recognized as|no module named|not installed|
-    (?<!\d: )permission denied|(?:operation )?not permitted|read-only file|
-    \bE(?:ACCES|PERM|ADDRINUSE|CONNREFUSED)\b|already in use|
-    connection refused|no such host|could not resolve host|\.lock\b|is locked|failed to sign|gpg failed|verify failed|
-    unrecognized subcommand|externally.managed|requires (?:go|node|python)|no space left|out of memory|
-    too many open files|cannot connect to|not trusted|dubious ownership|does not match .*version|
-    (?:variable|env)\b.*\bnot set""",
-    yes="listen tcp :80: bind: operation not permitted",
-    no="error: patch does not apply",
-)
 SLIP = _pattern(
     r"""syntax ?error|indentation|NameError|undefined:|not used|unused|cannot find (?:name|symbol)|error TS\d|
     error\[E\d|no such file|file or directory not found|can't open file|\(\w+\)$|^[A-Z]+\d+\b|^Found \d+ error|

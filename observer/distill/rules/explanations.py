@@ -34,14 +34,19 @@ def stated_cause(message: Event, *, final: bool, proved: bool, checked: bool) ->
     ]
     # The first sentence may only point the way: "The bug is on line 135."
     found += [passage[1:] for passage in found if english.LEANS.match(passage[0])]
+    called = found[::-1]  # the last is the deepest: "Problem", then "Root cause"
     said = [sentence for _, section in sections for sentence in section]
     if final and (proved or checked):
         faults = (at for at, each in enumerate(said) if _tells_of_the_fault(each))
         found += [said[at:] for at in faults if proved or english.PAST.search(said[at])]
-    for passage in found:
+    # A title that has to be cut short is still better than losing a cause that was called one, and mended.
+    for passage, may_cut in [
+        *((each, proved) for each in found),
+        *((each, True) for each in called if final and checked),
+    ]:
         first, *rest = [sentence for sentence in passage if sentence] or [""]
         rest = list(takewhile(_goes_on, rest))
-        title = prose.fitted(first) if proved else prose.title(first)
+        title = prose.fitted(first) if may_cut else prose.title(first)
         why = prose.joined([prose.capitalised(first), *takewhile(lambda each: not _is_remedy(each), rest)], MAX_WHY)
         if not title or first.endswith((":", "：")) or not _goes_on(first) or english.LEANS.search(title):
             continue

@@ -62,7 +62,7 @@ def _conclusion(work: Work, dead: list[Attempt]) -> Draft | None:
     elif work.fixed and is_checked and (dead or _is_plain(work.fixed, kept)):
         words, is_fix = _unexplained(work, work.fixed, kept), True
     elif cause and work.looked and not work.recalled and _is_finding(cause, work):
-        return replace(explained(cause, [work]), type=ObservationType.DISCOVERY, cues=(work.request,))
+        return replace(explained(cause, [work]), type=ObservationType.DISCOVERY, cues=(work.report or work.request,))
     else:
         return None
     draft = explained(words, [work], work.commit)
@@ -77,7 +77,7 @@ def _conclusion(work: Work, dead: list[Attempt]) -> Draft | None:
         valid_from=work.at or words.at,
         symptom=problem.symptom if problem else "",
         signatures=problem.signatures if problem else (),
-        cues=tuple(filter(None, (work.request, *draft.cues))),
+        cues=tuple(filter(None, ((is_fix and work.report) or work.request, *draft.cues))),
     )
     while len(draft.text) > MAX_TEXT:
         draft = replace(draft, facts=()) if draft.facts else replace(draft, tried=draft.tried[1:])

@@ -1,9 +1,10 @@
 """Writes what each event shows into the note: where a piece of work begins, and which words explain it."""
 
 import re
+from collections.abc import Mapping
 
 from observer.distill.note import Explanation, Failure, Note, Work
-from observer.distill.rules import attempts, english, explanations, findings, prose, summary, traps
+from observer.distill.rules import attempts, english, explanations, findings, known_failures, prose, summary, traps
 from observer.distill.rules.statements import statements
 from observer.records import failures
 from observer.records.codec import digest
@@ -12,13 +13,14 @@ from observer.records.observations import Draft
 
 MAX_REMARK = 300
 MAX_ANSWER = 400
+MAX_REPORT = 800
 SAME_TERMS = 0.5
 
 _COMMITTED = re.compile(r"^\[[^\]\n]{1,200} ([0-9a-f]{7,40})\] ", re.M)
 
 
-def follow(note: Note, event: Event, *, final: bool) -> dict[str, Draft]:
-    """Returns the observations that this event completes by itself. The others are read off the note."""
+def follow(note: Note, event: Event, *, final: bool) -> Mapping[str, Draft | None]:
+    """Returns the observations that this event completes or withdraws by itself. The others are read off the note."""
     if event.kind is Kind.PROMPT:
         _prompted(note, event)
         return {} if event.subagent else statements(event)
@@ -28,6 +30,8 @@ def follow(note: Note, event: Event, *, final: bool) -> dict[str, Draft]:
         note.work.plan = explanations.planned(event)
     elif event.kind is Kind.MESSAGE:
         _said(note, event, final=final)
+        traps.remarked(note, event)
+        return known_failures.said(note, event)
     elif event.kind is Kind.THOUGHT and len(event.text) <= MAX_REMARK:
         note.remark = note.remark or event.text
     elif event.outcome is Outcome.REJECTED:
@@ -41,7 +45,7 @@ def _prompted(note: Note, prompt: Event) -> None:
     request, signatures = summary.gist(prompt.text), failures.signatures(prompt.text)
     symptom = failures.symptom(prompt.text) if signatures else request
     reported = Failure(prompt.uid, prompt.at, symptom, signatures, found=True)
-    note.remark = ""
+    note.remark, note.last_failed = "", None
     if note.works and (work := note.work).attempts:
         known = [*work.failing, *filter(None, [work.fixed])]
         if any(attempts.is_same(each, reported) for each in known) or english.STILL_FAILS.match(request):
@@ -55,6 +59,8 @@ def _prompted(note: Note, prompt: Event) -> None:
     note.works.append(Work(f"task:{prompt.uid}", request, failing=[reported] * bool(signatures), evidence=[prompt.uid]))
     if english.HANDS_OVER_PLAN.match(prompt.text):
         note.work.plan = explanations.planned(prompt)
+    elif not is_brief:
+        note.work.report = prose.shorten(" ".join(prompt.text[: 2 * MAX_REPORT].split()), MAX_REPORT)
 
 
 def _said(note: Note, message: Event, *, final: bool) -> None:
@@ -74,7 +80,7 @@ def _said(note: Note, message: Event, *, final: bool) -> None:
         work.cause = cause or work.cause
 
 
-def _called(note: Note, call: Event) -> dict[str, Draft]:
+def _called(note: Note, call: Event) -> Mapping[str, Draft | None]:
     note.work.recalled |= call.action is Action.MEMORY
     note.work.looked |= call.action is not Action.MEMORY
     note.draft = explanations.drafted(call) or note.draft
@@ -82,7 +88,8 @@ def _called(note: Note, call: Event) -> dict[str, Draft]:
         _take_up_cause(note, call)
         attempts.edited(note, call)
         _note_objection(note, call)
-        note.setbacks = [each for each in note.setbacks if english.SURROUNDINGS.search(each.failure.symptom)]
+        note.setbacks = list(filter(traps.is_barred, note.setbacks))
+        note.last_failed = None
     if call.action is not Action.SHELL or call.outcome is Outcome.UNKNOWN:
         return {}
     attempts.ran(note, call)
@@ -93,7 +100,7 @@ def _called(note: Note, call: Event) -> dict[str, Draft]:
     committed = _COMMITTED.search(call.text)
     if committed or call.outcome is Outcome.OK:
         found |= _wrote(note, call, committed[1] if committed else "")
-    return found
+    return {**known_failures.ran(note, call), **found}
 
 
 def _note_objection(note: Note, call: Event) -> None:

@@ -10,10 +10,11 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from observer.recall.injection.dead_ends import is_dead_end
+from observer.records import obstacles
 from observer.records.command_line import steps
 from observer.records.events import Action, Event, Outcome
-from observer.records.failures import check_key, error_lines, signatures
-from observer.records.observations import Observation, Source
+from observer.records.failures import check_key, failing_tests, signatures
+from observer.records.observations import Observation, ObservationType, Source
 from observer.store import events, guard
 from observer.store.sql import Sql
 
@@ -24,24 +25,23 @@ _WORD = re.compile(r"[^\W\d]\w{2,}")
 _COMMON = frozenset({"the", "has", "not", "for", "when", "object", "file", "line", "error", "failed", "but", "see"})
 
 
-async def explains(sql: Sql, observation: Observation, signature: str, output: str) -> bool:
-    """`signature` is one that the observation and the output share."""
+async def explains(sql: Sql, observation: Observation, signature: str, call: Event) -> bool:
+    """`signature` is one that the observation and the failed call share."""
     if is_dead_end(observation) or observation.source in (Source.AGENT, Source.USER):
         return True
-    if _names_a_test(signature, output) or _names_the_error(observation, signature):
+    if signature in obstacles.names(call) and observation.type is ObservationType.DISCOVERY:
+        return True  # a way round, which changes no file
+    if signature in failing_tests(call.text) or _names_the_error(observation, signature):
         return True
     evidence = await events.by_uid(sql, observation.project_id, observation.evidence)
     failure = next((event for event in evidence if signature in signatures(event.text)), None)
+    if failure is None and signature in obstacles.names(call):
+        return False
     if failure is None or failure.action is None:
         return True  # the user pasted it as their complaint, or the events are on another machine
     return _cured(
         observation, signature, failure, await guard.calls_after(sql, observation.project_id, failure.uid, MAX_CALLS)
     )
-
-
-def _names_a_test(signature: str, output: str) -> bool:
-    alone = {name for line in error_lines(output) for name in signatures(line)}
-    return signature not in alone or signature.endswith(": failed")
 
 
 def _names_the_error(observation: Observation, signature: str) -> bool:

@@ -1,4 +1,4 @@
-"""Keeps a dead end from being told twice, or after it was closed.
+"""Keeps a dead end from being told twice, after it was closed, or of code that is in the working tree.
 
 A dead end is an observation of its own and also a `tried` entry of the fix that came after it, in words that may
 differ.
@@ -8,6 +8,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from observer.recall.working_tree import is_in_place
+from observer.records.events import Edit
 from observer.records.observations import UNTRUE, Attempt, Observation, ObservationType, Source
 
 SAME_WORDS = 0.6
@@ -51,6 +53,24 @@ def vetted(observation: Observation, dead_ends: Sequence[Observation]) -> Observ
     )
     undone = tuple(edit for edit in observation.undone if not any(edit in o.undone for o in closed))
     return replace(observation, tried=tried, undone=undone)
+
+
+def still_dropped(
+    found: Sequence[Observation], dead_ends: Sequence[Observation], worktree: str, made: Sequence[Edit] = ()
+) -> list[Observation]:
+    """Without the dead ends, and the attempts of fixes, whose code is in the working tree after all.
+
+    `made` are the edits of the call in hand: what it has only just written does not count.
+    """
+    adopted = [o for o in (*found, *dead_ends) if o.undone and is_in_place(o.undone, worktree, besides=made)]
+    gone = [o for o in adopted if is_dead_end(o)]
+    return [
+        replace(o, tried=(), undone=())
+        if o in adopted
+        else replace(o, tried=tuple(each for each in o.tried if not any(is_attempt(end, each) for end in gone)))
+        for o in found
+        if o not in gone
+    ]
 
 
 def is_attempt(dead_end: Observation, attempt: Attempt) -> bool:

@@ -1,26 +1,23 @@
 """Warns of what went wrong before, from one finished tool call and indexed lookups alone.
 
-It speaks only of dead ends that an undo or the user's objection backs. It chooses first and leaves out what was told
-already afterwards, so repeating a call never brings the next-best observations.
+It speaks of a dead end only when its failure or its edit comes again, and if an undo or an objection backs it.
+It chooses first and leaves out what was told afterwards, so repeating a call never brings the next-best observations.
 """
 
 import asyncio
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from observer.recall.injection.causes import explains
-from observer.recall.injection.dead_ends import is_dead_end, is_listed_in, vetted
+from observer.recall.injection.dead_ends import is_dead_end, is_listed_in, still_dropped, vetted
 from observer.recall.injection.items import Item, MarkStale, Page, announce, fit
 from observer.recall.injection.ledger import Listener
 from observer.recall.injection.likeness import is_like
-from observer.recall.staleness.worktree import read_file
 from observer.recall.working_tree import is_undone
-from observer.records.events import Action, Event, Outcome
-from observer.records.failures import signatures
+from observer.records import obstacles
+from observer.records.events import Action, Edit, Event, Outcome
 from observer.records.filters import Scope
-from observer.records.observations import Observation, ObservationType
-from observer.records.shell import undoes
+from observer.records.observations import Observation, ObservationType, Source
 from observer.store import guard
 from observer.store.injections import Form, Occasion
 from observer.store.observations import with_folders
@@ -31,11 +28,7 @@ FILE_TOKENS = 300
 MAX_ITEMS = 3
 CANDIDATES = 12  # for each signature, file or folder
 MAX_PATHS = 8  # of one call
-NEAR_LINES = 25
 MAX_PRECEDENTS = 1000
-
-_RANGE_READ = re.compile(r":(\d{1,9})-(\d{1,9})$")
-_RANGE_PRINTED = re.compile(r"\bsed -n ['\"]?(\d{1,9}),(\d{1,9})p['\"]?(?:\s|$)")
 
 _FIX_UNDONE = "That fix has since been undone in this working tree."
 _FIX_CHANGED = "The code of that fix has changed since, so it may have been undone."
@@ -48,11 +41,11 @@ class Precedents:
         self._known: dict[tuple[str, tuple[str, ...], str], bool] = {}
 
     async def explains(
-        self, sql: Sql, observation: Observation, seen: tuple[str, ...], signature: str, output: str
+        self, sql: Sql, observation: Observation, seen: tuple[str, ...], signature: str, call: Event
     ) -> bool:
         key = observation.revision, seen, signature
         if key not in self._known:
-            verdict = await explains(sql, observation, signature, output)
+            verdict = await explains(sql, observation, signature, call)
             if len(self._known) >= MAX_PRECEDENTS:
                 self._known.clear()
             self._known[key] = verdict
@@ -66,25 +59,20 @@ class Guard:
 
     async def after(self, call: Event) -> Page | None:
         if call.outcome is Outcome.FAILED and call.action in (Action.SHELL, Action.OTHER):
-            return await self._failure(call.text)
+            return await self._failure(call)
         if call.outcome is not Outcome.OK or not call.files:
             return None
         paths = call.files[:MAX_PATHS]
         found = self._news(await guard.guarding(self._sql, self._scope, paths, CANDIDATES))
         if not found:
             return None
-        found, _ = await self._vet(found)
-        if call.edits or call.action is Action.EDIT:
-            return await self._repeated(call, found) or await self._about(Occasion.EDIT, _in_folders(paths, found))
-        if call.action is Action.SHELL and undoes(call.input) is not None:
-            return None
-        in_files = _in_files(paths, found)
-        if in_files and len(paths) == 1 and (shown := _lines_shown(call)):
-            in_files = await asyncio.to_thread(_near, in_files, paths[0], shown, self._scope.worktree)
-        return await self._about(Occasion.READ, [*in_files, *_in_folders(paths, found)])
+        is_edit = bool(call.edits) or call.action is Action.EDIT
+        if is_edit and (page := await self._repeated(call, found)):
+            return page
+        return await self._about(Occasion.EDIT if is_edit else Occasion.READ, _attached(paths, found))
 
-    async def _failure(self, output: str) -> Page | None:
-        seen = signatures(output)
+    async def _failure(self, call: Event) -> Page | None:
+        seen = obstacles.signatures(call)
         found = seen and self._news(await guard.with_signatures(self._sql, self._scope, seen, CANDIDATES))
         if not found:
             return None
@@ -99,7 +87,7 @@ class Guard:
         others = [o for o in found if o not in fixes and not is_dead_end(o)]
         chosen: list[Observation] = []
         for cause in (*fixes[:MAX_ITEMS], *others[:MAX_ITEMS]):
-            if not chosen and await self._precedents.explains(self._sql, cause, seen, signature, output):
+            if not chosen and await self._precedents.explains(self._sql, cause, seen, signature, call):
                 chosen.append(cause)
         for dead_end in filter(is_dead_end, found):
             if len(chosen) < MAX_ITEMS and not any(is_listed_in(dead_end, o) for o in chosen):
@@ -111,13 +99,14 @@ class Guard:
         return announce(page, "seen this error before", covering=[*found, *beside])
 
     async def _repeated(self, call: Event, found: Sequence[Observation]) -> Page | None:
+        found, _ = await self._vet([o for o in found if is_like(call.edits, o.undone)], call.edits)
         alike = [o for o in found if is_like(call.edits, o.undone)]
         if not alike:
             return None
         observation = min(alike, key=lambda o: not is_dead_end(o))
         if self._listener.has(observation, Form.POINTER):
             return None
-        # Agents read a file before they edit it, so most have been told by now. They get one line that points back.
+        # An agent that was told of it with the failure gets one line that points back.
         was_told = self._listener.was_told(observation)
         (observation,) = await self._check([observation])
         item = Item(observation, "an edit like one that was undone", Form.POINTER if was_told else Form.WHOLE)
@@ -134,18 +123,19 @@ class Guard:
             return None
         chosen = sorted(await self._check(observations[: 2 * MAX_ITEMS]), key=lambda o: bool(o.stale))[:MAX_ITEMS]
         items = [Item(o, reasons[o.id]) for o in chosen if not self._listener.was_told(o)]
-        only_dead_ends = all(is_dead_end(item.observation) for item in items)
-        heading = "Tried here before, and dropped:" if only_dead_ends else "Known about this part of the project:"
-        return announce(fit(occasion, heading, items, FILE_TOKENS), "about this code")
+        return announce(fit(occasion, "Known about this part of the project:", items, FILE_TOKENS), "about this code")
 
     def _news(self, found: Sequence[Observation]) -> list[Observation]:
         return [o for o in found if not self._listener.knows_anyway(o)]
 
-    async def _vet(self, found: Sequence[Observation]) -> tuple[list[Observation], list[Observation]]:
+    async def _vet(
+        self, found: Sequence[Observation], made: Sequence[Edit] = ()
+    ) -> tuple[list[Observation], list[Observation]]:
         """The observations with only their sound attempts, and the dead ends that stand for those attempts."""
         with_attempts = [o for o in found if (o.tried or o.undone) and not is_dead_end(o)]
         beside = await guard.dead_ends_beside(self._sql, with_attempts) if with_attempts else []
-        return [vetted(o, beside) for o in found], beside
+        sound = [vetted(o, beside) for o in found]
+        return await asyncio.to_thread(still_dropped, sound, beside, self._scope.worktree, made), beside
 
     async def _state_of_fix(self, observation: Observation, dead_ends: Sequence[Observation]) -> str:
         if observation.type is not ObservationType.BUGFIX:
@@ -163,42 +153,12 @@ class Guard:
         return _FIX_CHANGED if observation.stale else ""
 
 
-def _in_files(paths: Sequence[str], found: Sequence[Observation]) -> list[Item]:
-    """The dead ends that were tried in these files, and fixes whose attempts here have no record of their own."""
-    items = []
-    recorded = {edit for o in found if is_dead_end(o) for edit in o.undone}
-    for o in found:
-        if is_dead_end(o):
-            tried_in = {edit.path for edit in o.undone} or set(o.files)
-        else:
-            tried_in = {edit.path for edit in o.undone if o.tried and edit not in recorded}
-        if path := next((path for path in paths if path in tried_in), None):
-            items.append(Item(o, f"a dead end in {path}"))
-    return items
-
-
-def _lines_shown(call: Event) -> range | None:
-    """None if it is the whole file, or not known."""
-    found = (_RANGE_READ if call.action is Action.READ else _RANGE_PRINTED).findall(call.input)
-    return range(min(int(first) for first, _ in found), max(int(last) for _, last in found) + 1) if found else None
-
-
-def _near(items: Sequence[Item], path: str, shown: range, worktree: str) -> list[Item]:
-    """Whoever reads one function of a long file is not helped by what was tried in another."""
-    near = range(shown.start - NEAR_LINES, shown.stop + NEAR_LINES)
-    text = read_file(worktree, path) or ""
-    kept = []
-    for item in items:
-        o = item.observation
-        today = [text.find(citation.lines) for citation in o.citations if citation.path == path and citation.lines]
-        lines = [text.count("\n", 0, at) + 1 for at in today if at >= 0]
-        lines = lines or [edit.line for edit in o.undone if edit.path == path and edit.line and not edit.whole_file]
-        if not lines or any(line in near for line in lines):
-            kept.append(item)
-    return kept
-
-
-def _in_folders(paths: Sequence[str], found: Sequence[Observation]) -> list[Item]:
-    """The observations of the nearest folder come first."""
-    folders = sorted({folder for path in paths for folder in with_folders(path)[1:]}, key=lambda f: (-len(f), f))
-    return [Item(o, f"attached to {folder}") for folder in folders for o in found if folder in o.files]
+def _attached(paths: Sequence[str], found: Sequence[Observation]) -> list[Item]:
+    """Notes on the folders above these files, and a person's on the files themselves, the nearest first."""
+    places = sorted({place for path in paths for place in with_folders(path)}, key=lambda place: (-len(place), place))
+    return [
+        Item(o, f"attached to {place}")
+        for place in places
+        for o in found
+        if place in o.files and (o.source is Source.USER or place.endswith("/"))
+    ]

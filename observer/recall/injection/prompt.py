@@ -1,12 +1,13 @@
 """What a prompt brings: at most three observations, or the sessions of the period that it asks about. Usually
 nothing."""
 
+import asyncio
 import re
 import time
 from dataclasses import replace
 
 from observer.recall import told
-from observer.recall.injection.dead_ends import is_dead_end, is_listed_in
+from observer.recall.injection.dead_ends import is_dead_end, is_listed_in, still_dropped
 from observer.recall.injection.items import Item, MarkStale, Page, announce, fit, is_worth_telling, size, tell_session
 from observer.recall.injection.ledger import Listener
 from observer.recall.search.dates import Period, find_period
@@ -16,7 +17,7 @@ from observer.records.filters import Filters, Scope
 from observer.records.observations import ObservationType
 from observer.records.times import to_day
 from observer.records.wording import counted
-from observer.store import observations, sessions
+from observer.store import guard, observations, sessions
 from observer.store.injections import Occasion
 from observer.store.sql import Sql
 
@@ -44,6 +45,7 @@ async def for_prompt(sql: Sql, finder: Finder, scope: Scope, listener: Listener,
         return await _sessions(sql, scope, listener, period)
     hits = await finder.relevant(scope, prompt, limit=2 * MAX_OBSERVATIONS)
     hits = await _with_their_fix(sql, scope, [hit for hit in hits if not listener.knows_anyway(hit.observation)], check)
+    hits = await _still_dropped(sql, scope, hits)
     fixes = [hit.observation for hit in hits[:MAX_OBSERVATIONS] if hit.observation.type in _TELLING_ATTEMPTS]
     listed = [hit for hit in hits if any(is_listed_in(hit.observation, fix) for fix in fixes)]
     chosen = [hit for hit in hits if hit not in listed][:MAX_OBSERVATIONS]
@@ -66,6 +68,15 @@ async def _with_their_fix(sql: Sql, scope: Scope, hits: list[Hit], check: MarkSt
             others.insert(others.index(first), replace(first, observation=fix))
             return others
     return hits
+
+
+async def _still_dropped(sql: Sql, scope: Scope, hits: list[Hit]) -> list[Hit]:
+    found = [hit.observation for hit in hits]
+    if not any(o.tried or o.undone for o in found):
+        return hits
+    beside = await guard.dead_ends_beside(sql, found)
+    kept = {o.id: o for o in await asyncio.to_thread(still_dropped, found, beside, scope.worktree)}
+    return [replace(hit, observation=kept[hit.observation.id]) for hit in hits if hit.observation.id in kept]
 
 
 def _period_asked_about(prompt: str, now: float) -> Period | None:
