@@ -3,6 +3,7 @@
 Text that came from users is never read as markup, and cannot carry control sequences to the terminal.
 """
 
+import contextlib
 import json
 import os
 import re
@@ -13,12 +14,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import typer
 
 from observer.memory import client
-from observer.records.filters import Scope
 from observer.records.problems import UsageError
 from observer.store.home import Home
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a search that the daemon answers needs neither
     from observer.memory.facade import Memory
+    from observer.records.filters import Scope
 
 T = TypeVar("T")
 
@@ -40,25 +41,26 @@ def with_memory(work: Callable[["Memory"], Awaitable[T]]) -> T:
     return asyncio.run(run())
 
 
-def in_scope(project: str | None, all_projects: bool, work: Callable[["Memory", Scope], Awaitable[T]]) -> T:
+def in_scope(project: str | None, all_projects: bool, work: Callable[["Memory", "Scope"], Awaitable[T]]) -> T:
     async def run(memory: "Memory") -> T:
         return await work(memory, await memory.enter(project, all_projects=all_projects))
 
     return with_memory(run)
 
 
-def ask_daemon(path: str, project: str | None, all_projects: bool, **parameters: Any) -> Any:
-    """A running daemon's answer, which comes sooner than the embedding model would load here. None without one."""
-    home = Home.locate()
-    if not client.is_running(home) or len(parameters.get("q", "")) > _LONGEST_URL_QUERY:
-        return None
-    try:
+def ask(question: str, project: str | None, all_projects: bool, **parameters: Any) -> Any:
+    """Puts one of `memory.questions`: to a running daemon, which has the embedding model loaded, or else here."""
+    home, given = Home.locate(), {name: value for name, value in parameters.items() if value is not None}
+    if client.is_running(home) and len(given.get("q", "")) <= _LONGEST_URL_QUERY:
         folder = os.path.expanduser(project or ".")
         # Another system's path, or a project that is no folder, is named as it is listed.
-        query = {"project": folder if ":" in folder and not os.path.exists(folder) else os.path.abspath(folder)}
-        return client.request(home, "GET", path, query=query | parameters | {"all_projects": all_projects}, timeout=5)
-    except client.DaemonDownError:
-        return None
+        folder = folder if ":" in folder and not os.path.exists(folder) else os.path.abspath(folder)
+        query = given | {"project": folder, "all_projects": all_projects}
+        with contextlib.suppress(client.DaemonDownError):
+            return client.request(home, "GET", f"/api/{question}", query=query, timeout=5)
+    from observer.memory.questions import read_question
+
+    return in_scope(project, all_projects, read_question(question, given).answer)
 
 
 def from_here(path: str, project: str | None) -> str:

@@ -4,15 +4,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from observer.cli.common import ask_daemon, from_here, in_scope, print_json, say, show, styled, warn_if_no_folder
+from observer.cli.common import ask, from_here, in_scope, print_json, say, show, styled, warn_if_no_folder
 from observer.cli.options import AllProjectsOption, JsonOption, ProjectOption
 from observer.cli.printing import print_event, print_field, print_record, print_row, print_session
 from observer.records.codec import Json
-from observer.records.filters import Scope
 from observer.records.problems import NotFoundError
 
 if TYPE_CHECKING:
     from observer.memory.facade import Memory
+    from observer.records.filters import Scope
 
 _WHEN = "yesterday, 7d, 2026-12-01, ..."
 QueryArgument = Annotated[list[str] | None, typer.Argument(metavar="QUERY", help="Words, a question or an error.")]
@@ -45,13 +45,7 @@ def search(
         "session": session,
     }
     criteria |= {"since": since, "until": until, "as_of": as_of, "history": history}
-
-    async def rows(memory: "Memory", scope: Scope) -> list[Json]:
-        return [hit.to_json() for hit in await memory.search(words, project=scope, limit=limit, **criteria)]
-
-    found = ask_daemon("/api/search", project, all_projects, q=words, limit=limit, **criteria)
-    if found is None:
-        found = in_scope(project, all_projects, rows)
+    found = ask("search", project, all_projects, q=words, limit=limit, **criteria)
     if as_json:
         print_json(found)
     else:
@@ -73,7 +67,7 @@ def timeline(
     all_projects: AllProjectsOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    async def around(memory: "Memory", scope: Scope) -> list[Json]:
+    async def around(memory: "Memory", scope: "Scope") -> list[Json]:
         try:
             found = await memory.timeline(" ".join(anchor), project=scope, before=before, after=after)
         except NotFoundError as error:  # no match is no failure
@@ -104,7 +98,7 @@ def show_records(
 
     wanted = [to_id(typed) for typed in " ".join(ids).replace(",", " ").split() or ids]
 
-    async def records(memory: "Memory", scope: Scope) -> list[Json]:
+    async def records(memory: "Memory", scope: "Scope") -> list[Json]:
         found = [await memory.related(o, project=scope) for o in await memory.observations(wanted, project=scope)]
         return [
             await memory.record(o, evidence=evidence) | {"related": [{"id": r.id, "title": r.title} for r in others]}
@@ -140,13 +134,7 @@ def sessions(
 ) -> None:
     words = " ".join(query or ())
     criteria: dict[str, Any] = {"agent": agent, "since": since, "until": until}
-
-    async def records(memory: "Memory", scope: Scope) -> list[Json]:
-        return [session.to_json() for session in await memory.sessions(words, project=scope, limit=limit, **criteria)]
-
-    found = ask_daemon("/api/sessions", project, all_projects, q=words, limit=limit, **criteria)
-    if found is None:
-        found = in_scope(project, all_projects, records)
+    found = ask("sessions", project, all_projects, q=words, limit=limit, **criteria)
     if as_json:
         print_json(found)
     for place, session in enumerate([] if as_json else found):
@@ -158,8 +146,6 @@ def sessions(
 
 
 def _say_nothing_found(project: str | None, all_projects: bool, criteria: dict[str, Any]) -> None:
-    answer = ask_daemon("/api/coverage", project, all_projects, **criteria) or {
-        "text": in_scope(project, all_projects, lambda memory, scope: memory.coverage(project=scope, **criteria))
-    }
+    answer = ask("coverage", project, all_projects, **criteria)
     say(f"Nothing found. {answer['text']}")
     warn_if_no_folder(project)

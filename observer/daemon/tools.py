@@ -115,8 +115,8 @@ class Arguments:
             file=self.text("file"),
             agent=self.text("agent", "platformSource"),
             session=self.text("session"),
-            since=self.text("dateStart", "since"),
-            until=self.text("dateEnd", "until"),
+            since=self.text("dateStart"),
+            until=self.text("dateEnd"),
             as_of=self.text("as_of"),
             history=self.text("history").lower() == "true",
         )
@@ -162,7 +162,7 @@ class Tools:
         criteria = arguments.criteria()
         criteria["type"] = arguments.text("obs_type") or ("" if kind == "observations" else kind)
         orders: dict[str, Order] = {"date_desc": "date_desc", "date_asc": "date_asc"}
-        query = arguments.text("query", "q")
+        query = arguments.text("query")
         hits = await self.memory.search(
             query,
             project=scope,
@@ -178,7 +178,7 @@ class Tools:
         return f"{render.index(hits) or 'Nothing found.'}\n{covered}{elsewhere}"
 
     async def _timeline(self, scope: Scope, arguments: Arguments) -> str:
-        anchor = arguments.text("anchor", "id")
+        anchor = arguments.text("anchor")
         if not anchor and not arguments.text("query"):
             raise UsageError("Give `anchor`, an id from `search`, or a `query`.")
         centre, found = await self.memory.timeline(
@@ -194,7 +194,7 @@ class Tools:
         return "\n".join([f"{render.ONLY_NEAREST} {heading}" if centre.weak else heading, *rows])
 
     async def _get_observations(self, scope: Scope, arguments: Arguments) -> str:
-        ids = [to_id(typed) for typed in arguments.text("ids", "id").strip("[]").split(",") if typed.strip()]
+        ids = [to_id(typed) for typed in arguments.text("ids").strip("[]").split(",") if typed.strip()]
         if not 0 < len(ids) <= MOST_ROWS:
             raise UsageError(f"Give `ids`: from 1 to {MOST_ROWS} ids from `search`.")
         found = told.observations(await self.memory.observations(ids, project=scope))
@@ -219,7 +219,7 @@ class Tools:
     async def _find_sessions(self, scope: Scope, arguments: Arguments) -> str:
         criteria = arguments.criteria()
         found = await self.memory.sessions(
-            arguments.text("query", "q"), project=scope, limit=arguments.number("limit", 5), **criteria
+            arguments.text("query"), project=scope, limit=arguments.number("limit", 5), **criteria
         )
         records = []
         for session in await told.sessions(self.memory.db.read, found):
@@ -238,17 +238,16 @@ class Tools:
     async def _remember(self, scope: Scope, arguments: Arguments) -> str:
         if not scope.worktree:
             raise UsageError("This client does not say which folder it works in. Start it in the project's folder.")
-        supersedes, revises = arguments.text("supersedes"), arguments.text("revises")
+        supersedes = arguments.text("supersedes")
         attempts = [item if isinstance(item, dict) else {"what": item} for item in arguments.items("tried")]
         kept = await self.memory.remember(
-            arguments.text("text", "title"),
+            arguments.text("text"),
             project=scope,
             type=arguments.text("type"),
             why=arguments.text("why"),
             tried=[Attempt(Arguments(item).text("what"), Arguments(item).text("outcome")) for item in attempts],
-            files=[str(path) for path in arguments.items("files") + arguments.items("file")],
+            files=[str(path) for path in arguments.items("files")],
             supersedes=to_id(supersedes) if supersedes else None,
-            revises=to_id(revises) if revises else None,
             source=Source.AGENT,
             agent=self.agent,
         )

@@ -5,12 +5,12 @@ The slug stands for many paths (`/x/a-b`, `/x/a/b`), so it only ever confirms a 
 
 import functools
 import itertools
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
+from observer.agents.values import mappings, parse, string
 from observer.capture.redact import redact
 from observer.capture.scope import locate
 from observer.capture.scope.projects import NOWHERE
@@ -102,11 +102,5 @@ def _cwd(transcript: Path) -> str:
             lines = [file.readline(MAX_LINE) for _ in range(OPENING_LINES)]
     except OSError:
         return ""
-    for line in lines:
-        try:
-            record = json.loads(line)
-        except (ValueError, RecursionError):
-            continue
-        if isinstance(record, dict) and isinstance(cwd := record.get("cwd"), str):
-            return cwd
-    return ""
+    records = mappings([record for line in lines for record in parse(line)[0]])
+    return next(filter(None, (string(record.get("cwd")) for record in records)), "")

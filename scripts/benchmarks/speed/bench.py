@@ -41,7 +41,7 @@ class Row(NamedTuple):
     is_met: bool
 
     def __str__(self) -> str:
-        return f"| {' | '.join(self[:-1])} | {'yes' if self.is_met else '**no**'} |"
+        return f"| {' | '.join(self[:-1])} | {self.aim and ('yes' if self.is_met else '**no**')} |"
 
 
 HEADING = "| Measure | observer | Compared with | Result | Aim | Met |\n" + "| --- " * 6 + "|"

@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 
 from observer.agents import AGENTS
 from observer.agents.agent import Environ
+from observer.agents.settings.json_document import JsonDocument
 from observer.agents.values import mapping
 from observer.distill.llm.calls import Call, Fault, Reply, Route, refusal
 from observer.records.codec import Json
@@ -32,8 +33,6 @@ _LOGGED_OUT = re.compile(
 )
 _UNREACHABLE = re.compile(r"connect|fetch failed|network|timed out|overloaded|high demand", re.IGNORECASE)
 _STATUS = re.compile(r"(?:status|code|HTTP)\W{0,3}([45]\d\d)\b", re.IGNORECASE)
-_STRING_OR_EXTRA = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
-_STRING_OR_LAST_COMMA = re.compile(r'("(?:\\.|[^"\\])*")|,(?=\s*[}\]])')
 
 
 @dataclass(frozen=True, slots=True)
@@ -173,10 +172,10 @@ def records(output: str) -> list[Json]:
 
 def settings(path: Path) -> Json:
     """JSON that may have comments. Empty if it is missing or wrong, which the agent itself then reports."""
-    text = read_text(path) if path.is_file() else ""
-    for extra in (_STRING_OR_EXTRA, _STRING_OR_LAST_COMMA):
-        text = extra.sub(lambda found: found[1] or "", text)
-    return mapping(decoded(text))
+    try:
+        return mapping(JsonDocument(read_text(path)).get(())) if path.is_file() else {}
+    except ValueError:
+        return {}
 
 
 def write(path: Path, content: str | Json) -> str:
