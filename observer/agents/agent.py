@@ -23,6 +23,9 @@ class Agent:
     transcript_roots: Callable[[Environ], list[Path]]  # folders to watch, with their subfolders; they may not exist
     transcript_name: str  # a regular expression for the end of a transcript's path
     resume_command: str  # the session's id follows it
+    start_command: str  # a first prompt follows it
+    # For an agent that ties a session to its folder: from its id and where that folder is now, how to go on there.
+    resume_moved: Callable[[str, str], str] | None = None
     reader: type[Reader]
     hook_reader: Callable[[str, Json], HookEvent | None]
     hook_answer: Callable[[HookEvent, str, str], str]
@@ -38,9 +41,11 @@ class Agent:
     def is_transcript(self, path: Path) -> bool:
         return bool(re.search(rf"(?:^|/)(?:{self.transcript_name})$", path.as_posix()))
 
-    def resume(self, session_id: str, cwd: str) -> str:
+    def resume(self, session_id: str, cwd: str, *, moved: bool = False) -> str:
         """The shell command that continues a session."""
         command = f"{self.resume_command} {shlex.quote(session_id)}"
+        if moved and self.resume_moved:
+            command = self.resume_moved(session_id, cwd) or command
         return f"cd {shlex.quote(cwd)} && {command}" if cwd else command
 
     def read_hook(self, name: str, payload: Json) -> HookEvent | None:

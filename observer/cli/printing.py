@@ -67,6 +67,9 @@ def print_session(session: Json, *, with_project: bool = False) -> None:
     calls = f"{counted(session['tool_calls'], 'tool call')} ({session['failed_calls']} failed)"
     where = (session["agent"], session["machine"], session["project"] if with_project else "", session["branch"])
     print_field("Where", f"{', '.join(filter(None, where))}; {counted(session['prompts'], 'prompt')}, {calls}")
+    if session["passage"]:
+        way = f" (observer read {session['id'][:13]} --at {session['place']})" if session["place"] is not None else ""
+        print_field("Matched", session["passage"] + way)
     print_field("Done", *session["done"])
     print_field("Learned", *session["learned"])
     print_field("Left open", *session["left_open"])

@@ -129,6 +129,8 @@ def _schemas() -> Json:
             **dict.fromkeys(("prompts", "tool_calls", "failed_calls"), WHOLE),
             **dict.fromkeys(("asked", "constraints", "done", "learned", "left_open"), texts),
             next_step=text,
+            passage=text,
+            place=_or_null(WHOLE),
             branch=text,
             started_at=TIME,
             last_at=TIME,

@@ -61,8 +61,10 @@ DEFINITIONS = [
     _tool("why", "Why code is so. at: FILE:LINE, FILE or a symbol.", at=_TEXT),
     _tool(
         "find_sessions",
-        "Past sessions: what was asked, done and left open, and how to resume.",
+        "Past sessions: what was said, done and left open. Step 4: id and at open the turns there; id, a hand-over.",
         query=_TEXT,
+        id=_TEXT,
+        at=_NUMBER,
         dateStart=_WHEN,
         dateEnd=_TEXT,
         limit=_NUMBER,
@@ -217,6 +219,8 @@ class Tools:
         return render.reasons(*await self.memory.why(place, project=scope))
 
     async def _find_sessions(self, scope: Scope, arguments: Arguments) -> str:
+        if arguments.text("id"):
+            return await self._open_session(scope, arguments)
         criteria = arguments.criteria()
         found = await self.memory.sessions(
             arguments.text("query"), project=scope, limit=arguments.number("limit", 5), **criteria
@@ -232,8 +236,18 @@ class Tools:
             }
             lines = [f"{label}: {render.one_line(text, 160)}" for label, texts in parts.items() for text in texts]
             resume = [render.one_line(f"Resume on {session.machine}: {session.resume}")] if session.resume else []
+            if session.passage:
+                lines.insert(0, f"Matched{'' if session.place is None else f' at={session.place}'}: {session.passage}")
             records.append("\n".join([render.session_row(session), *lines, *resume]))
         return "\n\n".join(records) or f"No such session.\n{await self.memory.coverage(project=scope, **criteria)}"
+
+    async def _open_session(self, scope: Scope, arguments: Arguments) -> str:
+        conversations = self.memory.conversations
+        session = await conversations.session(scope, arguments.text("id"))
+        if not arguments.text("at"):
+            return "\n".join((await conversations.handover(scope, session)).lines)
+        at, tokens = arguments.number("at", 0, most=10**7), arguments.number("tokens", 1000, most=8000)
+        return (await conversations.read(session, at, tokens)).text
 
     async def _remember(self, scope: Scope, arguments: Arguments) -> str:
         if not scope.worktree:

@@ -46,6 +46,7 @@ from observer.store.sql import StoreError
 
 if TYPE_CHECKING:
     from observer.distill.llm.gate import Gate
+    from observer.memory.conversations import Conversations
     from observer.memory.jobs import Worker
     from observer.recall.injection.context import Context, HasLeft, Recall
     from observer.recall.related import Related
@@ -126,6 +127,12 @@ class Memory:
 
         self._recall = self._recall or Recall(self.db, self.finder, self.config, check=self._check)
         return self._recall
+
+    @property
+    def conversations(self) -> "Conversations":
+        from observer.memory.conversations import Conversations
+
+        return Conversations(self.db.read, self.config)
 
     @property
     def corrections(self) -> "Corrections":
@@ -247,7 +254,8 @@ class Memory:
         self, query: str = "", *, project: Where = None, limit: int = 20, **criteria: Unpack[Criteria]
     ) -> list[Session]:
         scope = await self.scope(project)
-        return await self.finder.sessions(scope, query, to_filters(scope, criteria), limit=bounded("limit", limit, 1))
+        found = await self.finder.sessions(scope, query, to_filters(scope, criteria), limit=bounded("limit", limit, 1))
+        return [each if os.path.isdir(each.cwd) else await self.conversations.resumable(each) for each in found]
 
     async def context(self, prompt: str | None = None, *, project: Where = None, last: bool = False) -> "Context":
         """What an agent would be given at session start or for that prompt, or was last given."""

@@ -26,18 +26,25 @@ async def changed_files(worktree: str, branch: str = "") -> list[str]:
     if not worktree or not os.path.exists(os.path.join(worktree, ".git")):
         return []
     deadline = time.monotonic() + GIT_SECONDS
-    questions = (_uncommitted,) if branch in TRUNKS else (_uncommitted, _on_branch)
+    questions = (uncommitted,) if branch in TRUNKS else (uncommitted, _on_branch)
     asked = [asyncio.create_task(asyncio.to_thread(ask, worktree, deadline)) for ask in questions]
     done, _ = await asyncio.wait(asked, timeout=GIT_SECONDS)
     return list(dict.fromkeys(path for task in asked if task in done for path in task.result()))[:MAX_FILES]
 
 
-def _uncommitted(worktree: str, deadline: float) -> list[str]:
+def uncommitted(worktree: str, deadline: float, untracked: str = "no") -> list[str]:
     # To compare a file, git would run its clean filter, and no option turns them all off.
     filters = ("config", "-z", "--name-only", "--get-regexp", r"^filter\.")
     keys = _names(ask_git(worktree, *filters, seconds=deadline - time.monotonic()))
     off = {f"{key.rpartition('.')[0]}.{name}": value for key in keys for name, value in _FILTER_OFF.items()}
-    status = ("status", "--porcelain", "-z", "--untracked-files=no", "--ignore-submodules=all", "--no-renames")
+    status = (
+        "status",
+        "--porcelain",
+        "-z",
+        f"--untracked-files={untracked}",
+        "--ignore-submodules=all",
+        "--no-renames",
+    )
     entries = _names(ask_git(worktree, *status, seconds=deadline - time.monotonic(), settings=off))
     return [entry[3:] for entry in entries]
 

@@ -88,6 +88,8 @@ class Session:
     # Filled in when it is read, and local to this store.
     row: int = 0
     project: str = ""
+    passage: str = ""  # of a search hit: the words that matched
+    place: int | None = None  # and where they stand among the session's events, if those are kept here
 
     @property
     def title(self) -> str:
@@ -123,6 +125,8 @@ class Session:
             "learned": list(self.summary.learned),
             "left_open": list(standing.left_open),
             "next_step": standing.next_step or None,
+            "passage": self.passage or None,
+            "place": self.place,
         }
 
 

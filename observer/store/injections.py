@@ -16,6 +16,7 @@ UNKNOWN = 0  # the project_id column where the project was not known yet
 class Occasion(StrEnum):
     BRIEFING = "briefing"
     PROMPT = "prompt"
+    HANDOVER = "handover"
     FAILURE = "failure"
     READ = "read"
     EDIT = "edit"

@@ -89,6 +89,21 @@ async def add_passage(tx: Sql, session: Session, event_uid: str, at: float, text
         await index.put_passage(tx, passage)
 
 
+async def passage(sql: Sql, number: int) -> tuple[str, int | None]:
+    """Its text, and its place in the order of `events.of_session`."""
+    query = """SELECT p.text, iif(own.body ISNULL, NULL, (
+                   SELECT count(*) FROM threads t JOIN events e ON e.thread_id = t.id
+                   WHERE t.session_row = p.session_row AND e.body NOTNULL AND (e.at, e.id) < (own.at, own.id)))
+               FROM passages p LEFT JOIN events own ON own.uid = p.event_uid AND own.project_id = p.project_id
+               WHERE p.id = ?"""
+    return next(((text, place) for text, place in await sql.all(query, (number,))), ("", None))
+
+
+async def count_events(sql: Sql, row: int) -> int:
+    query = "SELECT count(body) FROM threads t JOIN events e ON e.thread_id = t.id WHERE t.session_row = ?"
+    return int(await sql.value(query, (row,)))
+
+
 def _session(row: Row) -> Session:
     fields = {name: row[name] for name in (*_PLAIN, *_COUNTS, "row", "project")}
     return Session(summary=codec.loads(Summary, row["summary"]), **fields)

@@ -27,6 +27,8 @@ LOCAL = [
     ("timeline", "1", "webhook"),
     ("show", "1 --evidence", "Evidence"),
     ("sessions", "", "claude --resume"),
+    ("read", "", "Agent: Fixed"),
+    ("handoff", "", "Next step"),
     ("why", "tests/fixtures.py", "one SQLite connection"),
     ("context", "", "webhook"),
     ("edit", "1 --why 'It is no matter of chance'", "It is no matter of chance"),

@@ -55,6 +55,9 @@ async def recap(memory, session, *done):
 async def everything_told(memory, repo, number):
     tools, at = Tools(memory, str(repo), "codex"), (await memory.sessions(project=repo))[0].last_at
     calls = [("search", {"history": True}), ("find_sessions", {}), ("get_observations", {"ids": [number]})]
+    (session,) = await memory.sessions(project=repo)
+    calls += [("find_sessions", given) for given in ({"id": session.id}, {"id": session.id, "at": 0})]
+    calls.append(("find_sessions", {"query": "feed totals as text"}))
     answers = [await tools.call(*call) for call in [*calls, ("timeline", {"anchor": number})]]
     given = [await memory.context(prompt, project=repo) for prompt in (None, f"What did we do on {to_day(at)}?")]
     assert all("import" in context.text for context in given)

@@ -19,6 +19,7 @@ AGENT = Agent(
     transcript_roots=lambda environ: [_folder(environ) / "projects"],
     transcript_name=r"(?!journal\.)[^/]+\.jsonl",  # a workflow's journal only lists its subagents
     resume_command="claude --resume",
+    start_command="claude",
     reader=ClaudeCodeReader,
     hook_reader=read_hook,
     hook_answer=answer_nested,

@@ -1,5 +1,6 @@
 """Codex CLI."""
 
+import shlex
 from pathlib import Path
 
 from observer.agents.agent import Agent, Environ, user_folder
@@ -19,6 +20,8 @@ AGENT = Agent(
     transcript_roots=lambda environ: [_folder(environ) / "sessions", _folder(environ) / "archived_sessions"],
     transcript_name=r"rollout-[^/]+\.jsonl(?:\.zst)?",
     resume_command="codex resume",
+    start_command="codex",
+    resume_moved=lambda session, folder: shlex.join(["codex", "--cd", folder, "resume", session]),
     reader=CodexReader,
     hook_reader=read_hook,
     hook_answer=answer_nested,

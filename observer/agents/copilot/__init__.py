@@ -18,6 +18,7 @@ AGENT = Agent(
     transcript_roots=lambda environ: [_folder(environ) / "session-state"],
     transcript_name=r"events\.jsonl|session-state/[^/]+\.jsonl",
     resume_command="copilot --resume",
+    start_command="copilot --interactive",
     reader=CopilotReader,
     hook_reader=read_hook,
     hook_answer=answer_hook,

@@ -12,6 +12,7 @@ AGENT = Agent(
     history_roots=lambda environ: list(user_folder(environ, "", ".cursor").glob("projects/*/agent-transcripts")),
     transcript_name=r"agent-transcripts/.+\.jsonl",
     resume_command="cursor-agent --resume",
+    start_command="cursor-agent",
     reader=CursorReader,
     hook_reader=read_hook,
     hook_answer=answer_hook,

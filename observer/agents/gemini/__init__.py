@@ -1,5 +1,8 @@
 """Gemini CLI."""
 
+import glob
+import os
+import shlex
 from pathlib import Path
 
 from observer.agents.agent import Agent, Environ, user_folder
@@ -17,6 +20,12 @@ def _roots(environ: Environ) -> list[Path]:
     return [_folder(environ) / "tmp", _folder(environ).parent / ".cache/.gemini/tmp"]
 
 
+def _resume_moved(session: str, folder: str) -> str:
+    """It looks for an id only among the sessions of the current folder."""
+    found = [path for root in _roots(os.environ) for path in root.glob(f"*/chats/*-{glob.escape(session[:8])}.json*")]
+    return shlex.join(["gemini", "--session-file", str(max(found))]) if found else ""
+
+
 AGENT = Agent(
     name=GeminiReader.agent,
     label="Gemini CLI",
@@ -24,6 +33,8 @@ AGENT = Agent(
     transcript_roots=_roots,
     transcript_name=r"chats/(?:[^/]+/)?[^/]+\.jsonl?",
     resume_command="gemini --resume",
+    start_command="gemini --prompt-interactive",
+    resume_moved=_resume_moved,
     reader=GeminiReader,
     hook_reader=read_hook,
     hook_answer=answer_nested,

@@ -1,5 +1,6 @@
 """OpenCode."""
 
+import shlex
 from pathlib import Path
 
 from observer.agents.agent import Agent, Environ, user_folder
@@ -16,6 +17,14 @@ def _chosen_database(environ: Environ) -> list[Path]:
     return [] if chosen in ("", ":memory:") else [_data(environ) / chosen]
 
 
+def _resume_moved(session: str, folder: str) -> str:
+    """It fails on a session whose folder is gone, and an import puts that session in the current one."""
+    name = shlex.quote(session)
+    return (
+        f'f=$(mktemp) && opencode export {name} > "$f" && opencode import "$f" && rm "$f" && opencode --session {name}'
+    )
+
+
 AGENT = Agent(
     name=OpenCodeReader.agent,
     label="OpenCode",
@@ -24,6 +33,8 @@ AGENT = Agent(
     other_transcripts=_chosen_database,
     transcript_name=r"opencode[^/]*\.db",
     resume_command="opencode --session",
+    start_command="opencode --prompt",
+    resume_moved=_resume_moved,
     reader=OpenCodeReader,
     hook_reader=read_hook,
     hook_answer=answer_hook,

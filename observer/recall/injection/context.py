@@ -11,6 +11,7 @@ from functools import partial
 
 from observer.capture.scope import locate
 from observer.distill.llm.prompts import load_prompt
+from observer.recall.handover.finding import Handovers
 from observer.recall.injection import notices
 from observer.recall.injection.briefing import brief
 from observer.recall.injection.guard import Guard, Precedents
@@ -214,6 +215,8 @@ class Recall:
     async def _for_prompt(self, scope: Scope, listener: Listener, prompt: str) -> Page:
         if not self.config.recall.prompts or not prompt.strip():
             return Page(Occasion.PROMPT)
+        if page := await Handovers(self._db.read, self.config, scope).for_prompt(listener, prompt):
+            return page
         return await for_prompt(self._db.read, self._finder, scope, listener, self._checker(scope), prompt)
 
     def _checker(self, scope: Scope) -> MarkStale:

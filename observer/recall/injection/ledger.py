@@ -17,7 +17,7 @@ from cachetools import LRUCache
 from observer.records.observations import Observation
 from observer.store import injections
 from observer.store.database import Database
-from observer.store.injections import Form, Injection, Recipient
+from observer.store.injections import Form, Injection, Occasion, Recipient
 from observer.store.sql import Sql, StoreError
 
 MAX_CONTEXTS = 256
@@ -38,6 +38,7 @@ class Listener:
     began_at: float = 0.0  # it has not seen what its session did before this
     observations: set[tuple[int, Form]] = field(default_factory=set)
     session_rows: set[int] = field(default_factory=set)
+    was_handed_over: bool = False
 
     def knows_anyway(self, observation: Observation) -> bool:
         """Whether it has this without observer: it was there, or it loads the same text itself."""
@@ -84,6 +85,7 @@ class Ledger:
     def record(self, listener: Listener, injection: Injection) -> None:
         listener.observations.update((entry.observation_id, entry.form) for entry in injection.entries)
         listener.session_rows.update(injection.session_rows)
+        listener.was_handed_over |= injection.occasion is Occasion.HANDOVER
         self.write(lambda tx: injections.add(tx, injection))
 
     def write(self, write: Write) -> None:

@@ -1,6 +1,7 @@
 """Finds observations and sessions. Scope and filters apply before ranking, and no text is an error."""
 
 import asyncio
+import itertools
 import re
 import time
 from collections import defaultdict
@@ -30,6 +31,8 @@ SPARE_ROWS = 5  # read beyond a page, to take the place of those that turn out s
 TOLD_WITHIN = 7 * DAY  # what happened on a day is often talked about in the week after
 
 _HASH = re.compile(r"[0-9a-f]{7,64}")
+
+_ID = re.compile(r"(?=.*[\d_-]|[a-f]+$)[\w.:-]{4,}")  # a plain word is searched for
 
 
 class Finder:
@@ -79,13 +82,18 @@ class Finder:
         return hits[offset:end]
 
     async def sessions(self, scope: Scope, query: str, filters: Filters, *, limit: int) -> list[Session]:
-        """By their prompts, answers and observations. Without a query, the newest first."""
+        """By the start of an id, or by their prompts, answers and observations. Without a query, the newest first."""
+        if _ID.fullmatch(named := query.strip()) and not filters.session:
+            found = await sessions.newest(self._sql, scope, replace(filters, session=named), limit)
+            if found:
+                return found
         sql, asked = self._sql, await _read(query)
         if not asked.has_topic:
             return await sessions.newest(sql, scope, _during(filters, asked.period), limit)
         vector, wanted = self._semantics.encode(asked), max(CANDIDATES, 3 * limit)
         told = asked.period and Period(asked.period.start, asked.period.end + TOLD_WITHIN)
         evidence: dict[int, list[Match]] = defaultdict(list)
+        said: dict[int, list[Match]] = defaultdict(list)
         for kind in index.KINDS:
             timely = []
             if told:
@@ -96,12 +104,23 @@ class Finder:
             by_subject = {match.subject: match for match in matches}
             for subject, row in await keywords.sessions_of(sql, kind, by_subject, scope, filters):
                 evidence[row].append(by_subject[subject])
+                if kind == "passage":
+                    said[row].append(by_subject[subject])
+        if not ranking.means_something(itertools.chain(*evidence.values())):
+            return []
 
         def score(session: Session) -> float:
             is_timely = told and told.start <= session.last_at and session.started_at < told.end
             return ranking.fuse_session(evidence[session.row], asked) * (ranking.IN_PERIOD if is_timely else 1)
 
-        return sorted(await sessions.get(sql, evidence), key=score, reverse=True)[:limit]
+        async def with_passage(session: Session) -> Session:
+            if not (best := max(said[session.row], key=lambda match: ranking.fuse(match, asked), default=None)):
+                return session
+            text, place = await sessions.passage(sql, best.subject)
+            return replace(session, passage=ranking.excerpt(text, best), place=place)
+
+        found = sorted(await sessions.get(sql, evidence), key=score, reverse=True)[:limit]
+        return [await with_passage(session) for session in found]
 
     async def relevant(self, scope: Scope, prompt: str, *, limit: int) -> list[Hit]:
         """The observations to offer unasked for this prompt: usually none, and only ones that share words with it."""

@@ -1,17 +1,20 @@
 """One score from keywords and meaning, and what moves it. Age alone never does."""
 
 import math
+import re
 from collections.abc import Iterable
 
 from observer.recall.search.matching import Match
 from observer.recall.search.query import Query
-from observer.records.terms import terms_of, words
+from observer.records.terms import terms, terms_of, words
 
 # Below UNRELATED a cosine says nothing. From CLOSE on, or with half of the query's weight in common, a match is close.
 UNRELATED = 0.25
 UNRELATED_TO_ONE_WORD = 0.35  # a made-up word or an id is fairly near to anything
 CLOSE = 0.5
 CLOSE_COVERAGE = 0.5
+MEANT = 0.4  # a search for sessions that shares no word with any needs this much
+EXCERPT = 280  # characters
 
 KEYWORDS_FOR_PROSE = 0.5
 KEYWORDS_FOR_NAMES = 0.7
@@ -50,6 +53,23 @@ def related(matches: Iterable[Match], query: Query) -> list[Match]:
 
 def is_weak(match: Match) -> bool:
     return match.coverage < CLOSE_COVERAGE and (match.similarity or 0) < CLOSE
+
+
+def means_something(matches: Iterable[Match]) -> bool:
+    """Among many long passages, some are always fairly near to nonsense."""
+    return any(match.shared or (match.similarity or 0) >= MEANT for match in matches)
+
+
+def excerpt(text: str, match: Match) -> str:
+    """On one line, the stretch of a passage that has most of the query."""
+    line = " ".join(text.split())
+
+    def weight(start: int) -> float:
+        return sum(match.shared.get(term, 0) for term in set(terms(line[start : start + EXCERPT])))
+
+    starts = [0, *(end.end() for end in re.finditer(r"[.!?:] |[。！？]|(?:[^.!?:。]{120}\S{0,30} ?)", line))]
+    start = max(reversed(starts), key=weight) if match.shared and len(line) > EXCERPT else 0
+    return f"{'…' * (start > 0)}{line[start : start + EXCERPT]}{'…' * (start + EXCERPT < len(line))}"
 
 
 def standing(uses: int, pinned: bool) -> float:

@@ -142,12 +142,14 @@ class Lab:
         return Result(process.returncode, stdout, stderr, time.monotonic() - started, timed_out)
 
     def play(self, name: str, turn: Json) -> Result:
-        """Launch the client once for one scenario turn. A turn's "argv" replaces the default arguments."""
+        """Launch the client once for one scenario turn. A turn's "argv" replaces the default arguments, and its "shell"
+        the whole command. If it "breaks_off", the model refuses every request after the last step."""
         self._turn, self._cursor = turn, {"main": 0, "subagent": 0}
         self.client = self.clients[name]
         seen = len(self.model.requests)
         argv = turn.get("argv") or self.client.argv(turn["prompt"], turn.get("resume", False))
-        result = self.run([self.client.program, *argv], **self.client_env[name])
+        command = ["sh", "-c", turn["shell"]] if "shell" in turn else [self.client.program, *argv]
+        result = self.run(command, **self.client_env[name])
         result.requests = self.model.requests[seen:]
         result.steps_left = sum(len(self._steps(who)) - done for who, done in self._cursor.items())
         if "check" in turn:
@@ -166,6 +168,9 @@ class Lab:
         who = "subagent" if subagent and subagent["prompt"] in request.user_text else "main"
         index, steps = self._cursor.get(who, 0), self._steps(who)
         from_agent = any(tool in request.tools for tool in self.client.shell_tools)
+        if from_agent and index >= len(steps) and self._turn.get("breaks_off"):
+            request.label = f"{who}:{index}"
+            raise RuntimeError("You have hit your usage limit.")
         if index >= len(steps) or not (from_agent):
             request.label = "side"  # titles, summaries and anything after the script's end
             return Reply(say=self._turn.get("side", "Flaky webhook test"))

@@ -1,0 +1,1 @@
+"""Hands unfinished work to the next agent."""
