@@ -77,7 +77,7 @@ def install(
     save_record(home, record)
     if report.provider != "none" and (history or (settings and not no_backfill)):
         model_choice.offer_history(report, history, BACKFILL_DAYS, may_ask=may_ask)
-    _finish(report, as_json, history and {"files": history["files"], "events": history["events"]})
+    _finish(report, as_json, history and {key: history[key] for key in ("files", "events", "commits")})
 
 
 def upgrade(as_json: JsonOption = False) -> None:
