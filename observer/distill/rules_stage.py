@@ -6,14 +6,16 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from observer.capture.scope import locate
 from observer.distill.drafts import keep_observation, observation_uid, withdraw_observation
 from observer.distill.episodes import passages, split
+from observer.records import check_runs
 from observer.records.events import Event
 from observer.records.observations import Draft, Observation, ObservationType, Source
 from observer.records.problems import Problem
 from observer.records.sessions import ModelState, Session, Summary
 from observer.records.times import HOUR
-from observer.store import episodes, observations, problems, sessions, unconfirmed
+from observer.store import episodes, handbook, observations, problems, sessions, unconfirmed
 from observer.store import events as stored_events
 from observer.store.config import Config
 from observer.store.database import Database
@@ -75,6 +77,8 @@ async def _advance(tx: Sql, config: Config, thread: Thread, now: float) -> None:
         episode_id = await episodes.add(tx, thread, episode, state, now)
         for passage in passages(episode):
             await sessions.add_passage(tx, session, passage.uid, passage.at, passage.text)
+        if not config.upkeep.hold_for_review:  # commands cannot be reviewed
+            await _keep_check_runs(tx, session, episode)
         try:
             distilled = await asyncio.to_thread(distill, episode, note, summary)
         except Exception:  # one episode that trips the rules must not hold up every later one
@@ -100,6 +104,12 @@ async def _advance(tx: Sql, config: Config, thread: Thread, now: float) -> None:
         await sessions.summarise(tx, session, summary)
     turn_is_open = more or sum(map(len, closed)) < len(events)
     await episodes.settle_thread(tx, thread.id, notes.dump(note), fresh=more, turn_is_open=turn_is_open)
+
+
+async def _keep_check_runs(tx: Sql, session: Session, episode: list[Event]) -> None:
+    root = (session.cwd and locate(session.cwd).worktree) or session.cwd
+    runs = await asyncio.to_thread(lambda: [run for event in episode for run in check_runs.in_call(event, root)])
+    await handbook.add_runs(tx, session.project_id, runs)
 
 
 async def read_again(sql: Sql, thread_id: int) -> tuple["Note", Summary, dict[str, tuple[Draft, int]]]:

@@ -1,4 +1,4 @@
-"""Finds the observations to inject unasked: by error, file, branch or pin.
+"""Finds the observations to inject unasked: by error, file or pin.
 
 Each query follows an index, and returns few, newest first. None returns a commit or a closed, held or unconfirmed one.
 An observation that was made global is found by its original's files and edits, in the project that it came from.
@@ -36,27 +36,16 @@ async def guarding(sql: Sql, scope: Scope, paths: Iterable[str], limit: int) -> 
     return await _keyed(sql, scope, "guarded_files", "path", keys, _NO_UNBACKED_DEAD_END, limit)
 
 
-async def about_files(sql: Sql, scope: Scope, paths: Iterable[str], each: int, limit: int) -> list[Observation]:
-    """Up to `each` for every file and every folder above them."""
-    keys = {key for path in paths for key in observations.with_folders(path)}
-    return await _keyed(sql, scope, "observation_files", "path", keys, "o.type != 'preference'", each, limit)
-
-
-async def on_branches(sql: Sql, scope: Scope, branches: Iterable[str], each: int) -> list[Observation]:
-    """The project's own, without preferences."""
-    page = f"""SELECT o.id FROM observations o INDEXED BY observations_by_branch
-               WHERE o.project_id = ? AND o.branch = wanted.value AND {_OPEN} AND o.type != 'preference'
-               ORDER BY o.valid_from DESC LIMIT ?"""
-    return await _pages(sql, branches, page, [scope.project_id, each])
-
-
 async def standing(sql: Sql, scope: Scope, each: int) -> list[Observation]:
-    """Preferences and pinned observations, of the project and global. `each` limits only the preferences."""
+    """Preferences, the user's notes on no file, and pins, of the project and global. `each` does not limit pins."""
     newest = f"o.project_id = wanted.value AND {_OPEN} ORDER BY o.valid_from DESC LIMIT ?"
     preferred = f"SELECT o.id FROM observations o WHERE o.type = 'preference' AND {newest}"
     pinned = f"SELECT o.id FROM observations o INDEXED BY observations_pinned WHERE o.pinned AND {newest}"
-    page = f"SELECT * FROM ({preferred}) UNION ALL SELECT * FROM ({pinned})"
-    return await _pages(sql, {scope.project_id or GLOBAL, GLOBAL}, page, [each, -1])
+    noted = f"""SELECT o.id FROM observations o INDEXED BY observations_by_user WHERE o.source = 'user'
+                AND o.origin = '' AND NOT EXISTS (SELECT 1 FROM observation_files WHERE observation_id = o.id)
+                AND {newest}"""
+    page = " UNION ALL ".join(f"SELECT * FROM ({query})" for query in (preferred, noted, pinned))
+    return await _pages(sql, {scope.project_id or GLOBAL, GLOBAL}, page, [each, each, -1])
 
 
 async def dead_ends_beside(sql: Sql, found: Sequence[Observation]) -> list[Observation]:

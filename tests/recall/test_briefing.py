@@ -1,4 +1,3 @@
-import os
 import time
 from dataclasses import replace
 
@@ -10,11 +9,12 @@ from observer.records.problems import Problem
 from observer.records.times import to_day
 from observer.store import meta, problems
 from tests.support.hooked import KEYWORDS_ONLY, Visitor, learn, recalling, scope_of, titles
-from tests.support.repos import commit, git, make_repo
+from tests.support.repos import make_repo
 from tests.support.shelf import add_project, add_session, lesson, save
 from tests.support.stories import Story
 
 PREFERENCE = {"type": ObservationType.PREFERENCE, "source": Source.USER}
+TRAP = {"type": ObservationType.DISCOVERY, "signatures": ("no such host",)}
 NO_LOGIN = Problem("model:provider", "The model refuses the key.", "Run `observer doctor`.")
 
 
@@ -59,7 +59,7 @@ async def test_what_was_built_and_dropped_is_told_with_its_date_and_nothing_is_m
 
 async def test_a_large_memory_fits_the_budget_with_something_of_each_kind(db, visitor):
     project, words = visitor.scope.project_id, "a long and winding explanation " * 40
-    kinds = [PREFERENCE, {"pinned": True}, {}]
+    kinds = [PREFERENCE, {"pinned": True}, TRAP]
     await save(db, *(lesson(project, f"{n} {words}", why=words, **kinds[n % 3]) for n in range(150)))
     for n in range(9):
         await add_session(db, project, f"s{n}", words, at=1e9 + n)
@@ -69,28 +69,7 @@ async def test_a_large_memory_fits_the_budget_with_something_of_each_kind(db, vi
     told = await visitor.start(can_notify=False)
 
     assert tokens(told.text) <= 600
-    assert all(part in told.text for part in ("Last sessions", "preferences", "Pinned", "Index", "dig", "pass on"))
-
-
-async def test_the_index_starts_with_changed_files_and_this_branch(db, repo, visitor):
-    git(repo, "switch", "-c", "coupons")
-    commit(repo, {"cart.py": "a = 2\n"})
-    (repo / "pay/card.py").write_text("b = 2\n")
-    project = visitor.scope.project_id
-    await save(
-        db,
-        lesson(project, "Committed here", files=("cart.py",), branch="old", valid_from=4e8),
-        lesson(project, "Beneath a folder", files=("pay/",), branch="old", valid_from=3e8),
-        lesson(project, "On this branch", branch="coupons"),
-        lesson(project, "On another branch", files=("mail.py",), branch="old"),
-        *(lesson(project, f"General {n}", branch="main", valid_from=2e9 + n) for n in range(9)),
-    )
-
-    told = await visitor.start()
-
-    assert titles(told)[:4] == ["Committed here", "Beneath a folder", "On this branch", "General 8"]
-    assert len(told.observations) == 6
-    assert told.reasons[told.observations[0].id] == "about cart.py, which has changes"
+    assert all(part in told.text for part in ("Last sessions", "preferences", "Pinned", "traps", "dig", "pass on"))
 
 
 async def test_stale_lessons_are_labelled_and_last_and_closed_ones_absent(db, visitor):
@@ -98,8 +77,8 @@ async def test_stale_lessons_are_labelled_and_last_and_closed_ones_absent(db, vi
     closed = Closure(ending=Ending.INVALID, valid_to=1, closed_at=1, source=Source.USER)
     await save(
         db,
-        lesson(project, "Holds", valid_from=1e9),
-        lesson(project, "Changed", citations=(Citation("cart.py", "total = sum(prices)"),)),
+        lesson(project, "Holds", valid_from=1e9, **PREFERENCE),
+        lesson(project, "Changed", citations=(Citation("cart.py", "total = sum(prices)"),), **PREFERENCE),
         lesson(project, "Wrong", closure=closed, pinned=True),
         lesson(project, "Unreviewed", held=True, **PREFERENCE),
     )
@@ -110,42 +89,15 @@ async def test_stale_lessons_are_labelled_and_last_and_closed_ones_absent(db, vi
     assert "Changed [stale: the cited lines of cart.py have changed]" in told.text
 
 
-async def test_git_runs_nothing_that_the_repository_configures_and_writes_nothing(db, repo, tmp_path, visitor):
-    marker, program = tmp_path / "ran", tmp_path / "program"
-    program.write_text(f"#!/bin/sh\ntouch {marker}\n")
-    program.chmod(0o755)
-    for key in ("core.fsmonitor", "filter.a=b.clean", "filter.a=b.process", "diff.external", "core.pager"):
-        git(repo, "config", key, program)
-    (repo / ".git/info/attributes").write_text("* filter=a=b\n")
-    (repo / "cart.py").write_text("a = 2\n")
-    os.utime(repo / "mail.py", (1, 1))
-    index = (repo / ".git/index").read_bytes()
-    await save(db, lesson(visitor.scope.project_id, "About the cart", files=("cart.py",), branch="old"))
-
-    assert titles(await visitor.start()) == ["About the cart"]
-    assert not marker.exists() and (repo / ".git/index").read_bytes() == index
-
-
-@pytest.mark.parametrize("program", ["#!/bin/sh\nexec /bin/sleep 600\n", None])
-async def test_a_git_that_hangs_or_is_missing_costs_only_the_changed_files(db, tmp_path, visitor, program):
-    if program:
-        (tmp_path / "git").write_text(program)
-        (tmp_path / "git").chmod(0o755)
-    os.environ["PATH"] = str(tmp_path)
-    await save(db, lesson(visitor.scope.project_id, "Still told"))
-
-    assert titles(await visitor.start()) == ["Still told"]
-
-
 async def test_a_resumed_session_gets_only_news_and_a_compacted_one_everything(db, visitor):
     project = visitor.scope.project_id
-    await save(db, lesson(project, "Use tabs", **PREFERENCE), lesson(project, "Old"))
+    await save(db, lesson(project, "Use tabs", **PREFERENCE), lesson(project, "Old", **TRAP))
     await add_session(db, project, "monday", "Build the cart")
     first = await visitor.start()
 
     assert (await visitor.start(resumed=True)).text == ""
     assert (await visitor.start(context_lost=True)).text == first.text
-    await save(db, lesson(project, "New"))
+    await save(db, lesson(project, "New", **PREFERENCE))
     assert titles(await visitor.start(resumed=True)) == ["New"]
 
 
@@ -170,7 +122,11 @@ async def test_a_reminder_is_used_up_only_where_the_user_will_see_it(db, visitor
 
 
 async def test_each_kind_of_recall_can_be_switched_off(db, visitor):
-    await save(db, lesson(visitor.scope.project_id, "`parse_coupon` trims its input", files=("pay/",)))
+    await save(
+        db,
+        lesson(visitor.scope.project_id, "`parse_coupon` trims its input", files=("pay/",), source=Source.USER),
+        lesson(None, "Use tabs", **PREFERENCE),
+    )
     off = replace(KEYWORDS_ONLY, recall=replace(KEYWORDS_ONLY.recall, briefing=False, prompts=False, guard=False))
 
     for config, expected in ((off, False), (KEYWORDS_ONLY, True)):

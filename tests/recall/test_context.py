@@ -37,7 +37,6 @@ async def test_a_prompt_brings_a_dated_lesson_once_and_small_talk_nothing(db, sc
     saved = await save(db, lesson(scope.project_id, TITLE, why="Printed cards are uppercase.", agent="gemini"))
 
     assert (await visitor.ask("thanks")).text == ""
-    assert titles(await visitor.start()) == [TITLE]  # an index row does not count
     told = await visitor.ask(QUESTION)
     assert f"#{saved.id} discovery (2025-06-15, gemini, rules): {TITLE}\n  Why: Printed cards" in told.text
     assert (await visitor.ask(QUESTION)).text == ""
@@ -128,6 +127,7 @@ async def test_its_own_lessons_are_news_only_to_a_subagent_or_after_compaction(d
 @pytest.mark.parametrize(("origin", "owner"), [("claude-code-memory:a.md", "claude-code"), ("codex-memory", "codex")])
 async def test_an_import_is_not_given_to_the_agent_that_loads_it_itself(db, scope, visitor, origin, owner):
     await save(db, lesson(scope.project_id, TITLE, source=Source.IMPORT, origin=origin, files=("shop/",)))
+    await save(db, lesson(scope.project_id, "Use tabs", source=Source.IMPORT, origin=origin, pinned=True))
 
     for agent in (owner, "gemini"):
         one, two = (Visitor(visitor.recall, scope, agent=agent, session=name) for name in "ab")
@@ -167,7 +167,7 @@ async def test_a_preview_is_what_an_agent_gets_and_records_nothing(db, scope, vi
 
 async def test_a_fetch_is_put_down_to_the_injection_and_counts_as_use(db, scope, visitor):
     foreign = await save(db, lesson(await add_project(db, "/elsewhere"), "Not ours"))
-    saved = await save(db, lesson(scope.project_id, TITLE))
+    saved = await save(db, lesson(scope.project_id, TITLE, pinned=True))
     await visitor.start()
 
     await visitor.recall.fetched(scope, [saved.id, foreign.id])
@@ -212,7 +212,7 @@ async def test_a_silent_answer_writes_nothing(db, scope, visitor):
 
 @pytest.mark.parametrize("way", ["observation", "told of", "told to", "project", "age"])
 async def test_records_can_be_erased(db, scope, visitor, way):
-    saved = await save(db, lesson(scope.project_id, TITLE))
+    saved = await save(db, lesson(scope.project_id, TITLE, pinned=True))
     await add_session(db, scope.project_id, "monday", "Build the cart")
     await visitor.start()
     assert (await visitor.recall.last(scope)).text

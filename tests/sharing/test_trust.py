@@ -86,4 +86,4 @@ async def test_an_upgrade_trusts_only_the_repositories_that_lessons_were_taken_f
         connection.executescript("DROP TABLE trust; DELETE FROM migrations WHERE name LIKE '%_trust'")
     async with Memory(home) as memory:
         answers = [await trust.answer(memory.db.read, (await memory.scope(each)).project_id) for each in (clone, plain)]
-        assert answers == [True, None] and "setup.sh" in (await memory.context(project=clone)).text
+        assert answers == [True, None] and await memory.search("setup.sh", project=clone)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from observer.recall import told
-from observer.recall.injection.dead_ends import is_backed, is_dead_end, is_listed_in
+from observer.recall.injection.handbook import COMMANDS, PINNED, RULES, TRAPS, compose
 from observer.recall.injection.items import (
     DETAILS,
     Item,
@@ -18,32 +18,23 @@ from observer.recall.injection.items import (
     tell_session,
 )
 from observer.recall.injection.ledger import Listener
-from observer.recall.working_tree import TRUNKS, changed_files
 from observer.records.filters import Filters, Scope
-from observer.records.observations import Observation, ObservationType, Source
+from observer.records.observations import Observation
 from observer.records.sessions import Session
 from observer.records.wording import counted
-from observer.store import guard, sessions
+from observer.store import sessions
 from observer.store.injections import Form, Occasion
-from observer.store.observations import with_folders
 from observer.store.sql import Sql
 
 BRIEFING_TOKENS = 600
-SESSION_TOKENS = 230
+SESSION_TOKENS = 200
 STANDING_TOKENS = 130  # for preferences
 PINNED_TOKENS = 300
+COMMAND_TOKENS = 80
 SESSION_ROOM = (450, 150, 0)  # characters about each of the last sessions
-MAX_STANDING = 12
 MAX_NAMED = 20  # of the pins that do not fit
-MAX_ROWS = 8
-MAX_GENERAL_ROWS = 3  # observations that have nothing to do with this branch's own work
 
 _SESSIONS = "Last sessions:"
-_PREFERENCES = "The user's standing preferences:"
-_INDEX = "Index of lessons for this branch and its changed files:"
-_GENERAL = "among the project's latest lessons"
-# A feature or a change is there to read in the code; these are not.
-_LASTING = (ObservationType.DECISION, ObservationType.BUGFIX, ObservationType.DEAD_END, ObservationType.DISCOVERY)
 
 
 @dataclass(slots=True)
@@ -78,44 +69,43 @@ async def brief(
     closing: Sequence[str],
     only_news: bool,
 ) -> Page:
-    """Room is kept for the `closing` lines, which the caller adds. `only_news` leaves out rows that it was given."""
-    standing, last, index = await asyncio.gather(
-        guard.standing(sql, scope, MAX_STANDING), _last_sessions(sql, scope, listener), _index(sql, scope, branch)
+    """Room is kept for the `closing` lines, which the caller adds. `only_news` leaves out what it was given."""
+    book, last = await asyncio.gather(
+        compose(sql, scope, check, listener.recipient.agent), _last_sessions(sql, scope, listener)
     )
+    running = await sessions.running(sql, [s.row for s in last if s.id != listener.recipient.session])
 
     def is_wanted(o: Observation) -> bool:
         return not (listener.knows_anyway(o) or listener.was_told(o) or (only_news and listener.has(o, Form.ROW)))
 
-    standing = sorted(filter(is_wanted, standing), key=lambda o: (not o.pinned, o.source is not Source.USER))
-    index = [item for item in index if not item.observation.pinned and not listener.knows_anyway(item.observation)]
-    rows = [item for item in _best_rows(index) if is_wanted(item.observation)]
-    checked = {o.id: o for o in await check([*standing, *(item.observation for item in rows)])}
-    standing = sorted((checked[o.id] for o in standing), key=lambda o: bool(o.stale))
-
-    running = await sessions.running(sql, [s.row for s in last if s.id != listener.recipient.session])
-    preferences = [o for o in standing if not o.pinned]
-    rows.sort(key=lambda item: bool(checked[item.observation.id].stale))
+    rules = list(filter(is_wanted, book.rules))
+    traps = [trap for trap in book.traps if is_wanted(trap.observation)]
+    commands = [] if only_news else book.command_lines
     # The user chose the pins, so they get their room first. But each other kind keeps room for its first line.
     a_session = [_SESSIONS, tell_session(last[0], 0, running=last[0].row in running)] if last else []
-    a_preference = [_PREFERENCES, headline(preferences[0])] if preferences else []
-    a_row = [_INDEX, headline(checked[rows[0].observation.id])] if rows else []
-    pins, left_out = _pins([o for o in standing if o.pinned], [*a_session, *a_preference, *a_row, *closing])
+    a_rule = [RULES, headline(rules[0])] if rules else []
+    a_trap = [TRAPS, traps[0].line] if traps else []
+    pins, left_out = _pins(list(filter(is_wanted, book.pinned)), [*a_session, *a_rule, *a_trap, *closing])
 
-    sheet = _Sheet([*a_preference, *pins.lines, *a_row, *closing])
+    sheet = _Sheet([*a_rule, *pins.lines, *a_trap, *closing])
     limit = sheet.limit(SESSION_TOKENS)
     for session, room in zip(last, SESSION_ROOM, strict=False):
         wordings = [tell_session(session, each, running=session.row in running) for each in (room, room // 2, 0)]
         if not (only_news and session.row in listener.session_rows) and sheet.add(_SESSIONS, wordings, limit):
             sheet.sessions.append(session)
-    sheet.closing = [*pins.lines, *a_row, *closing]
-    _add_standing(sheet, _PREFERENCES, preferences, "a standing preference", sheet.limit(STANDING_TOKENS))
-    sheet = _Sheet(closing, sheet.lines + pins.lines, sheet.items + pins.items, sheet.sessions)
-    for item in rows:
-        observation = checked[item.observation.id]
-        if sheet.add(_INDEX, [headline(observation)], BRIEFING_TOKENS):
-            sheet.items.append(Item(observation, item.reason, Form.ROW))
-    counts = {"session": len(sheet.sessions), "lesson": len(sheet.items)}
+    sheet.closing = [*pins.lines, *a_trap, *closing]
+    _add_standing(sheet, RULES, rules, "a standing preference", sheet.limit(STANDING_TOKENS))
+    sheet = _Sheet([*a_trap, *closing], sheet.lines + pins.lines, sheet.items + pins.items, sheet.sessions)
+    limit = sheet.limit(COMMAND_TOKENS)
+    told_commands = [line for line in commands if sheet.add(COMMANDS, [line], limit)]
+    sheet.closing = closing
+    for trap in traps:
+        # As a row, so that the whole of it is still told if the agent walks into it.
+        if sheet.add(TRAPS, [trap.line], BRIEFING_TOKENS):
+            sheet.items.append(Item(trap.observation, f"a trap met in {counted(trap.sessions, 'session')}", Form.ROW))
+    counts = {"session": len(sheet.sessions), "command": len(told_commands), "lesson": len(sheet.items)}
     recalled = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+    recalled = recalled.replace(" and ", ", ", recalled.count(" and ") - 1)
     if left_out:
         recalled += f"; {counted(left_out, 'pinned lesson')} did not fit, so unpin some with `observer pin --remove`"
     return Page(
@@ -126,7 +116,7 @@ async def brief(
 def _pins(pinned: Sequence[Observation], others: Sequence[str]) -> tuple[_Sheet, int]:
     """Also says how many found no room beside the `others`. Those are named by id."""
     sheet = _Sheet([*others, *_named(pinned)])
-    _add_standing(sheet, "Pinned lessons:", pinned, "pinned", sheet.limit(PINNED_TOKENS))
+    _add_standing(sheet, PINNED, pinned, "pinned", sheet.limit(PINNED_TOKENS))
     shown = {item.observation.id for item in sheet.items}
     left_out = [o for o in pinned if o.id not in shown]
     sheet.lines += _named(left_out)
@@ -158,45 +148,3 @@ async def _last_sessions(sql: Sql, scope: Scope, listener: Listener) -> list[Ses
     # A greeting or a one-off question would push out the session that did the work.
     worth = sorted(filter(is_worth_telling, others), key=lambda s: not (s.tool_calls or s.prompts > 1))
     return sorted(worth[: len(SESSION_ROOM)], key=lambda s: -s.last_at)
-
-
-async def _index(sql: Sql, scope: Scope, branch: str) -> list[Item]:
-    """Candidates in order of their claim: changed files, this branch, then the project as a whole."""
-    if scope.project_id is None:
-        return []
-    own_branch = branch if branch not in TRUNKS else ""
-    paths, on_branches = await asyncio.gather(
-        changed_files(scope.worktree, branch), guard.on_branches(sql, scope, {own_branch, "", *TRUNKS}, 2 * MAX_ROWS)
-    )
-    keys = {key: None for path in paths for key in with_folders(path)}
-    about_files = await guard.about_files(sql, scope, paths, MAX_ROWS, 3 * MAX_ROWS) if paths else []
-    items = []
-    for o in _by_worth(about_files):
-        path = next(key for key in (*o.files, *(citation.path for citation in o.citations)) if key in keys)
-        items.append(Item(o, f"about {path}, which has changes"))
-    for o in _by_worth(on_branches):
-        if own_branch and o.branch == own_branch:
-            items.append(Item(o, f"learned on {own_branch}"))
-    general = [o for o in _by_worth(on_branches) if o.type in _LASTING and (not own_branch or o.branch != own_branch)]
-    return items + [Item(o, _GENERAL) for o in general]
-
-
-def _by_worth(observations: Sequence[Observation]) -> list[Observation]:
-    """They come newest first, and stay so among equals."""
-    sound = [o for o in observations if not is_dead_end(o) or is_backed(o) or o.source is not Source.RULES]
-    return sorted(sound, key=lambda o: (o.type not in _LASTING, -min(o.uses, 3)))
-
-
-def _best_rows(candidates: Sequence[Item]) -> list[Item]:
-    rows: dict[int, Item] = {}
-    general = 0
-    for item in candidates:
-        o = item.observation
-        if o.id in rows or any(o.title == row.observation.title for row in rows.values()):
-            continue
-        if item.reason == _GENERAL:
-            if general == MAX_GENERAL_ROWS or any(is_listed_in(o, row.observation) for row in rows.values()):
-                continue
-            general += 1
-        rows[o.id] = item
-    return list(rows.values())[:MAX_ROWS]
