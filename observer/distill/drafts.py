@@ -11,7 +11,7 @@ from typing import TypeVar
 from observer.records.codec import digest
 from observer.records.observations import Closure, Draft, Ending, Observation, Source
 from observer.records.sessions import Session
-from observer.store import changes, identity, observations, projects
+from observer.store import changes, identity, observations, projects, unconfirmed
 from observer.store.sql import Sql
 from observer.store.writer import Editor
 
@@ -72,7 +72,8 @@ async def keep_observation(
     else:
         observation = replace(current, **draft.wording(), source=source, closure=_closure_after(current, source))
         observation = replace(observation, evidence=_union(current.evidence, draft.evidence))
-    return await Editor(tx, source).write(observation, "", episode_id)
+    label = unconfirmed.BY_RULES if source is Source.RULES else ""
+    return await Editor(tx, source).write(observation, label, episode_id)
 
 
 async def withdraw_observation(tx: Sql, uid: str, source: Source, reason: str) -> None:

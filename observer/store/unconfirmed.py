@@ -11,6 +11,19 @@ from observer.records.sessions import Session
 from observer.store import observations
 from observer.store.sql import EACH, Sql, listed
 
+# The note on each revision by today's rules. It travels with an observation's history, in every format.
+BY_RULES = "distilled"
+
+
+async def sort_in(tx: Sql, uids: Iterable[str]) -> None:
+    """For observations from another store, whose history shows whether anyone has vouched for them."""
+    vouched = "SELECT 1 FROM revisions r WHERE r.observation_id = o.id AND (r.source = 'user' OR r.note = ?)"
+    await tx.run(
+        f"""INSERT OR IGNORE INTO unconfirmed SELECT o.id FROM observations o
+            WHERE o.uid IN {EACH} AND o.source = 'rules' AND NOT o.pinned AND NOT EXISTS ({vouched})""",
+        (listed(uids), BY_RULES),
+    )
+
 
 async def of_session(sql: Sql, session: Session) -> list[Observation]:
     clauses = """WHERE o.session = ? AND +o.project_id = ? AND o.ending IS NULL AND o.id IN unconfirmed ORDER BY o.id"""

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from observer.records.observations import GIT, Closure, Draft, Ending, Observation, Revision, Source
 from observer.records.problems import NotFoundError
 from observer.records.review import ReviewKind
-from observer.store import convergence, identity, lineage, observations, review, revisions, runs, shared_files
+from observer.store import convergence, identity, lineage, observations, review, revisions, runs, shared_files, unconfirmed
 from observer.store.sql import Sql
 
 APPROVED = "approved"  # the label of a revision in which the user accepted an observation's words
@@ -119,18 +119,24 @@ async def adopt(tx: Sql, current: Revision, history: Sequence[Revision], project
     """Adds an observation with its history. None if it was forgotten."""
     if saved := await revisions.apply(tx, history[0], project_id):
         await extend(tx, saved.id, history[1:])
-    return await revisions.apply(tx, current, project_id) if saved and current is not history[0] else saved
+    if saved and current is not history[0]:
+        saved = await revisions.apply(tx, current, project_id)
+    await unconfirmed.sort_in(tx, [current.state.uid])
+    return saved
 
 
 async def adopt_all(tx: Sql, histories: Sequence[tuple[Revision, Sequence[Revision]]], project_id: int | None) -> None:
     """Many at once, of which the caller knows that none is stored or was forgotten."""
     await revisions.add_all(tx, histories, project_id)
+    await unconfirmed.sort_in(tx, (current.state.uid for current, _ in histories))
 
 
 async def extend(tx: Sql, observation_id: int, history: Sequence[Revision]) -> None:
     """Adds to an observation's history, and leaves the current revision to `settle`."""
     for revision in history:
         await revisions.keep(tx, observation_id, revision)
+        if revision.note == unconfirmed.BY_RULES:
+            await unconfirmed.confirm(tx, observation_id)
 
 
 async def move(tx: Sql, current: Revision, project_id: int | None) -> None:

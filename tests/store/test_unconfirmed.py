@@ -11,7 +11,9 @@ import pytest
 from observer import Memory
 from observer.distill import rules_stage
 from observer.store.config import save_settings
-from tests.support.stories import ROUNDING_FAILURE
+from observer.store.home import Home
+from tests.support.hooked import learn
+from tests.support.stories import ROUNDING_FAILURE, Story, invoice_rounding
 
 SHOP = "/home/dev/work/shop"
 FIX = "parse_price returned floats"
@@ -48,3 +50,18 @@ async def test_the_others_are_only_found_until_a_person_vouches_for_them(release
         changes = {"revision": None, "why": "Floats lose half cents."} if vouch == "edit" else {}
         await getattr(memory.corrections, vouch)(await memory.scope(SHOP), 3, **changes)
         assert all("#3 bugfix" in text for text in await told(memory))
+
+
+@pytest.mark.parametrize("by_todays_rules", [False, True])
+async def test_lessons_from_another_store_are_told_only_if_todays_rules_wrote_them(released, tmp_path, by_todays_rules):
+    export = tmp_path / "export.jsonl"
+    async with Memory(tmp_path / "new" if by_todays_rules else released) as memory:
+        if by_todays_rules:
+            await learn(memory.db, invoice_rounding(Story(SHOP)))
+        with export.open("w", encoding="utf-8") as out:
+            await memory.sharing.export(await memory.scope(SHOP), out)
+    save_settings(other := Home.at(tmp_path / "other"), "search", {"embedding_model": "none"})
+    async with Memory(other) as memory:
+        await memory.sharing.import_(export)
+        assert FIX in (await memory.search("parse_price", project=SHOP))[0].observation.title
+        assert (FIX in (await memory.context(ROUNDING_FAILURE, project=SHOP)).text) == by_todays_rules
