@@ -12,7 +12,17 @@ from dataclasses import dataclass, replace
 from observer.records.observations import GIT, Closure, Draft, Ending, Observation, Revision, Source
 from observer.records.problems import NotFoundError
 from observer.records.review import ReviewKind
-from observer.store import convergence, identity, lineage, observations, review, revisions, runs, shared_files, unconfirmed
+from observer.store import (
+    convergence,
+    identity,
+    lineage,
+    observations,
+    review,
+    revisions,
+    runs,
+    shared_files,
+    unconfirmed,
+)
 from observer.store.sql import Sql
 
 APPROVED = "approved"  # the label of a revision in which the user accepted an observation's words

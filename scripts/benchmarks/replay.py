@@ -50,7 +50,11 @@ class Checkout:
         log = self._log(branch) or self._log("HEAD")
         commit = log[max(bisect_right(log, (at, "")) - 1, 0)][1]
         if commit != self._commit:
-            self._git("checkout", "--quiet", "--force", "--detach", commit)
+            try:
+                self._git("checkout", "--quiet", "--force", "--detach", commit)
+            except subprocess.CalledProcessError:
+                if self._git("rev-parse", "HEAD").strip() != commit:  # otherwise the clone only lacks some large file
+                    raise
             self._commit = commit
 
     def _read_log(self, branch: str) -> list[tuple[float, str]]:
