@@ -30,7 +30,7 @@ _PATH = ("file_path", "filePath", "path", "absolute_path", "notebook_path")
 _UNSANDBOXED = ("with_escalated_permissions", "dangerouslyDisableSandbox")
 _OWN_TOOL = re.compile(
     r"mcp__(?:plugin_[\w-]+_)?observer__"
-    r"|(?:mcp[_:])?observer[_.:-]+(?:search|timeline|get_observations|find_sessions|remember|invalidate)$",
+    r"|(?:mcp[_:])?observer[_.:-]+(?:search|timeline|get_observations|why|find_sessions|remember|invalidate)$",
     re.IGNORECASE,
 )
 

@@ -10,7 +10,7 @@ from typing import Any
 SERVER = "observer"
 HOOK_LAUNCHER, MCP_LAUNCHER = "observer-hook", "observer-mcp"
 SIGNATURE = "Written by `observer install`, and removed by `observer uninstall`."
-PERMITTED_TOOLS = ("search", "timeline", "get_observations", "find_sessions", "remember")
+PERMITTED_TOOLS = ("search", "timeline", "get_observations", "why", "find_sessions", "remember")
 # Only a backstop: the hook keeps a shorter deadline itself. Codex stops trusting a hook whose timeout changes.
 TIMEOUT_SECONDS = 3
 

@@ -18,7 +18,7 @@ COMMANDS = {
         "sessions": ("search:sessions", "Find past sessions, and how to resume them."),
         "read": ("conversation:read", "Open a session's turns around a place."),
         "handoff": ("conversation:handoff", "Hand a session's work to another agent."),
-        "why": ("upkeep:why", "Give the reasons behind a line, a symbol or this branch."),
+        "why": ("why:why", "Give the reasons behind a line, a symbol or this branch."),
         "view": ("view:view", "Open the viewer in your browser."),
         "context": ("context:context", "Print exactly what an agent would be given."),
     },

@@ -49,7 +49,9 @@ def print_record(observation: Json) -> None:
         print_field("Closed", f"{local_time(closure['at'])} by {who}: {closure['reason'] or closure['ending']}")
     origins = (
         observation["agent"],
-        f"written by {observation['source']}",
+        f"commit {observation['commit'][:8]}"
+        if observation["origin"] == "git"
+        else f"written by {observation['source']}",
         observation["origin"] and f"via {observation['origin']}",
         observation["branch"] and f"branch {observation['branch']}",
         observation["session"] and f"session {observation['session']}",

@@ -1,4 +1,4 @@
-"""The commands that look after memory: why, review, consolidate, digest, backup and restore."""
+"""The commands that look after memory: review, consolidate, digest, backup and restore."""
 
 import asyncio
 import textwrap
@@ -9,9 +9,7 @@ import typer
 
 from observer.cli.common import (
     can_ask,
-    conclude,
     confirm,
-    from_here,
     in_scope,
     print_json,
     say,
@@ -24,41 +22,12 @@ from observer.cli.printing import estimated_cost, local_time, print_field, print
 from observer.memory import client
 from observer.memory.criteria import bounded, to_id
 from observer.memory.facade import Memory
-from observer.recall import render
 from observer.records.codec import Json
 from observer.records.filters import EVERYWHERE, Scope
 from observer.records.problems import ObserverError, UsageError
 from observer.records.wording import counted
 from observer.store.home import Home
 from observer.upkeep import backups
-from observer.upkeep.notes import split_place
-
-
-def why(
-    place: Annotated[str | None, typer.Argument(metavar="PLACE", help="FILE[:LINE], a folder or a symbol.")] = None,
-    branch: Annotated[bool, typer.Option("--branch", help="What was tried and dropped on this branch.")] = False,
-    project: ProjectOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Show the commits and lessons behind some code, and the alternatives that failed."""
-    if branch == (place is not None):
-        raise UsageError("Give either FILE[:LINE], a symbol or --branch.")
-
-    if branch:
-        report = in_scope(project, False, lambda memory, scope: memory.upkeep.why_branch(scope)).to_json()
-        if report["markdown"] and not as_json:
-            show(styled(report["markdown"].rstrip()))
-        else:
-            conclude(as_json, report, f"Nothing is known to have been tried and dropped on {report['branch']}.")
-        return
-    path, *_ = split_place(place or "")
-    asked = from_here(path, project) + (place or "").removeprefix(path)
-    answer = in_scope(project, False, lambda memory, scope: memory.why(asked, project=scope))
-    if as_json:
-        print_json([reason.to_json() for reason in answer.reasons])
-    else:
-        for line in render.reasons(*answer).split("\n"):
-            show(styled(line, bold=line.startswith(("[", "#"))))
 
 
 def review(

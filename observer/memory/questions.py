@@ -11,6 +11,7 @@ from msgspec import Meta
 
 from observer.memory.criteria import MAX_LIMIT, Criteria, to_id
 from observer.memory.facade import Memory
+from observer.recall import render
 from observer.records.codec import Json
 from observer.records.filters import Scope
 from observer.records.observations import ObservationType
@@ -114,7 +115,17 @@ class Coverage(_AboutObservations):
         return {"text": await memory.coverage(project=scope, **self.criteria())}
 
 
-QUESTIONS = {kind.__name__.lower(): kind for kind in (Search, Timeline, Observations, Sessions, Context, Coverage)}
+class Why(Question):
+    """The commits and lessons behind some code. A commit that is not stored has no id."""
+
+    at: Annotated[str, Meta(description="FILE:LINE, FILE:FIRST-LAST, a file, a folder or a symbol.")] = ""
+
+    async def answer(self, memory: Memory, scope: Scope) -> Json:
+        found = await memory.why(self.at, project=scope)
+        return {"text": render.reasons(*found), "observations": [reason.to_json() for reason in found.reasons]}
+
+
+QUESTIONS = {kind.__name__.lower(): kind for kind in (Search, Timeline, Observations, Sessions, Context, Coverage, Why)}
 
 
 def read_question(name: str, parameters: Mapping[str, object]) -> Question:

@@ -16,7 +16,7 @@ from observer.recall.staleness.lines import tokens
 
 MOST_STEPS = 8
 MOST_DEFINED = 200  # lines
-AROUND = 2  # lines on each side that must have moved along
+AROUND = 2  # lines on each side that tell where a line came from
 ALIKE = 0.7
 
 _IGNORED = ".git-blame-ignore-revs"
@@ -66,15 +66,16 @@ def writers(worktree: str, origin: Origin) -> Iterator[Origin]:
 def _unchanged(own: Hunk, at: int, hunks: list[Hunk]) -> tuple[Hunk, int] | None:
     """The hunk and line from which the commit took its line `at`, changing no more than a formatter would."""
     added = ["".join(tokens(line)) for line in own.added]
-    spans = [(max(at - before, 0), at + 2 * AROUND + 1 - before) for before in (AROUND, 0, 2 * AROUND)]
-    for hunk in sorted((hunk for hunk in hunks if hunk.removed), key=lambda hunk: hunk is not own):
-        removed = ["".join(tokens(line)) for line in hunk.removed]
-        whole, ends = "".join(removed), list(accumulate(map(len, removed)))
-        for start, end in [(0, len(added)), *spans, (at, at + 1)] if hunk is own else spans:
-            passage = "".join(added[start:end])
+    sources = [(h, ["".join(tokens(line)) for line in h.removed]) for h in (own, *hunks) if h.removed]
+    around = [(max(at - before, 0), at + 2 * AROUND + 1 - before) for before in (AROUND, 0, 2 * AROUND)]
+    for start, end in [(0, len(added)), *around, (at, at + 1)]:
+        passage = "".join(added[start:end])
+        for hunk, removed in sources:
+            whole = "".join(removed)
             is_telling = len(passage) >= MOVED_WEIGHT or (hunk is own and passage == whole)
             if is_telling and (found := whole.find(passage)) >= 0:
-                return hunk, min(bisect_right(ends, found + sum(map(len, added[start:at]))), len(ends) - 1)
+                offset = found + sum(map(len, added[start:at]))
+                return hunk, min(bisect_right(list(accumulate(map(len, removed))), offset), len(removed) - 1)
     return None
 
 

@@ -1,13 +1,15 @@
 """Observations and sessions as compact text. A row is one line of at most 30 tokens, and no text can leave a quote."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
 from observer.recall import told
 from observer.recall.search.hits import Hit
 from observer.records.observations import GIT, Observation, Source
 from observer.records.sessions import Session
+from observer.records.terms import terms
 from observer.records.times import to_day
 
 CHARACTERS_PER_TOKEN = 4
@@ -71,7 +73,7 @@ def record(observation: Observation, related: Sequence[Observation] = ()) -> str
     return "\n".join(map(one_line, lines))
 
 
-def reasons(place: str, found: Sequence[Observation], note: str) -> str:
+def reasons(place: str, found: Sequence[Observation], note: str, code: str, turns: Mapping[str, int | None]) -> str:
     """An answer of `why` in a few lines. The first reason has the most room, and nothing is said twice."""
     blocks: list[str] = []
     said: set[str] = set()
@@ -79,18 +81,20 @@ def reasons(place: str, found: Sequence[Observation], note: str) -> str:
     for reason in found:
         is_retold = any(reason.retells(commit) and reason.why[:60] in commit.text for commit in found)
         lines = [
-            "" if is_retold else one_line(" ".join((reason.why, *reason.facts)), room),
+            "" if is_retold else _gist(one_line(" ".join((reason.why, *reason.facts))), code, room),
             *(
                 one_line(f"Tried: {' -> '.join(filter(None, (each.what, each.outcome)))}", 150)
                 for each in reason.tried[:MAX_TRIED]
             ),
             one_line(f"Closed: {reason.closure.reason}", 80) if reason.closure else "",
-            reason.session and one_line(f"Session: {reason.agent} {reason.session}", 80),
         ]
+        if reason.session and reason.session not in said:
+            at = turns.get(reason.uid)
+            lines.append(one_line(f"Read: session {reason.session}{'' if at is None else f' at={at}'}", 80))
         is_made_by = reason.commit and (reason.origin == GIT or not reason.source.outranks(Source.MODEL))
         heading = f"[{one_line(reason.commit)[:8]}] {row(reason)}" if is_made_by else row(reason)
         blocks.append("\n  ".join([heading, *(line for line in lines if line and line not in said)]))
-        said.update(lines)
+        said.update((*lines, reason.session))
         room = 260 if lines[0] else room
     ends = accumulate(map(len, blocks))
     shown = [block for block, end in zip(blocks, ends, strict=True) if end <= MAX_REASONS] or blocks[:1]
@@ -111,6 +115,25 @@ def index(hits: Sequence[Hit]) -> str:
     weak = [row(hit.observation) for hit in hits if hit.weak]
     label = [ALSO_NEAREST if close else ONLY_NEAREST] if weak else []
     return "\n".join([*close, *label, *weak])
+
+
+def _gist(text: str, code: str, room: int) -> str:
+    """The opening of a long text, and then the clauses that have most to do with the code."""
+    clauses = re.split(r"(?<=[.;]) |(?<=[。；])", text)
+    own = [set(terms(clause)) for clause in clauses]
+    spread, wanted = Counter(term for each in own for term in each), set(terms(code))
+    starts = list(accumulate(map(len, clauses), initial=0))
+
+    def rank(at: int) -> tuple[bool, float]:
+        bearing = sum(1 / spread[term] for term in own[at] & wanted)
+        return starts[at] > room / 4, -bearing if bearing >= 1 and starts[at] > room / 4 else 0
+
+    order = sorted(range(len(clauses)), key=rank)
+    ends = accumulate(len(clauses[at]) + 1 for at in order)
+    kept = {at for at, end in zip(order, ends, strict=True) if end <= room + 1}
+    if sum(len(clauses[at]) for at in kept) < room / 2:
+        return one_line(text, room)
+    return " ".join(clause if at in kept else "…" for at, clause in enumerate(clauses) if {at, at - 1} & kept)
 
 
 def _heading(observation: Observation) -> str:

@@ -8,7 +8,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 
-from observer.capture.git import ask_git
+from observer.capture.git import ask_git, without_filters
 from observer.recall.staleness.worktree import read_file
 from observer.records.events import Edit
 
@@ -17,8 +17,6 @@ MAX_COMMITS = 30
 MAX_FILES = 60
 MIN_LINE = 8  # a shorter line could be anywhere
 TRUNKS = ("main", "master", "trunk", "develop")
-
-_FILTER_OFF = {"clean": "", "smudge": "", "process": "", "required": "false"}
 
 
 async def changed_files(worktree: str, branch: str = "") -> list[str]:
@@ -33,10 +31,7 @@ async def changed_files(worktree: str, branch: str = "") -> list[str]:
 
 
 def uncommitted(worktree: str, deadline: float, untracked: str = "no") -> list[str]:
-    # To compare a file, git would run its clean filter, and no option turns them all off.
-    filters = ("config", "-z", "--name-only", "--get-regexp", r"^filter\.")
-    keys = _names(ask_git(worktree, *filters, seconds=deadline - time.monotonic()))
-    off = {f"{key.rpartition('.')[0]}.{name}": value for key in keys for name, value in _FILTER_OFF.items()}
+    off = without_filters(worktree, deadline - time.monotonic())
     status = (
         "status",
         "--porcelain",

@@ -69,6 +69,18 @@ async def by_uid(sql: Sql, project_id: int | None, uids: Iterable[str]) -> list[
     return await _select(sql, f"e.uid IN {EACH} AND e.project_id = ? ORDER BY e.at, e.id", [listed(uids), project_id])
 
 
+async def place_of(sql: Sql, project_id: int | None, uid: str) -> int | None:
+    """How many of its session's events come before it. None if it is not kept."""
+    place: int | None = await sql.value(
+        """SELECT (SELECT count(e.body) FROM threads t JOIN events e ON e.thread_id = t.id
+                   WHERE t.session_row = own.session_row AND (e.at, e.id) < (x.at, x.id))
+           FROM events x JOIN threads own ON own.id = x.thread_id
+           WHERE x.uid = ? AND x.project_id = ? AND x.body NOTNULL""",
+        (uid, project_id),
+    )
+    return place
+
+
 async def last_to_write(sql: Sql, project_id: int, lines: Sequence[str], since: float, until: float) -> Event | None:
     """The latest edit in that time that added one of these lines."""
     edits = """SELECT e.id FROM sessions s CROSS JOIN threads t ON t.session_row = s.row

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -19,7 +19,7 @@ from observer.recall.staleness.worktree import OutOfTime, Worktree
 from observer.records.filters import Filters, Scope
 from observer.records.observations import GIT, Observation, ObservationType, without_retold
 from observer.records.problems import UsageError
-from observer.store import observations
+from observer.store import events, observations
 from observer.store.config import Config
 from observer.store.sql import Sql
 from observer.upkeep import notes
@@ -38,6 +38,8 @@ class Answer(NamedTuple):
     place: str
     reasons: list[Observation]  # the most telling first; a commit that is not stored has the id 0
     note: str = ""  # what is missing, and why
+    code: str = ""  # what was asked about, to choose from long reasons
+    turns: Mapping[str, int | None] = {}  # by uid, the place to read a reason's session at
 
 
 class Why:
@@ -58,7 +60,10 @@ class Why:
             answer = await self._of_file(path)
             if not (answer.reasons or "/" in typed or os.path.exists(self._tree.root / path)):
                 answer = await self._of_symbol(typed)
-        return answer._replace(reasons=await asyncio.to_thread(citations.check, answer.reasons, self._root, SECONDS))
+        reasons = await asyncio.to_thread(citations.check, answer.reasons, self._root, SECONDS)
+        shown = [reason for reason in reasons[:MAX_NAMES] if reason.evidence]
+        turns = {o.uid: await events.place_of(self._sql, o.project_id, o.evidence[-1]) for o in shown}
+        return answer._replace(reasons=reasons, turns=turns)
 
     @property
     def _root(self) -> str:
@@ -69,7 +74,9 @@ class Why:
         logged = await self._commits("--no-merges", f"-{MAX_COMMITS}", "--", *filter(None, names))
         explained = [commit for commit in logged if commits.is_explained(commit) and not commit.closure]
         lessons = [_with_commit(lesson, explained) for lesson in await self._lessons(names)]
-        return Answer(path or ".", _ordered(without_retold([*await self._with_dead_ends(lessons), *explained])))
+        return Answer(
+            path or ".", _ordered(without_retold([*await self._with_dead_ends(lessons), *explained])), code=path
+        )
 
     async def _of_symbol(self, symbol: str) -> Answer:
         restrictions = await Restrictions.load(self._sql, self._config)
@@ -79,12 +86,15 @@ class Why:
         naming = _ordered(o for o in await observations.get(self._sql, self._scope, ids) if symbol in o.text)
         text = self._tree.text(places[0][0]) if places else None
         if not text:
-            return Answer(symbol, naming, "No file or symbol here has that name.")
+            return Answer(symbol, naming, "No file or symbol here has that name.", symbol)
         (path, first), *others = places
         found = await self._of_lines(path, first, blame.end_of_block(text.split("\n"), first))
+        reasons = sorted(
+            _once([*found.reasons, *naming]), key=lambda o: o.origin == GIT and not commits.is_explained(o)
+        )
         also = ", ".join(f"{path}:{line}" for path, line in others[:MAX_WRITERS])
-        note = f"{found.note} Also at {also}.".strip() if also else found.note
-        return Answer(f"{symbol} ({found.place})", _once([*found.reasons, *naming]), note)
+        note = f"{'' if naming else found.note} {also and f'Also at {also}.'}".strip()
+        return Answer(f"{symbol} ({found.place})", reasons, note, symbol)
 
     async def _of_lines(self, path: str, first: int, last: int) -> Answer:
         text = self._tree.text(path) if self._root else None
@@ -117,7 +127,8 @@ class Why:
             note = "No reason is known."
         if note and of_file:
             note += f" The file has {len(of_file)} about other lines: ask for {path}."
-        return Answer(f"{path}:{first}" + (f"-{last}" if last > first else ""), _once(reasons), note)
+        code = "\n".join(text.split("\n")[max(first - 1 - NEARBY, 0) : min(last, first + NEARBY) + NEARBY])
+        return Answer(f"{path}:{first}" + (f"-{last}" if last > first else ""), _once(reasons), note, code)
 
     async def _writers(self, origin: Origin, cut_off: set[str]) -> list[Observation]:
         """Back to the first that explains itself."""

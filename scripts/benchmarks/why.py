@@ -30,7 +30,8 @@ from observer.store.home import Home
 MIN_LINE = 25
 MIN_BODY = 80
 MOST_CHARACTERS = 2000
-TIMED = 15
+TIMED = 11
+OBSERVER = str(Path(sys.executable).with_name("observer"))
 
 
 class Case(NamedTuple):
@@ -77,6 +78,19 @@ async def answers(home: Home, clone: Path, sessions: Path | None, asked: list[Ca
         return [render.quote(render.reasons(*answer)) for answer in found]
 
 
+def timed(clone: Path, home: Home, asked: list[Case]) -> str:
+    times = [
+        (
+            seconds(clone, home, OBSERVER, "why", f"{case.path}:{case.line}"),
+            seconds(clone, home, "git", "blame", case.path),
+            seconds(clone, home, OBSERVER, "--help"),
+        )
+        for case in asked[:TIMED]
+    ]
+    why, blame, bare = map(statistics.median, zip(*times, strict=True))
+    return f"median seconds: why {why:.3f}, git blame {blame:.3f}, --help {bare:.3f}; ratio {why / (blame + bare):.2f}"
+
+
 def seconds(clone: Path, home: Home, *command: str) -> float:
     started = time.perf_counter()
     subprocess.run(
@@ -98,15 +112,12 @@ def main() -> None:
         home = Home.at(folder)
         save_settings(home, "search", {"embedding_model": "none"})
         texts = asyncio.run(answers(home, clone, given.sessions, asked))
-        observer = str(Path(sys.executable).with_name("observer"))
-        times = [
-            (
-                seconds(clone, home, observer, "why", f"{case.path}:{case.line}"),
-                seconds(clone, home, "git", "blame", case.path),
-                seconds(clone, home, observer, "--help"),
-            )
-            for case in asked[:TIMED]
-        ]
+        print("with no daemon,", timed(clone, home, asked))
+        seconds(clone, home, OBSERVER, "start")
+        try:
+            print("with the daemon,", timed(clone, home, asked))
+        finally:
+            seconds(clone, home, OBSERVER, "stop")
     verdicts = [
         re.findall(r"^\[([0-9a-f]{8})\]", text, re.M)[:1] == [case.commit[:8]] and len(text) < MOST_CHARACTERS
         for case, text in zip(asked, texts, strict=True)
@@ -115,8 +126,6 @@ def main() -> None:
     print(f"right and short: {sum(verdicts)} of {len(asked)}")
     print(f"  of lines that were added again later: {tally[True, True]} of {tally[True, True] + tally[True, False]}")
     print(f"characters: median {statistics.median(map(len, texts)):.0f}, most {max(map(len, texts))}")
-    why, blame, bare = map(statistics.median, zip(*times, strict=True))
-    print(f"median seconds: why {why:.3f}, git blame {blame:.3f}, --help {bare:.3f}; ratio {why / (blame + bare):.2f}")
     if given.answers:
         given.answers.write_text("\n\n".join(f"{v} {c}\n{t}" for v, c, t in zip(verdicts, asked, texts, strict=True)))
 

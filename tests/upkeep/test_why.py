@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from observer.records.observations import Attempt
@@ -60,6 +62,13 @@ async def test_a_change_without_a_reason_is_named_and_then_the_reason_before_it(
     assert await commits(memory, repo, "sums.py:2") == [tweaked, written]
 
 
+async def test_of_a_long_message_the_opening_is_shown_and_what_bears_on_the_line(memory, repo):
+    others = "".join(f"- Change number {number} of many, which is about something else\n" for number in range(20))
+    commit(repo, {"sums.py": CODE}, f"Money\n\n{REASON}\n\n{others}- `handling_fee` is charged per parcel")
+    told = observer("why", "sums.py:3", cwd=repo)
+    assert REASON in told and "per parcel" in told and "number 19" not in told
+
+
 async def test_a_line_without_a_reason_says_so_and_a_file_with_many_stays_short(memory, repo):
     commit(repo, {"sums.py": CODE}, "wip")
     for number in range(30):
@@ -85,6 +94,8 @@ async def test_the_commit_that_a_user_typed_and_squashed_leads_to_its_session_an
 
     made, fix, *dead_ends = (await memory.why("shop/prices.py:2", project=repo)).reasons
     assert (made.title, made.session, fix.type, len(dead_ends)) == ("Money (#7)", "fix-2", "bugfix", 2)
+    session, at = re.search(r"Read: session (\S+) at=(\d+)", observer("why", "shop/prices.py:2", cwd=repo)).groups()
+    assert f"And the sign.\n[{at}] Edit" in observer("read", session, "--at", at, cwd=repo)
     assert (await memory.related(await memory.observation(made.id, project=repo), project=repo)).others[0].id == fix.id
     assert {o.id for o in (await memory.related(fix, project=repo)).others} == {o.id for o in (made, *dead_ends)}
 

@@ -18,8 +18,6 @@ MIN_BODY = 70
 _HEREDOC = re.compile(r"<<-? ?['\"\\]?(\w+)['\"]?[^\n]*\n(.*?)(?:\n\s*\1\b|\Z)", re.S)
 _WRITES = re.compile(r"\bgit (?:-[cC] \S+ )*commit\b|\bgh pr create\b")
 _DRAFTS = re.compile(r"\bcat\b.*> ?\S*(?:tmp|body|msg|message)", re.I)
-_TRAILER = re.compile(r"^(?:[A-Z]\w*(?:-\w+)+: .*|\W*Generated with .*)$", re.M)
-_WRAPPED = re.compile(r"(?<=\S)[ \t]*\n[ \t]*(?![-*•#|]|\d+[.)] |```)(?=\S)")
 
 
 def stated_cause(message: Event, *, final: bool, proved: bool, checked: bool) -> Explanation | None:
@@ -111,9 +109,9 @@ def _message(command: str, draft: str) -> str:
 
 
 def _explained(call: Event, message: str) -> Explanation | None:
-    text, cut, _ = _TRAILER.sub("", message).strip().partition("\n[...]")
+    text, cut, _ = message.strip().partition("\n[...]")
     subject, _, body = text.partition("\n")
-    body = _WRAPPED.sub(" ", re.sub(r"(?m)^(#.*)$", "\\1\n", body))
+    body = prose.unwrapped(body)
     said = _motive(prose.sections(body)) or prose.sentences(body)[: -1 if cut else None]
     if english.CHORE.search(subject):
         return None

@@ -131,7 +131,7 @@ def test_a_removed_permission_stays_out_when_it_was_there_before_or_the_plugin_t
         file.write_text(json.dumps(settings | {"enabledPlugins": plugins}))
         connect(home, "claude-code")
         allowed = json.loads(file.read_text())["permissions"]["allow"]
-        assert [name.rpartition("__")[2] for name in allowed] == ["search", "get_observations", "find_sessions"]
+        assert [name.rpartition("__")[2] for name in allowed] == ["search", "get_observations", "why", "find_sessions"]
         assert load_record(home).may_remember == []
 
 
