@@ -82,6 +82,13 @@ async def test_a_session_is_found_by_the_end_of_a_long_answer(db, finder, shop):
     assert await session_ids(finder, shop, "location tracking uses too much energy on a notebook") == ["long"]
 
 
+async def test_nonsense_finds_no_session(db, finder, shop):
+    await add_session(db, shop, "odd", "rename foo, bar and baz in the gizmo widget", "Renamed qux and the doohickey.")
+    await embed_all(finder)
+    for nonsense in ("xyzzy plugh frobnicate", "asdfghjkl qwertyuiop", "blorptastic wibble", "zxqv"):
+        assert await session_ids(finder, shop, nonsense) == []
+
+
 async def test_a_session_that_covers_the_question_over_several_turns_wins(db, finder, shop):
     await add_session(db, shop, "both", "the kafka consumer lags", "we should look at it", "it began with the upgrade")
     await add_session(db, shop, "one", "the kafka consumer lags")

@@ -106,7 +106,7 @@ class Finder:
                 evidence[row].append(by_subject[subject])
                 if kind == "passage":
                     said[row].append(by_subject[subject])
-        if not ranking.means_something(itertools.chain(*evidence.values())):
+        if not ranking.means_something(itertools.chain(*evidence.values()), asked):
             return []
 
         def score(session: Session) -> float:

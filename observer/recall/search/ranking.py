@@ -6,14 +6,13 @@ from collections.abc import Iterable
 
 from observer.recall.search.matching import Match
 from observer.recall.search.query import Query
-from observer.records.terms import terms, terms_of, words
+from observer.records.terms import FILLER, terms, terms_of, words
 
 # Below UNRELATED a cosine says nothing. From CLOSE on, or with half of the query's weight in common, a match is close.
 UNRELATED = 0.25
 UNRELATED_TO_ONE_WORD = 0.35  # a made-up word or an id is fairly near to anything
 CLOSE = 0.5
 CLOSE_COVERAGE = 0.5
-MEANT = 0.4  # a search for sessions that shares no word with any needs this much
 EXCERPT = 280  # characters
 
 KEYWORDS_FOR_PROSE = 0.5
@@ -55,9 +54,10 @@ def is_weak(match: Match) -> bool:
     return match.coverage < CLOSE_COVERAGE and (match.similarity or 0) < CLOSE
 
 
-def means_something(matches: Iterable[Match]) -> bool:
-    """Among many long passages, some are always fairly near to nonsense."""
-    return any(match.shared or (match.similarity or 0) >= MEANT for match in matches)
+def means_something(matches: Iterable[Match], query: Query) -> bool:
+    """Among many passages, some are as near to nonsense as to a paraphrase. But nonsense has no "the" or "why"."""
+    is_phrase = not FILLER.isdisjoint(words(query.text.lower()))
+    return is_phrase or any(match.shared or (match.similarity or 0) >= CLOSE for match in matches)
 
 
 def excerpt(text: str, match: Match) -> str:
