@@ -67,3 +67,9 @@ async def test_handoff_starts_the_agent_with_it(memory, repo, tmp_path):
     given = subprocess.run(command, cwd=repo, env=environment, capture_output=True, text=True, check=True).stdout
     option, prompt, _ = given.split("|")
     assert option == "--prompt-interactive" and "Latest request: Question number 29" in prompt
+
+    assert "Hand-over" not in (await memory.context(prompt, project=repo)).text
+    await ingest(memory, Story(repo, session="next", at="2026-03-03T09:00:00Z").user(prompt).edit("a.py", "a", "b"))
+    scope = await memory.scope(repo)
+    again = await memory.conversations.handover(scope, await memory.conversations.session(scope))
+    assert again.session.id == "next" and "Latest request: Question number 29" in again.text
