@@ -20,6 +20,7 @@ COMMANDS = {
         "handoff": ("conversation:handoff", "Hand a session's work to another agent."),
         "why": ("why:why", "Give the reasons behind a line, a symbol or this branch."),
         "view": ("view:view", "Open the viewer in your browser."),
+        "handbook": ("context:handbook", "Print the commands, traps and rules that recur here."),
         "context": ("context:context", "Print exactly what an agent would be given."),
     },
     "Correct": {

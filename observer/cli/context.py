@@ -1,10 +1,10 @@
-"""`observer context`: exactly what an agent would be given, or was last given."""
+"""`observer context` and `observer handbook`: what an agent would be given, or was last given."""
 
 from typing import Annotated
 
 import typer
 
-from observer.cli.common import print_json, say, show, styled, with_memory
+from observer.cli.common import in_scope, print_json, say, show, styled, with_memory
 from observer.cli.options import JsonOption, ProjectOption
 from observer.records.problems import UsageError
 
@@ -30,3 +30,15 @@ def context(
         say("Nothing has been given to an agent in this project yet." if last else "An agent would be given nothing.")
     if given.notice:
         say(f"For the user: {given.notice}")
+
+
+def handbook(project: ProjectOption = None, as_json: JsonOption = False) -> None:
+    """Print the project's handbook: your standing rules, the commands that work here, and the traps."""
+
+    book = in_scope(project, False, lambda memory, scope: memory.recall.handbook(scope))
+    if as_json:
+        print_json(book.to_json())
+    elif book.text:
+        show(styled(book.text))
+    else:
+        say("Nothing recurs here that AGENTS.md or CLAUDE.md do not say. `observer backfill` reads earlier sessions.")

@@ -3,8 +3,6 @@
 Git gets a hard deadline. Whatever cannot be found out in time counts as nothing.
 """
 
-import asyncio
-import os
 import time
 from collections.abc import Iterable, Iterator
 
@@ -13,21 +11,7 @@ from observer.recall.staleness.worktree import read_file
 from observer.records.events import Edit
 
 GIT_SECONDS = 0.25
-MAX_COMMITS = 30
-MAX_FILES = 60
 MIN_LINE = 8  # a shorter line could be anywhere
-TRUNKS = ("main", "master", "trunk", "develop")
-
-
-async def changed_files(worktree: str, branch: str = "") -> list[str]:
-    """Tracked files with uncommitted changes, then those of the commits that the trunk does not have."""
-    if not worktree or not os.path.exists(os.path.join(worktree, ".git")):
-        return []
-    deadline = time.monotonic() + GIT_SECONDS
-    questions = (uncommitted,) if branch in TRUNKS else (uncommitted, _on_branch)
-    asked = [asyncio.create_task(asyncio.to_thread(ask, worktree, deadline)) for ask in questions]
-    done, _ = await asyncio.wait(asked, timeout=GIT_SECONDS)
-    return list(dict.fromkeys(path for task in asked if task in done for path in task.result()))[:MAX_FILES]
 
 
 def uncommitted(worktree: str, deadline: float, untracked: str = "no") -> list[str]:
@@ -42,14 +26,6 @@ def uncommitted(worktree: str, deadline: float, untracked: str = "no") -> list[s
     )
     entries = _names(ask_git(worktree, *status, seconds=deadline - time.monotonic(), settings=off))
     return [entry[3:] for entry in entries]
-
-
-def _on_branch(worktree: str, deadline: float) -> list[str]:
-    trunks = ("refs/remotes/origin/HEAD", *(f"refs/heads/{name}" for name in TRUNKS))
-    walk = ("rev-list", "--ignore-missing", "--no-merges", f"--max-count={MAX_COMMITS}", "HEAD", "--not", *trunks, "--")
-    commits = ask_git(worktree, *walk, seconds=deadline - time.monotonic())
-    listing = ("diff-tree", "--no-commit-id", "--stdin", "-r", "-z", "--name-only")
-    return _names(commits and ask_git(worktree, *listing, seconds=deadline - time.monotonic(), stdin=f"{commits}\n"))
 
 
 def _names(output: str) -> list[str]:

@@ -1,5 +1,6 @@
 """A trap is a discovery about an error that no file of the project is to blame for. Each has one current answer."""
 
+import re
 from collections.abc import Sequence
 
 from observer.records.command_line import steps
@@ -28,7 +29,8 @@ def _topics(observation: Observation) -> list[tuple[str, ...]]:
     if not is_trap(observation) or observation.source is not Source.RULES:
         return []
     failed = steps(observation.why.partition("`")[2].partition("`")[0])
-    ways = [(signature, _way_round(observation)) for signature in observation.signatures]
+    way = re.split(",? and ", _way_round(observation))[0]
+    ways = [(signature, way) for signature in observation.signatures]
     return [*ways, *((observation.signatures[0], "in", step.program) for step in failed[:1])]
 
 

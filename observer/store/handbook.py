@@ -88,3 +88,15 @@ async def last_merged(sql: Sql, uids: Iterable[str]) -> dict[str, float]:
         (listed(uids),),
     )
     return {uid: at for uid, at in rows}
+
+
+async def last_corrected(sql: Sql, project_id: int, signatures: Iterable[str]) -> dict[str, float]:
+    """When a user or an agent last closed a discovery about each of these errors."""
+    rows = await sql.all(
+        f"""SELECT k.signature, max(o.valid_to) FROM signatures k CROSS JOIN observations o ON o.id = k.observation_id
+            JOIN revisions r ON r.uid = o.revision
+            WHERE k.signature IN {EACH} AND +o.project_id = ? AND +o.type = 'discovery'
+              AND o.ending IN ('invalid', 'superseded') AND r.source IN ('user', 'agent') GROUP BY k.signature""",
+        (listed(signatures), project_id),
+    )
+    return {signature: at for signature, at in rows}

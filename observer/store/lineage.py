@@ -56,6 +56,36 @@ async def ended(sql: Sql, project_id: int, limit: int) -> list[Observation]:
     )
 
 
+async def code_in(
+    sql: Sql, project_id: int | None, path: str, limit: int
+) -> tuple[list[tuple[int, str]], list[tuple[int, str]]]:
+    """What the newest open dead ends dropped in a file, and what its newest fixes wrote, each with the id."""
+
+    async def of(kind: str, items: str, field: str) -> list[tuple[int, str]]:
+        rows = await sql.all(
+            """SELECT o.id, json_extract(item.value, ?5) FROM (
+                   SELECT o.id, o.revision FROM observation_files f CROSS JOIN observations o ON o.id = f.observation_id
+                   WHERE f.path = ?2 AND +o.project_id = ?1 AND +o.type = ?3 AND o.ending IS NULL AND NOT o.held
+                     AND o.origin != 'git' ORDER BY f.observation_id DESC LIMIT ?6
+               ) o JOIN revisions r ON r.uid = o.revision, json_each(r.state, ?4) item
+               WHERE json_extract(item.value, '$.path') = ?2""",
+            (project_id, path, kind, f"$.{items}", f"$.{field}", limit),
+        )
+        return [(number, text) for number, text in rows if text]
+
+    return await of("dead-end", "undone", "added"), await of("bugfix", "citations", "lines")
+
+
+async def vouched_for(sql: Sql, project_id: int | None, limit: int) -> list[Observation]:
+    """The newest open ones of exactly this project that the user wrote or pinned."""
+    return await observations.select(
+        sql,
+        """WHERE o.project_id = ? AND (o.pinned OR o.source = 'user' AND o.origin = '') AND o.ending IS NULL
+           AND NOT o.held ORDER BY o.valid_from DESC LIMIT ?""",
+        [project_id, limit],
+    )
+
+
 async def preferences(sql: Sql, limit: int) -> list[Observation]:
     """The newest open ones that were learned here, of every project and of none."""
     return await observations.select(

@@ -16,6 +16,7 @@ from observer.distill.llm import routes
 from observer.distill.llm.calls import BadReply, Unavailable
 from observer.distill.llm.gate import Gate
 from observer.distill.llm.prompts import load_prompt
+from observer.records import traps
 from observer.records.filters import EVERYWHERE
 from observer.records.observations import Observation, Source
 from observer.records.review import ReviewKind, Run, RunOutcome
@@ -129,28 +130,33 @@ class Consolidation:
         # A choice that was reversed and then made again is not one observation, nor are those that the user set apart.
         left_alone = await runs.undone_observations(sql) | {n for pair in await review.rivals(sql, ids) for n in pair}
         buckets: defaultdict[str, list[int]] = defaultdict(list)
+        met: list[Observation] = []
         for start in range(0, len(ids), PAGE):
             await self._pause()
             for observation in await observations.get(sql, EVERYWHERE, ids[start : start + PAGE]):
                 for key in duplicates.keys(observation):
                     buckets[key].append(observation.id)
+                if traps.is_trap(observation) and not (observation.origin or observation.pinned):
+                    met += [] if observation.id in left_alone else [observation]
+        for group in traps.grouped(met):
+            if group[1:]:
+                left_alone.update(await self._merge_group(group, traps.current(group)))
         for bucket in buckets.values():
             if len(candidates := [number for number in bucket if number not in left_alone]) > 1:
                 await self._pause()
                 for group in _clusters(await observations.get(sql, EVERYWHERE, candidates)):
-                    left_alone.update(await self._merge_group(group))
+                    left_alone.update(await self._merge_group(group, duplicates.keeper(group)))
 
-    async def _merge_group(self, group: Sequence[Observation]) -> list[int]:
+    async def _merge_group(self, group: Sequence[Observation], kept: Observation) -> list[int]:
         """Returns the ids of those that went into another."""
         await self._pause()
-        kept = duplicates.keeper(group)
         gone = [observation.id for observation in group if observation is not kept]
         if not self._dry_run:
             async with self._db.write() as tx:
                 current = await observations.get(tx, EVERYWHERE, (observation.id for observation in group))
                 if [observation.revision for observation in current] != [observation.revision for observation in group]:
                     return []  # changed meanwhile, so the next run looks again
-                await duplicates.merge(Editor(tx, Source.RULES, self._id), current)
+                await duplicates.merge(Editor(tx, Source.RULES, self._id), current, current[group.index(kept)])
         self._did("merged", len(gone), f"Merge {', '.join(f'#{number}' for number in gone)} into #{kept.id}")
         return gone
 
@@ -173,7 +179,8 @@ class Consolidation:
         if not self._dry_run:
             async with self._db.write() as tx:
                 for observation in await lineage.recurring(tx, project_id, RECURRING_SESSIONS):
-                    if await review.file(tx, ReviewKind.RECURRING, observation.id):
+                    # A trap is often one machine's own, and the handbook tells it.
+                    if not traps.is_trap(observation) and await review.file(tx, ReviewKind.RECURRING, observation.id):
                         self._did("proposed", 1, f"Propose #{observation.id} for the repository's instructions")
 
     async def _list_weeks(self, project_ids: set[int]) -> None:

@@ -1,19 +1,19 @@
-"""Suspects, from words alone, that a later observation ends an earlier one. A suspicion closes nothing: it is a
-question."""
+"""Suspects, from words alone, that a later statement ends an earlier one. A suspicion closes nothing: it is a question.
+
+Only what a person or an agent said outright counts. In a distiller's prose, words of change mean too many things.
+"""
 
 import functools
 import re
 from dataclasses import dataclass
 
-from observer.recall.staleness import lines
-from observer.records.observations import Backing, Observation, ObservationType, Source
+from observer.records.observations import Observation, ObservationType, Source
 from observer.records.terms import terms
 from observer.store.writer import is_untrusted
 
 CHOICES = (ObservationType.DECISION, ObservationType.PREFERENCE)
 STANDING = (*CHOICES, ObservationType.DISCOVERY)  # what says how things are, rather than what happened
 SIMILAR = 0.55
-MIN_EDIT_WEIGHT = 10
 
 _CHANGE = re.compile(
     r"\b(?:(?:mov|switch|migrat|chang|revert)(?:e|ed|ing)?\b.{0,40}\b(?:to|off|from)|replac(?:ed|ing)|no longer"
@@ -75,8 +75,11 @@ class _Claim:
         return self.subject, self.left, self.is_negative
 
 
-def is_claim(observation: Observation) -> bool:
-    return observation.type in STANDING or _claim(observation).is_change
+def is_stated(observation: Observation) -> bool:
+    """A note, or a choice that the rules took word for word from a prompt."""
+    if observation.source is Source.RULES:
+        return observation.type in CHOICES and not (observation.files or observation.commit)
+    return observation.source.outranks(Source.MODEL) or observation.type is ObservationType.PREFERENCE
 
 
 def in_order(one: Observation, other: Observation) -> tuple[Observation, Observation]:
@@ -94,19 +97,16 @@ def may_overrule(earlier: Observation, later: Observation) -> bool:
 
 
 def is_suspected(earlier: Observation, later: Observation, similarity: float = 0.0) -> bool:
-    if earlier.type not in STANDING or not may_overrule(earlier, later):
+    if not (earlier.type in STANDING and is_stated(earlier) and is_stated(later) and may_overrule(earlier, later)):
         return False
     old, new = _claim(earlier), _claim(later)
     if old.gist == new.gist:
         return False
-    is_stated = _is_stated(earlier)
-    if (new.left - old.left) & (old.subject if is_stated else old.names) and (is_stated or new.is_change):
+    if (new.left - old.left) & old.subject:
         return True
     is_other_tool = any(_NEED_OF[a] == _NEED_OF[b] for a in old.tools - new.tools for b in new.tools - old.tools)
-    if is_other_tool and new.is_change and (is_stated or later.type in CHOICES):
+    if is_other_tool and new.is_change:
         return True
-    if not is_stated or not _is_stated(later):
-        return False
     shared, differing = old.subject & new.subject, old.subject ^ new.subject
     if is_other_tool:  # without a word of change, two tools may simply serve two purposes
         return len(differing) <= 2 + len(shared)
@@ -122,30 +122,14 @@ def is_suspected(earlier: Observation, later: Observation, similarity: float = 0
 
 
 def announces_a_change(earlier: Observation, later: Observation) -> bool:
-    """Whether one stated choice follows another with a word of change, whatever the two are about."""
-    return all(map(_is_stated, (earlier, later))) and earlier.type in STANDING and _claim(later).is_change
+    """Whether one choice follows another with a word of change, whatever the two are about."""
+    are_choices = all(o.type in CHOICES or is_stated(o) for o in (earlier, later))
+    return are_choices and earlier.type in STANDING and _claim(later).is_change
 
 
 def say_the_same(one: Observation, other: Observation) -> bool:
     """For preferences, which people repeat in slightly other words."""
     return bool(_claim(one).subject) and _claim(one).gist == _claim(other).gist
-
-
-def now_works(dead_end: Observation, fix: Observation) -> bool:
-    """Whether a later fix of the same failure consists of the very edits that had been dropped."""
-    if dead_end.backing is not Backing.UNDO or not may_overrule(dead_end, fix):
-        return False
-    if dead_end.signatures and fix.signatures and set(dead_end.signatures).isdisjoint(fix.signatures):
-        return False
-    dropped = [edit for edit in dead_end.undone if lines.weight(edit.added) >= MIN_EDIT_WEIGHT]
-    return bool(dropped) and all(
-        any(cited.path == edit.path and lines.holds(edit.added, cited.lines) for cited in fix.citations)
-        for edit in dropped
-    )
-
-
-def _is_stated(observation: Observation) -> bool:
-    return observation.type in CHOICES or observation.source.outranks(Source.MODEL)
 
 
 def _claim(observation: Observation) -> _Claim:

@@ -7,8 +7,8 @@ from dataclasses import replace
 from observer.capture.scope import locate
 from observer.recall.staleness import citations
 from observer.recall.staleness.worktree import Worktree
-from observer.records.filters import EVERYWHERE, Filters, Scope
-from observer.records.observations import Ending, Observation, ObservationType, Source
+from observer.records.filters import EVERYWHERE, Scope
+from observer.records.observations import Ending, Observation, Source
 from observer.records.problems import NotFoundError, UsageError
 from observer.records.review import ReviewItem, ReviewKind
 from observer.store import lineage, observations, review
@@ -18,7 +18,7 @@ from observer.store.sql import Sql
 from observer.store.writer import APPROVED, Editor, is_untrusted
 from observer.upkeep import contradictions, instructions, preferences
 
-CHECKED_OBSERVATIONS = 500  # the newest of the caller's project are held against its working tree
+CHECKED_OBSERVATIONS = 500  # the user's newest are held against the working tree
 CHECK_SECONDS = 5
 MAX_ITEMS = 500
 MAX_PREFERENCES = 300
@@ -26,12 +26,9 @@ MAX_PREFERENCES = 300
 
 async def items(db: Database, scope: Scope) -> list[ReviewItem]:
     """By kind, the most pressing first."""
-    own = await observations.by_time(
-        db.read, Scope(project_id=scope.project_id), Filters(commits=False), CHECKED_OBSERVATIONS
-    )
+    # Any other stale observation is told as stale, and the agent that meets it can confirm or correct it.
+    own = await lineage.vouched_for(db.read, scope.project_id, CHECKED_OBSERVATIONS)
     stale = {o.id: o for o in await asyncio.to_thread(citations.check, own, scope.worktree, CHECK_SECONDS) if o.stale}
-    fixes = [o for o in own if o.type is ObservationType.BUGFIX and o.id not in stale]
-    stale = {number: o for number, o in stale.items() if not any(_gave_way_to(o, fix) for fix in fixes)}
     async with db.write() as tx:
         for number in await lineage.held(tx, scope):
             await review.file(tx, ReviewKind.HELD, number)
@@ -68,16 +65,6 @@ async def decide(db: Database, scope: Scope, item_id: int, *, accept: bool) -> s
         for settled in (question, *await _asked_with(tx, question, observations[-1])):
             await review.settle(tx, settled.id, "accepted" if accept else "rejected")
     return item.accepting if accept else item.rejecting
-
-
-def _gave_way_to(observation: Observation, fix: Observation) -> bool:
-    """A dead end is often tried on the very lines that its fix then rewrote. That is no news to ask about."""
-    return (
-        observation.type is ObservationType.DEAD_END
-        and observation.session == fix.session
-        and not set(observation.signatures).isdisjoint(fix.signatures)
-        and {cited.path for cited in observation.citations} <= {cited.path for cited in fix.citations}
-    )
 
 
 async def _asked_with(sql: Sql, question: Question, subject: Observation) -> list[Question]:

@@ -1,7 +1,7 @@
 """Asks the model about pairs of observations, many in one call and each pair once.
 
-It sees only observations that the user consented to. It can choose among three relations and writes no text. Unless it
-is sure, and whenever the user wrote or pinned the earlier observation, the user decides.
+It sees only observations that the user consented to. It can choose among three relations and writes no text. The user
+decides about what they wrote or pinned, and about a stated choice where the model is unsure. Other doubts keep both.
 """
 
 import json
@@ -24,7 +24,7 @@ from observer.store.writer import Editor, is_merged, is_protected
 from observer.upkeep import contradictions, duplicates
 
 PAIRS_PER_CALL = 12
-SAME_WORDS = 0.3  # below this share of words in common, observations are not merged whatever the model says
+SAME_WORDS = 0.15  # below this share of words in common, observations are not merged whatever the model says
 
 _SCHEMA = object_of(
     verdicts=list_of(
@@ -119,8 +119,10 @@ async def _carry_out(
         return None, ""
     if verdict["relation"] == "supersedes":
         is_users = earlier.type is ObservationType.PREFERENCE and later.type is not ObservationType.PREFERENCE
-        if not verdict["sure"] or is_users or is_protected(earlier):
+        if is_users or is_protected(earlier):
             return "open", ""
+        if not verdict["sure"]:
+            return "open" if contradictions.is_stated(earlier) else None, ""
         is_closed_for_good = earlier.closure is not None and earlier.closure.source is not Source.MODEL
         if is_closed_for_good or is_merged(later) or not contradictions.may_overrule(earlier, later):
             return "rejected", ""

@@ -3,12 +3,14 @@
 Every comparison works in both directions, so the order in which sessions arrive does not change the outcome.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 from observer.recall.search.finder import Finder
-from observer.records.filters import EVERYWHERE, Filters, Scope
-from observer.records.observations import Ending, Observation, ObservationType, Source
+from observer.recall.staleness import lines
+from observer.records.filters import EVERYWHERE
+from observer.records.observations import Backing, Ending, Observation, ObservationType, Source
 from observer.records.review import ReviewKind
 from observer.store import changes, lineage, meta, observations, review
 from observer.store.config import Config
@@ -19,10 +21,11 @@ from observer.upkeep import contradictions, duplicates, preferences
 from observer.upkeep.contradictions import CHOICES, in_order
 
 NEIGHBOURS = 5
+MIN_EDIT_WEIGHT = 10
 MAX_PAIRS = 3  # for one observation
 MAX_COMPARED = 300  # of a project's newest choices, or of a file's fixes and dead ends
 # The similarity at which a model is asked about a pair that words do not give away, and about a pair of choices.
-WORTH_ASKING = 0.7
+WORTH_ASKING = 0.6
 CHOICES_WORTH_ASKING = 0.45
 
 _POSITION = "reconciled_seq"
@@ -57,15 +60,9 @@ class Reconciler:
                     if is_new and state == "open":
                         await editor.release_repeats(present[earlier], present[later].valid_from)
             await _follow_successors(editor, fresh)
+            await _close_dead_ends(editor, [o for o in fresh if o.closure is None])
             for observation in fresh:
-                if (
-                    observation.type in (ObservationType.BUGFIX, ObservationType.DEAD_END)
-                    and observation.closure is None
-                ):
-                    await _close_dead_ends(editor, observation)
-                elif (
-                    observation.type is ObservationType.PREFERENCE and observation.project_id and not observation.origin
-                ):
+                if observation.type is ObservationType.PREFERENCE and observation.project_id and not observation.origin:
                     await self._offer_as_global(tx, observation.id)
             await meta.put(tx, _POSITION, batch[-1].seq)
         return len(batch)
@@ -97,23 +94,18 @@ class Reconciler:
         known: dict[int | None, list[Observation]] = {}
         pairs: Pairs = {}
         for observation in fresh:
-            is_claim = contradictions.is_claim(observation)
+            is_stated = contradictions.is_stated(observation)
+            if not (is_stated or observation.id in askable):
+                continue
             near: dict[int, tuple[Observation, float]] = {}
-            if is_claim:
+            if is_stated or observation.type in CHOICES:
                 if observation.project_id not in known:
                     known[observation.project_id] = await lineage.once_true(
                         sql, observation.project_id, CHOICES, MAX_COMPARED
                     )
                 near = {other.id: (other, 0.0) for other in known[observation.project_id] if other.id != observation.id}
-            # Searching is the dear part, so observations that only tell what happened are spared it unless a model may
-            # look.
-            if (
-                observation.id in askable
-                or observation.type in CHOICES
-                or (is_claim and observation.source is not Source.RULES)
-            ):
-                hits = await self._finder.neighbours(observation, limit=NEIGHBOURS)
-                near |= {hit.observation.id: (hit.observation, hit.similarity) for hit in hits}
+            hits = await self._finder.neighbours(observation, limit=NEIGHBOURS)
+            near |= {hit.observation.id: (hit.observation, hit.similarity) for hit in hits}
             pairs |= _paired(observation, list(near.values()), may_ask=observation.id in askable)
         return pairs
 
@@ -151,9 +143,11 @@ def _paired(observation: Observation, near: list[tuple[Observation, float]], *, 
         least = CHOICES_WORTH_ASKING if earlier.type in CHOICES and later.type in CHOICES else WORTH_ASKING
         # "We moved to B" need have nothing in common with "We use A".
         is_worth_asking = similarity >= least or contradictions.announces_a_change(earlier, later)
+        # A later turn may disprove an earlier one's theory, so only lessons from the same events are spared.
+        are_siblings = not set(earlier.evidence).isdisjoint(later.evidence)
         if contradictions.is_suspected(earlier, later, similarity):
             suspected.append((earlier.id, later.id))
-        elif may_ask and is_worth_asking and (not other.session or other.session != observation.session):
+        elif may_ask and is_worth_asking and not are_siblings:
             similar[earlier.id, later.id] = similarity
     pairs: Pairs = dict.fromkeys(suspected[:MAX_PAIRS], "open")
     pairs.update((pair, "unlikely") for pair in sorted(similar, key=lambda pair: -similar[pair])[:MAX_PAIRS])
@@ -180,28 +174,41 @@ async def _follow_successors(editor: Editor, fresh: Sequence[Observation]) -> No
             await editor.save(replace(successor, cues=tuple(dict.fromkeys((*successor.cues, *titles)))), "supersedes")
 
 
-async def _close_dead_ends(editor: Editor, observation: Observation) -> None:
-    is_fix = observation.type is ObservationType.BUGFIX
-    paths = (
-        {cited.path for cited in observation.citations if cited.lines}
-        if is_fix
-        else {e.path for e in observation.undone[:1]}
-    )
-    scope, opposite = (
-        Scope(project_id=observation.project_id),
-        ObservationType.DEAD_END if is_fix else ObservationType.BUGFIX,
-    )
-    for path in sorted(paths):
-        filters = Filters(types=(opposite,), file=path, commits=False)
-        for other in reversed(await observations.by_time(editor.tx, scope, filters, MAX_COMPARED)):
-            pair = (other, observation) if is_fix else (observation, other)
-            if not contradictions.now_works(*pair):
+async def _close_dead_ends(editor: Editor, fresh: Sequence[Observation]) -> None:
+    """Those whose very edits fixed the same failure later. Only pairs that have the same words are read."""
+    ids = {o.id for o in fresh}
+    places = {(o.project_id, c.path) for o in fresh if o.type is ObservationType.BUGFIX for c in o.citations if c.lines}
+    places |= {(o.project_id, e.path) for o in fresh if o.type is ObservationType.DEAD_END for e in o.undone[:1]}
+    for project_id, path in sorted(places, key=str):
+        dropped, written = await lineage.code_in(editor.tx, project_id, path, MAX_COMPARED)
+        fixes_with: defaultdict[str, set[int]] = defaultdict(set)
+        for number, text in written:
+            for token in lines.tokens(text):
+                fixes_with[token].add(number)
+        pairs = {
+            (number, fix)
+            for number, text in dropped
+            if lines.weight(text) >= MIN_EDIT_WEIGHT
+            for fix in set.intersection(*sorted((fixes_with[token] for token in lines.tokens(text)), key=len))
+            if number in ids or fix in ids
+        }
+        for pair in sorted(pairs):
+            dead_end, fix = await observations.get(editor.tx, EVERYWHERE, pair)
+            if dead_end.closure or not _now_works(dead_end, fix):
                 continue
-            current = await observations.get(editor.tx, scope, (o.id for o in pair))
-            if len(current) < 2 or any(o.closure for o in current):
-                continue
-            dead_end, fix = current
             if is_protected(dead_end) or dead_end.origin or fix.origin:
                 await review.file(editor.tx, ReviewKind.CONTRADICTION, dead_end.id, fix.id)
             else:
                 await editor.supersede(dead_end, fix, "The same change worked later.")
+
+
+def _now_works(dead_end: Observation, fix: Observation) -> bool:
+    if dead_end.backing is not Backing.UNDO or not contradictions.may_overrule(dead_end, fix):
+        return False
+    if dead_end.signatures and fix.signatures and set(dead_end.signatures).isdisjoint(fix.signatures):
+        return False
+    return all(
+        any(cited.path == edit.path and lines.holds(edit.added, cited.lines) for cited in fix.citations)
+        for edit in dead_end.undone
+        if lines.weight(edit.added) >= MIN_EDIT_WEIGHT
+    )

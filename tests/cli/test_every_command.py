@@ -33,6 +33,7 @@ LOCAL = [
     ("context", "", "webhook"),
     ("edit", "1 --why 'It is no matter of chance'", "It is no matter of chance"),
     ("pin", "1", "Pinned #1"),
+    ("handbook", "", "Pinned lessons:"),
     ("share", "1", "Wrote 1 lesson"),
     ("invalidate", "2 --reason 'Measured wrongly'", "Measured wrongly"),
     ("review", "", "review"),

@@ -11,6 +11,7 @@ from tests.support.hooked import KEYWORDS_ONLY, Visitor, learn, recalling, scope
 from tests.support.repos import make_repo
 from tests.support.shelf import add_project, add_session, lesson, save
 from tests.support.stories import Story
+from tests.support.upkept import observer
 
 NO_LINTER = "bash: golangci-lint: command not found"
 FAILING = "FAILED tests/test_cart.py::test_total - AssertionError: 1 != 2"
@@ -51,6 +52,16 @@ async def test_commands_are_those_that_passed_in_two_sessions_as_they_were_run(s
     await shop.works("uv run mypy", "uv run mypy")
 
     assert "lately:\nBuild: `npm run build` in web/\nTest: `CI=1 uv run pytest -q`\nTo dig" in await shop.briefing()
+
+
+async def test_the_command_prints_it_without_waiting_for_a_night(shop):
+    await shop.meets_the_trap(times=2)
+
+    book = observer("handbook", "--json", cwd=shop.repo)
+    assert [(c["purpose"], c["command"]) for c in book["commands"]] == [
+        ("lint", "mise exec -- golangci-lint run ./...")
+    ]
+    assert [trap["met"] for trap in book["traps"]] == [2] and "Known traps:" in book["text"]
 
 
 async def test_a_command_that_failed_last_is_left_out_until_it_passes_again(shop):
@@ -121,12 +132,11 @@ async def test_a_trap_goes_when_it_is_mended_or_its_way_round_fails(shop, later)
     assert "Known traps" not in await shop.briefing()
 
 
-async def test_a_trap_that_was_invalidated_takes_its_command_with_it(shop):
+async def test_a_trap_that_was_invalidated_takes_its_twin_and_its_command_with_it(shop):
     await shop.meets_the_trap(times=2)
     assert "Lint: `mise exec" in await shop.briefing()
 
-    for number in await shop.db.read.column("SELECT id FROM observations"):
-        await shop.corrections.invalidate(shop.scope, number, "That is the wrong version", source=Source.USER)
+    await shop.corrections.invalidate(shop.scope, 1, "That is the wrong version", source=Source.AGENT)
     assert "mise exec" not in await shop.briefing()
 
 

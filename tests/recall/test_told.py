@@ -143,7 +143,8 @@ async def test_a_citation_that_was_not_checked_says_so(memory, tmp_path):
     cited = {"Sound": ("cart.py", "total = 0"), "Changed": ("cart.py", "total = 1"), "Absent": ("other.py", "x = 1")}
     for title, citation in cited.items():
         await save(
-            memory.db, lesson(scope.project_id, title, citations=(Citation(*citation),), type=ObservationType.BUGFIX)
+            memory.db,
+            lesson(scope.project_id, title, citations=(Citation(*citation),), type=ObservationType.BUGFIX, pinned=True),
         )
     lessons = sorted(await found(memory, repo), key=lambda o: o.id)
     marks = [("[stale]" in render.row(o), "[not checked]" in render.row(o)) for o in lessons]

@@ -34,8 +34,8 @@ async def told(memory):
 
 async def test_lessons_that_the_events_bear_out_are_told(released):
     async with Memory(released) as memory:
-        briefing, recalled = await told(memory)
-        assert "#3 bugfix" in briefing and FIX in recalled and "math.ceil" in recalled
+        _, recalled = await told(memory)
+        assert FIX in recalled and "math.ceil" in recalled
         assert len(await memory.search(project=SHOP, session="story")) == 3
 
 
@@ -49,7 +49,7 @@ async def test_the_others_are_only_found_until_a_person_vouches_for_them(release
         assert FIX in (await memory.search("parse_price", project=SHOP))[0].observation.title
         changes = {"revision": None, "why": "Floats lose half cents."} if vouch == "edit" else {}
         await getattr(memory.corrections, vouch)(await memory.scope(SHOP), 3, **changes)
-        assert all("#3 bugfix" in text for text in await told(memory))
+        assert "#3 bugfix" in (await told(memory))[1]
 
 
 @pytest.mark.parametrize("by_todays_rules", [False, True])

@@ -12,6 +12,7 @@ from observer.upkeep import backups
 from observer.upkeep.duplicates import are_same
 from tests.support import shelf
 from tests.support.repos import make_repo
+from tests.support.stories import Story
 from tests.support.upkept import as_told, files_holding, found, ingest, rounding_fixed, said, titles
 
 DAYS = range(2, 7)
@@ -169,6 +170,22 @@ async def test_a_sure_model_merges_two_wordings_and_that_can_be_undone(memory, r
     assert await titles(memory, repo) == ["The staging database is reset every night"]
     await memory.upkeep.undo()
     assert len(await found(memory, repo)) == 2
+
+
+async def test_a_trap_becomes_one_lesson_with_the_way_round_that_worked_last_and_no_question(memory, repo):
+    ways = ["mise exec -- golangci-lint run", "mise exec -- golangci-lint run", "go tool golangci-lint run"]
+    calls = [*(("golangci-lint run", way) for way in ways), ("staticcheck ./...", "go tool staticcheck ./...")]
+    for day, (failing, way) in enumerate(calls, 1):
+        story = Story(repo, session=f"day-{day}", at=f"2026-03-{day:02}T09:00:00Z").user("Lint it.")
+        story.run(failing, f"bash: {failing.split()[0]}: command not found", code=127)
+        await ingest(memory, story.run(way, "ok").answer("Clean."))
+    await memory.run_job("consolidate")
+
+    other, trap = await found(memory, repo)
+    assert "staticcheck" in other.title and "go tool golangci-lint" in trap.title and len(trap.other_sessions) == 2
+    assert await memory.upkeep.inbox(await memory.scope(repo)) == []
+    await memory.upkeep.undo()
+    assert len(await found(memory, repo)) == 4
 
 
 async def consolidate_on(memory, monkeypatch, days):

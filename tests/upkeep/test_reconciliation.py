@@ -59,7 +59,7 @@ async def test_a_sure_model_supersedes_by_event_time(memory, repo, model, order)
     await judge(memory, repo)
 
     (today,) = await found(memory, repo, "where do we deploy")
-    assert "Railway" in today.title and "timed out" in today.why
+    assert "Railway" in today.title and "timed out" in today.text
     (then,) = await found(memory, repo, "where do we deploy", as_of="2026-03-10")
     assert (then.title, then.superseded_by, then.closure.valid_to) == (
         "We deploy on Vercel",
@@ -159,7 +159,7 @@ async def test_the_user_can_reopen_what_a_model_closed_and_it_stays_open(memory,
     assert (len(await found(memory, repo)), await kinds(memory, repo), len(model.requests)) == (2, [], 1)
 
 
-async def test_lessons_that_the_model_wrote_are_reconciled_before_the_job_returns(memory, repo, model):
+async def test_lessons_that_the_model_wrote_are_reconciled_by_it(memory, repo, model):
     def answer(request):
         if "lessons" not in request.schema["properties"]:
             return as_told("supersedes")(request)
@@ -175,6 +175,8 @@ async def test_lessons_that_the_model_wrote_are_reconciled_before_the_job_return
         story = Story(repo, session=f"day-{day}", at=f"2026-03-{day:02}T09:00:00Z").user(text)
         await ingest(memory, story.write("DEPLOY.md", text).answer("Written down."))
     await memory.ask_model(await memory.upkeep.unasked(await memory.scope(repo)))
+    assert await kinds(memory, repo) == []
+    await memory.upkeep.consolidate()
     assert await titles(memory, repo, "deploy") == ["Hosting moved to Railway"]
     assert await titles(memory, repo, "deploy", as_of="2026-03-10") == ["The app is deployed on Vercel"]
 
@@ -196,6 +198,21 @@ async def test_any_other_answer_closes_nothing_and_is_not_asked_for_again(memory
     await memory.upkeep.consolidate()
     assert len(await found(memory, repo)) == 2
     assert (await kinds(memory, repo), len(model.requests)) == (left, 1)
+
+
+@pytest.mark.parametrize(("sure", "left"), [(True, 1), (False, 2)])
+async def test_a_theory_that_its_own_session_disproved_is_put_to_the_model_and_never_the_user(
+    memory, repo, model, sure, left
+):
+    model.default = as_told("supersedes", sure=sure)
+    project_id = (await memory.scope(repo, create=True)).project_id
+    for at, word in enumerate(("probably", "not")):
+        title = f"The checkout timeouts are {word} caused by the small connection pool of the orders database"
+        await shelf.save(
+            memory.db, shelf.lesson(project_id, title, source=Source.MODEL, session="one", valid_from=1e9 + at)
+        )
+    await memory.run_job("consolidate")
+    assert (len(model.requests), len(await found(memory, repo)), await kinds(memory, repo)) == (1, left, [])
 
 
 async def test_a_model_never_overrules_the_user(memory, repo, model):
@@ -296,8 +313,9 @@ async def test_a_preference_stays_in_its_project_until_the_user_makes_it_global(
         repo,
         (1, "Always run the linter before committing."),
         (2, "In all my projects, never add emoji to commit messages."),
-        (3, "In all my projects, always copy the layout of shop/prices.py."),
     )
+    await memory.remember("In all my projects, copy the layout of shop/prices.py", project=repo, type="preference")
+    await memory.run_job("index")
     other, scope = make_repo(tmp_path / "other"), await memory.scope(repo)
     assert await found(memory, other) == []
     (item,) = await memory.upkeep.inbox(scope)

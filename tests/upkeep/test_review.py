@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from observer.records.observations import Revision
+from observer.records.observations import Revision, Source
 from observer.records.problems import NotFoundError, ObserverError
 from observer.records.review import ReviewKind
 from observer.records.times import DAY
@@ -13,7 +13,6 @@ from observer.store import review, revisions
 from tests.support.hooked import Visitor
 from tests.support.repos import commit, git, make_repo
 from tests.support.shelf import SIGNER
-from tests.support.stories import Story
 from tests.support.upkept import found, ingest, rounding_fixed, said
 
 
@@ -42,6 +41,15 @@ async def test_a_stale_lesson_is_listed_while_it_is_stale(memory, repo, answer, 
     await getattr(memory.upkeep, answer)(await memory.scope(repo), item.id)
     assert (await memory.observation(note.id, project=repo)).status == status
     assert await inbox(memory, repo) == []
+
+
+async def test_a_stale_lesson_is_a_question_only_if_the_user_wrote_or_pinned_it(memory, repo):
+    note = await memory.remember("Prices are exact", project=repo, files=["shop/prices.py:7"], source=Source.AGENT)
+    commit(repo, {"shop/prices.py": "pass\n"})
+    assert ((await memory.observation(note.id, project=repo)).status, await inbox(memory, repo)) == ("stale", [])
+
+    await memory.corrections.pin(await memory.scope(repo), note.id)
+    assert [item.kind for item in await inbox(memory, repo)] == ["stale"]
 
 
 async def test_a_recurring_lesson_is_written_only_once_accepted_and_in_the_files_own_form(memory, repo):
@@ -106,18 +114,3 @@ async def test_the_inbox_is_mentioned_at_most_weekly(memory, repo, monkeypatch):
         monkeypatch.setattr(time, "time", lambda day=day: start + day * (DAY + 1))
         mentioned += [day] if "observer review" in (await visitor.start()).notice else []
     assert mentioned == [0, 7, 14]
-
-
-async def test_a_dead_end_on_the_lines_that_its_fix_rewrote_is_no_question(memory, repo):
-    before, failure = (
-        "    return float(text)",
-        "FAILED tests/test_prices.py::test_cents - AssertionError: 10.04 != 10.05",
-    )
-    story = Story(repo).user("Prices are off by a cent. Please fix it.").run("pytest", failure, code=1)
-    story.say("Let me try rounding.").edit("shop/prices.py", before, "    return round(float(text), 2)", line=7)
-    story.run("pytest", failure, code=1).say("Rounding doesn't help.").run("git checkout -- shop/prices.py")
-    story.edit("shop/prices.py", before, "    return Decimal(text)", line=7).run("pytest", "8 passed")
-    await ingest(memory, story.answer("Fixed. The cause was that floats lose half cents."))
-    (dead_end,) = await found(memory, repo, type="dead-end")
-    assert dead_end.stale
-    assert await memory.upkeep.inbox(await memory.scope(repo)) == []

@@ -65,7 +65,6 @@ async def brief(
     listener: Listener,
     check: MarkStale,
     *,
-    branch: str,
     closing: Sequence[str],
     only_news: bool,
 ) -> Page:

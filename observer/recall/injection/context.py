@@ -9,10 +9,9 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from observer.capture.scope import locate
 from observer.distill.llm.prompts import load_prompt
 from observer.recall.handover.finding import Handovers
-from observer.recall.injection import notices
+from observer.recall.injection import handbook, notices
 from observer.recall.injection.briefing import brief
 from observer.recall.injection.guard import Guard, Precedents
 from observer.recall.injection.items import MarkStale, Page, clip
@@ -127,6 +126,9 @@ class Recall:
         page = await self._briefing(scope, Listener(Recipient("", "")), await notices.trouble(self._db.read))
         return _context(replace(page, notice=await notices.untrusted(self._db.read, scope) or page.notice))
 
+    async def handbook(self, scope: Scope) -> handbook.Handbook:
+        return await handbook.compose(self._db.read, scope, self._checker(scope))
+
     async def for_prompt(self, scope: Scope, prompt: str) -> Context:
         """What this prompt would bring in a context that has been told nothing yet."""
         return _context(await self._for_prompt(scope, Listener(Recipient("", "")), prompt))
@@ -204,7 +206,6 @@ class Recall:
                 scope,
                 listener,
                 self._checker(scope),
-                branch=locate(scope.worktree).branch,
                 closing=[deeper, *for_user],
                 only_news=only_news,
             )

@@ -38,7 +38,7 @@ PINNED = "Pinned lessons:"
 COMMANDS = "Commands that passed here lately:"
 TRAPS = "Known traps:"
 
-_SELECTION = re.compile(r" (?:-run|-k|-t|--filter)\b| [\w./-]*(?:\w/\w|::|\.test\.|\.py\b)")
+_SELECTION = re.compile(r" (?:-run|-k|-t|--filter)\b| [\w./-]*(?:\w/[\w.]|::|\.test\.|\.py\b)")
 _OWN_FILES = {"claude-code": ("CLAUDE.md", ".claude/CLAUDE.md"), "gemini": ("GEMINI.md",)}
 
 
@@ -138,15 +138,18 @@ async def _traps(sql: Sql, project: int, ran: Sequence[Command]) -> list[Trap]:
         return []
     groups = traps.grouped(found)
     answers = list(map(traps.current, groups))
-    since, again, runs = await asyncio.gather(
+    since, again, corrected, runs = await asyncio.gather(
         handbook.began(sql, project, RECENT_SESSIONS),
         handbook.last_merged(sql, (o.uid for o in found)),
+        handbook.last_corrected(sql, project, (name for o in answers for name in o.signatures[:1])),
         handbook.runs_among(sql, project, (uid for o in answers for uid in o.evidence[:2])),
     )
     met = []
     for group, answer in zip(groups, answers, strict=True):
         sessions = len({session for o in group for session in (o.session, *o.other_sessions)})
         last = max(again.get(o.uid, o.valid_from) for o in group)
+        if any(last < corrected.get(name, 0) for name in answer.signatures[:1]):
+            continue  # a twin of one that was corrected
         is_wanted = sessions >= RECURS or (traps.is_trap(answer) and last >= since)
         if is_wanted and not _is_over(answer, [run for run in runs if run.event_uid in answer.evidence], ran, last):
             met.append((sessions, last, answer))
