@@ -5,7 +5,6 @@ import time
 import pytest
 
 from observer.distill.llm.gate import Gate
-from observer.distill.model.reply import SCHEMA
 from observer.records.times import DAY
 from observer.store import meta
 from observer.store.config import save_settings
@@ -41,10 +40,10 @@ def test_capture_the_model_and_recall_go_on_there_and_back(machine, repo, offset
             machine.settle(number)
             assert learned(machine, story) and machine.count("observations WHERE source = 'model'") == number
             assert machine.job("consolidate")["outcome"] == "finished"
+        assert len([request for request in model.requests if "lessons" in request.schema["properties"]]) == 3
+        assert machine.problems() == ""  # before the sessions below, whose hooks end turns that no transcript shows
         for number in (1, 2, 3):
             assert_recall_works(machine, repo, number)
-        assert len([request for request in model.requests if "lessons" in request.schema["properties"]]) == 3
-        assert machine.problems() == ""
 
 
 @pytest.mark.parametrize("offset", [-DAY, DAY], ids=["back", "forward"])
@@ -69,7 +68,7 @@ async def test_a_pause_noted_under_a_wrong_date_does_not_last_until_that_date(db
     with ModelServer() as model:
         gate = Gate(db, home, model.config())
         try:
-            assert await gate.ask("", "Hello", SCHEMA, project_id=None, purpose="observe") == {"lessons": []}
+            assert await gate.ask("", "Hello", {"type": "object"}, project_id=None, purpose="observe") == model.default
         finally:
             await gate.close()
 
