@@ -73,9 +73,12 @@ async def take_in(
 
 def tidied(hook: HookEvent, place: Place) -> HookEvent:
     """With its prompt and call as they would be stored, so that they compare equal to what is."""
-    typed = Event(uid="", agent=hook.agent, session=hook.session, at=0, kind=Kind.PROMPT, text=hook.prompt)
     call = hook.call and relativise(clean(hook.call), place.worktree)
-    return replace(hook, prompt=hook.prompt and clean(typed).text, call=call)
+    return replace(hook, prompt=tidied_prompt(hook.prompt), call=call)
+
+
+def tidied_prompt(prompt: str) -> str:
+    return prompt and clean(Event(uid="", agent="", session="", at=0, kind=Kind.PROMPT, text=prompt)).text
 
 
 async def withholds_any(tx: Sql, config: Config, calls: Sequence[Event]) -> bool:

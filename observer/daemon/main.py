@@ -83,7 +83,7 @@ async def _serve(home: Home, lock: Lock) -> None:
         stack.push_async_callback(hooks.close)
         url = f"http://127.0.0.1:{port}" if local else None
         api, codes = Api(loops, hooks, private.getsockname(), url), Codes(url)
-        host = Host(memory, api.report, loops.set_paused, stop)
+        host = Host(memory, api.report, loops.set_paused, loops.apply_settings, stop)
         app = Starlette(
             routes=[*api.routes(), *own_routes(codes), Route("/mcp", mcp), *site.routes(host)],
             exception_handlers={ObserverError: refuse, 404: partial(_not_found, host)},

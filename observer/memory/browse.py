@@ -11,7 +11,7 @@ from observer.records.filters import Scope
 from observer.records.observations import Ending, Observation
 from observer.records.problems import NotFoundError
 from observer.records.sessions import Project, Session
-from observer.store import events, lineage, observations, overview, projects, review, sessions, spend
+from observer.store import events, lineage, observations, overview, projects, review, sessions, shared_files, spend
 from observer.store.sql import Sql
 
 
@@ -40,18 +40,27 @@ class Browse:
         return await overview.tallies(self._sql, scope)
 
     async def newest(
-        self, scope: Scope, criteria: Criteria, limit: int, offset: int, *, endings: Sequence[Ending], pinned: bool
+        self,
+        scope: Scope,
+        criteria: Criteria,
+        limit: int,
+        offset: int,
+        *,
+        endings: Sequence[Ending] = (),
+        pinned: bool = False,
     ) -> list[Observation]:
         filters = to_filters(scope, criteria)
         return await overview.newest(self._sql, scope, filters, limit, offset, endings=endings, pinned=pinned)
 
-    async def troubled_files(self, scope: Scope, limit: int, offset: int, examples: int) -> list[overview.TroubledFile]:
-        return await overview.troubled_files(self._sql, scope, limit, offset, examples=examples)
+    async def troubled_files(
+        self, scope: Scope, limit: int, offset: int, examples: int, containing: str = ""
+    ) -> list[overview.TroubledFile]:
+        return await overview.troubled_files(self._sql, scope, limit, offset, examples=examples, containing=containing)
 
-    async def told_lately(self, scope: Scope, limit: int) -> list[tuple[overview.Delivery, Observation]]:
-        told = await overview.told_lately(self._sql, scope, limit)
-        named = {o.id: o for o in await observations.get(self._sql, scope, (each.observation_id for each in told))}
-        return [(each, named[each.observation_id]) for each in told if each.observation_id in named]
+    async def untrusted(self, scope: Scope) -> dict[str, int]:
+        """By project, how many shared observations wait for the user's trust."""
+        seen = [project for project in await self.projects() if scope.admits(project.id)]
+        return {each.path: count for each in seen if (count := await shared_files.waiting(self._sql, each.id))}
 
     async def deliveries(self, observation: Observation, limit: int) -> list[overview.Delivery]:
         return await overview.deliveries(self._sql, observation.id, limit)
@@ -77,8 +86,8 @@ class Browse:
     async def last_sessions(self, agents: Iterable[str]) -> dict[str, float | None]:
         return await overview.last_sessions(self._sql, agents)
 
-    async def edited_in_runs(self, run_ids: Sequence[int], most: int) -> dict[int, list[int]]:
-        return await overview.edited_in_runs(self._sql, run_ids, most)
+    async def open_prompts(self) -> dict[int, str]:
+        return await overview.open_prompts(self._sql)
 
     async def days(self, count: int) -> list[Day]:
         """The last local days, ending with today."""

@@ -259,10 +259,18 @@ class Memory:
 
     async def context(self, prompt: str | None = None, *, project: Where = None, last: bool = False) -> "Context":
         """What an agent would be given at session start or for that prompt, or was last given."""
+        from observer.capture.intake import tidied_prompt
+        from observer.recall.injection.context import Context
+
         scope = await self.enter(project)
         if last:
             return await self.recall.last(scope)
-        return await (self.recall.briefing(scope) if prompt is None else self.recall.for_prompt(scope, prompt))
+        paths = (scope.worktree, (await self.projects.place(scope.worktree)).project) if scope.worktree else ()
+        if (await Restrictions.load(self.db.read, self.config)).excludes(*paths):
+            return Context(notice="This project is excluded from observer, so its agents are told nothing.")
+        if prompt is None:
+            return await self.recall.briefing(scope)
+        return await self.recall.for_prompt(scope, await asyncio.to_thread(tidied_prompt, prompt))
 
     async def answer_hook(self, hook: HookEvent, has_left: "HasLeft | None" = None) -> "Context":
         """What an agent is told at that moment. Unlike `context`, this counts as given."""

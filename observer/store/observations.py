@@ -73,13 +73,17 @@ def matching(scope: Scope, filters: Filters, *, whole: bool = False) -> tuple[st
         else:
             require(f"({when.format('o')} OR o.id IN ({keepers}))", *values, *values)
     if filters.file:
-        path = filters.file.rstrip("/")
-        require(
-            f"o.id IN (SELECT observation_id FROM observation_files WHERE path IN {EACH} OR (path >= ? AND path < ?))",
-            listed(with_folders(path)),
-            *starting_with(f"{path}/"),
-        )
+        named, paths = about(filters.file)
+        require(f"o.id IN (SELECT observation_id FROM observation_files WHERE {named})", *paths)
     return " AND ".join(conditions), parameters
+
+
+def about(file: str) -> tuple[str, list[str]]:
+    """A condition on `path`: that file, what is beneath it and the folders above. `*/NAME` is NAME in any folder."""
+    path = file.rstrip("/")
+    if path.startswith("*/"):
+        return "instr('/' || path || '/', ?)", [f"{path[1:]}/"]
+    return f"(path IN {EACH} OR (path >= ? AND path < ?))", [listed(with_folders(path)), *starting_with(f"{path}/")]
 
 
 def starting_with(prefix: str) -> tuple[str, str]:

@@ -10,17 +10,12 @@ from observer.records.observations import Ending, Observation
 from observer.store import observations
 from observer.store.sql import EACH, Sql, listed
 
-RECENT_INJECTIONS = 100  # how far back `told_lately` looks
 # With this many observations, walking back through time finds a page of them sooner than listing them all.
 BUSY_PATH = 500
 
 # These indexes are in order of time only within a project, so for all projects each one is named.
 _BY_PROJECT = ("observations_pinned", "observations_by_type", "observations_by_agent")
 _EVERY_PROJECT = f"o.project_id IN (SELECT {observations.GLOBAL} UNION SELECT id FROM projects)"
-_DELIVERIES = """
-    SELECT e.observation_id, i.at, i.agent, i.occasion, e.form, e.reason, e.fetched_at,
-           (SELECT row FROM sessions WHERE id = i.session AND agent = i.agent AND project_id = i.project_id)
-    FROM injected_observations e JOIN injections i ON i.id = e.injection_id"""
 
 
 class Tally(NamedTuple):
@@ -32,7 +27,6 @@ class Tally(NamedTuple):
 class Delivery(NamedTuple):
     """One time that an observation was put before an agent."""
 
-    observation_id: int
     at: float
     agent: str
     occasion: str
@@ -51,12 +45,9 @@ class TroubledFile:
 
 
 async def version(sql: Sql) -> str:
-    """Differs once anything was captured, learned, corrected, injected or put up for review."""
-    row = await sql.one(
-        """SELECT (SELECT max(seq) FROM changes), (SELECT max(id) FROM events),
-                  (SELECT max(id) FROM injections), (SELECT max(id) FROM review)"""
-    )
-    return ".".join(str(number or 0) for number in row or ())
+    """Differs after any commit. The first number is the connection's own, so the second tells restarts apart."""
+    row = await sql.one("SELECT data_version, (SELECT max(seq) FROM changes) FROM pragma_data_version")
+    return ".".join(map(str, row or ()))
 
 
 async def tallies(sql: Sql, scope: Scope) -> list[Tally]:
@@ -120,62 +111,57 @@ async def _direct_conditions(sql: Sql, filters: Filters) -> tuple[dict[str, list
     if filters.until is not None:
         direct["o.valid_from < ?"] = [filters.until]
     rest = replace(filters, agent="", since=None, until=None)
-    if path := filters.file.rstrip("/"):
-        about = f"SELECT 1 FROM observation_files WHERE (path IN {EACH} OR (path >= ? AND path < ?))"
-        paths = [listed(observations.with_folders(path)), *observations.starting_with(f"{path}/")]
+    if filters.file:
+        named, paths = observations.about(filters.file)
+        about = f"SELECT 1 FROM observation_files WHERE {named}"
         if await sql.value(f"{about} LIMIT 1 OFFSET {BUSY_PATH}", paths):
             direct[f"EXISTS ({about} AND observation_id = o.id)"] = paths
             rest = replace(rest, file="")
     return direct, rest
 
 
-async def troubled_files(sql: Sql, scope: Scope, limit: int, offset: int = 0, *, examples: int) -> list[TroubledFile]:
-    """The files with the most open dead ends, each with its newest few."""
+async def troubled_files(
+    sql: Sql, scope: Scope, limit: int, offset: int = 0, *, examples: int, containing: str = ""
+) -> list[TroubledFile]:
+    """The files that most open dead ends name. Each is counted as a filter by that file would list it."""
     condition, parameters = ("1", []) if scope.all_projects else ("t.project_id = ?", [scope.project_id])
-    rows = await sql.all(
-        f"""SELECT (SELECT path FROM projects WHERE id = t.project_id), t.path, t.count,
-                   (SELECT group_concat(observation_id) FROM (
-                        SELECT observation_id FROM dead_end_files WHERE project_id = t.project_id AND path = t.path
-                        ORDER BY valid_from DESC LIMIT ?))
-            FROM dead_end_tallies t WHERE {condition} ORDER BY t.count DESC, t.project_id, t.path LIMIT ? OFFSET ?""",
-        [examples, *parameters, limit, offset],
-    )
-    ids = [[int(number) for number in row[3].split(",")] if row[3] else [] for row in rows]
-    found = {o.id: o for o in await observations.get(sql, scope, (number for each in ids for number in each))}
-    return [
-        TroubledFile(row[0] or "", row[1], row[2], tuple(found[number] for number in each if number in found))
-        for row, each in zip(rows, ids, strict=True)
-    ]
+    files = []
+    for project_id, project, path in await sql.all(
+        f"""SELECT t.project_id, (SELECT path FROM projects WHERE id = t.project_id), t.path FROM dead_end_tallies t
+            WHERE {condition} AND instr(lower(t.path), lower(?))
+            ORDER BY t.count DESC, t.project_id, t.path LIMIT ? OFFSET ?""",
+        [*parameters, containing, limit, offset],
+    ):
+        named, paths = observations.about(path)
+        rows = f"FROM dead_end_files WHERE project_id = {project_id:d} AND {named}"
+        count = await sql.value(f"SELECT count(DISTINCT observation_id) {rows}", paths)
+        ids = await sql.column(
+            f"SELECT DISTINCT observation_id {rows} ORDER BY valid_from DESC LIMIT {examples}", paths
+        )
+        files.append(TroubledFile(project or "", path, count, tuple(await observations.get(sql, scope, ids))))
+    return files
 
 
 async def deliveries(sql: Sql, observation_id: int, limit: int) -> list[Delivery]:
     """Newest first."""
     rows = await sql.all(
-        f"{_DELIVERIES} WHERE e.observation_id = ? AND e.form != 'covered' ORDER BY e.injection_id DESC LIMIT ?",
+        """SELECT i.at, i.agent, i.occasion, e.form, e.reason, e.fetched_at,
+                  (SELECT row FROM sessions WHERE id = i.session AND agent = i.agent AND project_id = i.project_id)
+           FROM injected_observations e JOIN injections i ON i.id = e.injection_id
+           WHERE e.observation_id = ? AND e.form != 'covered' ORDER BY e.injection_id DESC LIMIT ?""",
         (observation_id, limit),
     )
     return [Delivery(*row) for row in rows]
 
 
-async def told_lately(sql: Sql, scope: Scope, limit: int) -> list[Delivery]:
-    """The last observations that agents were given whole in the middle of their work, newest first."""
-    recent, parameters = (
-        ("ORDER BY id DESC", [])
-        if scope.all_projects
-        else ("WHERE project_id = ? ORDER BY at DESC", [scope.project_id])
-    )
+async def open_prompts(sql: Sql) -> dict[int, str]:
+    """What began each turn under way, by session row. Such a turn may yet be kept out, so no record or index has it."""
     rows = await sql.all(
-        f"""{_DELIVERIES} WHERE i.id IN (SELECT id FROM injections {recent} LIMIT {RECENT_INJECTIONS})
-            AND e.form = 'whole' AND i.occasion != 'briefing' ORDER BY i.at DESC, e.position LIMIT ?""",
-        [*parameters, limit],
+        """SELECT t.session_row, json_extract(e.body, '$.text'), min(e.id)
+           FROM threads t CROSS JOIN events e ON e.thread_id = t.id
+           WHERE t.closes_at NOTNULL AND e.episode_id IS NULL AND e.kind = 'prompt' AND e.body NOTNULL GROUP BY 1"""
     )
-    return [Delivery(*row) for row in rows]
-
-
-async def edited_in_runs(sql: Sql, run_ids: Sequence[int], most: int) -> dict[int, list[int]]:
-    """For each run of consolidation, the first observations that it changed."""
-    statement = "SELECT DISTINCT observation_id FROM run_edits WHERE run_id = ? LIMIT ?"
-    return {run_id: await sql.column(statement, (run_id, most)) for run_id in run_ids}
+    return {row: text for row, text, _ in rows if text}
 
 
 async def last_sessions(sql: Sql, agents: Iterable[str]) -> dict[str, float | None]:

@@ -63,6 +63,12 @@ async def file_rewording(tx: Sql, observation_id: int, proposal: str) -> None:
     await file(tx, ReviewKind.REWORDED, observation_id, revision=proposal)
 
 
+async def drop_proposals(tx: Sql, since: float, until: float) -> None:
+    """The unanswered ones that consolidation filed in that time."""
+    condition = "kind = 'recurring' AND state = 'open' AND filed_at BETWEEN ? AND ?"
+    await tx.run(f"DELETE FROM review WHERE {condition}", (since, until))
+
+
 async def settle(tx: Sql, question_id: int, state: State) -> None:
     await tx.run("UPDATE review SET state = ?, judged = 1 WHERE id = ?", (state, question_id))
 

@@ -25,8 +25,8 @@ async def get(sql: Sql, run_id: int) -> Run | None:
     return _run(row) if row else None
 
 
-async def newest(sql: Sql, limit: int) -> list[Run]:
-    return [_run(row) for row in await sql.all("SELECT * FROM runs ORDER BY id DESC LIMIT ?", (limit,))]
+async def newest(sql: Sql, limit: int, offset: int = 0) -> list[Run]:
+    return [_run(row) for row in await sql.all("SELECT * FROM runs ORDER BY id DESC LIMIT ? OFFSET ?", (limit, offset))]
 
 
 async def last_undoable(sql: Sql) -> int | None:
@@ -46,6 +46,18 @@ async def edits(sql: Sql, run_id: int) -> list[tuple[int, str, str]]:
         "SELECT observation_id, before, after FROM run_edits WHERE run_id = ? ORDER BY id DESC", (run_id,)
     )
     return [(number, before, after) for number, before, after in rows]
+
+
+async def closures(sql: Sql, run_id: int) -> list[tuple[int, str, int]]:
+    """Each observation that the run closed, how, and the one that took its place."""
+    rows = await sql.all(
+        """SELECT DISTINCT e.observation_id, json_extract(r.state, '$.closure.ending'), o.id
+           FROM run_edits e JOIN revisions r ON r.uid = e.after
+           JOIN observations o ON o.uid = json_extract(r.state, '$.closure.successor')
+           WHERE e.run_id = ? ORDER BY o.id, e.id""",
+        (run_id,),
+    )
+    return [(closed, ending, successor) for closed, ending, successor in rows]
 
 
 async def edited_projects(sql: Sql, run_id: int) -> list[int]:

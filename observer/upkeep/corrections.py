@@ -24,7 +24,7 @@ from observer.store.config import Config
 from observer.store.database import Database
 from observer.store.injections import Nudge
 from observer.store.sql import Sql
-from observer.store.writer import Editor, is_merged, is_untrusted
+from observer.store.writer import APPROVED, Editor, is_merged, is_untrusted
 from observer.upkeep import notes, preferences
 from observer.upkeep.forgetting import forget
 
@@ -112,6 +112,7 @@ class Corrections:
         *,
         title: str | None = None,
         why: str | None = None,
+        symptom: str | None = None,
         facts: Sequence[str] | None = None,
         tried: Sequence[Attempt] | None = None,
         type: ObservationType | None = None,
@@ -119,6 +120,7 @@ class Corrections:
     ) -> Observation:
         """The user's rewording. `revision` is the one they read; None edits whichever is current."""
         notes.check_size(title or "", why or "", *(facts or ()), *(a.what + a.outcome for a in tried or ()))
+        notes.check_size(symptom or "")
         changes: dict[str, Any] = {} if type is None else {"type": type}
         if title is not None:
             changes["title"] = " ".join(notes.cleaned(title).split())
@@ -126,9 +128,13 @@ class Corrections:
                 raise UsageError(f"A title has 1 to {MAX_TITLE} characters. Put the rest in the reason.")
         if why is not None:
             changes["why"] = notes.cleaned(why)
+        if symptom is not None:
+            changes["symptom"] = notes.cleaned(symptom)
         if facts is not None:
             changes["facts"] = tuple(filter(None, map(notes.cleaned, facts)))
         if tried is not None:
+            if any(attempt.outcome.strip() and not attempt.what.strip() for attempt in tried):
+                raise UsageError("An outcome has no attempt. Say what was tried, or clear the outcome too.")
             changes["tried"] = notes.cleaned_attempts(tried)
         async with self._db.write() as tx:
             old = await _get(tx, scope, id)
@@ -161,6 +167,8 @@ class Corrections:
             if old.closure is None:
                 return old
             reopened = await Editor(tx, Source.USER).reopen(old)
+            if reopened.held:  # review asks only once, so this is the user's new answer
+                reopened = await Editor(tx, Source.USER).save(replace(reopened, held=False), APPROVED)
             if old.superseded_by:  # the user has answered that question, so no model is asked it
                 await review.dismiss_pair(tx, old.id, old.superseded_by)
             return reopened

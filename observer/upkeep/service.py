@@ -54,8 +54,11 @@ class Upkeep:
             run = Consolidation(self._db, self._gate, self._config, dry_run=dry_run, should_yield=should_yield)
             return await run.run()
 
-    async def runs(self, limit: int = 20) -> list[Run]:
-        return await runs.newest(self._db.read, limit)
+    async def runs(self, limit: int = 20, offset: int = 0) -> list[Run]:
+        return await runs.newest(self._db.read, limit, offset)
+
+    async def replacements(self, run_id: int) -> tuple[Run, list[undo.Replacement]]:
+        return await undo.replacements(self._db.read, run_id)
 
     async def undo(self, run_id: int | None = None) -> Run:
         async with self._db.write() as tx:

@@ -2,24 +2,28 @@
 
 import time
 from dataclasses import fields, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from observer.records.filters import EVERYWHERE
 from observer.records.observations import Observation, Source
 from observer.records.problems import NotFoundError, UsageError
 from observer.records.review import Run
-from observer.store import observations, runs
+from observer.store import observations, review, runs
 from observer.store.sql import Sql
 from observer.store.writer import Editor
+
+
+class Replacement(NamedTuple):
+    closed: Observation
+    ending: str
+    successor: Observation
 
 
 async def undo(tx: Sql, run_id: int | None) -> Run:
     """Without an id, the latest run that changed an observation. Later runs leave these observations alone."""
     if run_id is None and (run_id := await runs.last_undoable(tx)) is None:
         raise NotFoundError("No run has changed a lesson, so there is nothing to undo.")
-    run = await runs.get(tx, run_id)
-    if run is None:
-        raise NotFoundError(f"There is no run {run_id}. `observer consolidate --runs` lists them.")
+    run = await _get(tx, run_id)
     if run.undone_at:
         raise UsageError(f"Run {run_id} is already undone. `observer consolidate --runs` lists the others.")
     if later := await runs.built_upon(tx, run_id):
@@ -31,9 +35,25 @@ async def undo(tx: Sql, run_id: int | None) -> Run:
         if before and after:
             await Editor(tx, Source.USER).save(_reverted(current, before.state, after.state), f"undid run {run_id}")
             restored.add(number)
+    await review.drop_proposals(tx, run.started_at, run.ended_at or run.started_at)
     run = replace(run, undone_at=time.time(), actions=tuple(f"Restore #{number}" for number in sorted(restored)))
     await runs.update(tx, run)
     return run
+
+
+async def replacements(sql: Sql, run_id: int) -> tuple[Run, list[Replacement]]:
+    """What undoing the run would part."""
+    closures = await runs.closures(sql, run_id)
+    named = {
+        o.id: o for o in await observations.get(sql, EVERYWHERE, (n for old, _, new in closures for n in (old, new)))
+    }
+    return await _get(sql, run_id), [Replacement(named[old], ending, named[new]) for old, ending, new in closures]
+
+
+async def _get(sql: Sql, run_id: int) -> Run:
+    if run := await runs.get(sql, run_id):
+        return run
+    raise NotFoundError(f"There is no run {run_id}. `observer consolidate --runs` lists them.")
 
 
 def _reverted(current: Observation, before: Observation, after: Observation) -> Observation:

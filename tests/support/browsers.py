@@ -36,15 +36,24 @@ def walk(page):
     follow(page.locator(".row .title a"))
     yield "lesson"
     project = page.locator("aside dd a").first.get_attribute("title")
+    follow(page.locator("aside a[href*='/why']"))
+    yield "why"
+    page.go_back()
     follow(page.get_by_role("link", name="Edit", exact=True))
     yield "edit"
     go("Sessions")
     yield "sessions"
     follow(page.locator(".row .title a"))
     yield "session"
+    follow(page.get_by_role("link", name="Hand over"))
+    yield "handover"
     for view, name in (("dead-ends", "Dead ends"), ("review", "Review"), ("health", "Health")):
         go(name)
         yield view
+    go("Review")
+    if page.locator(".runs a").count():
+        follow(page.locator(".runs a"))
+        yield "run"
     go("What the agent sees")
     with page.expect_navigation():
         page.get_by_role("combobox", name="Project").select_option(project)

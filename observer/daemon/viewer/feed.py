@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from starlette.responses import Response
 
 from observer.daemon.viewer.visit import Visit
-from observer.memory.criteria import Criteria
+from observer.memory.criteria import Criteria, is_id, to_id
 from observer.recall.search.hits import Hit
 from observer.recall.staleness import citations
 from observer.records.observations import Ending, Observation, ObservationType
@@ -19,7 +19,7 @@ FILES_PAGE = 30
 SIFTED = 300  # how many are looked through for a status that no index knows
 CHECK_SECONDS = 0.25
 SIFT_SECONDS = 3
-ASIDE = 5
+GLANCE = 3
 
 FILTERS = ("type", "agent", "file", "session", "since", "until", "status")
 STATUSES = {
@@ -35,9 +35,10 @@ _ENDINGS = {"superseded": (Ending.SUPERSEDED, Ending.MERGED), "invalid": (Ending
 
 async def newest(visit: Visit) -> Response:
     browse, scope = visit.browse, visit.scope
-    hits, error = [], ""
+    hits: Sequence[Hit] = ()
+    more, error = False, ""
     try:
-        hits = await _find(visit, (visit.page_number - 1) * PAGE)
+        hits, more = visit.cut(await _find(visit, visit.offset(PAGE)), PAGE)
     except UsageError as refusal:  # shown beside the filters, which can then be corrected
         error = str(refusal)
     tallies = await browse.tallies(scope)
@@ -47,11 +48,12 @@ async def newest(visit: Visit) -> Response:
     return await visit.page(
         "feed.html",
         400 if error else 200,
-        hits=hits[:PAGE],
-        more=len(hits) > PAGE,
+        hits=hits,
+        more=more,
         error=error,
         filtered=any(map(visit.get, FILTERS)),
         total=by_type.total(),
+        has_closed=not hits and bool(await browse.newest(scope, Criteria(history=True), 1, 0)),
         # The tallies are of all open observations, which says nothing of what a search or another filter finds.
         counted=not any(visit.get(name) for name in ("q", *FILTERS) if name != "type"),
         types={
@@ -62,21 +64,18 @@ async def newest(visit: Visit) -> Response:
         agents=sorted({visit.get("agent"), *(tally.agent for tally in tallies)} - {""}),
         statuses=STATUSES,
         sifted=SIFTED,
-        files=await browse.troubled_files(scope, ASIDE, 0, examples=0),
-        told=await browse.told_lately(scope, ASIDE),
+        files=await browse.troubled_files(scope, GLANCE, 0, examples=0),
+        told=await visit.memory.recall.recent(scope, GLANCE),
+        untrusted=await browse.untrusted(scope),
     )
 
 
 async def dead_ends(visit: Visit) -> Response:
-    offset = (visit.page_number - 1) * FILES_PAGE
-    files = await visit.browse.troubled_files(visit.scope, FILES_PAGE + 1, offset, examples=3)
-    tallies = await visit.browse.tallies(visit.scope)
-    return await visit.page(
-        "dead_ends.html",
-        files=files[:FILES_PAGE],
-        more=len(files) > FILES_PAGE,
-        total=sum(tally.observations for tally in tallies if tally.type == ObservationType.DEAD_END),
-    )
+    browse, scope = visit.browse, visit.scope
+    found = await browse.troubled_files(scope, FILES_PAGE + 1, visit.offset(FILES_PAGE), 3, visit.get("file"))
+    files, more = visit.cut(found, FILES_PAGE)
+    total = sum(tally.observations for tally in await browse.tallies(scope) if tally.type == ObservationType.DEAD_END)
+    return await visit.page("dead_ends.html", files=files, more=more, total=total)
 
 
 async def _find(visit: Visit, offset: int) -> list[Hit]:
@@ -87,7 +86,7 @@ async def _find(visit: Visit, offset: int) -> list[Hit]:
     criteria = Criteria(
         type=visit.get("type"),
         agent=visit.get("agent"),
-        file=visit.get("file"),
+        file=await _file_meant(visit),
         session=visit.get("session"),
         since=visit.get("since"),
         until=visit.get("until"),
@@ -97,6 +96,10 @@ async def _find(visit: Visit, offset: int) -> list[Hit]:
     limit, start = (SIFTED, 0) if must_sift else (PAGE + 1, offset)
     if query:
         hits = await visit.memory.search(query, project=scope, limit=limit, offset=start, **criteria)
+        if is_id(query):  # that lesson leads, and those that mention the number follow
+            named = await visit.memory.observations([to_id(query)], project=scope)
+            others = [hit for hit in hits if hit.observation.id != to_id(query)]
+            hits = others if start else [*map(Hit, named), *others]
     else:
         endings, pinned = _ENDINGS.get(status, ()), status == "pinned"
         found = await visit.browse.newest(scope, criteria, limit, start, endings=endings, pinned=pinned)
@@ -111,6 +114,14 @@ async def _find(visit: Visit, offset: int) -> list[Hit]:
         ]
         return hits[offset : offset + PAGE + 1]
     return hits
+
+
+async def _file_meant(visit: Visit) -> str:
+    """A path that leads nowhere from the project's root is looked for in every folder."""
+    file = visit.get("file")
+    if not file or await visit.browse.newest(visit.scope, Criteria(file=file, history=True), 1, 0):
+        return file
+    return f"*/{file}"
 
 
 def _includes_closed(status: str) -> bool:

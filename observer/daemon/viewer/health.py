@@ -9,6 +9,7 @@ from starlette.responses import Response
 from observer.agents import AGENTS
 from observer.daemon.viewer.rendering import dollars
 from observer.daemon.viewer.visit import Visit
+from observer.records.filters import EVERYWHERE
 
 DAYS = 30
 
@@ -33,6 +34,8 @@ async def show(visit: Visit) -> Response:
     return await visit.page(
         "health.html",
         report=report,
+        is_wired=visit.memory.home.install_record.exists(),
+        untrusted=await visit.browse.untrusted(EVERYWHERE),
         last_sessions=await visit.browse.last_sessions(AGENTS),
         plots=await _plots(visit),
         model=visit.memory.config.model,

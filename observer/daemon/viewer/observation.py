@@ -28,9 +28,11 @@ async def show(visit: Visit) -> Response:
     memory, browse = visit.memory, visit.browse
     observation, scope = await _subject(visit)
     observation = await memory.observation(observation.id, project=scope)
+    observation, related = await memory.related(observation, project=scope)
     return await visit.page(
         "observation.html",
         observation=observation,
+        related=related,
         events=await memory.evidence(observation),
         cited=await asyncio.to_thread(_cited, observation),
         revisions=(await memory.history(observation))[::-1][:REVISIONS],
@@ -57,10 +59,11 @@ async def edit(visit: Visit) -> Response:
             type=ObservationType.parse(typed["type"]),
             title=typed["title"],
             why=typed["why"],
+            symptom=typed["symptom"],
             # A fact that has line breaks of its own stays one, unless the facts were edited.
             facts=None if typed["facts"] == shown["facts"] else _lines(typed["facts"]),
             files=_lines(typed["files"]),
-            tried=[attempt for attempt in _attempts(typed) if attempt.what.strip()],
+            tried=_attempts(typed),
         )
     except ConflictError:
         newer, _ = await _subject(visit)
@@ -140,6 +143,7 @@ def _fields(observation: Observation) -> dict[str, str]:
         "type": observation.type.value,
         "title": observation.title,
         "why": observation.why,
+        "symptom": observation.symptom,
         "facts": "\n".join(observation.facts),
         "files": "\n".join(observation.files),
     }

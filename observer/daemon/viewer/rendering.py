@@ -2,6 +2,7 @@
 
 import functools
 import re
+import shlex
 import time
 from collections.abc import Mapping
 from datetime import date, datetime
@@ -30,8 +31,10 @@ def _environment() -> "Environment":
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
     from markupsafe import Markup, escape
 
+    from observer.daemon.viewer.transcript import markdown, outline
+
     def prose(text: str) -> Markup:
-        """Agents write Markdown. Only its code and bold are shown as such, and their tags are added after escaping."""
+        """For a title or a reason, which is text but for its code and bold. Their tags are added after escaping."""
         return Markup(_BOLD.sub(r"<b>\1</b>", _CODE.sub(_as_code, str(escape(text)))))
 
     environment = Environment(
@@ -44,6 +47,9 @@ def _environment() -> "Environment":
     )
     environment.filters.update(
         prose=prose,
+        markdown=markdown,
+        outline=outline,
+        shell=shlex.quote,
         agent=agent_label,
         ago=ago,
         day=day,

@@ -2,14 +2,19 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from starlette.responses import Response
 
 from observer.daemon.viewer.visit import Visit
+from observer.distill.rules.summary import gist
 from observer.memory.criteria import Criteria
 from observer.records.events import Event, Kind
-from observer.records.observations import Observation
+from observer.records.filters import Scope
+from observer.records.observations import Ending, Observation
 from observer.records.problems import UsageError
+from observer.records.sessions import Session
+from observer.records.terms import terms
 from observer.records.times import DAY
 
 PAGE = 40
@@ -17,49 +22,80 @@ EVENTS_PAGE = 200
 
 
 async def listing(visit: Visit) -> Response:
-    scope, query, offset = visit.scope, visit.get("q"), (visit.page_number - 1) * PAGE
     criteria = Criteria(agent=visit.get("agent"), since=visit.get("since"), until=visit.get("until"))
-    found, error = [], ""
+    asked = await visit.browse.open_prompts()
+    found: Sequence[Session] = ()
+    more, error = False, ""
     try:
-        if query:
-            found = (await visit.memory.sessions(query, project=scope, limit=offset + PAGE + 1, **criteria))[offset:]
-        else:
-            found = await visit.browse.sessions(scope, criteria, PAGE + 1, offset)
+        found, more = visit.cut(await _find(visit, criteria, asked), PAGE)
     except UsageError as refusal:
         error = str(refusal)
-    agents = {tally.agent for tally in await visit.browse.tallies(scope)} | {each.agent for each in found}
+    agents = {tally.agent for tally in await visit.browse.tallies(visit.scope)} | {each.agent for each in found}
     return await visit.page(
         "sessions.html",
         400 if error else 200,
-        sessions=found[:PAGE],
-        more=len(found) > PAGE,
+        sessions=[_named(session, asked) for session in found],
+        under_way=asked,
+        more=more,
         error=error,
         filtered=any(criteria.values()),
         agents=sorted({visit.get("agent"), *agents} - {""}),
+        events_page=EVENTS_PAGE,
     )
 
 
 async def show(visit: Visit) -> Response:
-    offset = (visit.page_number - 1) * EVENTS_PAGE
-    session, happened, known = await visit.browse.session(visit.subject, EVENTS_PAGE + 1, offset)
+    offset = visit.offset(EVENTS_PAGE)
+    session, rest, known = await visit.browse.session(visit.subject, EVENTS_PAGE + 1, offset)
+    events, more = visit.cut(rest, EVENTS_PAGE)
     kept_days = visit.memory.config.capture.keep_events_days
-    shown = [event for event in happened[:EVENTS_PAGE] if event.kind is not Kind.TURN_END]
     return await visit.page(
         "session.html",
-        session=session,
+        session=_named(session, await visit.browse.open_prompts()),
         observations=known,
-        events=shown,
-        learned_at=_by_last_evidence(known, happened[:EVENTS_PAGE]),
+        events=[(place, event) for place, event in enumerate(events, offset) if event.kind is not Kind.TURN_END],
+        learned_at=await _by_last_evidence(visit, known, events),
         kept_days=kept_days if 0 < kept_days * DAY < time.time() - session.started_at else 0,
-        more=len(happened) > EVENTS_PAGE,
+        more=more,
     )
 
 
-def _by_last_evidence(observations: Sequence[Observation], shown: Sequence[Event]) -> dict[str, list[Observation]]:
-    """Each observation goes after the last of its events on this page."""
-    places = {event.uid: place for place, event in enumerate(shown) if event.kind is not Kind.TURN_END}
+async def hand_over(visit: Visit) -> Response:
+    session, _, _ = await visit.browse.session(visit.subject, 0, 0)
+    scope = Scope(project_id=session.project_id, worktree=session.project)
+    return await visit.page("handover.html", handover=await visit.memory.conversations.handover(scope, session))
+
+
+async def _find(visit: Visit, criteria: Criteria, asked: dict[int, str]) -> list[Session]:
+    scope, query, offset = visit.scope, visit.get("q"), visit.offset(PAGE)
+    if not query:
+        return await visit.browse.sessions(scope, criteria, PAGE + 1, offset)
+    found = await visit.memory.sessions(query, project=scope, limit=offset + PAGE + 1, **criteria)
+    wanted = set(terms(query))
+    if rows := {row for row, prompt in asked.items() if wanted and wanted <= set(terms(prompt))}:
+        running = [each for each in await visit.browse.sessions(scope, criteria, PAGE) if each.row in rows]
+        found = [*running, *(each for each in found if each.row not in rows)]
+    return found[offset:]
+
+
+def _named(session: Session, asked: dict[int, str]) -> Session:
+    """Until its first turn has ended, a session goes by that turn's prompt."""
+    title = session.summary.title or gist(asked.get(session.row, "")) or "Untitled session"
+    return replace(session, summary=replace(session.summary, title=title))
+
+
+async def _by_last_evidence(
+    visit: Visit, observations: Sequence[Observation], shown: Sequence[Event]
+) -> dict[str, list[Observation]]:
+    """Each observation goes after the last of its events in the session, on whichever page that is."""
+    uids = {event.uid for event in shown}
     placed: dict[str, list[Observation]] = {}
     for observation in observations:
-        if cited := [uid for uid in observation.evidence if uid in places]:
-            placed.setdefault(max(cited, key=places.__getitem__), []).append(observation)
+        if uids.isdisjoint(observation.evidence) or (
+            observation.closure and observation.closure.ending is Ending.MERGED
+        ):
+            continue
+        evidence = await visit.memory.evidence(observation)
+        for last in [e for e in evidence if e.session == observation.session and e.kind is not Kind.TURN_END][-1:]:
+            placed.setdefault(last.uid, []).append(observation)
     return placed

@@ -1,4 +1,4 @@
-"""The table of pages. A GET shows and a POST changes, and whatever goes wrong is answered with a readable page."""
+"""The table of pages. Only a POST changes anything, and whatever goes wrong is answered with a readable page."""
 
 import asyncio
 import contextlib
@@ -12,7 +12,7 @@ from starlette.responses import HTMLResponse, Response, StreamingResponse
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from observer.daemon.viewer import context, feed, health, observation, review, sessions
+from observer.daemon.viewer import context, feed, health, observation, review, sessions, why
 from observer.daemon.viewer.rendering import render
 from observer.daemon.viewer.visit import Host, Visit
 from observer.records.problems import ConflictError, NotFoundError, ObserverError, UsageError
@@ -39,11 +39,16 @@ VIEWS: list[tuple[str, str, View]] = [
     ("POST", "/lessons/{number}/forget", observation.forget),
     ("GET", "/sessions", sessions.listing),
     ("GET", "/sessions/{number}", sessions.show),
+    ("GET", "/sessions/{number}/handover", sessions.hand_over),
+    ("GET", "/why", why.show),
     ("GET", "/review", review.inbox),
     ("POST", "/review/{number}/accept", review.accept),
     ("POST", "/review/{number}/reject", review.reject),
+    ("GET", "/runs", review.runs),
+    ("GET", "/runs/{number}", review.run),
     ("POST", "/runs/{number}/undo", review.undo),
     ("GET", "/context", context.show),
+    ("POST", "/context", context.show),
     ("GET", "/health", health.show),
     ("POST", "/health/pause", health.set_paused),
 ]
@@ -103,9 +108,12 @@ async def _versions(host: Host) -> AsyncIterator[str]:
     told = ""
     yield "retry: 2000\n\n"
     while not host.stopping.is_set():
-        with contextlib.suppress(ObserverError):
-            if (version := await host.memory.browse.version()) != told:
-                told = version
-                yield f"data: {version}\n\n"
+        try:
+            version = await host.memory.browse.version()
+        except ObserverError:
+            version = "unreadable"  # the page then asks, and learns that it is held up
+        if version != told:
+            told = version
+            yield f"data: {version}\n\n"
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(host.stopping.wait(), LIVE_SECONDS)

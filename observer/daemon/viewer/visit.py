@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 from urllib.parse import parse_qsl, urlencode
 
 from starlette.requests import Request
@@ -22,6 +22,8 @@ from observer.records.sessions import Project
 
 MAX_FORM_BYTES = 2**20
 MAX_PAGE = 10_000
+
+T = TypeVar("T")
 
 # What a page says after a change. The address holds only the key, so no link can put words on a page.
 NOTICES = {
@@ -46,6 +48,7 @@ class Host:
     memory: Memory
     report: Callable[[], Awaitable[Json]]
     set_paused: Callable[[bool], Awaitable[None]]
+    apply_settings: Callable[[], Awaitable[None]]
     stopping: asyncio.Event
 
 
@@ -60,6 +63,7 @@ class Visit:
     @classmethod
     async def begin(cls, request: Request, host: Host) -> Self:
         """The version is read first, so that a change made while the page is built is not missed."""
+        await host.apply_settings()
         version = await host.memory.browse.version()
         return cls(request, host, await host.memory.browse.projects(), version)
 
@@ -70,6 +74,14 @@ class Visit:
         if self.get("project"):
             raise NotFoundError("Nothing is remembered of that project. Choose one from the list.")
         return EVERYWHERE
+
+    async def one_project(self) -> Scope:
+        """The chosen one; or else the one that the page began with, which was the last to be worked in."""
+        if not self.scope.all_projects:
+            return self.scope
+        preferred = [self.get("of"), *(each.project for each in await self.browse.sessions(EVERYWHERE, {}, 1))]
+        known = [project for path in preferred for project in self.projects if project.path == path]
+        return next((Scope(project_id=each.id, worktree=each.path) for each in (*known, *self.projects)), Scope())
 
     def get(self, name: str) -> str:
         return self.request.query_params.get(name, "").strip()
@@ -87,6 +99,15 @@ class Visit:
         if not re.fullmatch("[0-9]{1,9}", typed) or not 1 <= int(typed) <= MAX_PAGE:
             raise UsageError(f"The page must be a number from 1 to {MAX_PAGE:,}.")
         return int(typed)
+
+    def offset(self, size: int) -> int:
+        return (self.page_number - 1) * size
+
+    def cut(self, rest: Sequence[T], size: int) -> tuple[Sequence[T], bool]:
+        """From a list that starts at this page: the page, and whether more follows."""
+        if not rest and self.page_number > 1:
+            raise NotFoundError(f"This list ends before page {self.page_number:,}.")
+        return rest[:size], len(rest) > size
 
     async def form(self) -> dict[str, str]:
         too_large = UsageError("The form is larger than 1 MB. Go back, and shorten the text.")
@@ -109,8 +130,8 @@ class Visit:
         chosen = {name: value for name, value in (kept | changes).items() if value}
         return f"{self.request.url.path}?{urlencode(chosen, safe='/:')}".removesuffix("?")
 
-    def redirect(self, path: str, done: str = "") -> Response:
-        return RedirectResponse(self.url(path, done=done), 303)
+    def redirect(self, path: str, done: str = "", **parameters: object) -> Response:
+        return RedirectResponse(self.url(path, done=done, **parameters), 303)
 
     async def page(self, template: str, status: int = 200, /, **values: Any) -> Response:
         waiting = await self.browse.waiting(self.scope if self.project else EVERYWHERE)

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import CHECKOUT
-from tests.support.browsers import PHONE, WIDE, chromium, walk
+from tests.support.browsers import PHONE, WIDE, walk
 from tests.support.installed import observer
 from tests.support.stories import Story, invoice_rounding
 from tests.support.upkept import rounding_fixed
@@ -23,11 +23,10 @@ expect.set_options(timeout=30_000)
 
 
 @pytest.fixture
-def page(viewer):
+def page(viewer, browser):
     """Signed in. The test fails if the console shows an error, or anything is asked of another address."""
     faults = []
-    with chromium() as browser:
-        page = browser.new_page(viewport=WIDE, permissions=["clipboard-read", "clipboard-write"])
+    with browser.new_page(viewport=WIDE, permissions=["clipboard-read", "clipboard-write"]) as page:
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("request", lambda request: request.url.startswith(viewer.url) or faults.append(request.url))
@@ -103,8 +102,6 @@ def test_keys_typing_and_back(fix, viewer, page):
 
 
 def test_a_page_left_open_keeps_up_and_keeps_its_search(viewer, repo, page):
-    page.clock.install()
-    page.reload()
     page.evaluate("window.isSamePage = true")
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
@@ -116,9 +113,7 @@ def test_a_page_left_open_keeps_up_and_keeps_its_search(viewer, repo, page):
     page.get_by_role("searchbox").fill("floats")
     expect(page.get_by_text("Best matches")).to_be_visible()
 
-    # Pausing changes no lesson, so only the passing of time brings it to the page.
     viewer.post("/health/pause", paused="true")
-    page.clock.fast_forward("01:01")
     expect(page.get_by_role("link", name="Health")).to_contain_text("paused")
     assert page.evaluate("window.isSamePage")
 
@@ -129,9 +124,8 @@ def test_a_page_left_open_keeps_up_and_keeps_its_search(viewer, repo, page):
     expect(page.get_by_role("combobox", name="Agent")).to_have_value("claude-code")
 
 
-def test_an_open_page_outlasts_a_failed_update(viewer, repo):
-    with chromium() as browser:
-        page = browser.new_page()
+def test_an_open_page_outlasts_a_failed_update(viewer, repo, browser):
+    with browser.new_page() as page:
         page.clock.install()
         page.goto(viewer.link())
         page.route(f"{viewer.site}/", lambda route: route.fulfill(status=503, content_type="text/html", body="Held up"))
@@ -143,7 +137,7 @@ def test_an_open_page_outlasts_a_failed_update(viewer, repo):
         expect(page.get_by_text("Live", exact=True)).to_be_visible()
 
 
-def test_another_local_server_is_sent_nothing_that_opens_the_viewer(viewer):
+def test_another_local_server_is_sent_nothing_that_opens_the_viewer(viewer, browser):
     heard = []
 
     class DevServer(http.server.BaseHTTPRequestHandler):
@@ -151,9 +145,8 @@ def test_another_local_server_is_sent_nothing_that_opens_the_viewer(viewer):
             heard.append(self.headers)
             self.send_error(404)
 
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), DevServer) as server, chromium() as browser:
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), DevServer) as server, browser.new_page() as page:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        page = browser.new_page()
         page.goto(viewer.link())
         with page.expect_navigation():
             page.evaluate(f"location.href = 'http://127.0.0.1:{server.server_port}/'")

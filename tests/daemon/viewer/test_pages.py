@@ -37,7 +37,7 @@ def test_an_empty_store_says_what_to_do_and_bad_addresses_name_their_cause(viewe
     for path in EMPTY_VIEWS:
         assert "<code>observer " in viewer.page(path)
     assert "Choose one" in viewer.page("/", 404, project="/no/such")
-    for path in ("/lessons/7", "/lessons/x", f"/lessons/{10**30}", "/sessions/7", "/nowhere"):
+    for path in ("/runs/7", "/lessons/7", "/lessons/x", f"/lessons/{10**30}", "/sessions/7", "/nowhere"):
         assert "There is no" in viewer.page(path, 404)
     for path in ("/review/7/accept", "/runs/7/undo", "/lessons/7/forget"):
         assert "There is no" in viewer.post(path, 404)
@@ -69,6 +69,7 @@ def test_markup_anywhere_shows_as_text(viewer, user_home):
 
     pages = [viewer.page(path, project=str(repo)) for path in EMPTY_VIEWS]
     pages += [viewer.page(path) for path in (f"/lessons/{number}", f"/lessons/{number}/edit", "/sessions/1")]
+    pages += [viewer.page("/sessions/1/handover"), viewer.page("/why", place=path)]
     pages += [viewer.page(path, q=MARKUP, prompt=MARKUP, file=MARKUP, agent=MARKUP) for path in EMPTY_VIEWS]
     pages += [viewer.page("/", 400, type=MARKUP), viewer.post(f"/lessons/{number}/edit", 409, **typed)]
     pages += [as_learned, viewer.post(f"/lessons/{number}/invalidate", reason=MARKUP)]
@@ -139,7 +140,13 @@ def test_a_bugfix_shows_the_way_there_its_session_and_who_was_told(viewer, fix, 
 
 def test_an_edit_over_a_newer_version_is_refused_and_keeps_the_text(viewer, fix):
     path = f"/lessons/{fix['id']}/edit"
-    viewer.post(path, revision=fix["revision"], title="Prices are decimals", facts="One\r\n\r\nTwo", **{"what-0": ""})
+    viewer.post(
+        path,
+        revision=fix["revision"],
+        title="Prices are decimals",
+        facts="One\r\n\r\nTwo",
+        **{"what-0": "", "outcome-0": ""},
+    )
     edited = viewer.lesson(fix["id"])
     assert (edited["title"], edited["facts"], edited["tried"]) == (
         "Prices are decimals",
@@ -203,7 +210,7 @@ async def test_review_accepts_rejects_and_undoes(viewer, fix, repo, db):
     before = len(viewer.lessons())
     viewer.job("consolidate")
     assert len(viewer.lessons()) < before
-    assert "undone" in viewer.post(re.search(r'action="/\w+(/runs/\d+/undo)"', viewer.page("/review"))[1])
+    assert "undone" in viewer.post("/runs/1/undo")
     assert len(viewer.lessons()) == before
 
 

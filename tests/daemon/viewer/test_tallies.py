@@ -34,7 +34,7 @@ async def test_running_totals_equal_a_count_after_any_changes(db):
 
         recalled = await observations.by_time(db.read, EVERYWHERE, Filters(), 1000)
         tallies = await overview.tallies(db.read, EVERYWHERE)
-        assert {(t.type, t.agent): t.lessons for t in tallies} == Counter((o.type, o.agent) for o in recalled)
+        assert {(t.type, t.agent): t.observations for t in tallies} == Counter((o.type, o.agent) for o in recalled)
         files = await overview.troubled_files(db.read, EVERYWHERE, 100, examples=2)
         dead_ends = Counter((o.project, path) for o in recalled if o.type == "dead-end" for path in o.files)
         assert {(file.project, file.path): file.dead_ends for file in files} == dead_ends

@@ -1,4 +1,4 @@
-// Every page works without this. It adds live updates, search as you type, keys and copying.
+// Every page works without this. It adds live updates, search as you type, drafts, keys and copying.
 // It builds no markup: it only swaps in the parts (`data-swap`) of a page that the server has rendered and escaped.
 
 const TYPING_PAUSE = 140; // ms
@@ -7,13 +7,15 @@ const AGEING_SECONDS = 60; // "Today" and "just now" go out of date while the st
 const OFFLINE = "Offline: run observer start";
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
-const rendered = new Map(all("[data-swap]").map((part) => [part.id, part.innerHTML]));
+const isLive = all("[data-live]").length > 0;
+const posted = document.querySelector("form[data-as-you-type][method=post]");
 let loading = null;
 let loadedAt = Date.now();
 
 // A notice belongs to the change that was just made, not to the address.
 const address = new URL(location.href);
 if (address.searchParams.has("done")) {
+  sessionStorage.removeItem(location.pathname); // its draft
   address.searchParams.delete("done");
   history.replaceState(null, "", address);
 }
@@ -24,13 +26,22 @@ async function load({ live = false } = {}) {
   loading?.abort();
   const request = (loading = new AbortController());
   try {
-    const response = await fetch(location.href, { signal: request.signal, headers: { accept: "text/html" } });
-    // An error page never updates, so a view that was left open waits for its next turn instead.
-    if (live && response.status >= 500) return showConnection("Not updating: see Health");
+    const asked = posted && { method: "POST", body: new URLSearchParams(new FormData(posted)) };
+    const options = { signal: request.signal, headers: { accept: "text/html" }, ...asked };
+    const response = await fetch(posted?.action ?? location.href, options);
+    if (response.status === 401) return showConnection("Signed out: run observer view");
+    if (response.status === 404) return location.reload(); // what it showed is gone
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     const parts = all("[data-swap]").map((part) => [part, page.getElementById(part.id)]);
-    if (parts.some(([, fresh]) => !fresh)) return location.reload(); // signed out, or what it showed is gone
-    for (const [part, fresh] of parts) swap(part, fresh, live);
+    // An error page never updates, so the view stays and waits for its next turn.
+    if (parts.some(([, fresh]) => !fresh)) {
+      return showConnection(`Not updating: ${page.querySelector("[role=alert]")?.textContent ?? "see Health"}`);
+    }
+    const known = new Set(all(".row"));
+    const focused = document.activeElement.id;
+    for (const [part, fresh] of parts) patch(part, fresh);
+    if (focused) document.getElementById(focused)?.focus({ preventScroll: true }); // moving a row blurs it
+    if (live) for (const row of all(".row")) row.classList.toggle("arrived", !known.has(row));
     document.title = page.title;
     document.body.dataset.version = page.body.dataset.version;
     loadedAt = Date.now();
@@ -42,22 +53,22 @@ async function load({ live = false } = {}) {
   }
 }
 
-// Keeps the reader's place: what has the focus, and what was unfolded.
-function swap(part, fresh, live) {
-  if (rendered.get(part.id) === fresh.innerHTML) return;
-  rendered.set(part.id, fresh.innerHTML);
-  const focused = part.contains(document.activeElement) && document.activeElement.id;
-  const unfolded = new Set(all("details[open]", part).map((details) => details.id));
-  const known = new Set(all(".row", part).map((row) => row.id));
-  const anchor = scrollY > 0 && all("li[id]", part).find((item) => item.getBoundingClientRect().top >= 0);
-  const top = anchor && anchor.getBoundingClientRect().top;
-  part.replaceChildren(...fresh.childNodes);
-  for (const details of all("details[id]", part)) details.open = unfolded.has(details.id);
-  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
-  if (!live) return;
-  for (const row of all(".row", part)) row.classList.toggle("arrived", !known.has(row.id));
-  const moved = anchor && document.getElementById(anchor.id);
-  if (moved) scrollBy(0, moved.getBoundingClientRect().top - top);
+// Changes only what differs, so that the reader keeps their place: scrolling, selection and what was unfolded.
+function patch(old, fresh) {
+  if (old.isEqualNode(fresh)) return;
+  if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    if (!fresh.hasAttribute(name)) name === "open" || old.removeAttribute(name);
+    else if (name !== "open") old.setAttribute(name, fresh.getAttribute(name));
+  }
+  const key = (node) => `${node.nodeName}#${node.id ?? ""}`;
+  const spare = Map.groupBy(old.childNodes, key);
+  const pairs = [...fresh.childNodes].map((child) => [spare.get(key(child))?.shift(), child]);
+  for (const node of [...spare.values()].flat()) node.remove();
+  for (const [place, [kept, child]] of pairs.entries()) {
+    if (old.childNodes[place] !== (kept ?? child)) old.insertBefore(kept ?? child, old.childNodes[place] ?? null);
+    if (kept) patch(kept, child);
+  }
 }
 
 // Live updates. A hidden tab lets go of its connection, as a browser has only six for all tabs.
@@ -68,14 +79,14 @@ let due = null;
 
 function showConnection(fault = "") {
   const line = document.getElementById("connection");
-  line.textContent = fault || "Live";
+  line.textContent = fault || (isLive ? "Live" : "");
   line.classList.toggle("down", fault !== "");
 }
 
-const mayRefresh = () => !document.hidden && !loading && getSelection().isCollapsed;
+const mayRefresh = () => !document.hidden && !loading;
 
 async function catchUp() {
-  if (due || latest === document.body.dataset.version || !document.querySelector("[data-live]")) return;
+  if (due || latest === document.body.dataset.version || !isLive) return;
   due = true;
   if (mayRefresh()) {
     const asked = latest;
@@ -89,7 +100,7 @@ function listen() {
   stream?.close();
   if (document.hidden) return;
   stream = new EventSource(`${document.body.dataset.root}/live`);
-  stream.onerror = () => showConnection(OFFLINE);
+  stream.onerror = () => (stream.readyState === EventSource.CLOSED ? load() : showConnection(OFFLINE)); // asks why
   stream.onmessage = ({ data }) => {
     showConnection();
     latest = data;
@@ -117,6 +128,7 @@ for (const form of all("form[data-as-you-type]")) {
 
   const search = (field) => {
     clearTimeout(timer);
+    if (form === posted) return load();
     const url = new URL(form.action);
     url.search = new URLSearchParams([...new FormData(form)].filter(([, value]) => value.trim()));
     if (url.href !== location.href) {
@@ -142,6 +154,29 @@ for (const form of all("form[data-as-you-type]")) {
 }
 
 for (const form of all("form[data-submit-on-change]")) form.addEventListener("change", () => form.submit());
+
+// What was typed outlasts leaving the page, for as long as the tab lives.
+
+for (const form of all("form[data-draft]")) {
+  const key = form.dataset.draft;
+  const draft = form.hasAttribute("data-typed") ? null : sessionStorage.getItem(key);
+  for (const [name, value] of new URLSearchParams(draft ?? "")) if (form.elements[name]) form.elements[name].value = value;
+  if (draft && form === posted) load();
+  const keep = () => sessionStorage.setItem(key, new URLSearchParams(new FormData(form)));
+  form.addEventListener("input", keep);
+  form.querySelector("[data-discard]")?.addEventListener("click", () => sessionStorage.removeItem(key));
+}
+
+// A change is asked for once. The second click of two could also land on the page that follows.
+
+let isSent = false;
+addEventListener("pageshow", () => (isSent = false));
+addEventListener("click", (event) => event.detail > 1 && event.target.closest("button") && event.preventDefault());
+addEventListener("submit", (event) => {
+  if (event.defaultPrevented || event.target.method !== "post") return;
+  if (isSent) event.preventDefault();
+  isSent = true;
+});
 
 // Keys
 

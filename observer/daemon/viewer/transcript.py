@@ -1,0 +1,54 @@
+"""How the words and calls of agents are shown: their Markdown, and their questions and to-do lists."""
+
+import contextlib
+import json
+import re
+from collections.abc import Iterator
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from markupsafe import Markup
+
+from observer.records.events import Event
+
+_ROLES = {  # by the tool's name: what each of its arguments is
+    r"question|ask_user|user_input": {"question": "ask", "prompt": "ask", "label": "option", "choices": "option"},
+    r"update_plan|TodoWrite": {"content": "pending", "step": "pending"},
+    r"write_todos": {"description": "pending"},
+    r"TaskCreate|TaskUpdate": {"subject": "pending", "taskId": "pending"},
+}
+# A long input is stored with its middle cut out, so it is read pair by pair and not as one JSON value.
+_PAIR = re.compile(r'"(\w+)": ("(?:[^"\\\n]|\\.)*"|\["[^\]\n]*"\])')
+_MARKDOWN = MarkdownIt("js-default", {"breaks": True}).disable("image")  # this preset escapes HTML
+
+
+def outline(call: Event) -> list[tuple[str, str]]:
+    """The lines of a question or a to-do list, each with its role or its status. Empty for any other call."""
+    roles = next((roles for tool, roles in _ROLES.items() if re.search(tool, call.tool, re.IGNORECASE)), {})
+    lines: list[tuple[str, str]] = []
+    for name, value in _PAIR.findall(call.input) if roles else ():
+        with contextlib.suppress(ValueError):
+            for text in json.loads(value if value.startswith("[") else f"[{value}]"):
+                if name in roles:
+                    lines.append((roles[name], f"Task {text}" if name == "taskId" else text))
+                elif name == "status" and lines and text in ("in_progress", "completed", "cancelled", "deleted"):
+                    lines[-1] = text, lines[-1][1]
+    return lines
+
+
+def markdown(text: str) -> Markup:
+    tokens = _MARKDOWN.parse(text)
+    for token in _every(tokens):
+        if token.type.startswith("heading_"):  # the page has its own outline
+            token.tag, token.attrs = "p", {"class": "heading"} if token.nesting > 0 else {}
+        elif token.type.startswith("em_") or token.markup == "__":  # as in __init__.py and a*b*c
+            token.type, token.content = "text", token.markup
+        elif token.type == "link_open" and not re.match("https?://", str(token.attrs["href"])):
+            token.attrs = {"title": token.attrs["href"]}  # a file, which would lead into the viewer
+        token.attrs.pop("style", None)  # a column's alignment, which the content security policy refuses
+    return Markup(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
+
+
+def _every(tokens: list[Token]) -> Iterator[Token]:
+    for token in tokens:
+        yield from (token, *(token.children or ()))
