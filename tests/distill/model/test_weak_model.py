@@ -4,6 +4,8 @@ It was held to short lists and to events that exist, without which its replies f
 up were changed.
 """
 
+from pathlib import Path
+
 import pytest
 
 from observer import Memory
@@ -14,7 +16,7 @@ from tests.support import RECORDINGS
 from tests.support.model_server import ModelServer, Text
 from tests.support.stories import Story, invoice_rounding
 
-REPLIES = (RECORDINGS / "replies" / "small-model.jsonl").read_text().splitlines()
+REPLIES = Path(__file__).with_name("small-model.jsonl").read_text().splitlines()
 
 
 async def test_its_replies_leave_memory_as_the_rules_made_it_and_the_user_is_told(home, repo):
