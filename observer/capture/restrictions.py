@@ -17,9 +17,10 @@ from pathlib import Path, PurePosixPath
 from typing import Self
 
 from observer.capture.scope import Place, locate, normalise, repository
+from observer.capture.scope.projects import ensure_project
 from observer.capture.touched import touched
 from observer.records.events import Event, Kind
-from observer.store import barred_turns, choices, meta, projects
+from observer.store import barred_turns, choices, meta, projects, trust
 from observer.store.barred_turns import Turn
 from observer.store.choices import Choices, Exclusion
 from observer.store.config import CaptureConfig, Config
@@ -206,6 +207,13 @@ async def catch_up(db: Database, config: Config) -> None:
             await choices.settle(tx)
             choices.write(tx, replace(choices.read(tx.folder), exclusions=exclusions))
             restrictions.note_restricted(tx)
+    if await trust.missed(db.read):
+        async with db.write() as tx:
+            for given in await trust.missed(tx):
+                project, place = await projects.by_uid(tx, given.project), locate(given.repository.path)
+                if project is None and repository.is_same(given.repository, place):
+                    project = await ensure_project(tx, place)
+                await trust.apply(tx, given, project)
 
 
 def _with_listed(known: tuple[Exclusion, ...], listed: Sequence[str], settings: Path) -> tuple[Exclusion, ...]:

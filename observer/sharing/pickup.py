@@ -30,9 +30,6 @@ MAX_FILES = 1000
 MAX_NAMED = 5
 BATCH = 50
 
-_NO_FILE = "Its file is no longer in the repository."
-_NO_TRUST = "Its repository is not trusted."
-
 
 @dataclass(frozen=True, slots=True)
 class Entry:
@@ -78,7 +75,7 @@ async def pick_up(db: Database, config: Config, project_id: int, worktree: str, 
     async with db.write() as tx:
         await shared_files.drop(tx, project_id, worktree, seen.keys() - entries.keys())
         await _report(tx, worktree, faults)
-        return changed + await _withdraw(tx, project_id)
+        return changed + await trust.withdraw(tx, project_id)
 
 
 def _scan(worktree: str, mark: str) -> dict[str, Entry]:
@@ -177,29 +174,11 @@ async def _take(tx: Sql, project: Project, shared: Shared, uid: str, *, hold: bo
         Ending.WITHDRAWN,
         Source.IMPORT,
     ):
-        observation = replace(
-            observation, closure=None, held=hold if observation.closure.reason == _NO_TRUST else observation.held
-        )
+        held = hold if observation.closure.reason == trust.NO_TRUST else observation.held
+        observation = replace(observation, closure=None, held=held)
     return observation != current and bool(
         await Editor(tx, Source.IMPORT).write(observation, "read from the repository")
     )
-
-
-async def _withdraw(tx: Sql, project_id: int) -> int:
-    """Closes the observations that have no file or no trust any more, except those that the user has reworded."""
-    is_trusted = await trust.is_trusted(tx, project_id)
-    found = await (shared_files.without_a_file if is_trusted else shared_files.taken)(tx, project_id)
-    gone = [observation for observation in found if observation.source is Source.IMPORT]
-    for observation in gone:
-        # Held too, since an agent can read closed observations.
-        closing, reason = (observation, _NO_FILE) if is_trusted else (replace(observation, held=True), _NO_TRUST)
-        await Editor(tx, Source.IMPORT).close(closing, Ending.WITHDRAWN, time.time(), reason)
-    return len(gone)
-
-
-async def set_trust(tx: Sql, project_id: int, *, trusted: bool) -> None:
-    await trust.put(tx, project_id, trusted=trusted)
-    await _withdraw(tx, project_id)
 
 
 async def _report(tx: Sql, worktree: str, faults: list[str]) -> None:

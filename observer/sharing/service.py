@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from observer.capture.restrictions import Restrictions
-from observer.capture.scope import Place, locate
+from observer.capture.scope import Place, locate, repository
 from observer.capture.scope.projects import ensure_project, find_project
 from observer.records.filters import Scope
 from observer.records.problems import UsageError
@@ -15,7 +15,7 @@ from observer.records.progress import Progress
 from observer.records.sessions import Project
 from observer.sharing import exporting, pickup, share
 from observer.sharing.pickup import has_observations
-from observer.store import shared_files
+from observer.store import shared_files, trust
 from observer.store.config import Config
 from observer.store.database import Database
 
@@ -74,7 +74,7 @@ class Sharing:
             raise UsageError(f"{folder} is not in a git repository. Name a checkout of the one that you mean.")
         async with self._picking_up, self._db.write() as tx:
             project = await ensure_project(tx, place)
-            await pickup.set_trust(tx, project.id, trusted=trusted)
+            await trust.choose(tx, project, repository.sight(place), trusted=trusted)
         await self.pick_up(project.id, place.worktree)
         return project
 

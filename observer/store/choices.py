@@ -1,4 +1,4 @@
-"""What the user chose to keep out: pauses, hubs that were left, and what restrictions have reached, and when.
+"""What the user chose to keep out: pauses, hubs that were left, trust, and what restrictions have reached, and when.
 
 They are kept in a file beside the database, so that they hold when it is lost or replaced by an old backup. The file
 is changed only inside a transaction, which keeps its writers apart.
@@ -41,11 +41,22 @@ class Exclusion:
 
 
 @dataclass(frozen=True, slots=True)
+class Trust:
+    """The user's latest answer about a repository."""
+
+    uid: str
+    project: str  # its uid, which a new database does not know
+    repository: Sighting
+    trusted: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Choices:
     pauses: tuple[Pause, ...] = ()
     departures: tuple[Departure, ...] = ()
     exclusions: tuple[Exclusion, ...] = ()
     restricted: tuple[Sighting, ...] = ()
+    trust: tuple[Trust, ...] = ()
 
 
 def read(folder: Path) -> Choices:
