@@ -31,6 +31,7 @@ from observer.store.transcripts import Transcript
 DRIFT_LINES = 30
 LATE_DRIFT_LINES = 500
 SILENT_TURNS = 3  # that an agent may end, by its hooks, with nothing to show for them
+CANARY_FOLDER = "observer-doctor"  # among an agent's transcripts; it shows nothing of what the agent itself writes
 
 log = logging.getLogger(__name__)
 
@@ -185,7 +186,7 @@ class Tailer:
                 reader_version=agent.reader_version,
             )
             await _judge_drift(tx, read, agent)
-            if _is_fruitful(batch):
+            if _is_fruitful(batch) and CANARY_FOLDER not in Path(path).parts:
                 del self._silent_turns[agent.name]
                 await problems.clear(tx, f"capture:{agent.name}")
             # A position keeps the calls that await a result, and those that are kept out must stay off the disk.

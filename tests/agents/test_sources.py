@@ -13,12 +13,12 @@ from observer.agents import AGENTS
 from observer.capture.intake import Arrival, take_in
 from observer.capture.lines import zstd
 from observer.capture.tail import files_below
-from observer.memory.tailer import SILENT_TURNS
+from observer.memory.tailer import CANARY_FOLDER, SILENT_TURNS
 from observer.records.events import Kind, Outcome
 from observer.store.config import save_settings
 from tests.support import RECORDED_REPO
 from tests.support.formats.prompts import PROMPTS
-from tests.support.installed import eventually
+from tests.support.installed import eventually, observer
 from tests.support.stories import Story, invoice_rounding
 from tests.support.tailing import record
 from tests.support.transcripts import Follower, jsonl
@@ -143,5 +143,10 @@ def test_status_names_an_agent_that_ends_turns_and_yields_nothing(daemon, user_h
         assert daemon.problems() == []
         daemon.hook("claude-code", "Stop", {"session_id": "s1", "cwd": str(repo)})
     assert "Claude Code is in use" in eventually(daemon.problems)[0]
+    canary = user_home / ".claude/projects" / CANARY_FOLDER / "made-up.jsonl"
+    canary.parent.mkdir(parents=True)
+    Story(repo, session="canary").user("Never feed the canary.").answer("OK.").save(user_home / "aside").rename(canary)
+    eventually(lambda: "canary" in observer("search", cwd=repo).stdout)
+    assert "Claude Code is in use" in daemon.problems()[0]
     invoice_rounding(Story(repo)).save(user_home / ".claude")
     eventually(lambda: not daemon.problems())

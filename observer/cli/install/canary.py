@@ -20,12 +20,12 @@ from observer.agents import AGENTS
 from observer.agents.wiring import Site
 from observer.cli.install.dialogue import converse
 from observer.memory.facade import Memory
+from observer.memory.tailer import CANARY_FOLDER
 from observer.records.codec import Json
 from observer.records.problems import ObserverError
 from observer.records.times import to_iso
 
 CAPTURED_WITHIN_SECONDS = 20
-FOLDER = "observer-doctor"  # among the agent's transcripts
 SESSION_START = {"copilot": "sessionStart", "cursor": "sessionStart", "opencode": "session.start"}
 ANSWER = "Understood."
 
@@ -40,7 +40,7 @@ class Canary:
         self._transcript: Path | None = None
         self._made_folders: list[Path] = []
         roots = AGENTS[site.name].transcript_roots(site.environ) if site.name in _TRANSCRIPTS else []
-        self._folder = roots[0] / FOLDER if roots else None
+        self._folder = roots[0] / CANARY_FOLDER if roots else None
 
     async def __aenter__(self) -> Self:
         await self._remove()
