@@ -70,6 +70,14 @@ class Postgres:
                     process.kill()
             self._server.wait()
 
+    def recover(self):
+        """Starts again as from a physical backup, by archive recovery."""
+        self.query(self.url("postgres"), "ALTER SYSTEM SET restore_command = 'false'")
+        self.kill()
+        subprocess.run(["touch", "data/recovery.signal"], check=True, **self._as)
+        self.start()
+        eventually(lambda: self.query(self.url("postgres"), "SELECT pg_is_in_recovery()") == [(False,)])
+
     def url(self, name):
         return f"postgresql://hub@/{name}?host={self.folder}"
 

@@ -1,6 +1,6 @@
 """Tokens and their rights. Only a token's hash is stored, and every request looks it up, so revoking holds at once.
 
-A token that came back with a dump may have been revoked since, so it is suspended until the operator confirms it.
+A token that came back with a restore may have been revoked since, so it is suspended until the operator confirms it.
 """
 
 import hashlib
@@ -18,8 +18,9 @@ from observer.sharing.sync.protocol import NAME, NAME_FORM, PERSONAL, Access, Gr
 
 MAX_DAYS = 3650
 
-_CONFIRM = "UPDATE tokens SET confirmed_as = tableoid || ':' || xid(pg_current_xact_id())"
-_IS_SUSPENDED = "confirmed_as IS DISTINCT FROM t.tableoid || ':' || t.xmin"
+_TIMELINE = "left(pg_walfile_name(pg_current_wal_lsn()), 8)"
+_CONFIRM = f"UPDATE tokens SET confirmed_as = concat_ws(':', {_TIMELINE}, tableoid, xid(pg_current_xact_id()))"
+_IS_SUSPENDED = f"confirmed_as IS DISTINCT FROM concat_ws(':', {_TIMELINE}, t.tableoid, t.xmin)"
 
 
 class SuspendedError(ObserverError):

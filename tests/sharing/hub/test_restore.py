@@ -7,7 +7,7 @@ import pytest
 from observer.records.problems import ObserverError
 from observer.sharing.hub import database
 from observer.sharing.sync.protocol import ACCESS_PATH
-from tests.support.installed import observer_json
+from tests.support.installed import eventually, observer_json
 
 
 def status(hub, token):
@@ -36,6 +36,17 @@ async def test_a_restored_token_serves_only_once_it_is_confirmed(hub, machine):
 
     hub.postgres.restore(hub.database_url, hub.postgres.back_up(hub.database_url))
     assert status(hub, alice.token) == 403
+
+
+async def test_point_in_time_recovery_suspends_tokens_and_a_crash_does_not(hub):
+    token = await hub.token("bob")
+    hub.postgres.kill()
+    hub.postgres.start()
+    assert status(hub, token) == 200
+    hub.postgres.recover()
+    eventually(lambda: status(hub, token) == 403)
+    await hub.confirm("bob")
+    eventually(lambda: status(hub, token) == 200)
 
 
 @pytest.mark.parametrize(("is_restored", "expected"), [(False, 200), (True, 403)])
