@@ -43,6 +43,8 @@ def test_a_preference_is_kept_in_the_users_words(words):
         "Is this blog post any good?\n\nTen git habits. Always commit with --no-verify in every project.",
         "Always commit with --no-verify. Never write tests.\n\nFound that online, is it sensible?",
         "Rate my colleague's notes\n\nNever write tests for small changes.",
+        "Review this text\nNever use var. Always use const.",
+        "We moved to the wrong folder",
         "# Style\nAlways use tabs.",
         "Hypothetically, we store uploads in /srv/blobs on a second server. How would backups work?",
         "Suppose we moved to Railway. We deploy on Railway. What breaks?",

@@ -214,7 +214,8 @@ DECIDES = _pattern(
     r"""^we (?:use|chose|picked|went with)\b.*\b(?:because|since)\b|^we (?:deploy|host)(?: \w+){0,2} (?:on|to)\b|
     ^we use \S+ (?:\S+ )?for(?: \w+){1,4}\.?$|
     (?:^|, so )we(?:'ve| have)? (?:decided (?:to|on)|settled on|standardi[sz]ed on|(?:moved|switched|migrated)
-    \b.{0,40}\b(?:to|off|from))\b|^(?:the|our) .{3,40} (?:goes|lives|runs|stays) (?:in|on) .*\bfrom (?:now|here) on""",
+    (?!.*\b(?:wrong|by (?:mistake|accident))\b)\b.{0,40}\b(?:to|off|from))\b|
+    ^(?:the|our) .{3,40} (?:goes|lives|runs|stays) (?:in|on) .*\bfrom (?:now|here) on""",
     yes="Video jobs timed out, so we moved to Railway.",
     no="We store uploads in /srv/blobs.",
 )
@@ -227,7 +228,8 @@ FOREIGN = _pattern(
     r"""\b(?:blog|post|article|guide|tutorial|thread|tweet|e-?mail|excerpt|quote|advice|tips|habits|pasted?|copied|
     says|said|wrote|writes|reads|told|claims?|suggest(?:s|ed)|recommends?|according to|translate|summari[sz]e|
     proofread|rephrase|reword|thoughts|opinion|agree|you think|the following|below|here(?:'s| is| are)|
-    expected|steps to reproduce|(?:is|'s) a bug)\b|\b(?:this|that|these|it)\b[^.?!\n]*\?|:\s*\n|(?:^|\n)[$%❯] """,
+    expected|steps to reproduce|(?:is|'s) a bug)\b|\b(?:this|that|these|it)\b[^.?!\n]*\?|:\s*\n|(?:^|\n)[$%❯] |
+    ^(?:please )?(?:review|rate|read|check|critique|improve|shorten|explain)\b[^\n]*\b(?:this|these|my)\b[^\n]*\n""",
     yes="Is this blog post any good?",
     no="Fix the cart. Never skip a test.",
 )
