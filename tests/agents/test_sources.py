@@ -145,7 +145,9 @@ def test_status_names_an_agent_that_ends_turns_and_yields_nothing(daemon, user_h
     assert "Claude Code is in use" in eventually(daemon.problems)[0]
     canary = user_home / ".claude/projects" / CANARY_FOLDER / "made-up.jsonl"
     canary.parent.mkdir(parents=True)
-    Story(repo, session="canary").user("Never feed the canary.").answer("OK.").save(user_home / "aside").rename(canary)
+    Story(repo, session="canary").user("From now on, always call the canary Tweety.").answer("OK.").save(
+        user_home / "aside"
+    ).rename(canary)
     eventually(lambda: "canary" in observer("search", cwd=repo).stdout)
     assert "Claude Code is in use" in daemon.problems()[0]
     invoice_rounding(Story(repo)).save(user_home / ".claude")
