@@ -97,7 +97,17 @@ _PLACES = tuple(
         ("vault login ", r"vault login (?!\S{0,40}=)" + _NOT_A_WORD + _WORD),
         ("-securestring ", r"convertto-securestring (?:-string )?" + _WORD + r"[\"']? -asplaintext"),
         ("--from-literal", r"--from-literal[= ][\"']?[\w.-]{0,40}(?:password|secret|token|api[_-]?key)=" + _WORD),
-        ("pin ", r"\bpin (?:number )?is (?P<secret>\d{4,8})(?![.-]?\w)"),
+        (
+            "pin",
+            r"(?<![a-z])pin(?:[ _-]?(?:code|number))?"
+            r"(?:(?: (?:for|of) [\w ]{1,30})? (?:is|ist|lautet|est|es)|['?]s|(?<=code)|(?<=number)|:|(?<=_pin)=) ?"
+            r"(?P<secret>\d{4,8})(?![.-]?\w)",
+        ),
+        (
+            "password=",
+            r"\b(?:host|user|dbname|port)=[^\s,]{1,100}+ password=" + _NOT_A_WORD + r"(?P<secret>[^\s\"']{6,256})",
+        ),
+        ("cred", r"cred(?:ential)?s=[\"']?[\w.@-]{1,64}+:" + _NOT_A_WORD + r"(?P<secret>[^\s\"'/]{6,256})"),
         ("sshpass", r"sshpass -p ?" + _WORD),
         ("-stdin", _PIPED + _WORD + r"\\?[\"']? ?\|[^\n|]{0,200}--pass(?:word|phrase)-stdin"),
         ("-stdin", r"--password-stdin[^\n|<]{0,200}<<< ?" + _WORD),
@@ -139,14 +149,14 @@ _COUNT = re.compile(r"[\d.%]{1,5}$|[/~]")
 _DIGIT_OR_SIGN = re.compile(r"[\d@#$%^&*+]|[!?].|[a-z][A-Z].*!$")
 _HARMLESS = re.compile(
     r"^[~.]{0,2}/|^[-@#$]\D*$|^--|://|\b[CF](?:#|\+\+)$|[\s(){}\[\]<>\\|`]|=.|::|^[\w./-]+\.[a-z]{1,5}(?::[\d:-]+)?$|^[\w.+-]+@[\w-]+\.[a-z.]+$"
-    r"|^[a-z_.-]+(?:/[\w.-]+)+/?$|^v?\d[\d.,:x+-]*-?(?:[a-z]{1,2}|(?:char|digit|bit|byte|day|hour|min|sec)[a-z]*)?$"
+    r"|^@?[a-z_.-]+(?:/[\w.-]+)+/?$|^v?\d[\d.,:x+-]*-?(?:[a-z]{1,2}|(?:char|digit|bit|byte|day|hour|min|sec)[a-z]*)?$"
     r"|^(?i:(?:hmac-?)?(?:sha|md|aes|rsa|utf|base|argon|pbkdf|oauth|[hre]s|ed|rfc|iso|tls|ipv|u?int|float|pkcs|x)"
     r"[-#v]?\d+(?:id|[a-z])?(?:-\w+)*|1password|pass(?:word)?_?\d|[a-z_]+\*)$"
 )
 _SECRET_TOKEN = re.compile(r"(?:api|access|auth|refresh|bearer|bot|session|secret|private|admin)[_.-]?$")
 _PLACEHOLDER = re.compile(
     r"\$[{(]|\$[A-Z_]+\d?$|\$[a-z_]+$|[{<\[(].*[}>\])]$|\{\{|%[s(]|%\w+%$|\*+$|(?:[\w-]{0,12}[_-])?(?:x{3,}|your[_ -])"
-    r"|.*(?:\.\.\.|…|\[redacted|\[private)|[~.]{0,2}/[a-z._/-]+$"
+    r"|.*(?:\.\.\.|…|\[redacted|\[private)|[~.]{0,2}/[a-z._/-]+$|[A-Za-z]:[\\/]"
     r"|(?i:none|null|nil|true|false|undefined|yes|no|on|off|str|string|bytes|int|bool|boolean|number|any|text|optional"
     r"|required|unknown|await|new|not|lambda|include|omit|same-origin|inherit|write|read|self|disabled)$"
 )

@@ -17,6 +17,7 @@ from observer.records.terminal import plain
 REDACTED = "[redacted]"
 PRIVATE = "[private]"
 MAX_PASSES = 5  # removing one secret can bring the name of another next to its value
+MAX_PRIVATE_WORDS = 200  # of one span, that are followed through the session
 
 D = TypeVar("D", bound=Draft)
 
@@ -38,7 +39,8 @@ def take_secrets(text: str) -> tuple[str, tuple[str, ...]]:
     secrets: list[str] = []
     for _ in range(MAX_PASSES):
         spans = _spans(text)
-        secrets += (text[start:end] for start, end, marker in spans if marker == REDACTED)
+        for start, end, marker in spans:
+            secrets += [text[start:end]] if marker == REDACTED else _private_parts(text[start:end])
         before, text = text, replaced(text, spans)
         if text == before:
             break
@@ -105,6 +107,13 @@ def _private_spans(text: str) -> Iterator[tuple[int, int]]:
                 yield start, tag.end()
     if depth:
         yield start, len(text)
+
+
+def _private_parts(span: str) -> list[str]:
+    """What the agent may repeat without the tags: all of it, and its words that look like passwords."""
+    inner = _PRIVATE_TAG.sub("", span).strip()
+    words = (word.strip("\"'`.,;:()") for word in inner.split(maxsplit=MAX_PRIVATE_WORDS)[:MAX_PRIVATE_WORDS])
+    return [inner, *(word for word in words if named_secrets.looks_like_password(word[: named_secrets.MAX_JUDGED]))]
 
 
 def _key_blocks(text: str) -> Iterator[tuple[int, int]]:

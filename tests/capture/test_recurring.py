@@ -9,7 +9,7 @@ import pytest
 from observer import Memory
 from observer.agents import AGENTS
 from observer.capture.intake import Arrival, take_in
-from observer.daemon.spool import Held
+from observer.daemon.spool import Spool
 from observer.memory import wake
 from observer.memory.tailer import Tailer
 from observer.records.times import to_iso
@@ -89,7 +89,7 @@ async def test_a_secret_that_waited_in_the_spool_is_still_followed(home, repo):
         payload = {"conversation_id": "c", "workspace_roots": [str(repo)], "prompt": prompt}
         wake.spool(str(home.path), "cursor", "beforeSubmitPrompt", json.dumps(payload).encode())
     async with Memory() as memory, memory.db.write() as tx:
-        await Held(home).drain(lambda events: take_in(tx, memory.config, events, Arrival(0)))
+        await Spool(home).drain(lambda events: take_in(tx, memory.config, events, Arrival(0)))
     assert is_stored(home, "now try [redacted] again")
     assert not is_stored(home, "Kevemibo")
 
@@ -100,3 +100,9 @@ async def test_a_note_does_not_repeat_the_secret_of_a_recent_session(home, repo)
         note = await memory.remember(f"Staging takes ./connect {SECRET} only", project=repo)
     assert note.title == "Staging takes ./connect [redacted] only"
     assert not is_stored(home, "Kevemibo")
+
+
+async def test_what_was_private_stays_out_when_the_agent_repeats_it(home, repo):
+    story = Story(repo).user(f"Bill <private>Quixote Holdings</private>, and use <private>ops or {SECRET}.</private>")
+    await read(story.run(f"./connect {SECRET}").answer("I billed Quixote Holdings as ops."))
+    assert is_stored(home, "I billed") and not is_stored(home, "quixote") and not is_stored(home, SECRET)
