@@ -25,6 +25,7 @@ def living_in(folder):
         PYTHONPATH=str(Path(offline.__file__).parent),
         PYTEST_CURRENT_TEST=outside.get("PYTEST_CURRENT_TEST", ""),
     )
-    yield folder
+    with contextlib.chdir(folder):  # `install` and `backfill` would read the commits of this checkout
+        yield folder
     os.environ.clear()
     os.environ.update(outside)
