@@ -32,7 +32,7 @@ async def after(sql: Sql, seq: int, limit: int = 500) -> list[Change]:
 
 
 async def latest(sql: Sql) -> int:
-    return await sql.value("SELECT max(seq) FROM changes") or 0
+    return await sql.number("SELECT max(seq) FROM changes")
 
 
 async def add_tombstones(tx: Sql, kind: TombstoneKind, keys: Iterable[str], at: float) -> None:
@@ -44,5 +44,4 @@ async def add_tombstones(tx: Sql, kind: TombstoneKind, keys: Iterable[str], at: 
 
 async def forgotten(sql: Sql, kind: TombstoneKind, keys: Iterable[str]) -> dict[str, float]:
     """Those of the keys that were forgotten, and when."""
-    rows = await sql.all(f"SELECT key, at FROM tombstones WHERE kind = ? AND key IN {EACH}", (kind, listed(keys)))
-    return {key: at for key, at in rows}
+    return await sql.pairs(f"SELECT key, at FROM tombstones WHERE kind = ? AND key IN {EACH}", (kind, listed(keys)))

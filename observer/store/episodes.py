@@ -27,14 +27,13 @@ async def touch_thread(
     tx: Sql, session_row: int, subagent: str, *, live: bool, closes_at: float, history_until: float = 0
 ) -> int:
     """Notes that the thread is getting events. Returns its id."""
-    thread_id: int = await tx.value(
+    return await tx.number(
         """INSERT INTO threads (session_row, subagent, live, fresh, closes_at, history_until) VALUES (?, ?, ?, 1, ?, ?)
            ON CONFLICT DO UPDATE SET live = excluded.live, fresh = 1, closes_at = excluded.closes_at,
                                      history_until = max(history_until, excluded.history_until)
            RETURNING id""",
         (session_row, subagent, live, closes_at, history_until),
     )
-    return thread_id
 
 
 async def out_of_order(
@@ -45,14 +44,13 @@ async def out_of_order(
     One with pruned or forgotten events is left out, since its observations could not be made again.
     Each thread that is looked at is read whole, so `subagents` can name the few that have changed.
     """
-    rows = await sql.all(
+    return await sql.tuples(
         f"""SELECT t.id, t.subagent, (SELECT at FROM events WHERE thread_id = t.id ORDER BY id LIMIT 1) AS first_at
            FROM threads t WHERE t.session_row = ? AND (? OR t.subagent IN {EACH})
            AND (SELECT min(iif(kind = 'call', NULL, at)) < first_at AND count(body) = count(*)
                 FROM events WHERE thread_id = t.id)""",
         (session_row, subagents is None, listed(subagents or ())),
     )
-    return [(thread_id, subagent, first_at) for thread_id, subagent, first_at in rows]
 
 
 async def rewind(tx: Sql, thread_id: int, first_at: float) -> list[int]:
@@ -99,8 +97,7 @@ async def next_closing(sql: Sql) -> float | None:
 
 
 async def open_turns(sql: Sql) -> int:
-    total: int = await sql.value("SELECT count(*) FROM threads WHERE closes_at NOTNULL")
-    return total
+    return await sql.number("SELECT count(*) FROM threads WHERE closes_at NOTNULL")
 
 
 async def settle_thread(tx: Sql, thread_id: int, note: str, *, fresh: bool, turn_is_open: bool) -> None:
@@ -153,13 +150,9 @@ async def set_state(tx: Sql, episode_ids: Iterable[int], state: ModelState) -> N
 
 
 async def count(sql: Sql, state: ModelState) -> int:
-    total: int = await sql.value("SELECT count(*) FROM episodes WHERE state = ?", (state.value,))
-    return total
+    return await sql.number("SELECT count(*) FROM episodes WHERE state = ?", (state.value,))
 
 
 async def observations_made(sql: Sql) -> int:
     """How many observations the distillers have written and not taken back."""
-    total: int = await sql.value(
-        "SELECT count(*) FROM observations WHERE episode_id NOTNULL AND ending IS NOT 'withdrawn'"
-    )
-    return total
+    return await sql.number("SELECT count(*) FROM observations WHERE episode_id NOTNULL AND ending IS NOT 'withdrawn'")

@@ -25,8 +25,7 @@ async def project_ids(sql: Sql, uids: Iterable[str]) -> list[int]:
 
 async def projects_at(sql: Sql, paths: Iterable[str]) -> dict[str, int]:
     """Those of the paths that a project is known by, and its id."""
-    rows = await sql.all(f"SELECT path, project_id FROM aliases WHERE path IN {EACH}", (listed(paths),))
-    return {path: project_id for path, project_id in rows}
+    return await sql.pairs(f"SELECT path, project_id FROM aliases WHERE path IN {EACH}", (listed(paths),))
 
 
 async def session_rows(sql: Sql, session_ids: Iterable[str], within: Within) -> list[int]:
@@ -113,18 +112,16 @@ async def event_uids(sql: Sql, rows: Iterable[int]) -> list[str]:
 
 async def passages_of(sql: Sql, rows: Iterable[int]) -> list[tuple[int, str, str]]:
     """The id, the event's uid and the text."""
-    found = await sql.all(f"SELECT id, event_uid, text FROM passages WHERE session_row IN {EACH}", (listed(rows),))
-    return [(number, uid, text) for number, uid, text in found]
+    return await sql.tuples(f"SELECT id, event_uid, text FROM passages WHERE session_row IN {EACH}", (listed(rows),))
 
 
 async def shared_files(sql: Sql, uids: Iterable[str]) -> list[tuple[str, str]]:
     """The checkout, and the digest of the name, of each file that holds one of these observations."""
-    rows = await sql.all(f"SELECT worktree, name FROM lesson_files WHERE uid IN {EACH}", (listed(uids),))
-    return [(worktree, name) for worktree, name in rows]
+    return await sql.tuples(f"SELECT worktree, name FROM lesson_files WHERE uid IN {EACH}", (listed(uids),))
 
 
 async def positions(sql: Sql) -> list[tuple[str, str]]:
-    return [(path, position) for path, position in await sql.all("SELECT path, position FROM transcripts")]
+    return await sql.tuples("SELECT path, position FROM transcripts")
 
 
 async def drop_observations(tx: Sql, doomed: Iterable[Observation]) -> None:
@@ -155,11 +152,6 @@ async def blank_notes(tx: Sql, rows: Iterable[int]) -> None:
         f"UPDATE threads SET note = '{{}}' WHERE session_row IN {EACH} RETURNING id", (listed(rows),)
     )
     await tx.run(f"UPDATE episodes SET error = '' WHERE thread_id IN {EACH}", (listed(threads),))
-
-
-async def rewind(tx: Sql, paths: Iterable[str]) -> None:
-    """The files are read again from their start, which adds nothing that is known or forgotten."""
-    await tx.run(f"UPDATE transcripts SET position = '{{}}', stamp = '' WHERE path IN {EACH}", (listed(paths),))
 
 
 async def rewrite_revision(tx: Sql, uid: str, state: Observation) -> None:

@@ -83,20 +83,18 @@ async def began(sql: Sql, project_id: int, sessions: int) -> float:
 
 async def last_merged(sql: Sql, uids: Iterable[str]) -> dict[str, float]:
     """When each of these was last learned again."""
-    rows = await sql.all(
+    return await sql.pairs(
         f"SELECT successor, max(valid_from) FROM observations WHERE successor IN {EACH} GROUP BY successor",
         (listed(uids),),
     )
-    return {uid: at for uid, at in rows}
 
 
 async def last_corrected(sql: Sql, project_id: int, signatures: Iterable[str]) -> dict[str, float]:
     """When a user or an agent last closed a discovery about each of these errors."""
-    rows = await sql.all(
+    return await sql.pairs(
         f"""SELECT k.signature, max(o.valid_to) FROM signatures k CROSS JOIN observations o ON o.id = k.observation_id
             JOIN revisions r ON r.uid = o.revision
             WHERE k.signature IN {EACH} AND +o.project_id = ? AND +o.type = 'discovery'
               AND o.ending IN ('invalid', 'superseded') AND r.source IN ('user', 'agent') GROUP BY k.signature""",
         (listed(signatures), project_id),
     )
-    return {signature: at for signature, at in rows}

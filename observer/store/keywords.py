@@ -39,8 +39,7 @@ async def field(sql: Sql, kind: Kind, scope: Scope, filters: Filters) -> Field:
 async def size(sql: Sql, kind: Kind, projects: tuple[int, ...] | None) -> int:
     """Roughly: subjects that are closed or gone are counted too."""
     among, parameters = ("", []) if projects is None else (f"AND project_id IN {EACH}", [listed(projects)])
-    total: int = await sql.value(f"SELECT count(*) FROM vectors WHERE kind = ? {among}", [kind, *parameters])
-    return total
+    return await sql.number(f"SELECT count(*) FROM vectors WHERE kind = ? {among}", [kind, *parameters])
 
 
 async def postings(sql: Sql, within: Field, groups: Iterable[Sequence[str]], limit: int) -> list[list[int]]:
@@ -91,8 +90,7 @@ async def sessions_of(
             CROSS JOIN observations m ON m.id = x.id OR (m.successor = x.uid AND m.ending = 'merged')
             CROSS JOIN sessions s ON s.id = m.session AND s.agent = m.agent AND s.project_id = m.project_id""",
     }[kind]
-    rows = await sql.all(f"{statement} WHERE x.id IN {EACH} AND {condition}", [listed(subjects), *parameters])
-    return [(subject, row) for subject, row in rows]
+    return await sql.tuples(f"{statement} WHERE x.id IN {EACH} AND {condition}", [listed(subjects), *parameters])
 
 
 async def explaining(sql: Sql, scope: Scope, signatures: Sequence[str], limit: int) -> set[int]:

@@ -45,9 +45,7 @@ async def share_of(sql: Sql, project_id: int, path: str) -> Share | None:
 
 
 async def session_folders(sql: Sql, project_id: int) -> list[tuple[int, str]]:
-    return [
-        (row, cwd) for row, cwd in await sql.all("SELECT row, cwd FROM sessions WHERE project_id = ?", (project_id,))
-    ]
+    return await sql.tuples("SELECT row, cwd FROM sessions WHERE project_id = ?", (project_id,))
 
 
 async def split(tx: Sql, from_id: int, path: str, share: Share, later_sessions: Iterable[int]) -> Project:

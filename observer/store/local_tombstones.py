@@ -23,7 +23,7 @@ async def add(tx: Sql, sessions: Iterable[str], paths: Iterable[str], at: float)
 
 async def every(sql: Sql) -> list[tuple[str, str, float]]:
     """The session, the path and the time."""
-    return [(session, path, at) for session, path, at in await sql.all("SELECT * FROM local_tombstones")]
+    return await sql.tuples("SELECT * FROM local_tombstones")
 
 
 async def paths_of(sql: Sql, session: str) -> list[str]:

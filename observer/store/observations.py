@@ -160,8 +160,7 @@ async def noted_by_agent(sql: Sql, project_id: int, session: str, like: Draft) -
 
 async def count(sql: Sql, scope: Scope, filters: Filters) -> int:
     condition, parameters = matching(scope, filters)
-    total: int = await sql.value(f"SELECT count(*) FROM observations o WHERE {condition}", parameters)
-    return total
+    return await sql.number(f"SELECT count(*) FROM observations o WHERE {condition}", parameters)
 
 
 async def history(sql: Sql, observation_id: int) -> list[Revision]:

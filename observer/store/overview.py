@@ -166,15 +166,14 @@ async def open_prompts(sql: Sql) -> dict[int, str]:
 
 async def last_sessions(sql: Sql, agents: Iterable[str]) -> dict[str, float | None]:
     """When each agent was last at work, however that became known: by a transcript, a hook, an import or a sync."""
-    rows = await sql.all(
+    return await sql.pairs(
         "SELECT value, (SELECT max(last_at) FROM sessions WHERE agent = value) FROM json_each(?)", (listed(agents),)
     )
-    return {agent: at for agent, at in rows}
 
 
 async def activity(sql: Sql, bounds: Sequence[float]) -> list[tuple[int, int]]:
     """Between each bound and the next: the observations learned, and the sessions that were last active."""
-    rows = await sql.all(
+    return await sql.tuples(
         """WITH span (start, stop) AS (
                SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(?))
            SELECT (SELECT count(*) FROM observations WHERE valid_from >= start AND valid_from < stop)
@@ -184,4 +183,3 @@ async def activity(sql: Sql, bounds: Sequence[float]) -> list[tuple[int, int]]:
            FROM span""",
         (listed(pairwise(bounds)),),
     )
-    return [(observations, sessions) for observations, sessions in rows]

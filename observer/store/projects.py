@@ -156,8 +156,7 @@ async def repositories(sql: Sql) -> list[Project]:
 
 async def alias_kinds(sql: Sql, project_id: int) -> dict[str, str]:
     """Each path, and its kind."""
-    rows = await sql.all("SELECT path, kind FROM aliases WHERE project_id = ? ORDER BY path", (project_id,))
-    return {path: kind for path, kind in rows}
+    return await sql.pairs("SELECT path, kind FROM aliases WHERE project_id = ? ORDER BY path", (project_id,))
 
 
 async def known_paths(sql: Sql) -> list[str]:

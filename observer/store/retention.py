@@ -39,7 +39,7 @@ class Clock:
         gap = max(now - at, 0)
         age += gap if gap <= LONGEST_BELIEVED_GAP else min(gap, max(uptime - last_uptime, 0))
         marks = [Mark(*mark) for mark in stored]
-        newest = await sql.value("SELECT coalesce(max(id), 0) FROM episodes")
+        newest = await sql.number("SELECT max(id) FROM episodes")
         if not marks or newest > marks[-1].episode_id:
             marks.append(Mark(age, newest, now))
         return cls(age, now, uptime, marks)
@@ -55,7 +55,7 @@ class Clock:
 
 
 async def last_event_id(sql: Sql) -> int:
-    return int(await sql.value("SELECT coalesce(max(id), 0) FROM events"))
+    return await sql.number("SELECT max(id) FROM events")
 
 
 async def prunable_events(sql: Sql, expired: Mark, first_id: int, last_id: int) -> list[int]:

@@ -100,13 +100,12 @@ async def waiting(sql: Sql, scope: Scope) -> int:
     """How many questions and held observations wait. Stale observations are left out, since that takes a working
     tree."""
     condition, parameters = in_scope(scope)
-    total: int = await sql.value(
+    return await sql.number(
         f"""SELECT (SELECT count(DISTINCT {_ASKED}) {_FROM}
                     WHERE r.state = 'open' AND r.kind NOT IN ('held', 'stale') AND {condition} AND {_STANDS})
                  + (SELECT count(*) FROM observations o WHERE o.held AND o.ending IS NULL AND {condition})""",
         parameters * 2,
     )
-    return total
 
 
 async def unjudged(sql: Sql, states: Iterable[State]) -> list[Question]:
@@ -125,13 +124,12 @@ async def rivals(sql: Sql, ids: Iterable[int]) -> list[tuple[int, int]]:
     """The undecided pairs (earlier id, later id) that these observations are in. Both observations of a pair are
     open."""
     wanted = listed(ids)
-    rows = await sql.all(
+    return await sql.tuples(
         f"""SELECT r.subject, r.other {_FROM} WHERE (r.subject IN {EACH} OR r.other IN {EACH})
             AND r.kind = 'contradiction' AND +r.state = 'open' AND o.ending IS NULL AND n.ending IS NULL
             AND NOT (o.held OR n.held) ORDER BY n.valid_from""",
         (wanted, wanted),
     )
-    return [(earlier, later) for earlier, later in rows]
 
 
 async def _select(sql: Sql, condition: str, parameters: Sequence[Any]) -> list[Question]:

@@ -9,8 +9,7 @@ from observer.store.sql import Row, Sql
 async def start(tx: Sql, now: float) -> int:
     """Only one run is ever under way, so any other that seems to be was killed."""
     await tx.run("UPDATE runs SET outcome = 'interrupted' WHERE outcome = 'running'")
-    run_id: int = await tx.value("INSERT INTO runs (started_at, outcome) VALUES (?, 'running') RETURNING id", (now,))
-    return run_id
+    return await tx.number("INSERT INTO runs (started_at, outcome) VALUES (?, 'running') RETURNING id", (now,))
 
 
 async def update(tx: Sql, run: Run) -> None:
@@ -42,22 +41,20 @@ async def log_edit(tx: Sql, run_id: int, observation_id: int, before: str, after
 
 async def edits(sql: Sql, run_id: int) -> list[tuple[int, str, str]]:
     """The observation's id, and its revisions before and after; the last edit first."""
-    rows = await sql.all(
+    return await sql.tuples(
         "SELECT observation_id, before, after FROM run_edits WHERE run_id = ? ORDER BY id DESC", (run_id,)
     )
-    return [(number, before, after) for number, before, after in rows]
 
 
 async def closures(sql: Sql, run_id: int) -> list[tuple[int, str, int]]:
     """Each observation that the run closed, how, and the one that took its place."""
-    rows = await sql.all(
+    return await sql.tuples(
         """SELECT DISTINCT e.observation_id, json_extract(r.state, '$.closure.ending'), o.id
            FROM run_edits e JOIN revisions r ON r.uid = e.after
            JOIN observations o ON o.uid = json_extract(r.state, '$.closure.successor')
            WHERE e.run_id = ? ORDER BY o.id, e.id""",
         (run_id,),
     )
-    return [(closed, ending, successor) for closed, ending, successor in rows]
 
 
 async def edited_projects(sql: Sql, run_id: int) -> list[int]:

@@ -6,7 +6,7 @@ from typing import Any
 from observer.records import codec
 from observer.records.filters import Filters, Scope
 from observer.records.sessions import Passage, Session, Summary
-from observer.store import changes, index
+from observer.store import changes, events, index
 from observer.store.observations import starting_with
 from observer.store.sql import EACH, Row, Sql, listed
 
@@ -65,13 +65,12 @@ async def save(tx: Sql, session: Session) -> int:
     """Adds the record, or replaces the one of that session and project. Returns its row."""
     names = (*_PLAIN, *_COUNTS)
     columns, marks = ", ".join((*names, "summary")), ", ".join("?" * (len(names) + 1))
-    row: int = await tx.value(
+    return await tx.number(
         f"""INSERT INTO sessions ({columns}) VALUES ({marks})
             ON CONFLICT DO UPDATE SET ({columns}) = ({", ".join(f"excluded.{name}" for name in (*names, "summary"))})
             RETURNING row""",
         [*(getattr(session, name) for name in names), codec.dumps(session.summary)],
     )
-    return row
 
 
 async def summarise(tx: Sql, session: Session, summary: Summary) -> None:
@@ -91,17 +90,16 @@ async def add_passage(tx: Sql, session: Session, event_uid: str, at: float, text
 
 async def passage(sql: Sql, number: int) -> tuple[str, int | None]:
     """Its text, and its place in the order of `events.of_session`."""
-    query = """SELECT p.text, iif(own.body ISNULL, NULL, (
-                   SELECT count(*) FROM threads t JOIN events e ON e.thread_id = t.id
-                   WHERE t.session_row = p.session_row AND e.body NOTNULL AND (e.at, e.id) < (own.at, own.id)))
-               FROM passages p LEFT JOIN events own ON own.uid = p.event_uid AND own.project_id = p.project_id
-               WHERE p.id = ?"""
-    return next(((text, place) for text, place in await sql.all(query, (number,))), ("", None))
+    for text, project_id, uid in await sql.all(
+        "SELECT text, project_id, event_uid FROM passages WHERE id = ?", [number]
+    ):
+        return text, await events.place_of(sql, project_id, uid)
+    return "", None
 
 
 async def count_events(sql: Sql, row: int) -> int:
     query = "SELECT count(body) FROM threads t JOIN events e ON e.thread_id = t.id WHERE t.session_row = ?"
-    return int(await sql.value(query, (row,)))
+    return await sql.number(query, (row,))
 
 
 def _session(row: Row) -> Session:

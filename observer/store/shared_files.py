@@ -63,20 +63,18 @@ async def taken(sql: Sql, project_id: int) -> list[Observation]:
 
 async def waiting(sql: Sql, project_id: int | None) -> int:
     """How many observations wait for the user to say whether they trust the project. Their own shared ones do not."""
-    count: int = await sql.value(
+    return await sql.number(
         """SELECT count(DISTINCT uid) FROM lesson_files f WHERE project_id = ?1 AND uid != ''
            AND NOT EXISTS (SELECT 1 FROM trust WHERE project_id = ?1)
            AND NOT EXISTS (SELECT 1 FROM observations WHERE uid = f.uid AND ending IS NOT 'withdrawn')
            AND NOT EXISTS (SELECT 1 FROM tombstones WHERE kind = 'observation' AND key = f.uid)""",
         (project_id,),
     )
-    return count
 
 
 async def checkouts(sql: Sql) -> list[tuple[int, str]]:
     """Every project's checkouts, as far as they are known. Some may be gone."""
-    rows = await sql.all(
+    return await sql.tuples(
         """SELECT project_id, path FROM aliases WHERE kind != 'folder'
            UNION SELECT project_id, worktree FROM lesson_files"""
     )
-    return [(project_id, worktree) for project_id, worktree in rows]

@@ -80,6 +80,17 @@ class Sql:
         row = await self.one(statement, parameters)
         return None if row is None else row[0]
 
+    async def number(self, statement: str, parameters: Parameters = ()) -> int:
+        """A count or an id. 0 if there is none."""
+        return await self.value(statement, parameters) or 0
+
+    async def tuples(self, statement: str, parameters: Parameters = ()) -> list[Any]:
+        return [tuple(row) for row in await self.all(statement, parameters)]
+
+    async def pairs(self, statement: str, parameters: Parameters = ()) -> dict[Any, Any]:
+        """The second column by the first."""
+        return dict(await self.tuples(statement, parameters))
+
     async def column(self, statement: str, parameters: Parameters = ()) -> list[Any]:
         return [row[0] for row in await self.all(statement, parameters)]
 

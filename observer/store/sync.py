@@ -171,11 +171,10 @@ async def stored(sql: Sql, uids: Iterable[str]) -> dict[str, Stored]:
 
 
 async def count_travelling(sql: Sql, project_id: int) -> int:
-    total: int = await sql.value(
+    return await sql.number(
         "SELECT count(*) FROM observations WHERE project_id = ? AND NOT held AND origin NOT IN (?, ?)",
         (project_id, shared_files.ORIGIN, GIT),
     )
-    return total
 
 
 async def with_unsent_sessions(sql: Sql, project_ids: Iterable[int]) -> list[int]:
@@ -214,10 +213,9 @@ async def session_rows(sql: Sql, subjects: Iterable[str]) -> list[int]:
 
 async def passages(sql: Sql, session_row: int) -> list[tuple[int, str, float, str]]:
     """Oldest first: the id, the event's uid, the time and the text."""
-    rows = await sql.all(
+    return await sql.tuples(
         "SELECT id, event_uid, at, text FROM passages WHERE session_row = ? ORDER BY at, id", (session_row,)
     )
-    return [(number, uid, at, text) for number, uid, at, text in rows]
 
 
 async def has_gone_sessions(sql: Sql) -> bool:

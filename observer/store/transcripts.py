@@ -43,7 +43,7 @@ async def remove(tx: Sql, paths: Iterable[str]) -> None:
 
 
 async def stamps(sql: Sql) -> dict[str, str]:
-    return {path: stamp for path, stamp in await sql.all("SELECT path, stamp FROM transcripts")}
+    return await sql.pairs("SELECT path, stamp FROM transcripts")
 
 
 async def misread(sql: Sql, agent: str, reader_version: int, barren_lines: int) -> list[str]:
@@ -55,6 +55,7 @@ async def misread(sql: Sql, agent: str, reader_version: int, barren_lines: int) 
 
 
 async def rewind(tx: Sql, paths: Iterable[str]) -> None:
+    """The files are read again from their start, which adds nothing that is known or forgotten."""
     await tx.run(
         f"UPDATE transcripts SET stamp = '', position = '{{}}', barren_lines = 0, skipped = 0 WHERE path IN {EACH}",
         (listed(paths),),

@@ -31,12 +31,13 @@ async def sessions_after(sql: Sql, scope: Scope, after_row: int, limit: int) -> 
 
 async def passages(sql: Sql, session_row: int) -> list[tuple[str, float, str]]:
     """The event's uid, the time and the text."""
-    rows = await sql.all("SELECT event_uid, at, text FROM passages WHERE session_row = ? ORDER BY id", (session_row,))
-    return [(uid, at, text) for uid, at, text in rows]
+    return await sql.tuples(
+        "SELECT event_uid, at, text FROM passages WHERE session_row = ? ORDER BY id", (session_row,)
+    )
 
 
 async def tombstones(sql: Sql) -> list[tuple[TombstoneKind, str, float]]:
-    return [(kind, key, at) for kind, key, at in await sql.all("SELECT kind, key, at FROM tombstones")]
+    return await sql.tuples("SELECT kind, key, at FROM tombstones")
 
 
 async def has(sql: Sql, kind: Literal["observation", "event"], uid: str) -> bool:
@@ -62,8 +63,7 @@ async def set_uses(tx: Sql, observation_id: int, uses: int) -> None:
 
 async def owners_of_revisions(sql: Sql, uids: Iterable[str]) -> dict[str, int]:
     """Those of the revisions that are known, and the id of each one's observation."""
-    rows = await sql.all(f"SELECT uid, observation_id FROM revisions WHERE uid IN {EACH}", (listed(uids),))
-    return {uid: number for uid, number in rows}
+    return await sql.pairs(f"SELECT uid, observation_id FROM revisions WHERE uid IN {EACH}", (listed(uids),))
 
 
 async def imported(sql: Sql, keys: Iterable[str]) -> tuple[str, str] | None:
@@ -99,4 +99,4 @@ async def unclaimed(sql: Sql, origin: str, project_id: int, keys: Iterable[str])
 
 async def session_folders(sql: Sql) -> dict[str, str]:
     """Where each session that was captured here began."""
-    return {session: folder for session, folder in await sql.all("SELECT session, folder FROM beginnings")}
+    return await sql.pairs("SELECT session, folder FROM beginnings")

@@ -46,18 +46,17 @@ async def start_over(tx: Sql, model: str) -> None:
 
 async def count_pending(sql: Sql, model: str) -> int:
     condition = "data IS NULL" if (await head(sql)).model == model else "data IS NOT x''"
-    total: int = await sql.value(f"SELECT count(*) FROM vectors WHERE {condition}")
-    return total
+    return await sql.number(f"SELECT count(*) FROM vectors WHERE {condition}")
 
 
 async def pending(sql: Sql, limit: int) -> dict[int, str]:
     """The texts to embed, by `seq`: observations before passages, and the newest first, so live work never waits."""
     queue = "SELECT subject, seq FROM vectors INDEXED BY vectors_pending WHERE data IS NULL AND kind = ? "
     queue += "ORDER BY seq DESC LIMIT ?"
-    seqs = {subject: seq for subject, seq in await sql.all(queue, ("observation", limit))}
+    seqs = await sql.pairs(queue, ("observation", limit))
     texts = {seqs[o.id]: meaning(o) for o in await observations.get(sql, EVERYWHERE, seqs)}
     passages = f"SELECT q.seq, p.text FROM ({queue}) q JOIN passages p ON p.id = q.subject"
-    return texts | {seq: text for seq, text in await sql.all(passages, ("passage", limit - len(texts)))}
+    return texts | await sql.pairs(passages, ("passage", limit - len(texts)))
 
 
 async def put(tx: Sql, embedded: Iterable[tuple[int, bytes]]) -> None:
@@ -71,7 +70,7 @@ async def put(tx: Sql, embedded: Iterable[tuple[int, bytes]]) -> None:
 
 async def of(sql: Sql, kind: Kind, subjects: Iterable[int]) -> dict[int, bytes]:
     statement = f"SELECT subject, data FROM vectors WHERE kind = ? AND subject IN {EACH} AND length(data)"
-    return {subject: data for subject, data in await sql.all(statement, (kind, listed(subjects)))}
+    return await sql.pairs(statement, (kind, listed(subjects)))
 
 
 async def of_wording(sql: Sql, observation: Observation) -> bytes | None:

@@ -14,7 +14,7 @@ from observer.records.events import Kind
 from observer.records.filters import EVERYWHERE
 from observer.records.observations import UNTRUE, Attempt, Ending, Observation, Source
 from observer.records.sessions import Summary
-from observer.store import digests, erase, index, injections, lineage, meta, observations, sessions
+from observer.store import digests, erase, index, injections, lineage, meta, observations, sessions, transcripts
 from observer.store.erase import StoredEvent, Within
 from observer.store.sql import Sql
 from observer.store.writer import Editor, is_merged, is_protected
@@ -217,14 +217,9 @@ def _summary_without(summary: Summary, said: Quotes, spoken: Sequence[str]) -> S
 
 async def _rewind_transcripts(tx: Sql, session_ids: set[str], said: Quotes) -> None:
     """A position holds the calls that await their result."""
-    await erase.rewind(
-        tx,
-        [
-            path
-            for path, position in await erase.positions(tx)
-            if not session_ids.isdisjoint(position.split('"')) or said.trace_in(position)
-        ],
-    )
+    for path, position in await erase.positions(tx):
+        if not session_ids.isdisjoint(position.split('"')) or said.trace_in(position):
+            await transcripts.rewind(tx, [path])
 
 
 def _everything_said(states: Sequence[Observation], others: Sequence[Observation] = ()) -> Quotes:
