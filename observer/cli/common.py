@@ -102,6 +102,23 @@ def conclude(as_json: bool, result: Any, message: str) -> None:
         say(message)
 
 
+def print_text(as_json: bool, result: Any, text: object, if_empty: str = "") -> None:
+    """Ends a command whose result is one text for a person."""
+    if text and not as_json:
+        show(styled(text))
+    else:
+        conclude(as_json, result, if_empty)
+
+
+def print_each(as_json: bool, items: list[T], print_one: Callable[[T], None], if_empty: str) -> None:
+    """Ends a command whose result is a list."""
+    if as_json or not items:
+        conclude(as_json, items, if_empty)
+    else:
+        for item in items:
+            print_one(item)
+
+
 def can_ask() -> bool:
     return sys.stdin is not None and sys.stdin.isatty()
 

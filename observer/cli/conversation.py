@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from observer.cli.common import in_scope, print_json, show, styled
+from observer.cli.common import in_scope, print_text
 from observer.cli.options import AllProjectsOption, JsonOption, ProjectOption
 from observer.records.filters import Scope
 from observer.records.problems import ObserverError, UsageError
@@ -34,10 +34,7 @@ def read(
         return await memory.conversations.read(await memory.conversations.session(scope, session or ""), at, tokens)
 
     found = in_scope(project, all_projects, turns)
-    if as_json:
-        print_json(found.to_json())
-    else:
-        show(styled(found.text))
+    print_text(as_json, found.to_json(), found.text)
 
 
 def handoff(
@@ -58,10 +55,7 @@ def handoff(
         if project and os.path.isdir(worktree):
             os.chdir(worktree)
         os.execvp(command[0], [*command, handover.prompt])
-    if as_json:
-        print_json(handover.to_json())
-    else:
-        show(styled(handover.text))
+    print_text(as_json, handover.to_json(), handover.text)
 
 
 def _start_command(name: str) -> list[str]:

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from observer.cli.common import conclude, print_json, say, show, styled
+from observer.cli.common import conclude, print_each, print_json, say, show, styled
 from observer.cli.options import JsonOption
 from observer.cli.printing import local_time, print_field
+from observer.records.codec import Json
 from observer.records.problems import UsageError
 from observer.records.wording import counted
 from observer.sharing.hub import require_extra
@@ -99,16 +100,7 @@ def list_tokens(database_url: DatabaseOption = "", as_json: JsonOption = False) 
     from observer.sharing.hub import tokens
 
     found = _with_database(database_url, tokens.every)
-    if as_json:
-        print_json(found)
-    elif not found:
-        say("No tokens yet. `observer hub token create` makes one.")
-    for each in [] if as_json else found:
-        show(styled(each["id"], bold=True), styled(f"  {each['person']}  {each['state']}  {each['label']}".rstrip()))
-        rights = [f"{right} of {name}" for name, right in each["projects"].items()]
-        print_field("Rights", ", ".join(rights + ["personal log"] * each["personal"]))
-        print_field("Expires", local_time(each["expires_at"]))
-        print_field("Used", local_time(each["used_at"]) if each["used_at"] else "")
+    print_each(as_json, found, _print_token, "No tokens yet. `observer hub token create` makes one.")
 
 
 @token.command()
@@ -150,6 +142,14 @@ def read_audit(database_url: str, limit: int, name: str) -> Sequence[AuditLine]:
     from observer.sharing.hub import audit
 
     return _with_database(database_url, lambda postgres: audit.newest(postgres, limit, name or None))
+
+
+def _print_token(each: Json) -> None:
+    show(styled(each["id"], bold=True), styled(f"  {each['person']}  {each['state']}  {each['label']}".rstrip()))
+    rights = [f"{right} of {name}" for name, right in each["projects"].items()]
+    print_field("Rights", ", ".join(rights + ["personal log"] * each["personal"]))
+    print_field("Expires", local_time(each["expires_at"]))
+    print_field("Used", local_time(each["used_at"]) if each["used_at"] else "")
 
 
 def _check(database_url: str) -> None:

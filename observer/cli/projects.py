@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from observer.cli.common import conclude, print_json, say, show, styled, with_memory
+from observer.cli.common import conclude, print_each, show, styled, with_memory
 from observer.cli.options import JsonOption
 from observer.cli.printing import local_time, print_field
 from observer.memory.projects import Restriction
@@ -31,12 +31,8 @@ def _default(context: typer.Context, as_json: JsonOption = False) -> None:
 def list_projects(as_json: JsonOption = False) -> None:
     """List the projects, with links that may be due."""
     report = with_memory(lambda memory: memory.projects.report())
-    if as_json:
-        print_json(report)
-    elif not report:
-        say("No projects yet. One appears when an agent works in it; `observer backfill` reads earlier work.")
-    for project in [] if as_json else report:
-        _print_project(project)
+    nothing = "No projects yet. One appears when an agent works in it; `observer backfill` reads earlier work."
+    print_each(as_json, report, _print_project, nothing)
 
 
 @app.command()

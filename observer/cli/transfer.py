@@ -84,14 +84,14 @@ def print_report(report: Report) -> None:
         report.excluded and f"{report.excluded:,} left out as excluded",
     )
     show(styled(f"{KINDS[report.kind]}: {', '.join(str(count) for count in counts if count)}."))
+    gone = {name for name in report.projects if os.path.isabs(name) and not os.path.isdir(name)}
     for name, count in sorted(report.projects.items()):
-        is_gone = os.path.isabs(name) and not os.path.isdir(name)
-        show(f"{count:>7,}  ", styled(name), styled("  (no such folder here)", dim=True) if is_gone else "")
+        show(f"{count:>7,}  ", styled(name), styled("  (no such folder here)", dim=True) if name in gone else "")
     if report.unplaced:
         say("The source does not tell which folder these belong to, so no agent is given them. To place them:")
         for name in report.unplaced[:MAX_MESSAGES]:
             say(f"  observer import {shlex.quote(report.path)} --map {shlex.quote(name)}=DIR")
-    if any(os.path.isabs(name) and not os.path.isdir(name) for name in report.projects):
+    if gone:
         remedy = "add --map OLD=NEW" if report.dry_run else "run `observer projects relink OLD NEW`"
         say(f"If a project is in another folder on this machine, {remedy}.")
 

@@ -11,7 +11,9 @@ from observer.cli.common import (
     can_ask,
     confirm,
     in_scope,
+    print_each,
     print_json,
+    print_text,
     say,
     show,
     styled,
@@ -52,13 +54,8 @@ def review(
         return done
 
     items = in_scope(project, all_projects, work)
-    if as_json:
-        print_json(items)
-    elif not items:
-        say("Nothing waits for review.")
-    elif not answers:
-        for item in items:
-            _print_item(item, all_projects)
+    if as_json or not answers:
+        print_each(as_json, items, lambda item: _print_item(item, all_projects), "Nothing waits for review.")
 
 
 def consolidate(
@@ -89,13 +86,10 @@ def consolidate(
         return [await memory.run_job("consolidate", dry_run=dry_run)]
 
     found = with_memory(work)
-    if as_json:
-        print_json(found if runs else found[0])
-        return
-    if not found:
-        say("Consolidation has not run yet.")
-    for run in found:
-        _print_run(run)
+    if as_json and not runs:
+        print_json(found[0])
+    else:
+        print_each(as_json, found, _print_run, "Consolidation has not run yet.")
 
 
 def digest(
@@ -109,17 +103,7 @@ def digest(
     most = bounded("number of weeks", weeks, 1)
     digests = in_scope(project, all_projects, lambda memory, scope: memory.upkeep.digests(scope, most))
     found = [week.to_json() for week in digests]
-    if as_json:
-        print_json(found)
-        return
-    if not found:
-        say("There is no digest yet. `observer consolidate` writes them.")
-    for week in found:
-        show(styled(f"Week of {week['week']}", bold=True), styled(f"  {week['project']}", dim=True))
-        print_field("Summary", week["summary"])
-        for observation in week["observations"]:
-            print_row(observation, mark="  ")
-        show()
+    print_each(as_json, found, _print_week, "There is no digest yet. `observer consolidate` writes them.")
 
 
 def backup(
@@ -131,10 +115,7 @@ def backup(
     """Copy the database to one file, while observer goes on working."""
 
     written = with_memory(lambda memory: memory.upkeep.backup(path and path.expanduser()))
-    if as_json:
-        print_json({"path": str(written), "bytes": written.stat().st_size})
-    else:
-        show(styled(written))
+    print_text(as_json, {"path": str(written), "bytes": written.stat().st_size}, written)
 
 
 def restore(
@@ -159,10 +140,9 @@ def restore(
                 client.start_daemon(home)
             except ObserverError as error:  # it must not hide how the restore went
                 say(error)
-    if as_json:
-        print_json({"restored": str(used)})
-    else:
-        show(styled(f"Restored {used}. Any database that it replaced is in {home.backups}."))
+    print_text(
+        as_json, {"restored": str(used)}, f"Restored {used}. Any database that it replaced is in {home.backups}."
+    )
 
 
 async def _redo(memory: Memory, yes: bool) -> None:
@@ -196,6 +176,14 @@ def _print_item(item: Json, with_project: bool) -> None:
         show(styled(textwrap.indent(item["draft"].rstrip(), "  | ", lambda _: True)))
     for flag, meaning in (("accept", item["accepting"]), ("reject", item["rejecting"])):
         show(styled(f"  observer review --{flag} {item['id']}  ", dim=True), styled(meaning))
+    show()
+
+
+def _print_week(week: Json) -> None:
+    show(styled(f"Week of {week['week']}", bold=True), styled(f"  {week['project']}", dim=True))
+    print_field("Summary", week["summary"])
+    for observation in week["observations"]:
+        print_row(observation, mark="  ")
     show()
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from observer.cli.common import ask, conclude, from_here, in_scope, print_json, show, styled
+from observer.cli.common import ask, from_here, in_scope, print_json, print_text, show, styled
 from observer.cli.options import JsonOption, ProjectOption
 from observer.records.problems import UsageError
 
@@ -21,10 +21,8 @@ def why(
 
     if place is None:
         report = in_scope(project, False, lambda memory, scope: memory.upkeep.why_branch(scope)).to_json()
-        if report["markdown"] and not as_json:
-            show(styled(report["markdown"].rstrip()))
-        else:
-            conclude(as_json, report, f"Nothing is known to have been tried and dropped on {report['branch']}.")
+        nothing = f"Nothing is known to have been tried and dropped on {report['branch']}."
+        print_text(as_json, report, report["markdown"].rstrip(), nothing)
         return
     path, colon, lines = place.partition(":")
     answer = ask("why", project, False, at=from_here(path, project) + colon + lines)
