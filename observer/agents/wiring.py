@@ -13,6 +13,7 @@ SIGNATURE = "Written by `observer install`, and removed by `observer uninstall`.
 PERMITTED_TOOLS = ("search", "timeline", "get_observations", "why", "find_sessions", "remember")
 # Only a backstop: the hook keeps a shorter deadline itself. Codex stops trusting a hook whose timeout changes.
 TIMEOUT_SECONDS = 3
+VERSIONED = '{\n  "version": 1\n}\n'  # an empty file of hooks, for Copilot CLI and Cursor
 
 
 class Part(StrEnum):
@@ -61,18 +62,18 @@ class Site:
         return self.skill.rpartition("\n---\n")[2].strip()
 
 
+def hook_entries(file: Path, definitions: Mapping[str, Any], blank: str = "") -> list[Entry]:
+    """`definitions` are by event."""
+    return [
+        Entry(Part.HOOKS, str(file), ("hooks", event), definition, in_list=True, blank=blank)
+        for event, definition in definitions.items()
+    ]
+
+
 def grouped_hooks(site: Site, file: Path, events: Iterable[str], timeout: int = TIMEOUT_SECONDS) -> list[Entry]:
     """Hooks in the layout that Claude Code, Codex and Gemini CLI share."""
-    return [
-        Entry(
-            Part.HOOKS,
-            str(file),
-            ("hooks", event),
-            {"hooks": [{"type": "command", "command": site.hook(event), "timeout": timeout}]},
-            in_list=True,
-        )
-        for event in events
-    ]
+    commands = {event: {"type": "command", "command": site.hook(event), "timeout": timeout} for event in events}
+    return hook_entries(file, {event: {"hooks": [command]} for event, command in commands.items()})
 
 
 def mcp_server(site: Site, file: Path, **more: Any) -> Entry:

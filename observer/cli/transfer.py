@@ -19,8 +19,8 @@ from observer.records.filters import Scope
 from observer.records.problems import NotFoundError, ObserverError, UsageError
 from observer.records.wording import counted
 from observer.sharing.exporting import Exported
-from observer.sharing.importing import KINDS, find_sources
 from observer.sharing.importing.report import Report
+from observer.sharing.importing.sources import KINDS, find_sources
 
 MAX_MESSAGES = 20
 

@@ -10,7 +10,6 @@ from observer.capture.git import ask_git, without_filters
 from observer.recall.staleness.worktree import read_file
 from observer.records.events import Edit
 
-GIT_SECONDS = 0.25
 MIN_LINE = 8  # a shorter line could be anywhere
 
 

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import TextIO
 
 from observer import __version__
@@ -27,7 +27,7 @@ class Exported:
     sessions: int = 0
 
     def to_json(self) -> Json:
-        return {"observations": self.observations, "sessions": self.sessions}
+        return asdict(self)
 
 
 async def write_lines(sql: Sql, scope: Scope, out: TextIO) -> Exported:

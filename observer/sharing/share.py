@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from observer.capture.git import ask_git
@@ -30,13 +30,7 @@ class Written:
     ignored: bool  # by git, so that it would never reach anyone
 
     def to_json(self) -> Json:
-        return {
-            "id": self.id,
-            "path": str(self.path),
-            "text": self.text,
-            "changed": self.changed,
-            "ignored": self.ignored,
-        }
+        return asdict(self) | {"path": str(self.path)}
 
 
 @dataclass(frozen=True, slots=True)

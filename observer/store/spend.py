@@ -1,6 +1,6 @@
 """What model calls have cost, day by day."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from observer.records.codec import Json
 from observer.store.sql import Sql
@@ -17,13 +17,7 @@ class Spend:
     cost_usd: float = 0.0
 
     def to_json(self) -> Json:
-        return {
-            "day": self.day,
-            "calls": self.calls,
-            "input_tokens": self.input_tokens,
-            "output_tokens": self.output_tokens,
-            "cost_usd": round(self.cost_usd, 6),
-        }
+        return asdict(self) | {"cost_usd": round(self.cost_usd, 6)}
 
 
 async def add(tx: Sql, model: str, purpose: str, spend: Spend, *, instead_of: Spend | None = None) -> None:

@@ -8,8 +8,7 @@ from dataclasses import replace
 import pytest
 
 from observer.recall import render
-from observer.recall.search.embedder import fetch_model
-from observer.recall.search.models import find_model
+from observer.recall.search.models import fetch_model, find_model
 from observer.records.filters import Filters, Scope
 from observer.records.observations import Ending
 from observer.records.problems import ObserverError

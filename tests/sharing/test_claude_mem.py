@@ -6,7 +6,7 @@ import pytest
 
 from observer.records.filters import EVERYWHERE
 from observer.records.problems import ObserverError
-from observer.sharing.importing import find_sources
+from observer.sharing.importing.sources import find_sources
 from observer.store.config import save_settings
 from observer.store.migrate import migrate
 from tests.support.installed import observer

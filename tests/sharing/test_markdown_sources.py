@@ -8,7 +8,7 @@ import pytest
 from observer.records.observations import Source
 from observer.records.problems import ObserverError, UsageError
 from observer.records.times import to_iso
-from observer.sharing.importing import find_sources
+from observer.sharing.importing.sources import find_sources
 from tests.support.hooked import Visitor, titles
 from tests.support.repos import commit
 from tests.support.secrets import SECRETS

@@ -24,7 +24,7 @@ from observer.recall.search.models import NO_MODEL, find_model, is_folder
 from observer.records.codec import Json
 from observer.records.problems import ObserverError
 from observer.records.wording import counted
-from observer.sharing.importing import find_sources
+from observer.sharing.importing.sources import find_sources
 from observer.store.config import PROVIDERS, load_config
 from observer.store.home import Home
 

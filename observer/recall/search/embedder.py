@@ -4,15 +4,13 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, cast
 
-from observer.recall.search.models import ModelFiles, fetch_model
+from observer.recall.search.models import ModelFiles
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
     Vector = NDArray[np.float32]
-
-__all__ = ["Embedder", "fetch_model"]
 
 WINDOW_TOKENS = 128  # what small sentence models were trained on
 WINDOW_OVERLAP = 16

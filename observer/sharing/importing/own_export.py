@@ -28,10 +28,6 @@ MAX_LINE = 64_000_000
 GLOBAL = "(global)"
 
 
-async def read_export(path: Path, to: Destination) -> None:
-    await _Reader(path, to).run()
-
-
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
     """Those that are not blank. Bytes that the encoding does not allow become lone surrogates."""
     with path.open("rb") as file:
@@ -54,7 +50,7 @@ def _parsed(text: str) -> dict[str, Any]:
     return line
 
 
-class _Reader:
+class ExportReader:
     def __init__(self, path: Path, to: Destination) -> None:
         self._path, self._to, self._report = path, to, to.report
         self._projects: dict[str, ProjectLine] = {}

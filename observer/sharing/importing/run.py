@@ -14,7 +14,7 @@ from observer.records.progress import Progress
 from observer.sharing.checking import MalformedError
 from observer.sharing.importing.destination import BATCH, Destination
 from observer.sharing.importing.findings import Clues, Finding, Item, Remark
-from observer.sharing.importing.own_export import read_export
+from observer.sharing.importing.own_export import ExportReader
 from observer.sharing.importing.report import Report
 from observer.sharing.importing.sources import EXPORT, READERS, detect
 from observer.sharing.importing.storing import Keeper
@@ -43,7 +43,7 @@ async def run_import(
     for old, place in places.items():
         await to.check_move(old, place)
     if kind == EXPORT:
-        await read_export(path, to)
+        await ExportReader(path, to).run()
     else:
         await _keep_all(to, kind, files)
     if kind != EXPORT or places:

@@ -1,7 +1,7 @@
 """The kinds of source, how each is recognised, and which ones a machine has."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from observer.agents import AGENTS
@@ -44,7 +44,7 @@ class Found:
     count: int  # observations
 
     def to_json(self) -> Json:
-        return {"path": str(self.path), "kind": self.kind, "label": self.label, "count": self.count}
+        return asdict(self) | {"path": str(self.path)}
 
 
 def find_sources(environ: Mapping[str, str], folder: Path | None = None) -> list[Found]:

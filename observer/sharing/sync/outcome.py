@@ -1,6 +1,6 @@
 """What one round with the hub did."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 from observer.records.codec import Json
 
@@ -22,4 +22,4 @@ class Outcome:
     error: str | None = None
 
     def to_json(self) -> Json:
-        return {name: getattr(self, name) for name in self.__slots__} | {"name": self.name or None}
+        return asdict(self) | {"name": self.name or None}

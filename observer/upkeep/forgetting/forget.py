@@ -8,7 +8,7 @@ import asyncio
 import shutil
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from observer.recall import related
@@ -43,15 +43,7 @@ class Forgotten:
     files: list[str]  # shared through a repository, which is not observer's to change
 
     def to_json(self) -> Json:
-        return {
-            "observations": self.observations,
-            "sessions": self.sessions,
-            "events": self.events,
-            "changed": self.changed,
-            "echoes": self.echoes,
-            "files": self.files,
-            "note": WHAT_REMAINS,
-        }
+        return asdict(self) | {"note": WHAT_REMAINS}
 
 
 async def choose(sql: Sql, scope: Scope, ids: Sequence[int], session: str, whole_project: bool) -> Forgetting:
