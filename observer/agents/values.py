@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from observer.records.codec import Json
+from observer.records.codec import Json, map_texts
 from observer.records.times import LATEST_TIME, from_iso
 
 MAX_NESTING = 200
@@ -51,13 +51,7 @@ def is_too_deep(value: Any) -> bool:
 
 def mend(value: Any) -> Any:
     """Replaces lone surrogates and NUL, which JSON allows and SQLite does not."""
-    if isinstance(value, str):
-        return _UNFIT.sub("\ufffd", value)
-    if isinstance(value, list):
-        return [mend(item) for item in value]
-    if isinstance(value, dict):
-        return {mend(key): mend(item) for key, item in value.items()}
-    return value
+    return map_texts(value, lambda text: _UNFIT.sub("\ufffd", text))
 
 
 def string(value: Any) -> str:

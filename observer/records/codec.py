@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 Json = dict[str, Any]
@@ -32,6 +33,15 @@ def from_plain(kind: type[T], value: Any) -> T:
 def stated(record: Any) -> Json:
     """The fields that differ from their defaults, as they are."""
     return {f.name: value for f in dataclasses.fields(record) if (value := getattr(record, f.name)) != f.default}
+
+
+def map_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """A plain value with each text in it changed, keys too."""
+    if isinstance(value, dict):
+        return {change(key): map_texts(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def digest(*parts: object) -> str:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterable
-from typing import Any
 
 from observer.records import codec
 from observer.store import erase, sessions
@@ -58,13 +57,5 @@ def _without(stored: str, remove: Remove) -> str:
         value = json.loads(stored)
     except ValueError:
         return remove(stored)
-    kept = _walk(value, remove)
+    kept = codec.map_texts(value, remove)
     return stored if kept == value else codec.dumps(kept)
-
-
-def _walk(value: Any, remove: Remove) -> Any:
-    if isinstance(value, dict):
-        return {remove(key): _walk(each, remove) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_walk(each, remove) for each in value]
-    return remove(value) if isinstance(value, str) else value
