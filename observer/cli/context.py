@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from observer.cli.common import in_scope, print_json, say, show, styled, with_memory
+from observer.cli.common import print_json, say, show, styled, with_memory
 from observer.cli.options import JsonOption, ProjectOption
 from observer.records.problems import UsageError
 
@@ -35,7 +35,7 @@ def context(
 def handbook(project: ProjectOption = None, as_json: JsonOption = False) -> None:
     """Print the project's handbook: your standing rules, the commands that work here, and the traps."""
 
-    book = in_scope(project, False, lambda memory, scope: memory.recall.handbook(scope))
+    book = with_memory(lambda memory: memory.handbook(project=project))
     if as_json:
         print_json(book.to_json())
     elif book.text:

@@ -39,6 +39,9 @@ def remember(
     file: FileOption = None,
     everywhere: Annotated[bool, typer.Option("--global", help="It holds in every project.")] = False,
     supersedes: Annotated[str | None, typer.Option(metavar="ID", help="The lesson that this one replaces.")] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="Close it after a day (2027-03-01) or a span (14d).")
+    ] = None,
     project: ProjectOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -54,6 +57,7 @@ def remember(
             files=[place_from_here(path, project) for path in file or []],
             everywhere=everywhere,
             supersedes=None if supersedes is None else to_id(supersedes),
+            until=until,
         )
 
     _print(with_memory(work), as_json)

@@ -42,6 +42,7 @@ def print_record(observation: Json) -> None:
     print_field("Facts", *observation["facts"])
     print_field("Tried", *(" → ".join(filter(None, (each["what"], each["outcome"]))) for each in observation["tried"]))
     print_field("Files", ", ".join(observation["files"]))
+    print_field("Until", observation.get("until") and local_time(observation["until"]))
     print_field("Changed", observation["stale"])
     print_field("Not checked", observation["unchecked"])
     if closure := observation["closure"]:

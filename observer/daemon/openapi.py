@@ -102,6 +102,7 @@ def _schemas() -> Json:
         pinned=FLAG,
         valid_from=TIME,
         valid_to=time,
+        until=time,
         recorded_at=TIME,
         superseded_by=_or_null(WHOLE),
         closure=_or_null(closure),

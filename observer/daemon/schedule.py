@@ -1,4 +1,4 @@
-"""Runs consolidation when its cron time has passed and agents have been idle for a while.
+"""Closes observations at their end date, and runs consolidation once its cron time has passed and agents are idle.
 
 The clock is read every minute and the last finished run is stored, so a time that passed during sleep, downtime or a
 kill is caught up once. APScheduler works out the times; its own timers would fire late after a suspend.
@@ -16,6 +16,7 @@ from observer.records.problems import ObserverError, Problem
 from observer.records.review import RunOutcome
 from observer.records.times import HOUR, MINUTE
 from observer.store import meta, problems
+from observer.upkeep import validity
 
 TICK_SECONDS = MINUTE
 RETRY_SECONDS = HOUR
@@ -75,6 +76,7 @@ class _BadSchedule(ObserverError):
 
 async def _tick(memory: Memory, last_activity: Callable[[], float], clock: Callable[[], float]) -> None:
     db, settings, now = memory.db, memory.config.upkeep, clock()
+    await validity.close_ended(db)
     last = await meta.get(db.read, _LAST_RUN)
     if last is None or last > now:  # the first start, or the clock was set back
         async with db.write() as tx:

@@ -71,8 +71,7 @@ DEFINITIONS = [
     ),
     _tool(
         "remember",
-        "Keep a lesson that the code does not show. text: the lesson in one line.",
-        ("text",),
+        "Keep a lesson that the code does not show, as one line of text.",
         reads=False,
         text=_TEXT,
         why=_TEXT,
@@ -80,6 +79,7 @@ DEFINITIONS = [
         tried={"type": "array", "items": {"type": "object", "properties": {"what": _TEXT, "outcome": _TEXT}}},
         files={"type": "array", "items": _TEXT},
         supersedes=_NUMBER,
+        confirms=_NUMBER,
     ),
     _tool(
         "invalidate",
@@ -253,6 +253,11 @@ class Tools:
         if not scope.worktree:
             raise UsageError("This client does not say which folder it works in. Start it in the project's folder.")
         supersedes = arguments.text("supersedes")
+        if confirms := arguments.text("confirms"):
+            if supersedes:
+                raise UsageError("A lesson is either confirmed or superseded. Give only one of the two.")
+            confirmed = await self.memory.corrections.confirm(scope, to_id(confirms), source=Source.AGENT)
+            return f"Confirmed: {render.row(confirmed)}"
         attempts = [item if isinstance(item, dict) else {"what": item} for item in arguments.items("tried")]
         kept = await self.memory.remember(
             arguments.text("text"),

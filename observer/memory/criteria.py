@@ -8,7 +8,7 @@ from datetime import date
 from typing import TypedDict
 
 from observer.capture.scope import relative
-from observer.recall.search.dates import parse_when
+from observer.recall.search.dates import is_span, parse_when
 from observer.records.filters import Filters, Scope
 from observer.records.observations import ObservationType
 from observer.records.problems import UsageError
@@ -55,6 +55,17 @@ def to_time(when: When, *, end: bool = False) -> float | None:
     if isinstance(when, int | float):
         return when
     return parse_when(when.isoformat() if isinstance(when, date) else when, time.time(), end=end)
+
+
+def to_end(when: When) -> float | None:
+    """A time to come. A day counts to its end, and a span such as 7d from now."""
+    now = time.time()
+    end = to_time(when, end=True)
+    if end is not None and is_span(str(when)):
+        end = 2 * now - end
+    if end is not None and end <= now:
+        raise UsageError(f"The end {str(when)[:40]!r} has passed. Give a day to come, or a span such as 14d.")
+    return end
 
 
 def is_id(typed: str) -> bool:

@@ -11,6 +11,7 @@ A command that only searches must start quickly, so `recall`, `corrections`, `sh
 import asyncio
 import contextlib
 import os
+import time
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack
@@ -21,7 +22,7 @@ from observer.capture.scope import Place
 from observer.capture.scope.projects import ensure_project, find_project, place_in_session
 from observer.memory import client, pausing
 from observer.memory.browse import Browse
-from observer.memory.criteria import Criteria, When, bounded, is_id, to_filters, to_id, to_time
+from observer.memory.criteria import Criteria, When, bounded, is_id, to_end, to_filters, to_id, to_time
 from observer.memory.projects import Projects
 from observer.recall.search.coverage import coverage
 from observer.recall.search.finder import Finder
@@ -37,7 +38,7 @@ from observer.records.observations import Attempt, Observation, ObservationType,
 from observer.records.problems import NotFoundError, ObserverError, Problem
 from observer.records.progress import Progress
 from observer.records.sessions import Session
-from observer.store import events, loss, meta, observations, shared_files, trust
+from observer.store import endings, events, loss, meta, observations, shared_files, trust
 from observer.store.config import Config, load_config
 from observer.store.database import Database
 from observer.store.home import Home
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
     from observer.memory.conversations import Conversations
     from observer.memory.jobs import Worker
     from observer.recall.injection.context import Context, HasLeft, Recall
+    from observer.recall.injection.handbook import Handbook
     from observer.recall.related import Related
     from observer.sharing.service import Sharing
     from observer.sharing.sync.service import Sync
@@ -118,6 +120,8 @@ class Memory:
             return
         with contextlib.suppress(StoreError):  # what is stored can still be read
             await restrictions.catch_up(self.db, self.config)
+            if await endings.any_due(self.db.read, time.time()):
+                await self.corrections.close_ended()
             if await trust.is_given(self.db.read) and not client.is_running(self.home):
                 await self.sharing.pick_up_all()
 
@@ -272,6 +276,10 @@ class Memory:
             return await self.recall.briefing(scope)
         return await self.recall.for_prompt(scope, await asyncio.to_thread(tidied_prompt, prompt))
 
+    async def handbook(self, *, project: Where = None) -> "Handbook":
+        """The rules, commands and traps that recur in a project. A briefing has as much of it as fits."""
+        return await self.recall.handbook(await self.enter(project))
+
     async def answer_hook(self, hook: HookEvent, has_left: "HasLeft | None" = None) -> "Context":
         """What an agent is told at that moment. Unlike `context`, this counts as given."""
         from observer.capture.intake import tidied
@@ -324,6 +332,7 @@ class Memory:
         files: Sequence[str] = (),
         everywhere: bool = False,
         supersedes: int | None = None,
+        until: When = None,
         revises: int | None = None,
         source: Source = Source.USER,
         agent: str = "",
@@ -341,6 +350,7 @@ class Memory:
             files=tuple(files),
             everywhere=everywhere,
             supersedes=supersedes,
+            until=to_end(until),
             revises=revises,
             agent=agent,
         )

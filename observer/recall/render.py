@@ -58,7 +58,8 @@ def record(observation: Observation, related: Sequence[Observation] = ()) -> str
     files, closure = observation.files, observation.closure
     unlisted = f" and {len(files) - MAX_FILES} more" if len(files) > MAX_FILES else ""
     fields = [
-        ("Stale:", observation.stale),
+        ("Stale:", observation.stale and f"{observation.stale}. {how_to_settle(observation)}"),
+        ("Until:", to_day(observation.until - 1) if observation.until else ""),
         ("Not checked against the code:", observation.unchecked),
         (f"Closed {to_day(closure.valid_to)}:", closure.reason or closure.ending.value) if closure else ("", ""),
         ("Symptom:", "" if observation.symptom in observation.text else observation.symptom),
@@ -102,6 +103,13 @@ def reasons(place: str, found: Sequence[Observation], note: str, code: str, turn
     more = f"{len(rest)} more: {', '.join(rest[:8])}{', …' * (len(rest) > 8)}" if rest else ""
     note = note or ("" if found else "No reason is known.")
     return "\n".join(filter(None, [f"Behind {one_line(place, 120)}:", *shown, more, one_line(note, 200)]))
+
+
+def how_to_settle(stale: Observation) -> str:
+    """Nobody else is asked about it, unless it is the user's own."""
+    if stale.pinned or stale.source is Source.USER or stale.closure:
+        return ""
+    return f"Once you know, call remember with confirms={stale.id}, or with supersedes={stale.id} and what holds now."
 
 
 def session_row(session: Session) -> str:

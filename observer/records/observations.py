@@ -148,6 +148,7 @@ class Observation(Draft):
     origin: str = ""  # empty if learned here; else "claude-mem", "repository", "hub", ... with an optional ":detail"
     pinned: bool = False
     held: bool = False  # waits for review, and is not recalled until then
+    until: float | None = None  # when it is to be closed
     closure: Closure | None = None
 
     # Filled in when it is read, and local to this store.
@@ -178,7 +179,7 @@ class Observation(Draft):
 
     def worded_as(self, other: "Observation") -> Self:
         """With the other's words and pin, on its own grounds."""
-        names = ("type", "title", "why", "facts", "tried", "symptom", "source", "pinned")
+        names = ("type", "title", "why", "facts", "tried", "symptom", "source", "pinned", "until")
         return replace(self, **{name: getattr(other, name) for name in names})
 
     def portable(self) -> Self:
@@ -223,6 +224,7 @@ class Observation(Draft):
             "pinned": self.pinned,
             "valid_from": to_iso(self.valid_from),
             "valid_to": to_iso(closure.valid_to) if closure else None,
+            "until": to_iso(self.until),
             "recorded_at": to_iso(self.recorded_at),
             "superseded_by": self.superseded_by,
             "closure": closure

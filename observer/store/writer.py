@@ -108,7 +108,8 @@ class Editor:
                 await self.reopen(observation)
 
     async def reopen(self, observation: Observation) -> Observation:
-        return await self.save(replace(observation, closure=None), "reopened")
+        until = observation.until if observation.until and observation.until > time.time() else None
+        return await self.save(replace(observation, closure=None, until=until), "reopened")
 
 
 def is_untrusted(observation: Observation) -> bool:

@@ -24,8 +24,8 @@ from observer.store.config import Config
 from observer.store.database import Database
 from observer.store.injections import Nudge
 from observer.store.sql import Sql
-from observer.store.writer import APPROVED, Editor, is_merged, is_untrusted
-from observer.upkeep import notes, preferences
+from observer.store.writer import APPROVED, Editor, is_merged, is_protected, is_untrusted
+from observer.upkeep import notes, preferences, validity
 from observer.upkeep.forgetting import forget
 
 NUDGE_SECONDS = 30 * MINUTE  # a later note does not answer the request for one
@@ -50,6 +50,7 @@ class Corrections:
         files: Sequence[str] = (),
         everywhere: bool = False,
         supersedes: int | None = None,
+        until: float | None = None,
         revises: int | None = None,
         agent: str = "",
     ) -> Observation:
@@ -72,9 +73,12 @@ class Corrections:
                 note = redact_draft(note, Known(session, await secrets.fingerprints(tx, session)).remove)
             editor = Editor(tx, source)
             if earlier := await self._to_revise(tx, scope, source, revises, nudge):
+                earlier = replace(earlier, until=until or earlier.until)
                 return await editor.save(_reworded(earlier, note, source, type), "reworded")
             old = None if supersedes is None else await _closable(tx, scope, supersedes, source)
             new = self._new(scope, replace(note, type=type or old.type) if old else note, source, agent, nudge)
+            # A correction is told on the errors that the old words were.
+            new = replace(new, until=until, signatures=old.signatures if old else new.signatures)
             if source is Source.USER and (everywhere or (old and old.project_id is None and not files)):
                 new = replace(new, project_id=None, branch="", commit="")
             elif old and old.project_id is not None:
@@ -103,6 +107,17 @@ class Corrections:
             )
             await _tell_user(tx, old, source)
             return closed
+
+    async def confirm(self, scope: Scope, id: int, *, source: Source) -> Observation:
+        """A stale observation still holds."""
+        async with self._db.write() as tx:
+            old = await _open(tx, scope, id)
+            if source is not Source.USER and (is_protected(old) or old.held or old.project_id != scope.project_id):
+                raise UsageError(f"Only the user can confirm observation {id}. Ask them to run `observer review`.")
+            return await validity.confirm(Editor(tx, source), old, scope.worktree)
+
+    async def close_ended(self) -> None:
+        await validity.close_ended(self._db)
 
     async def edit(
         self,

@@ -66,7 +66,7 @@ def repeats_ended(observation: Observation, ended: Observation) -> bool:
 def may_merge(one: Observation, other: Observation) -> bool:
     """Lessons from elsewhere have owners there, so they are left alone."""
     return (
-        (one.project_id, one.type) == (other.project_id, other.type)
+        (one.project_id, one.type, one.until) == (other.project_id, other.type, other.until)
         and not any(observation.closure or observation.held or observation.origin for observation in (one, other))
         and not (one.pinned and other.pinned)
     )

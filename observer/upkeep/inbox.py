@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from observer.capture.scope import locate
 from observer.recall.staleness import citations
-from observer.recall.staleness.worktree import Worktree
 from observer.records.filters import EVERYWHERE, Scope
 from observer.records.observations import Ending, Observation, Source
 from observer.records.problems import NotFoundError, UsageError
@@ -16,10 +15,10 @@ from observer.store.database import Database
 from observer.store.review import Question
 from observer.store.sql import Sql
 from observer.store.writer import APPROVED, Editor, is_untrusted
-from observer.upkeep import contradictions, instructions, preferences
+from observer.upkeep import contradictions, instructions, preferences, validity
+from observer.upkeep.validity import CHECK_SECONDS
 
 CHECKED_OBSERVATIONS = 500  # the user's newest are held against the working tree
-CHECK_SECONDS = 5
 MAX_ITEMS = 500
 MAX_PREFERENCES = 300
 
@@ -154,10 +153,7 @@ async def _reject(editor: Editor, scope: Scope, question: Question, item: Review
         case ReviewKind.HELD:
             await editor.close(subject, Ending.INVALID, subject.valid_from, "Rejected in review.")
         case ReviewKind.STALE:
-            tree = Worktree(_worktree_of(subject, scope), CHECK_SECONDS)
-            changed, _ = await asyncio.to_thread(citations.examine, subject, tree)
-            holding = tuple(citation for citation in subject.citations if citation not in changed)
-            await editor.save(replace(subject, citations=holding), "confirmed")
+            await validity.confirm(editor, subject, _worktree_of(subject, scope))
 
 
 def _worktree_of(observation: Observation, scope: Scope) -> str:

@@ -97,6 +97,24 @@ async def test_a_folder_of_the_same_name_sees_nothing_not_even_by_id(monday, hom
         assert "bugfix" in await call("search", query="webhook", project=str(repo))
 
 
+async def test_an_agent_confirms_or_corrects_a_stale_lesson_in_one_call(daemon, repo):
+    (repo / "ledger.py").write_text("ledger_lock.acquire(timeout=5)\n")
+    observer("remember", "Never wait long", "--file", repo / "ledger.py:1", "--project", repo)
+    daemon.start()
+    async with connected(repo) as call:
+        for text in ("Take the lock first", "Wait five seconds"):
+            await call("remember", text=text, files=["ledger.py:1"])
+        (repo / "ledger.py").write_text("ledger_lock.acquire(timeout=9)\n")
+        told = await call("get_observations", ids=[1, 2])
+        assert "confirms=2" in told and "confirms=1" not in told
+
+        await call("remember", confirms=2)
+        await call("remember", text="Wait nine seconds", supersedes=3)
+        assert "Only the user" in await call("remember", fails=True, confirms=1)
+        rows = re.findall(r"^#(\d) .*?(\[stale\])? [A-Z]", await call("search"), re.MULTILINE)
+        assert rows == [("4", ""), ("2", ""), ("1", "[stale]")]
+
+
 async def test_an_agent_remembers_and_invalidates(daemon, repo):
     async with connected(repo) as call:  # the relay starts the daemon
         tried = [{"what": "A bigger pool", "outcome": "still deadlocks"}]

@@ -2,14 +2,38 @@ import time
 
 import pytest
 
+from observer import Memory
 from observer.records.observations import Attempt, ObservationType, Source
 from observer.records.problems import ConflictError, NotFoundError, UsageError
+from observer.records.times import DAY
 from observer.store import injections
 from observer.store.config import save_settings
 from observer.store.injections import Injection, Nudge, Occasion, Recipient
 from tests.support import shelf
 from tests.support.repos import git, make_repo
-from tests.support.upkept import files_holding, found, ingest, rounding_fixed, titles
+from tests.support.upkept import files_holding, found, ingest, observer, rounding_fixed, titles
+
+
+async def test_a_lesson_is_closed_at_its_end_date_and_stays_open_if_reopened(memory, home, repo, monkeypatch):
+    number = observer("remember", "Do not deploy: the freeze is on", "--until", "2d", "--json", cwd=repo)["id"]
+    now = time.time()
+    for days, is_told in ((1, True), (3, False)):
+        monkeypatch.setattr(time, "time", lambda days=days: now + days * DAY)
+        async with Memory(home) as later:
+            assert ("freeze is on [until " in (await later.context(project=repo)).text) is is_told
+    closed = await memory.observation(number, project=repo)
+    assert closed.closure.valid_to == closed.until == pytest.approx(now + 2 * DAY, abs=600)
+
+    await memory.corrections.reopen(await memory.scope(repo), number)
+    await memory.corrections.close_ended()
+    assert await titles(memory, repo) == [closed.title]
+
+
+@pytest.mark.parametrize("until", ["yesterday", "2020-01-01", "3 days ago", "soon"])
+async def test_an_end_that_is_not_ahead_is_refused(memory, repo, until):
+    with pytest.raises(UsageError, match=until):
+        await memory.remember("The freeze is on", project=repo, until=until)
+    assert await found(memory, repo) == []
 
 
 async def test_superseding_records_who_when_why_and_the_commit(memory, repo):

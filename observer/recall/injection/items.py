@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from observer.recall.injection.dead_ends import is_dead_end, is_listed_in
-from observer.recall.render import one_line, quote, tokens
+from observer.recall.render import how_to_settle, one_line, quote, tokens
 from observer.recall.told import signature
 from observer.records.observations import Observation, ObservationType
 from observer.records.sessions import Session
@@ -105,6 +105,8 @@ def tell(item: Item, detail: Detail, *, above: str = "") -> str:
     lines += [f"  {clip(fact, detail.attempt)}" for fact in facts[: max(detail.facts, 0 if o.why else 1)]]
     if any(map(is_new, o.files[:3])):
         lines.append(f"  Files: {clip(', '.join(o.files[:3]), detail.attempt)}")
+    if o.stale and (advice := how_to_settle(o)):
+        lines.append(f"  {advice}")
     if item.remark:
         lines.append(f"  {item.remark}")
     return "\n".join(lines)
@@ -115,8 +117,9 @@ def headline(o: Observation) -> str:
     agent, author = signature(o)
     who = author if o.origin else ""
     marks = (to_day(o.valid_from), clip(agent, 20), o.source.value, clip(origin, 30), clip(who, 30))
+    until = f" [until {to_day(o.until - 1)}]" if o.until else ""
     stale = f" [stale: {clip(o.stale, 120)}]" if o.stale else " [not checked]" if o.unchecked else ""
-    return f"#{o.id} {o.type.value} ({', '.join(filter(None, marks))}): {clip(o.title, 160)}{stale}"
+    return f"#{o.id} {o.type.value} ({', '.join(filter(None, marks))}): {clip(o.title, 160)}{until}{stale}"
 
 
 def tell_session(session: Session, room: int, *, running: bool = False) -> str:

@@ -43,6 +43,10 @@ def parse_when(text: str, now: float, *, end: bool = False) -> float:
     raise UsageError(f"Cannot read {text[:60]!r} as a time. Write it like yesterday, 7d, last week or 2026-12-01.")
 
 
+def is_span(text: str) -> bool:
+    return bool(_DURATION.fullmatch(" ".join(text.lower().split()))) and "ago" not in text.lower()
+
+
 def find_period(text: str, now: float) -> tuple[Period | None, str]:
     """The period that a question speaks of, if any, and the question without those words."""
     for wording, read in _WORDINGS if _MAY_NAME_A_TIME.search(text.lower()) else ():
