@@ -8,6 +8,8 @@ from observer.records.observations import Observation
 from observer.store import observations
 from observer.store.sql import EACH, Sql, listed
 
+MAX_SCANNED = 1000  # of a project's newest discoveries, since a hook is waiting
+
 _RECENT = "SELECT row FROM sessions WHERE project_id = ?1 ORDER BY last_at DESC LIMIT ?2"
 
 
@@ -64,14 +66,15 @@ async def discoveries(sql: Sql, project_id: int, limit: int) -> list[Observation
     return await observations.select(
         sql,
         """WHERE o.id IN (
-                SELECT o.id FROM observations o INDEXED BY observations_by_type
-                WHERE o.project_id = ?1 AND o.type = 'discovery' AND o.ending IS NULL AND NOT (o.held OR o.pinned)
-                  AND o.id NOT IN unconfirmed AND (
+                SELECT o.id FROM (
+                    SELECT * FROM observations INDEXED BY observations_by_type
+                    WHERE project_id = ?1 AND type = 'discovery' AND ending IS NULL ORDER BY valid_from DESC LIMIT ?3
+                ) o WHERE NOT (o.held OR o.pinned) AND o.id NOT IN unconfirmed AND (
                     EXISTS (SELECT 1 FROM observations m WHERE m.successor = o.uid AND +m.ending = 'merged')
                     OR EXISTS (SELECT 1 FROM signatures WHERE observation_id = o.id))
                 ORDER BY o.valid_from DESC LIMIT ?2)
             ORDER BY o.valid_from DESC""",
-        [project_id, limit],
+        [project_id, limit, MAX_SCANNED],
     )
 
 
