@@ -127,14 +127,14 @@ class Reader(ABC):
         if text := text.strip():
             self.emit(replace(self.event(Kind.MESSAGE, key, text), tool=PLAN))
 
-    def note_request(self, call_id: str, tool: str, arguments: Any) -> None:
+    def record_request(self, call_id: str, tool: str, arguments: Any) -> None:
         """Takes from a call what it puts before the user: a plan, or answers to pick from."""
         if tool in _PLAN_TOOLS:
             self.plan(f"{call_id}:plan", first(embedded(arguments), "plan", "summary"))
         elif tool in _QUESTION_TOOLS:
             self.state.marks["options"] = prompts.options(arguments)
 
-    def note_answers(self, call: Event, answers: Iterable[str]) -> None:
+    def record_answers(self, call: Event, answers: Iterable[str]) -> None:
         """What the user typed in reply to a question is a prompt like any other."""
         if call.tool in _QUESTION_TOOLS and call.outcome is Outcome.OK:
             self.prompt(f"{call.uid}:answer", prompts.typed_answers(answers, self.state.marks.get("options", "")))

@@ -61,7 +61,7 @@ async def take_in(
             ran_in[project, event.session] |= {meant.project, meant.worktree}
             local_entries[project, event.session] |= restrictions.local_entries(event)
             groups[project, event.agent, event.session].append(relativise(event, place.worktree))
-    restrictions.note_restricted(tx)
+    restrictions.record_restricted(tx)
     intake = Intake(withheld=len(events) - sum(map(len, groups.values())))
     for (project, _, session), group in groups.items():
         until = await local_tombstones.forgotten_until(tx, project.id, session, ran_in[project, session])

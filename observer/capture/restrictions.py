@@ -96,7 +96,7 @@ class Restrictions:
                 events = [event for event in events if event.uid not in barred]
         return events
 
-    def note_restricted(self, tx: Sql) -> None:
+    def record_restricted(self, tx: Sql) -> None:
         """Records the repositories that these decisions met and a restriction reaches, for when they have moved."""
         if self.has_news():
             chosen = choices.read(tx.folder)
@@ -206,7 +206,7 @@ async def catch_up(db: Database, config: Config) -> None:
         async with db.write() as tx:
             await choices.settle(tx)
             choices.write(tx, replace(choices.read(tx.folder), exclusions=exclusions))
-            restrictions.note_restricted(tx)
+            restrictions.record_restricted(tx)
     if await trust.missed(db.read):
         async with db.write() as tx:
             for given in await trust.missed(tx):

@@ -131,7 +131,7 @@ class Hooks:
             closes_at = time.time() + (0 if is_last else LAST_WORDS_SECONDS)
             await episodes.close_turns_at(tx, hook.session, None if is_last else hook.subagent, closes_at)
             if not is_last and not hook.subagent:
-                await self._loops.tailer.note_turn(tx, AGENTS[hook.agent])
+                await self._loops.tailer.count_turn(tx, AGENTS[hook.agent])
         self._loops.wake("capture")
 
     async def _hand_over(self, hook: HookEvent) -> None:

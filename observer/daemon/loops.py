@@ -240,7 +240,7 @@ class Loops:
             try:
                 seconds = 0 if await step() else await rest()
             except Exception as error:
-                self._note_fault(name, error)
+                self._record_fault(name, error)
                 retry = min(2 * retry, LONGEST_RETRY_SECONDS)
                 await asyncio.sleep(retry)
                 continue
@@ -250,7 +250,7 @@ class Loops:
                 async with asyncio.timeout(max(seconds, 0)):
                     await woken.wait()
 
-    def _note_fault(self, name: str, error: Exception) -> None:
+    def _record_fault(self, name: str, error: Exception) -> None:
         if isinstance(error, ObserverError):
             problem = Problem(name, f"The {name} stage is held up.", str(error))
         else:

@@ -47,7 +47,7 @@ class Watcher:
         self._watches: dict[Path, tuple[ObservedWatch, int]] = {}
         self._refused: dict[Path, OSError] = {}
         self._retry_at = 0.0
-        _inotify_log.addFilter(self._note_warning)
+        _inotify_log.addFilter(self._record_warning)
         self._observer.start()
 
     @property
@@ -77,7 +77,7 @@ class Watcher:
         return changed
 
     def close(self) -> None:
-        _inotify_log.removeFilter(self._note_warning)
+        _inotify_log.removeFilter(self._record_warning)
         self._observer.stop()
         self._observer.join()
 
@@ -95,7 +95,7 @@ class Watcher:
             self._watches[root] = watch, inode
             self._refused.pop(root, None)
 
-    def _note_warning(self, record: logging.LogRecord) -> bool:
+    def _record_warning(self, record: logging.LogRecord) -> bool:
         if record.levelno >= logging.WARNING:
             self._has_gaps.set()
         return True

@@ -66,7 +66,7 @@ async def _distil_again(tx: Sql, session: Session, thread_id: int, rewind: Rewin
         known = await observations.by_uid(tx, await observation_uid(tx, session, key))
         if known and known.closure and known.closure.ending is Ending.WITHDRAWN:
             await keep_observation(tx, draft, source=Source.RULES, session=session, episode_id=episode_id, key=key)
-    if await rewinds.restore_note(tx, thread_id, dump(note)):
+    if await rewinds.restore_trail(tx, thread_id, dump(note)):
         recap = session.summary.recap
         await sessions.summarise(
             tx, session, replace(summary, recap=recap if recap and recap.until < rewind.since else None)

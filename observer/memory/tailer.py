@@ -83,7 +83,7 @@ class Tailer:
         """
         return paused_since is not None and paused_since > self._started_at
 
-    async def note_turn(self, tx: Sql, agent: Agent) -> None:
+    async def count_turn(self, tx: Sql, agent: Agent) -> None:
         """The agent's hook says that it ended a turn, which its transcripts should show."""
         self._silent_turns[agent.name] += 1
         if self._silent_turns[agent.name] >= SILENT_TURNS and (roots := agent.transcript_roots(self._environ)):

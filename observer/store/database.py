@@ -54,7 +54,7 @@ class Database:
             self._file = self.home.database.stat()
             self._writer = await self._connect()
             await self._bring_up_to_date()
-            loss.note_database(self.home)
+            loss.mark_database(self.home)
             self.read = await self._connect()
             await self.read.run("PRAGMA query_only = ON")
         except BaseException:

@@ -146,7 +146,7 @@ async def rewrite_event(tx: Sql, event_id: int, body: str) -> None:
     await tx.run("UPDATE events SET body = ? WHERE id = ?", (body, event_id))
 
 
-async def blank_notes(tx: Sql, rows: Iterable[int]) -> None:
+async def blank_trails(tx: Sql, rows: Iterable[int]) -> None:
     """Notes quote their sessions in fragments too small to recognise, so they go whole."""
     threads = await tx.column(
         f"UPDATE threads SET note = '{{}}' WHERE session_row IN {EACH} RETURNING id", (listed(rows),)

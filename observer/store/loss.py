@@ -12,7 +12,7 @@ from observer.store.home import Home
 from observer.store.sql import StoreError
 
 
-def note_database(home: Home) -> None:
+def mark_database(home: Home) -> None:
     """Leaves the sign by which its absence is told from a first start."""
     if not _made(home).exists():
         with contextlib.suppress(OSError):  # a full disk must not keep it from being read

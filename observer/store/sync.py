@@ -104,7 +104,7 @@ async def known(sql: Sql, log_id: int, kind: str, keys: Iterable[str]) -> dict[s
     return {key: Known(bool(sent), tuple(json.loads(weight)), seal) for key, sent, weight, seal in rows}
 
 
-async def note(tx: Sql, log_id: int, kind: str, entries: Mapping[str, Known]) -> None:
+async def record(tx: Sql, log_id: int, kind: str, entries: Mapping[str, Known]) -> None:
     """A seal that is already there stays."""
     if entries:
         await tx.run(

@@ -92,7 +92,7 @@ class ClaudeCodeReader(Reader):
             if kind == "tool_use":
                 call_id = string(block.get("id"))
                 call = calls.asked(self.event(Kind.CALL, call_id), string(block.get("name")), block.get("input"))
-                self.note_request(call_id, call.tool, block.get("input"))
+                self.record_request(call_id, call.tool, block.get("input"))
                 self.hold(call_id, call)
             elif kind == "text":
                 self.say(Kind.MESSAGE, key and f"{key}:{index}", string(block.get("text")))
@@ -123,13 +123,13 @@ class ClaudeCodeReader(Reader):
         if (call := self.take(call_id)) is None:
             return
         if not call.input:  # the plan was in a file, so only its approval states it
-            self.note_request(call_id, call.tool, {"plan": detail.get("plan")})
+            self.record_request(call_id, call.tool, {"plan": detail.get("plan")})
         call = finish(
             call, prose(result.get("content")), detail, is_error=result.get("is_error") is True, denial=denial
         )
         self.emit(call)
         notes = [mapping(note).get("notes") for note in mapping(detail.get("annotations")).values()]
-        self.note_answers(call, strings([*mapping(detail.get("answers")).values(), *notes]))
+        self.record_answers(call, strings([*mapping(detail.get("answers")).values(), *notes]))
 
     def _users_command(self, key: str, text: str) -> None:
         if text.startswith("<bash-input>"):

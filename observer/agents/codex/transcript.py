@@ -223,7 +223,7 @@ class CodexReader(Reader):
             self.hold(call_id, call := script_call(event, string(arguments)))
             self.state.marks["unsandboxed"] = "yes" * call.unsandboxed  # its commands' items do not say
             return
-        self.note_request(call_id, tool, fields)
+        self.record_request(call_id, tool, fields)
         if tool in _POLL_TOOLS:
             self.state.marks[f"poll {call_id}"] = str(integer(fields.get("session_id")) or first(fields, "cell_id"))
         self.hold(call_id, calls.run_in(calls.asked(event, tool, fields or arguments), string(fields.get("workdir"))))
@@ -253,7 +253,7 @@ class CodexReader(Reader):
             if call.tool == "request_user_input":
                 given = mapping(embedded(result.output).get("answers")).values()
                 answers = (answer for each in given for answer in strings(mapping(each).get("answers")))
-                self.note_answers(call, (each.removeprefix("user_note: ") for each in answers if each != _NO_OPTION))
+                self.record_answers(call, (each.removeprefix("user_note: ") for each in answers if each != _NO_OPTION))
 
     def _patched(self, call_id: str, payload: Json) -> None:
         open_calls = self.state.open_calls

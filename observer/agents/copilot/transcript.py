@@ -48,7 +48,7 @@ class CopilotReader(Reader):
         elif kind in ("tool.execution_start", "tool.user_requested"):
             call_id = string(data.get("toolCallId"))
             call = calls.asked(self.event(Kind.CALL, call_id), string(data.get("toolName")), data.get("arguments"))
-            self.note_request(call_id, call.tool, data.get("arguments"))
+            self.record_request(call_id, call.tool, data.get("arguments"))
             self.hold(call_id, call)
         elif kind == "tool.execution_complete":
             self._result(data)
@@ -67,7 +67,7 @@ class CopilotReader(Reader):
         exit_code = integer(mapping(data.get("shellExecution")).get("exitCode"))
         self.emit(call := finish(call, output, failed=data.get("success") is False, exit_code=exit_code))
         if output.startswith(_ANSWERED) and not output.startswith(_UNATTENDED):
-            self.note_answers(call, [call.text.removeprefix(_ANSWERED)])
+            self.record_answers(call, [call.text.removeprefix(_ANSWERED)])
 
 
 def finish(call: Event, output: str, *, failed: bool, exit_code: int | None = None) -> Event:

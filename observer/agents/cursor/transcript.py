@@ -49,7 +49,7 @@ class CursorReader(Reader):
             for index, block in enumerate(_blocks(record)):
                 if block.get("type") == "tool_use":
                     call_id, tool = f"{key}:{index}", string(block.get("name"))
-                    self.note_request(call_id, tool, block.get("input"))
+                    self.record_request(call_id, tool, block.get("input"))
                     self.emit(calls.asked(self.event(Kind.CALL, call_id), tool, block.get("input")))
 
     def event(self, kind: Kind, key: str, text: str = "") -> Event:

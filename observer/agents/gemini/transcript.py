@@ -104,8 +104,8 @@ class GeminiReader(Reader):
         display = entry.get("resultDisplay")
         self.emit(call := finish(call, output or string(display), display, failed=status == "error"))
         if call.tool == "ask_user":
-            self.note_request(call_id, call.tool, entry.get("args"))
-            self.note_answers(call, map(string, mapping(embedded(output).get("answers")).values()))
+            self.record_request(call_id, call.tool, entry.get("args"))
+            self.record_answers(call, map(string, mapping(embedded(output).get("answers")).values()))
 
 
 def typed(text: str) -> str:

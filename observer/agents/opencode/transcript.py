@@ -118,8 +118,8 @@ class OpenCodeReader(Reader):
         metadata = mapping(progress.get("metadata"))
         self.emit(call := finish(call, output, metadata, failed=progress["status"] == "error"))
         if isinstance(answers := metadata.get("answers"), list):
-            self.note_request(call_id, call.tool, progress.get("input"))
-            self.note_answers(call, (answer for each in answers for answer in strings(each)))
+            self.record_request(call_id, call.tool, progress.get("input"))
+            self.record_answers(call, (answer for each in answers for answer in strings(each)))
 
     def _wait(self, part_id: str) -> None:
         self.state.marks[_WAITING + part_id] = str(self.state.at)

@@ -55,7 +55,7 @@ async def take(tx: Sql, log: Log, person: str, arrivals: Sequence[Arrival], outc
             revised.append((ours, new))
         else:
             added.append((convergence.winner(new, {entry.uid: entry.weight for entry, _ in group}), new))
-    await sync.note(tx, log.id, Kind.REVISION, noted)
+    await sync.record(tx, log.id, Kind.REVISION, noted)
     await writer.adopt_all(tx, added, log.project_id or None)
     if added and log.project_id:  # so that an observation that is also shared through git shows once
         await shared_files.read_again(tx, log.project_id)

@@ -44,8 +44,8 @@ async def pull_page(db: Database, remote: Remote, log: Log, outcome: Outcome) ->
     async with db.write() as tx:
         if await sync.log(tx, log.id) is None:
             return False
-        await sync.note(tx, log.id, Kind.FORGOTTEN, dict.fromkeys(found.forgotten, Known(True)))
-        await sync.note(tx, log.id, Kind.RETRACTED, dict.fromkeys(found.retracted, Known(True)))
+        await sync.record(tx, log.id, Kind.FORGOTTEN, dict.fromkeys(found.forgotten, Known(True)))
+        await sync.record(tx, log.id, Kind.RETRACTED, dict.fromkeys(found.retracted, Known(True)))
         for record, session, passages in found.sessions:
             outcome.pulled += await session_records.take(tx, log, record, session, passages)
         await sync.set_pulled(tx, log.id, page.last)

@@ -38,7 +38,7 @@ class Pusher:
             entries = await asyncio.to_thread(_unsent_revisions, histories, known) if histories else []
             async for batch, mark in self._send(entries):
                 async with self.db.write() as tx:
-                    await self._note(tx, Kind.REVISION, batch, mark)
+                    await self._record(tx, Kind.REVISION, batch, mark)
             async with self.db.write() as tx:
                 if await sync.log(tx, self.log.id) is None:  # it was left meanwhile
                     return
@@ -54,7 +54,7 @@ class Pusher:
                 entries = [Entry(kind=Kind.FORGOTTEN if if_own else Kind(kind), uid=key, if_own=if_own) for key in keys]
                 async for batch, mark in self._send(entries):
                     async with self.db.write() as tx:
-                        await self._note(tx, kind, batch, mark)
+                        await self._record(tx, kind, batch, mark)
 
     async def sessions(self, names: Mapping[int, str]) -> None:
         """`names` has the projects whose records travel, each with the name that it is joined by, if any."""
@@ -96,8 +96,8 @@ class Pusher:
             yield batch, receipt.mark
             start = end
 
-    async def _note(self, tx: Sql, kind: str, batch: Sequence[Entry], mark: str) -> None:
-        await sync.note(tx, self.log.id, kind, {entry.uid: Known(True, entry.weight) for entry in batch})
+    async def _record(self, tx: Sql, kind: str, batch: Sequence[Entry], mark: str) -> None:
+        await sync.record(tx, self.log.id, kind, {entry.uid: Known(True, entry.weight) for entry in batch})
         await sync.set_mark(tx, self.log.id, mark)
 
 

@@ -192,7 +192,7 @@ async def _clear_sessions(
         if uid in uids or (its_alone if uid in needed else said).trace_in(text)
     ]
     await erase.drop_passages(tx, (number for number, _, _ in passages))
-    await erase.blank_notes(tx, rows)
+    await erase.blank_trails(tx, rows)
     touched = await sessions.get(tx, rows)
     await injections.erase(tx, sessions=(session.id for session in touched))
     spoken = [*_spoken(blanked), *(text for _, _, text in passages)]

@@ -41,7 +41,7 @@ def ask(call: Call, key: str) -> Reply:
         return Reply(fault=Fault.UNSAFE, detail=wrong)
     reply = _ask_cheapest(command, call)
     if reply.fault is Fault.UNSAFE:
-        _note(command, version, reply.detail)
+        _record(command, version, reply.detail)
     if not (reply.input_tokens and _is_billed(command)):
         return replace(reply, cost_usd=0.0)
     # OpenCode knows which of its providers bill, and says so.
@@ -103,11 +103,11 @@ def _check(command: Command, call: Call, version: str) -> str:
     with _scratch() as folder:
         if wrong := rehearse(command, call, os.environ, folder, _attempt):
             return f"in a rehearsal {wrong}"  # not noted: another costs nothing, and the cause may pass
-    _note(command, version, "")
+    _record(command, version, "")
     return ""
 
 
-def _note(command: Command, version: str, wrong: str) -> None:
+def _record(command: Command, version: str, wrong: str) -> None:
     write(Path(f"{command.agent}.json"), {"versions": [__version__, version], "wrong": wrong})
 
 
