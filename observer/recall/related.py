@@ -53,9 +53,14 @@ async def with_session(sql: Sql, scope: Scope, commit: Observation, line: str = 
 
 
 async def retelling(sql: Sql, one: Observation) -> list[Observation]:
-    """The commit that a lesson was made of, or the lessons made of a commit, if they have the same words."""
+    """The commit that a lesson was made of, or the lessons made of a commit, if they have the same words.
+
+    Also the copies of a commit that linked clones have brought.
+    """
+    copies = await observations.of_commit(sql, Scope(project_id=one.project_id), one.commit) if one.commit else []
     pairs = {other: (other, one) if one.origin == GIT else (one, other) for other in await _near(sql, one)}
-    return [o for o, (lesson, commit) in pairs.items() if lesson.retells(commit) and lesson.why[:60] in commit.text]
+    same = [o for o, (lesson, commit) in pairs.items() if lesson.retells(commit) and lesson.why[:60] in commit.text]
+    return same + [copy for copy in copies if copy.origin == one.origin == GIT]
 
 
 async def same_work(sql: Sql, scope: Scope, one: Observation) -> list[Observation]:

@@ -244,7 +244,8 @@ class Observation(Draft):
 def without_retold(found: Sequence[Observation]) -> list[Observation]:
     """One piece of work is one result: a lesson takes the place of its commit, if both are there."""
     told = (next((other for other in found if other.retells(o)), o) if o.origin == GIT else o for o in found)
-    return list({observation.uid: observation for observation in told}.values())
+    # Linked clones have each brought a copy of a commit.
+    return list({o.commit if o.origin == GIT else o.uid: o for o in told}.values())
 
 
 @functools.lru_cache(maxsize=256)

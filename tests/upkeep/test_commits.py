@@ -64,6 +64,17 @@ async def test_a_rebased_commit_and_the_lesson_made_of_it_are_one_result_and_are
     assert (await memory.why("shop/total.py:1", project=repo)).reasons == []
 
 
+async def test_linked_clones_show_a_commit_once_and_forget_it_once(memory, repo, user_home):
+    commit(repo, {"a.py": "1"}, MESSAGE)
+    git(repo, "clone", repo, clone := user_home / "clone")
+    assert (await read(memory, repo), await read(memory, clone)) == (1, 1)
+    observer("projects", "link", clone, repo, cwd=repo)
+
+    (kept,) = await found(memory, repo, "totals a cent off")
+    observer("forget", kept.id, "--yes", cwd=repo)
+    assert await found(memory, clone) == []
+
+
 async def test_commits_are_not_told_unasked_reviewed_digested_or_exported(memory, repo):
     for number in range(2):
         commit(repo, {"a.py": str(number)}, f"{SUBJECT} {number}\n\n{REASON} From now on always use tabs.")
