@@ -19,6 +19,7 @@ from observer.recall.staleness.worktree import OutOfTime, Worktree
 from observer.records.filters import Filters, Scope
 from observer.records.observations import GIT, Observation, ObservationType, without_retold
 from observer.records.problems import UsageError
+from observer.records.wording import counted
 from observer.store import events, observations
 from observer.store.config import Config
 from observer.store.sql import Sql
@@ -126,7 +127,7 @@ class Why:
         else:
             note = "No reason is known."
         if note and of_file:
-            note += f" The file has {len(of_file)} about other lines: ask for {path}."
+            note += f" The rest of the file has {counted(len(of_file), 'lesson')}: ask for {path}."
         code = "\n".join(text.split("\n")[max(first - 1 - NEARBY, 0) : min(last, first + NEARBY) + NEARBY])
         return Answer(f"{path}:{first}" + (f"-{last}" if last > first else ""), _once(reasons), note, code)
 

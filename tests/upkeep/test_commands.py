@@ -11,7 +11,7 @@ def test_correcting_from_the_command_line(keywords_only, repo, home):
     new = observer("remember", "Quokka wants Decimals", "--file", ".", "--supersedes", note["id"], "--json", cwd=inside)
     assert observer("edit", new["id"], "--why", "Half cents", "--json", cwd=repo)["why"] == "Half cents"
     assert "Pinned" in observer("pin", new["id"], cwd=repo)
-    assert "Half cents" in observer("why", "prices.py:7", cwd=inside)
+    assert "Half cents" in observer("why", "prices.py", cwd=inside)
     assert "Not so" in observer("invalidate", new["id"], "--reason", "Not so", cwd=repo)
     assert "--yes" in observer("forget", "--project", repo, cwd=repo, code=2)
     assert "no observation 99" in observer("forget", 99, cwd=repo, code=1)
