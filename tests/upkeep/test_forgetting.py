@@ -298,3 +298,13 @@ async def test_what_the_user_pinned_or_worded_is_named_and_not_changed(memory, r
     assert f"#{fix.id}" in observer("forget", doomed.id, "--dry-run", cwd=repo)
     assert fix.id in (await corrections.forget(scope, [doomed.id])).echoes
     assert await memory.observation(fix.id, project=repo) == fix
+
+
+@pytest.mark.parametrize("name", ["Schröder", "Ørsted", "Кузнецов"])
+async def test_a_name_in_any_alphabet_leaves_a_later_command(memory, repo, home, name):
+    story = Story(repo).user(f"We decided to sell the unit to {name} in spring.").answer("Noted.")
+    await ingest(memory, story.user("Look around.").run(f"./report --buyer {name}", "done").answer("Done."))
+    (hit,) = await memory.search(project=repo)
+    await memory.corrections.forget(await memory.scope(repo), [hit.observation.id])
+    stored = home.database.read_bytes()
+    assert b"--buyer" in stored and name.encode() not in stored

@@ -16,7 +16,8 @@ _TOKEN = re.compile(r"\w+(?:[-.@]\w+)*", re.ASCII)
 # With a digit, a joint or a capital inside, a token is a name, an address or a number and no word of prose.
 _LITERAL = re.compile(r"[\d_.@]|[a-z][A-Z]|-\w+-|^[A-Z-]+$")
 # So is one in quotes, or with a capital in mid-sentence.
-_NAME = re.compile(r"(?<=[`'\"])[\w-]+(?=[`'\"])|(?<=[a-z,] )[A-Z][\w-]+", re.ASCII)
+_QUOTED = re.compile(r"(?<=[`'\"«„“])[\w-]+(?=[`'\"»“”])")
+_MID_SENTENCE = re.compile(r"(?<=[\w,] )[\w-]+")
 
 
 class Quotes:
@@ -71,5 +72,6 @@ def _runs(words: str) -> Iterator[tuple[str, ...]]:
 
 
 def _literals(sentence: str) -> Iterator[str]:
-    found = (*filter(_LITERAL.search, _TOKEN.findall(sentence)), *_NAME.findall(sentence))
+    names = (word for word in _MID_SENTENCE.findall(sentence) if word[0].isupper())
+    found = (*filter(_LITERAL.search, _TOKEN.findall(sentence)), *_QUOTED.findall(sentence), *names)
     return (token for token in found if len(token) >= MIN_LITERAL)
