@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from urllib.parse import quote
 
-from observer.capture.redact import REDACTED, redact_edit, replaced
+from observer.capture.redact import REDACTED, redact_edit, repeatable, replaced
 from observer.records.events import Event
 
 MIN_LENGTH = 6
@@ -28,8 +28,9 @@ _DEFAULTS = re.compile(r"password|postgres|elastic|rabbitmq|keycloak|localhost|c
 def of(secrets: Iterable[str], session: str, *, is_typed: bool) -> set[str]:
     """Of those worth following. A plain word is, only if the user typed it: elsewhere it is mostly a stand-in."""
     found = set()
+    values = [value for secret in secrets for value in repeatable(secret, is_typed=is_typed)]
     # A last "!" may be the sentence's, or be taken for it when a title is made.
-    for secret in {form for whole in secrets for form in (whole, whole.rstrip("!?."))}:
+    for secret in {form for whole in values for form in (whole, whole.rstrip("!?."))}:
         if not MIN_LENGTH <= len(secret) <= MAX_LENGTH or "\n" in secret or REDACTED in secret:
             continue
         value, has_spaces = _lowered(secret), len(secret.split()) > 1

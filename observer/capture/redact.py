@@ -6,6 +6,7 @@ Redacting twice changes nothing more, and the time taken is linear in the length
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import TypeVar
 
 from observer.capture import named_secrets, spoken_secrets, vendor_tokens
@@ -17,7 +18,7 @@ from observer.records.terminal import plain
 REDACTED = "[redacted]"
 PRIVATE = "[private]"
 MAX_PASSES = 5  # removing one secret can bring the name of another next to its value
-MAX_PRIVATE_WORDS = 200  # of one span, that are followed through the session
+MAX_PRIVATE_WORDS = 100  # of one span, that are followed through the session
 
 D = TypeVar("D", bound=Draft)
 
@@ -35,16 +36,24 @@ def redact(text: str) -> str:
 
 @recent(256, longest=200)  # paths and commands, which a session repeats many times
 def take_secrets(text: str) -> tuple[str, tuple[str, ...]]:
-    """The redacted text, and the secrets that it held. For text that has been through `terminal.plain`."""
+    """The redacted text, and its secrets and private spans. For text that has been through `terminal.plain`."""
     secrets: list[str] = []
     for _ in range(MAX_PASSES):
         spans = _spans(text)
-        for start, end, marker in spans:
-            secrets += [text[start:end]] if marker == REDACTED else _private_parts(text[start:end])
+        secrets += (text[start:end] for start, end, _ in spans)
         before, text = text, replaced(text, spans)
         if text == before:
             break
     return text, tuple(secrets)
+
+
+def repeatable(secret: str, *, is_typed: bool) -> list[str]:
+    """How a secret may recur. A private span does without its tags, and counts only if the user typed it."""
+    if not _PRIVATE_TAG.match(secret):
+        return [secret]
+    inner = _PRIVATE_TAG.sub("", secret).strip() if is_typed else ""
+    words = (word.strip("\"'`.,;:()") for word in inner.split() if len(word) <= named_secrets.MAX_JUDGED)
+    return [inner, *islice(filter(named_secrets.looks_like_password, words), MAX_PRIVATE_WORDS)]
 
 
 def replaced(text: str, spans: Iterable[tuple[int, int, str]]) -> str:
@@ -107,13 +116,6 @@ def _private_spans(text: str) -> Iterator[tuple[int, int]]:
                 yield start, tag.end()
     if depth:
         yield start, len(text)
-
-
-def _private_parts(span: str) -> list[str]:
-    """What the agent may repeat without the tags: all of it, and its words that look like passwords."""
-    inner = _PRIVATE_TAG.sub("", span).strip()
-    words = (word.strip("\"'`.,;:()") for word in inner.split(maxsplit=MAX_PRIVATE_WORDS)[:MAX_PRIVATE_WORDS])
-    return [inner, *(word for word in words if named_secrets.looks_like_password(word[: named_secrets.MAX_JUDGED]))]
 
 
 def _key_blocks(text: str) -> Iterator[tuple[int, int]]:

@@ -106,3 +106,9 @@ async def test_what_was_private_stays_out_when_the_agent_repeats_it(home, repo):
     story = Story(repo).user(f"Bill <private>Quixote Holdings</private>, and use <private>ops or {SECRET}.</private>")
     await read(story.run(f"./connect {SECRET}").answer("I billed Quixote Holdings as ops."))
     assert is_stored(home, "I billed") and not is_stored(home, "quixote") and not is_stored(home, SECRET)
+
+
+async def test_the_tag_in_a_tools_output_removes_nothing_elsewhere(home, repo):
+    story = Story(repo).user("look").run("make docs", "Unknown tag <private> in build2024a")
+    await read(story.answer("So build2024a is broken."))
+    assert is_stored(home, "So build2024a is broken")
