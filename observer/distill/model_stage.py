@@ -12,8 +12,8 @@ from itertools import groupby
 from observer.capture.redact import redact, redact_draft
 from observer.distill.drafts import keep_observation, replace_observation, withdraw_observation
 from observer.distill.llm import catalog, remedies, routes
-from observer.distill.llm.calls import Route, count_tokens, fence
-from observer.distill.llm.gate import BadReply, Gate, Unavailable
+from observer.distill.llm.calls import BadReply, Route, Unavailable, count_tokens, fence
+from observer.distill.llm.gate import Gate
 from observer.distill.llm.prompts import load_prompt
 from observer.distill.model.grounding import fit, fit_recap
 from observer.distill.model.matching import check_reply, inherit

@@ -10,10 +10,8 @@ from observer.cli.install import environment
 from observer.distill.llm import routes
 from observer.distill.llm.agents import COMMANDS
 from observer.distill.llm.calls import Route
-from observer.distill.llm.prompts import load_prompt
 from observer.memory.facade import Memory
 from observer.records.problems import ObserverError
-from observer.records.schemas import object_of
 
 NO_MODEL = "None is chosen, so rules write the observations. `observer install --provider agent` adds one."
 
@@ -55,9 +53,8 @@ async def _try_agent(memory: Memory, agent: str) -> Check:
 
 async def _call(memory: Memory, route: Route) -> str:
     """What went wrong, if anything did."""
-    prompt, schema = load_prompt("doctor.md"), object_of(ok={"type": "boolean"})
     try:
-        await memory.gate.ask(prompt, "Are you there?", schema, project_id=None, purpose="doctor", route=route)
+        await memory.gate.greet(route)
     except ObserverError as error:
         return str(error)
     return ""

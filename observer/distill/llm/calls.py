@@ -9,6 +9,7 @@ from observer.records.problems import ObserverError
 from observer.store.config import ModelConfig
 
 SCRATCH = "call-"  # then the worker's pid: a folder that lasts for one call
+GRACE_SECONDS = 3  # between asking the worker and its children to end, and killing them
 
 _OUR_TAG = re.compile(r"<(?=\s*/?\s*observer-request)", re.IGNORECASE)
 _TOO_LONG = re.compile(r"too (?:long|large)|context.(?:length|window|size)|maximum context", re.IGNORECASE)
@@ -82,6 +83,11 @@ def fence(text: str) -> str:
 def count_tokens(text: str) -> int:
     """An estimate. In bytes, since other scripts take more tokens for a character."""
     return -(-len(text.encode(errors="replace")) // 4)
+
+
+def blames_request(detail: str) -> bool:
+    """Whether a complaint that has no status is about this text, so that the next may pass."""
+    return bool(_FILTERED.search(detail) or _TOO_LONG.search(detail))
 
 
 def refusal(status: int, detail: str, retry_after: str | None = None) -> Reply:

@@ -53,7 +53,6 @@ class Offer:
     label: str
     cost: str  # the likely cost, in words
     settings: dict[str, str]  # for [model] in config.toml
-    variables: tuple[str, ...]  # names of the variables that are set here and that the daemon needs too
 
 
 def detect(environ: Mapping[str, str]) -> list[Offer]:
@@ -75,7 +74,7 @@ def detect(environ: Mapping[str, str]) -> list[Offer]:
         if has(key):
             label = f"{name.rpartition('/')[2]} with your {maker} key"
             found.append((label, {"provider": "litellm", "name": name, "api_key_env": key}))
-    return [_offer(label, settings, environ) for label, settings in found]
+    return [_offer(label, settings) for label, settings in found]
 
 
 def needed_variables(model: ModelConfig, environ: Mapping[str, str]) -> tuple[str, ...]:
@@ -105,7 +104,6 @@ def likely_cost(model: ModelConfig) -> str:
     return f"no known price, at most {model.daily_calls} calls a day"
 
 
-def _offer(label: str, settings: dict[str, str], environ: Mapping[str, str]) -> Offer:
+def _offer(label: str, settings: dict[str, str]) -> Offer:
     model = ModelConfig(settings["provider"], settings.get("name", ""), api_key_env=settings.get("api_key_env", ""))
-    variables = needed_variables(model, environ)
-    return Offer(provider=model.provider, label=label, cost=likely_cost(model), settings=settings, variables=variables)
+    return Offer(provider=model.provider, label=label, cost=likely_cost(model), settings=settings)

@@ -11,15 +11,18 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from observer.capture.redact import redact
 from observer.capture.restrictions import is_local_only
 from observer.distill.llm import catalog, remedies
 from observer.distill.llm.calls import BadReply, Call, Fault, Reply, Route, Unavailable, count_tokens, fence
+from observer.distill.llm.prompts import load_prompt
 from observer.distill.llm.worker import Worker
 from observer.records.codec import Json
 from observer.records.problems import Problem
+from observer.records.schemas import object_of
 from observer.records.times import DAY, HOUR, MINUTE, to_day, to_iso
 from observer.store import meta, problems, spend
 from observer.store.config import AGENT_COMMANDS, Config
@@ -27,8 +30,6 @@ from observer.store.database import Database
 from observer.store.home import Home
 from observer.store.spend import Spend
 from observer.store.sql import Sql
-
-__all__ = ["BadReply", "Gate", "Unavailable"]
 
 MAX_OUTPUT_TOKENS = 6000
 MAX_REQUEST_TOKENS = 50_000
@@ -39,15 +40,19 @@ FIRST_WAIT = 2
 LONGEST_WAIT = 10 * MINUTE
 LONGEST_PAUSE = 7 * DAY
 MAX_DETAIL = 200
+SUSPECT_AFTER = 2  # unanswered requests in a row
+OUTPUT_WEIGHT = 5  # a token of output usually costs about this many of input
 
 _PAUSED_UNTIL = "model_paused_until"
 _LAST_MODEL = "model_of"
+_UNANSWERED = (Fault.SILENCE, Fault.OUTAGE)
 _UNCHARGED = (Fault.LOGIN, Fault.SETUP, Fault.RATE, Fault.LIMIT, Fault.OUTAGE, Fault.UNSAFE)
 
 
 @dataclass(slots=True)
 class _Wait:
     failures: int = 0
+    unanswered: int = 0  # requests in a row, not counting greetings
     since: float = 0.0
     until: float = 0.0
     reason: str = ""
@@ -111,33 +116,22 @@ class Gate:
         route = route or Route()
         if self.model.provider == "agent" and not route.agent:
             raise Unavailable("No single agent has seen all of this text, so none is sent it.")
-        call = Call(
-            model=self.model,
-            system=system,
-            user=fence(user),
-            schema=schema,
-            max_tokens=MAX_OUTPUT_TOKENS,
-            seconds=self._deadline,
-            route=route,
-        )
-        tokens = count_tokens(call.system + call.user + json.dumps(schema))
-        if tokens > MAX_REQUEST_TOKENS:
-            raise BadReply(f"A request of about {tokens} tokens is too large to send. Shorten the prompt.")
+        wait = self._waits[route.agent]
         async with self._asking:
-            if not self.is_open(route.agent):
-                raise Unavailable(self._waits["" if self.opens_at else route.agent].reason)
-            reserved = await self._reserve(tokens, purpose, route.agent)
-            self._sent_at = self._clock()
-            try:
-                reply = await self._worker.run(call)
-            finally:
-                self._sent_at = None
-            await self._settle(reply, reserved, purpose, route.agent)
-        if reply.fault is Fault.REPLY:
-            raise BadReply(f"The model's reply was unusable: {self._tidy(reply.detail)}.")
-        if reply.fault and not reply.text:
-            raise Unavailable(self._waits[route.agent].reason, attempted=True)
-        return _parse(reply.text, schema if validate else None)
+            # A request that always hangs or crashes the server looks like an outage, until a greeting is answered.
+            if is_suspect := wait.unanswered >= SUSPECT_AFTER:
+                with suppress(BadReply):
+                    await self._greet(route)
+            reply = await self._send(self._call(system, user, schema, route), purpose, is_suspect=is_suspect)
+            wait.unanswered = wait.unanswered + 1 if reply.fault in _UNANSWERED else 0
+        if is_suspect and reply.fault in _UNANSWERED:
+            raise BadReply(f"The model answers, but not this request: {self._tidy(reply.detail)}.")
+        return self._read(reply, route, schema if validate else None)
+
+    async def greet(self, route: Route) -> None:
+        """The smallest real call. It holds none of the user's text, and fails as `ask` does."""
+        async with self._asking:
+            await self._greet(route)
 
     def delays(self) -> list[Problem]:
         """The call under way, if it is taking long."""
@@ -171,11 +165,52 @@ class Gate:
     async def close(self) -> None:
         await self._worker.close()
 
-    async def _reserve(self, tokens: int, purpose: str, agent: str) -> Spend:
-        now, price = self._clock(), catalog.price(self.model)
-        most = 2 * tokens  # hashes and dense code take far more tokens than the estimate
-        reserved = Spend(to_day(now), 1, most, MAX_OUTPUT_TOKENS, price.of(most, MAX_OUTPUT_TOKENS) if price else 0.0)
+    async def _greet(self, route: Route) -> None:
+        call = self._call(load_prompt("doctor.md"), "Are you there?", object_of(ok={"type": "boolean"}), route)
+        self._read(await self._send(call, "doctor"), route, call.schema)
+
+    def _call(self, system: str, user: str, schema: Json, route: Route) -> Call:
+        return Call(
+            model=self.model,
+            system=system,
+            user=fence(user),
+            schema=schema,
+            max_tokens=MAX_OUTPUT_TOKENS,
+            seconds=self._deadline,
+            route=route,
+        )
+
+    async def _send(self, call: Call, purpose: str, *, is_suspect: bool = False) -> Reply:
+        agent, tokens = call.route.agent, count_tokens(call.system + call.user + json.dumps(call.schema))
+        if tokens > MAX_REQUEST_TOKENS:
+            raise BadReply(f"A request of about {tokens} tokens is too large to send. Shorten the prompt.")
+        if not self.is_open(agent):
+            raise Unavailable(self._waits["" if self.opens_at else agent].reason)
+        reserved = await self._reserve(tokens, purpose, agent)
+        self._sent_at = self._clock()
+        try:
+            reply = await self._worker.run(call)
+        finally:
+            self._sent_at = None
         async with self._db.write() as tx:
+            await spend.add(tx, self._account(agent), purpose, self._charge(reply, reserved), instead_of=reserved)
+            if not (is_suspect and reply.fault in _UNANSWERED):
+                await self._heed(tx, reply, agent)
+        return reply
+
+    def _read(self, reply: Reply, route: Route, schema: Json | None) -> Json:
+        if reply.fault is Fault.REPLY:
+            raise BadReply(f"The model's reply was unusable: {self._tidy(reply.detail)}.")
+        if reply.fault and not reply.text:
+            raise Unavailable(self._waits[route.agent].reason, attempted=True)
+        return _parse(reply.text, schema)
+
+    async def _reserve(self, tokens: int, purpose: str, agent: str) -> Spend:
+        now = self._clock()
+        most = 2 * tokens  # hashes and dense code take far more tokens than the estimate
+        async with self._db.write() as tx:
+            price = catalog.price(self.model) or _price_paid(await spend.on(tx, to_day(now), self._account(agent)))
+            reserved = Spend(to_day(now), 1, most, MAX_OUTPUT_TOKENS, price.of(most, MAX_OUTPUT_TOKENS))
             if until := await self._paused_until(tx, agent):
                 problem = self._close(agent, remedies.for_fault(self.model, agent, Fault.LIMIT, "", until), until)
             elif cap := self._cap_reached(await spend.on(tx, reserved.day), reserved):
@@ -197,26 +232,24 @@ class Gate:
             return "daily_tokens"
         return "daily_budget_usd" if today.cost_usd + reserved.cost_usd >= model.daily_budget_usd else ""
 
-    async def _settle(self, reply: Reply, reserved: Spend, purpose: str, agent: str) -> None:
+    async def _heed(self, tx: Sql, reply: Reply, agent: str) -> None:
+        """Notes what the reply says about the provider."""
         wait = self._waits[agent]
-        async with self._db.write() as tx:
-            await spend.add(tx, self._account(agent), purpose, self._charge(reply, reserved), instead_of=reserved)
-            if agent and reply.text:
-                await meta.put(tx, f"{_LAST_MODEL}:{agent}", reply.model)
-            if reply.fault in (None, Fault.REPLY):
-                wait.failures = 0
-                await problems.clear(tx, remedies.key_of(agent))
-                return
-            assert reply.fault
-            if reply.fault is Fault.LIMIT:
-                until = self._clock() + min(reply.wait if reply.wait > 0 else HOUR, LONGEST_PAUSE)
-                await meta.put(tx, self._pause_key(agent), until)
-            else:
-                backoff = min(FIRST_WAIT * 2**wait.failures, LONGEST_WAIT)
-                until = self._clock() + max(backoff, min(reply.wait, HOUR))
-            wait.failures += 1
-            problem = remedies.for_fault(self.model, agent, reply.fault, self._tidy(reply.detail), until)
-            await problems.report(tx, self._close(agent, problem, until))
+        if agent and reply.text:
+            await meta.put(tx, f"{_LAST_MODEL}:{agent}", reply.model)
+        if reply.fault is None or reply.fault is Fault.REPLY:
+            wait.failures = 0
+            await problems.clear(tx, remedies.key_of(agent))
+            return
+        if reply.fault is Fault.LIMIT:
+            until = self._clock() + min(reply.wait if reply.wait > 0 else HOUR, LONGEST_PAUSE)
+            await meta.put(tx, self._pause_key(agent), until)
+        else:
+            backoff = min(FIRST_WAIT * 2**wait.failures, LONGEST_WAIT)
+            until = self._clock() + max(backoff, min(reply.wait, HOUR))
+        wait.failures += 1
+        problem = remedies.for_fault(self.model, agent, reply.fault, self._tidy(reply.detail), until)
+        await problems.report(tx, self._close(agent, problem, until))
 
     def _charge(self, reply: Reply, reserved: Spend) -> Spend:
         if reply.fault is Fault.SILENCE:
@@ -253,6 +286,12 @@ class Gate:
 
     def _account(self, agent: str) -> str:
         return f"agent:{agent}" if agent else self.model.name
+
+
+def _price_paid(today: Spend) -> catalog.Price:
+    """For a model whose cost is known only after each call, as through an agent on a key."""
+    each = today.cost_usd / max(today.input_tokens + OUTPUT_WEIGHT * today.output_tokens, 1)
+    return catalog.Price(each, OUTPUT_WEIGHT * each)
 
 
 def _parse(text: str, schema: Json | None) -> Json:

@@ -1,7 +1,7 @@
 """The worker process: reads a call from each line of stdin and writes a reply to stdout.
 
 Only its parent holds the other end of stdin. When that closes, for whatever reason and even during a call, the worker
-kills its process group, itself included.
+ends its process group, itself included: first with SIGTERM, so that an agent can finish saving a renewed login.
 """
 
 import importlib
@@ -11,8 +11,9 @@ import queue
 import signal
 import sys
 import threading
+import time
 
-from observer.distill.llm.calls import Call, Fault, Reply
+from observer.distill.llm.calls import GRACE_SECONDS, Call, Fault, Reply
 from observer.records import codec
 
 _MODULES = {"agent": "agent_command", "claude-cli": "agent_command", "litellm": "litellm_sdk"}
@@ -37,18 +38,26 @@ def main() -> None:
     replies = os.fdopen(os.dup(1), "w", encoding="ascii")
     os.dup2(2, 1)  # whatever an SDK prints is no reply
     calls: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(calls,), daemon=True).start()
-    while True:
-        reply = answer(codec.loads(Call, calls.get().decode()))
-        print(json.dumps(codec.to_plain(reply)), file=replies, flush=True)
+    try:
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # a call then waits for its command, and tidies up
+        threading.Thread(target=_listen, args=(calls,), daemon=True).start()
+        while True:
+            reply = answer(codec.loads(Call, calls.get().decode()))
+            print(json.dumps(codec.to_plain(reply)), file=replies, flush=True)
+    finally:
+        _signal_all(signal.SIGKILL)
 
 
 def _listen(calls: queue.SimpleQueue[bytes]) -> None:
     for line in sys.stdin.buffer:
         calls.put(line)
-    if os.getpgrp() == os.getpid():
-        os.killpg(os.getpid(), signal.SIGKILL)
-    os._exit(0)
+    _signal_all(signal.SIGTERM)
+    time.sleep(GRACE_SECONDS)
+    _signal_all(signal.SIGKILL)
+
+
+def _signal_all(number: int) -> None:
+    os.killpg(os.getpid(), number)  # it leads its group
 
 
 if __name__ == "__main__":

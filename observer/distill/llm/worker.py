@@ -1,7 +1,7 @@
 """Owns the one process in which the SDKs are loaded.
 
 It is started on demand in a process group of its own, with no inherited lock or socket and in an empty folder. After a
-missed deadline, a cancelled call or an idle spell, the whole group is killed and waited for.
+missed deadline, a cancelled call or an idle spell, the whole group is asked to end, then killed, and waited for.
 """
 
 import asyncio
@@ -15,7 +15,7 @@ from asyncio.subprocess import DEVNULL, PIPE, Process
 from pathlib import Path
 
 from observer.distill.llm import catalog
-from observer.distill.llm.calls import SCRATCH, Call, Fault, Reply
+from observer.distill.llm.calls import GRACE_SECONDS, SCRATCH, Call, Fault, Reply
 from observer.records import codec
 
 IDLE_SECONDS = 120.0
@@ -94,8 +94,12 @@ class Worker:
 
     async def _stop(self) -> None:
         if process := self._process:
-            with contextlib.suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of zombies
-                os.killpg(process.pid, signal.SIGKILL)
+            _signal_group(process, signal.SIGTERM)
+            try:
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(process.wait(), GRACE_SECONDS)
+            finally:
+                _signal_group(process, signal.SIGKILL)
             await process.wait()
             self._process = None
         for scratch in self._folder.glob(f"{SCRATCH}[0-9]*-*"):  # what a killed call left may hold its request
@@ -103,3 +107,8 @@ class Worker:
                 os.getpgid(int(scratch.name.split("-")[1]))
             except ProcessLookupError:
                 shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _signal_group(leader: Process, number: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of zombies
+        os.killpg(leader.pid, number)

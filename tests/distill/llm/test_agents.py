@@ -1,5 +1,6 @@
 """The provider `agent`, with a scripted `claude` command. The real clients are in tests/clients."""
 
+import asyncio
 import os
 import shutil
 import sqlite3
@@ -11,9 +12,8 @@ import pytest
 from observer.distill.llm import routes
 from observer.distill.llm.agents import COMMANDS
 from observer.distill.llm.agents.command import write
-from observer.distill.llm.calls import Route
+from observer.distill.llm.calls import BadReply, Route, Unavailable
 from observer.distill.llm.detect import needed_variables
-from observer.distill.llm.gate import Unavailable
 from observer.distill.model_stage import ModelStage
 from observer.memory.facade import Memory
 from observer.records.observations import Source
@@ -21,7 +21,7 @@ from observer.records.problems import ObserverError
 from observer.records.times import DAY, HOUR
 from observer.store.config import AGENT_COMMANDS, Config, ModelConfig, save_settings
 from tests.support import fake_claude, replies
-from tests.support.asking import SCHEMA, YES, standing
+from tests.support.asking import SCHEMA, YES, eventually, standing
 from tests.support.installed import observer
 from tests.support.model_server import Hang, Refusal
 from tests.support.stories import Story, invoice_rounding
@@ -141,6 +141,25 @@ async def test_a_daily_cap_holds_until_the_next_day(cap, open_gate, server, cloc
     await ask(gate)
 
 
+async def test_on_a_key_no_call_is_made_that_could_pass_the_budget(open_gate):
+    os.environ["ANTHROPIC_AUTH_TOKEN"] = "made-up"
+    fake_claude.install("emit = lambda plain=emit, **record: plain(**record, total_cost_usd=0.3)")
+    gate = open_gate(agents(daily_budget_usd=0.5))
+    await ask(gate)
+    with pytest.raises(Unavailable, match="daily_budget_usd"):
+        await ask(gate)
+    assert (await gate.spend_today()).cost_usd == pytest.approx(0.3)
+
+
+@pytest.mark.parametrize("said", ["Prompt is too long", "API Error: this appears to violate our Usage Policy"])
+async def test_a_complaint_about_one_text_is_no_fault_of_the_agent(said, open_gate, db):
+    complain = f"sys.exit(emit(type='result', is_error=True, result={said!r}))"
+    fake_claude.install(f"'CLAUDE_CONFIG_DIR' in os.environ or {complain}")
+    with pytest.raises(BadReply, match=said):
+        await ask(open_gate(agents()))
+    assert await standing(db) == {}
+
+
 async def test_codex_near_its_limit_is_left_to_the_user_while_others_go_on(open_gate, user_home, db, clock):
     (user_home / "bin" / "codex").symlink_to("claude")
     limits = {"primary": {"used_percent": 85, "resets_at": time.time() + 3 * HOUR}}
@@ -156,10 +175,13 @@ async def test_codex_near_its_limit_is_left_to_the_user_while_others_go_on(open_
 
 
 async def test_a_killed_call_leaves_nothing_behind(open_gate, server, home):
-    await ask(open_gate(agents()))
+    fake_claude.install("import signal; signal.signal(signal.SIGTERM, signal.SIG_IGN)")
     server.script(Hang())
-    with pytest.raises(Unavailable, match="no answer"):
-        await ask(open_gate(agents(), deadline=4))
+    asking = asyncio.create_task(ask(open_gate(agents())))
+    await eventually(lambda: server.requests)
+    assert list((home.path / "worker").glob("call-*"))
+    asking.cancel()
+    await asyncio.wait([asking])
     assert not list((home.path / "worker").glob("call-*"))
 
 

@@ -9,9 +9,8 @@ import pytest
 from observer import Memory
 from observer.cli.install import environment
 from observer.distill.llm import catalog, dialect
-from observer.distill.llm.calls import Call
+from observer.distill.llm.calls import BadReply, Call, Unavailable
 from observer.distill.llm.detect import needed_variables
-from observer.distill.llm.gate import BadReply, Unavailable
 from observer.records.times import HOUR
 from observer.store.config import Config, ModelConfig, save_settings
 from tests.support.asking import SCHEMA, YES, ask, eventually, standing
@@ -170,12 +169,12 @@ async def test_a_filter_refuses_one_request_and_not_the_next(name, provider, sta
 
 
 async def test_what_openrouter_says_it_charged_counts_against_the_budget(server, gate_for):
-    server.default = Text(json.dumps(YES), usage={"cost": 0.25})
+    server.default = Text(json.dumps(YES), usage={"cost": 0.2, "prompt_tokens": 100, "completion_tokens": 6000})
     gate = gate_for("openrouter/maker/unlisted", daily_budget_usd=0.5)
     assert [await ask(gate), await ask(gate)] == [YES, YES]
     with pytest.raises(Unavailable, match="budget"):
         await ask(gate)
-    assert (await gate.spend_today()).cost_usd == 0.5
+    assert (await gate.spend_today()).cost_usd == pytest.approx(0.4)
 
 
 @pytest.mark.parametrize(

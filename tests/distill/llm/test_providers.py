@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from observer.distill.llm.gate import BadReply, Unavailable
+from observer.distill.llm.calls import BadReply, Unavailable
 from observer.records.times import DAY, HOUR
 from observer.store.config import Config, ModelConfig
 from tests.support import CHECKOUT, fake_claude

@@ -1,3 +1,4 @@
+import asyncio
 import os
 import subprocess
 import sys
@@ -6,8 +7,7 @@ import psutil
 import pytest
 
 from observer.distill.llm import catalog
-from observer.distill.llm.calls import Call
-from observer.distill.llm.gate import Unavailable
+from observer.distill.llm.calls import Call, Unavailable
 from observer.distill.llm.worker import Worker
 from observer.store.config import save_settings
 from observer.store.lock import Lock
@@ -20,6 +20,10 @@ if not (child := os.fork()):
 open(os.environ["HOME"] + "/pids.new", "w").write(f"{os.getppid()} {os.getpid()} {child}")
 os.rename(os.environ["HOME"] + "/pids.new", os.environ["HOME"] + "/pids")
 time.sleep(300)
+"""
+SAVES_AS_IT_ENDS = """
+import signal
+signal.signal(signal.SIGTERM, lambda *_: (time.sleep(0.1), open(os.environ["HOME"] + "/saved", "w"), os._exit(0)))
 """
 ASKS = """
 import asyncio
@@ -36,17 +40,29 @@ def pids(user_home):
 
 
 async def test_a_hanging_command_and_its_child_are_gone_after_the_deadline(server, open_gate, user_home):
-    fake_claude.install(HANGS_WITH_A_CHILD)
-    gate = open_gate(server.config("claude-cli"), deadline=4)
+    fake_claude.install()
+    gate = open_gate(server.config("claude-cli"))
+    await ask(gate)  # so that the deadline does not pass while the worker starts
+    fake_claude.install(f"import signal; signal.signal(signal.SIGTERM, signal.SIG_IGN){HANGS_WITH_A_CHILD}")
+    gate._deadline = 4
     with pytest.raises(Unavailable, match="no answer"):
         await ask(gate)
     assert not psutil.pid_exists(pids(user_home)[0]), "the worker must be waited for"
     await eventually(lambda: all(map(is_gone, pids(user_home))))
-    assert (await gate.spend_today()).calls == 1
+    assert (await gate.spend_today()).calls == 2
 
 
-async def test_the_worker_dies_with_its_parent_even_during_a_call(server, home, user_home):
-    fake_claude.install(HANGS_WITH_A_CHILD)
+async def test_a_cancelled_command_may_finish_saving_its_login(server, open_gate, user_home):
+    fake_claude.install(SAVES_AS_IT_ENDS + HANGS_WITH_A_CHILD)
+    asking = asyncio.create_task(ask(open_gate(server.config("claude-cli"))))
+    await eventually((user_home / "pids").exists)
+    asking.cancel()
+    await asyncio.wait([asking])
+    assert (user_home / "saved").exists()
+
+
+async def test_the_worker_ends_gently_with_its_parent_even_during_a_call(server, home, user_home):
+    fake_claude.install(SAVES_AS_IT_ENDS + HANGS_WITH_A_CHILD)
     save_settings(home, "model", server.settings("claude-cli"))
     with subprocess.Popen([sys.executable, "-c", ASKS]) as parent:
         try:
@@ -54,6 +70,7 @@ async def test_the_worker_dies_with_its_parent_even_during_a_call(server, home, 
         finally:
             parent.kill()
     await eventually(lambda: all(map(is_gone, pids(user_home))))
+    assert (user_home / "saved").exists()
 
 
 async def test_one_worker_serves_all_calls_and_holds_no_lock(server, open_gate, home):

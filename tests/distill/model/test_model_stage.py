@@ -271,6 +271,17 @@ async def test_unusable_replies_park_a_batch_that_blocks_nothing_and_can_be_repl
     assert (await bench.states(), await bench.problems()) == (["stored", "empty"], [])
 
 
+@pytest.mark.parametrize("ending", ["os.kill(os.getppid(), 9)", "emit(type='result', api_error_status=500)"])
+async def test_a_batch_that_a_working_model_never_answers_is_parked(bench, monkeypatch, ending):
+    monkeypatch.setattr("observer.distill.llm.gate.FIRST_WAIT", 0)
+    fake_claude.install(f"sys.stdin = io.StringIO(text := sys.stdin.read())\nif 'cent' in text: sys.exit({ending})")
+    story = invoice_rounding(Story())
+    await bench.queue(story)
+    await bench.drain()
+    assert (await bench.states(), await bench.problems()) == (["parked"], ["model:parked"])
+    assert len(await bench.lessons()) == 3
+
+
 async def test_another_prompt_and_language_are_used_and_retry_what_was_parked(bench, home):
     await bench.queue(invoice_rounding(Story()))
     bench.server.script(*[Text("No.")] * 3, ALL)

@@ -102,7 +102,7 @@ def _outcome(result: Json, printed: str) -> Reply:
     if result and not result.get("is_error") and (result.get("usage") or {}).get("output_tokens"):
         return Reply(text=said)  # it answered in prose, which may still hold the JSON
     reply = command.failure(said, result.get("api_error_status"))
-    if not result or result.get("api_error_status") or reply.fault in (Fault.LIMIT, Fault.LOGIN):
+    if not result or result.get("api_error_status") or reply.fault in (Fault.LIMIT, Fault.LOGIN, Fault.REPLY):
         return reply
     unusable = not result.get("is_error") or said.startswith("error_max") or "output token" in said
     return Reply(fault=Fault.REPLY if unusable else Fault.OUTAGE, detail=said)

@@ -14,7 +14,7 @@ from observer.agents import AGENTS
 from observer.agents.agent import Environ
 from observer.agents.settings.json_document import JsonDocument
 from observer.agents.values import mapping
-from observer.distill.llm.calls import Call, Fault, Reply, Route, refusal
+from observer.distill.llm.calls import Call, Fault, Reply, Route, blames_request, refusal
 from observer.records.codec import Json
 from observer.store.files import read_text
 
@@ -104,7 +104,7 @@ class Command(ABC):
         return AGENTS[self.agent].folder(environ)
 
     def run(self, arguments: Iterable[str], site: Site, text: str, **variables: str) -> tuple[str, str]:
-        """Its output and its errors. The deadline is that of the worker, which is killed with all its children."""
+        """Its output and its errors. The deadline is that of the worker, which is ended with all its children."""
         environ = {**site.environ, "TMPDIR": str(site.scratch), "PWD": str(site.work), **variables}
         return self._run(arguments, environ, site.work, text, None)
 
@@ -118,18 +118,23 @@ class Command(ABC):
     def _run(
         self, arguments: Iterable[str], environ: Environ, folder: Path, text: str, seconds: float | None
     ) -> tuple[str, str]:
-        done = subprocess.run(
+        with subprocess.Popen(
             [self.program, *arguments],
-            input=text,
-            capture_output=True,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             encoding="utf-8",
             errors="replace",
             env=environ,
             cwd=folder,
-            timeout=seconds,
-            check=False,
-        )
-        return done.stdout, done.stderr
+        ) as process:
+            try:
+                return process.communicate(text, seconds)
+            except subprocess.TimeoutExpired:
+                process.kill()
+                raise
+            finally:
+                process.wait()  # also as the worker ends: `subprocess.run` would kill it while it saves a login
 
 
 def instructions(call: Call) -> str:
@@ -151,7 +156,9 @@ def failure(said: str, status: object = None) -> Reply:
         status = int(found[1]) if (found := _STATUS.search(said)) else None
     if status:
         return refusal(status, said)
-    return Reply(fault=Fault.OUTAGE if _UNREACHABLE.search(said) else Fault.SETUP, detail=said)
+    if _UNREACHABLE.search(said):
+        return Reply(fault=Fault.OUTAGE, detail=said)
+    return Reply(fault=Fault.REPLY if blames_request(said) else Fault.SETUP, detail=said)
 
 
 def last_words(errors: str) -> str:
