@@ -47,10 +47,9 @@ def walk(page):
     yield "session"
     follow(page.get_by_role("link", name="Hand over"))
     yield "handover"
-    for view, name in (("dead-ends", "Dead ends"), ("review", "Review"), ("health", "Health")):
+    for name in ("Handbook", "Dead ends", "Health", "Review"):
         go(name)
-        yield view
-    go("Review")
+        yield name.lower().replace(" ", "-")
     if page.locator(".runs a").count():
         follow(page.locator(".runs a"))
         yield "run"

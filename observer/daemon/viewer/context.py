@@ -21,3 +21,8 @@ async def show(visit: Visit) -> Response:
         enabled=visit.memory.config.recall.prompts if prompt else visit.memory.config.recall.briefing,
         recent=await visit.memory.recall.recent(scope, RECENT),
     )
+
+
+async def handbook(visit: Visit) -> Response:
+    scope = await visit.one_project()
+    return await visit.page("handbook.html", project=scope.worktree, book=await visit.memory.recall.handbook(scope))

@@ -64,8 +64,7 @@ async def newest(visit: Visit) -> Response:
         agents=sorted({visit.get("agent"), *(tally.agent for tally in tallies)} - {""}),
         statuses=STATUSES,
         sifted=SIFTED,
-        files=await browse.troubled_files(scope, GLANCE, 0, examples=0),
-        told=await visit.memory.recall.recent(scope, GLANCE),
+        glance=await _glance(visit) if hits and not any(map(visit.get, ("q", "page", *FILTERS))) else None,
         untrusted=await browse.untrusted(scope),
     )
 
@@ -76,6 +75,15 @@ async def dead_ends(visit: Visit) -> Response:
     files, more = visit.cut(found, FILES_PAGE)
     total = sum(tally.observations for tally in await browse.tallies(scope) if tally.type == ObservationType.DEAD_END)
     return await visit.page("dead_ends.html", files=files, more=more, total=total)
+
+
+async def _glance(visit: Visit) -> dict[str, object]:
+    recall, scope = visit.memory.recall, visit.scope
+    return {
+        "told": await recall.recent(scope, GLANCE),
+        "book": visit.project and await recall.handbook(scope),
+        "files": await visit.browse.troubled_files(scope, GLANCE, 0, examples=0),
+    }
 
 
 async def _find(visit: Visit, offset: int) -> list[Hit]:

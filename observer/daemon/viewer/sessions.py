@@ -51,7 +51,7 @@ async def show(visit: Visit) -> Response:
     kept_days = visit.memory.config.capture.keep_events_days
     return await visit.page(
         "session.html",
-        session=_named(session, await visit.browse.open_prompts()),
+        session=_named(await visit.memory.conversations.resumable(session), await visit.browse.open_prompts()),
         observations=known,
         events=[(place, event) for place, event in enumerate(events, offset) if event.kind is not Kind.TURN_END],
         learned_at=await _by_last_evidence(visit, known, events),
@@ -79,8 +79,9 @@ async def _find(visit: Visit, criteria: Criteria, asked: dict[int, str]) -> list
 
 
 def _named(session: Session, asked: dict[int, str]) -> Session:
-    """Until its first turn has ended, a session goes by that turn's prompt."""
-    title = session.summary.title or gist(asked.get(session.row, "")) or "Untitled session"
+    """Until its first turn has ended, a session goes by that turn's prompt; and without a prompt, by its answer."""
+    opening = asked.get(session.row) or " ".join(session.summary.done)
+    title = session.summary.title or gist(opening) or "Untitled session"
     return replace(session, summary=replace(session.summary, title=title))
 
 

@@ -40,6 +40,7 @@ VIEWS: list[tuple[str, str, View]] = [
     ("GET", "/sessions", sessions.listing),
     ("GET", "/sessions/{number}", sessions.show),
     ("GET", "/sessions/{number}/handover", sessions.hand_over),
+    ("GET", "/handbook", context.handbook),
     ("GET", "/why", why.show),
     ("GET", "/review", review.inbox),
     ("POST", "/review/{number}/accept", review.accept),

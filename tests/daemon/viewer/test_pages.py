@@ -13,7 +13,7 @@ from tests.support.stories import Story
 from tests.support.upkept import rounding_fixed
 
 MARKUP = "<img src=x onerror=alert(1)>\"'><marquee>{{7*7}}"
-EMPTY_VIEWS = ("/", "/sessions", "/dead-ends", "/review", "/context", "/health")
+EMPTY_VIEWS = ("/", "/sessions", "/dead-ends", "/review", "/context", "/health", "/handbook")
 
 
 class Parsed(HTMLParser):
@@ -77,7 +77,7 @@ def test_markup_anywhere_shows_as_text(viewer, user_home):
         page = Parsed(html)
         assert not page.names & {"onerror", "marquee", "style"}
         assert MARKUP in Parsed(html.partition("</header>")[0]).text
-    for html in (pages[0], pages[1], pages[2], pages[4], *pages[6:9]):
+    for html in (pages[0], pages[1], pages[2], pages[4], *pages[7:10]):
         assert MARKUP in Parsed(html.partition("</h1>")[2]).text
 
 

@@ -348,6 +348,16 @@ def test_from_the_first_page_to_related_lessons_a_files_reasons_and_the_hand_ove
     assert "off by a cent" in page.evaluate("navigator.clipboard.readText()")
 
 
+def test_the_first_page_leads_to_the_handbook(viewer, repo, page, go):
+    rules = (story(repo, name, ago=600).user("Always use uv, never pip.") for name in "ab")
+    viewer.ingest(*(each.run("uv run pytest", "8 passed").answer("They pass.") for each in rules))
+    go("/")
+    expect(page.locator(".glance")).to_contain_text("uv run pytest")
+    page.locator(".glance").get_by_role("link", name="Handbook").click()
+    expect(page.get_by_role("row")).to_contain_text(re.compile("uv run pytest.*2 sessions", re.DOTALL))
+    expect(page.locator(".row").first).to_contain_text("Always use uv")
+
+
 def test_a_new_token_is_not_called_offline(viewer, page):
     daemon = viewer.daemon
     expect(page.get_by_text("Live", exact=True)).to_be_visible()
