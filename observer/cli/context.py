@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from observer.cli.common import print_json, say, show, styled, with_memory
+from observer.cli.common import print_text, say, with_memory
 from observer.cli.options import JsonOption, ProjectOption
 from observer.records.problems import UsageError
 
@@ -21,14 +21,9 @@ def context(
     if last and prompt is not None:
         raise UsageError("--last shows what was given, and --prompt what would be. Use one of them.")
     given = with_memory(lambda memory: memory.context(prompt=prompt, last=last, project=project))
-    if as_json:
-        print_json(given.to_json())
-        return
-    if given.text:
-        show(styled(given.text))
-    else:
-        say("Nothing has been given to an agent in this project yet." if last else "An agent would be given nothing.")
-    if given.notice:
+    nothing = "Nothing has been given to an agent in this project yet." if last else "An agent would be given nothing."
+    print_text(as_json, given.to_json(), given.text, nothing)
+    if given.notice and not as_json:
         say(f"For the user: {given.notice}")
 
 
@@ -36,9 +31,5 @@ def handbook(project: ProjectOption = None, as_json: JsonOption = False) -> None
     """Print the project's handbook: your standing rules, the commands that work here, and the traps."""
 
     book = with_memory(lambda memory: memory.handbook(project=project))
-    if as_json:
-        print_json(book.to_json())
-    elif book.text:
-        show(styled(book.text))
-    else:
-        say("Nothing recurs here that AGENTS.md or CLAUDE.md do not say. `observer backfill` reads earlier sessions.")
+    nothing = "Nothing recurs here that AGENTS.md or CLAUDE.md do not say. `observer backfill` reads earlier sessions."
+    print_text(as_json, book.to_json(), book.text, nothing)
