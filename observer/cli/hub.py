@@ -79,7 +79,7 @@ def join(
     wanted = _wanted(url) if url or connection.load(Home.locate()) is None else None
 
     async def propose(memory: Memory) -> Proposal:
-        membership, place = memory.sync.membership, await memory.projects.place(project)
+        membership, place = memory.sync.membership, await memory.place(project)
         await membership.check(place)
         return await membership.propose(place, await membership.access(wanted), name)
 
@@ -106,7 +106,7 @@ def leave(project: ProjectOption = None, as_json: JsonOption = False) -> None:
     """Stop syncing this project. What was pulled stays here, and what was pushed stays on the hub."""
 
     async def work(memory: Memory) -> str:
-        return await memory.sync.membership.leave(await memory.projects.place(project))
+        return await memory.sync.membership.leave(await memory.place(project))
 
     name = with_memory(work)
     conclude(as_json, {"name": name}, f"{name} is no longer synced.")
@@ -149,7 +149,7 @@ def audit(
     async def ask(memory: Memory) -> tuple[AuditLine, ...]:
         membership = memory.sync.membership
         async with membership.remote() as remote:
-            return await remote.audit(name or await membership.name_of(await memory.projects.place(None)), limit)
+            return await remote.audit(name or await membership.name_of(await memory.place(None)), limit)
 
     lines = hub_operator.read_audit(database_url, limit, name) if database_url else with_memory(ask)
     if as_json:
@@ -171,7 +171,7 @@ def expel(
     """As a project's admin, take it from all of a person's tokens."""
 
     async def joined_name(memory: Memory) -> str:
-        return await memory.sync.membership.name_of(await memory.projects.place(None))
+        return await memory.sync.membership.name_of(await memory.place(None))
 
     async def ask(memory: Memory) -> int:
         async with memory.sync.membership.remote() as remote:

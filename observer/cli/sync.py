@@ -47,7 +47,7 @@ def join_from_environment() -> str:
         raise UsageError(f"A hub needs both {connection.URL_VARIABLE} and {connection.TOKEN_VARIABLE}. Set the other.")
 
     async def join(memory: Memory) -> str:
-        membership, place = memory.sync.membership, await memory.projects.place(None)
+        membership, place = memory.sync.membership, await memory.place(None)
         await membership.check(place)
         before = connection.load(memory.home) or Connection(url=url, sandbox=True)
         wanted = with_environment(replace(before, token=token), url)

@@ -5,7 +5,7 @@
             print(hit.observation.title)
 
 Any process may read, or write in a short transaction. Longer work runs where the lock is: see `run_job`.
-A command that only searches must start quickly, so `recall`, `corrections`, `sharing` and `worker` load on first use.
+A command that only searches must start quickly, so the parts, such as `recall` and `sharing`, load on first use.
 """
 
 import asyncio
@@ -19,11 +19,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack
 from observer.capture import restrictions
 from observer.capture.restrictions import Restrictions
 from observer.capture.scope import Place
-from observer.capture.scope.projects import ensure_project, find_project, place_in_session
+from observer.capture.scope.projects import ensure_project, find_project, place_in_session, place_of
 from observer.memory import client, pausing
-from observer.memory.browse import Browse
 from observer.memory.criteria import Criteria, When, bounded, is_id, to_end, to_filters, to_id, to_time
-from observer.memory.projects import Projects
 from observer.recall.search.coverage import coverage
 from observer.recall.search.finder import Finder
 from observer.recall.search.hits import Hit, Order, mark_stale
@@ -47,8 +45,10 @@ from observer.store.sql import StoreError
 
 if TYPE_CHECKING:
     from observer.distill.llm.gate import Gate
+    from observer.memory.browse import Browse
     from observer.memory.conversations import Conversations
     from observer.memory.jobs import Worker
+    from observer.memory.projects import Projects
     from observer.recall.injection.context import Context, HasLeft, Recall
     from observer.recall.injection.handbook import Handbook
     from observer.recall.related import Related
@@ -88,7 +88,6 @@ class Memory:
         config = load_config(self.home)
         async with contextlib.AsyncExitStack() as opened:
             self.db = await opened.enter_async_context(Database(self.home, self._lock))
-            self.projects, self.browse = Projects(self.db), Browse(self.db.read)
             self._configure(config)
             opened.push_async_callback(lambda: _close(self._worker, self._recall, self.finder))
             await self._catch_up()
@@ -124,6 +123,18 @@ class Memory:
                 await self.corrections.close_ended()
             if await trust.is_given(self.db.read) and not client.is_running(self.home):
                 await self.sharing.pick_up_all()
+
+    @property
+    def projects(self) -> "Projects":
+        from observer.memory.projects import Projects
+
+        return Projects(self.db)
+
+    @property
+    def browse(self) -> "Browse":
+        from observer.memory.browse import Browse
+
+        return Browse(self.db.read)
 
     @property
     def recall(self) -> "Recall":
@@ -171,13 +182,17 @@ class Memory:
 
     # Reading
 
+    async def place(self, folder: str | os.PathLike[str] | None) -> Place:
+        """Of that folder, or of the current one."""
+        return await place_of(self.db.read, os.path.expanduser(folder) if folder else _current_folder())
+
     async def scope(self, project: Where = None, *, all_projects: bool = False, create: bool = False) -> Scope:
         """What may be seen from a folder. `create` makes its project known, for writing."""
         if isinstance(project, Scope):
             if not (create and project.project_id is None and project.worktree):
                 return project
             project = project.worktree
-        place = await self.projects.place(project)
+        place = await self.place(project)
         found = await find_project(self.db.read, place)
         if found is None and create:
             async with self.db.write() as tx:
@@ -269,7 +284,7 @@ class Memory:
         scope = await self.enter(project)
         if last:
             return await self.recall.last(scope)
-        paths = (scope.worktree, (await self.projects.place(scope.worktree)).project) if scope.worktree else ()
+        paths = (scope.worktree, (await self.place(scope.worktree)).project) if scope.worktree else ()
         if (await Restrictions.load(self.db.read, self.config)).excludes(*paths):
             return Context(notice="This project is excluded from observer, so its agents are told nothing.")
         if prompt is None:
@@ -318,7 +333,7 @@ class Memory:
     async def enter(self, project: Where = None, *, all_projects: bool = False) -> Scope:
         """Like `scope`, after picking up the observations that teammates shared through the folder's repository."""
         if not isinstance(project, Scope):
-            await self._pick_up(await self.projects.place(project))
+            await self._pick_up(await self.place(project))
         return await self.scope(project, all_projects=all_projects)
 
     async def remember(
@@ -384,7 +399,7 @@ class Memory:
         progress: Progress | None = None,
     ) -> Json:
         """Reads transcripts with the rules, and returns once they are searchable. Only `ask_model` spends."""
-        place = await self.projects.place(project) if project else None
+        place = await self.place(project) if project else None
         return await self.run_job(
             "ingest",
             progress,
@@ -402,7 +417,7 @@ class Memory:
         start = to_time(since) or 0
         written = {path: at[1] for path, _ in agents_transcripts(os.environ) if (at := last_written(path)) and at[0]}
         recent = sorted((path for path in written if written[path] >= start), key=written.__getitem__)
-        commits = await self.run_job("commits", progress, folder=(await self.projects.place(project)).worktree)
+        commits = await self.run_job("commits", progress, folder=(await self.place(project)).worktree)
         return await self.ingest(recent, since=start, progress=progress) | commits
 
     async def ask_model(self, episode_ids: Sequence[int], *, progress: Progress | None = None) -> Json:
@@ -450,6 +465,13 @@ class Memory:
         if is_paused or (await Restrictions.load(self.db.read, self.config)).excludes(scope.worktree, *paths):
             cause = "paused observer" if is_paused else "excluded this project from observer"
             raise ObserverError(f"Not kept: the user has {cause}. Go on without it.")
+
+
+def _current_folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        raise ObserverError("The current folder no longer exists. Change to another, or name the project.") from None
 
 
 async def _close(*parts: "Worker | Recall | Finder | None") -> None:

@@ -10,7 +10,7 @@ from observer.capture.scope import Place, is_within, locate, repository
 from observer.capture.scope.projects import ensure_project, find_project, moved_from, place_of
 from observer.records.codec import Json
 from observer.records.observations import Source
-from observer.records.problems import NotFoundError, ObserverError, UsageError
+from observer.records.problems import NotFoundError, UsageError
 from observer.records.sessions import Project
 from observer.records.times import to_iso
 from observer.store import choices, erase, linking, projects, shared_files, transcripts, trust
@@ -25,10 +25,6 @@ Restriction = Literal["exclude", "local_only"]
 @dataclass(frozen=True, slots=True)
 class Projects:
     db: Database
-
-    async def place(self, folder: str | os.PathLike[str] | None) -> Place:
-        """Of that folder, or of the current one."""
-        return await place_of(self.db.read, os.path.expanduser(folder) if folder else _current_folder())
 
     async def remove(self, project_id: int | None, transcript_paths: Sequence[str]) -> None:
         """Drops a trial project and its transcripts. Unlike forgetting, this bars nothing from coming back."""
@@ -144,13 +140,6 @@ class Projects:
                     await projects.unsight(tx, name)
         await catch_up(self.db, config)
         return path
-
-
-def _current_folder() -> str:
-    try:
-        return os.getcwd()
-    except FileNotFoundError:
-        raise ObserverError("The current folder no longer exists. Change to another, or name the project.") from None
 
 
 async def _place(sql: Sql, typed: str) -> Place:
