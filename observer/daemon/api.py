@@ -12,7 +12,7 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from observer import __version__
-from observer.capture.tail import read_posted
+from observer.capture.batches import read_posted
 from observer.daemon.hooks import Hooks
 from observer.daemon.loops import Loops
 from observer.daemon.parameters import TooLargeError, body_of, callers_folder, json_of, scope_of

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
 
-from observer.capture.tail import Batch
+from observer.capture.batches import Batch
 from observer.distill.drafts import keep_observation, observation_uid, withdraw_observation
 from observer.distill.rules_stage import read_again
 from observer.records.events import Rewind

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from observer.agents import cursor
 from observer.agents.cursor.transcript import UID_MARK
+from observer.capture.batches import Position, read_batch
 from observer.capture.intake import Arrival, take_in
 from observer.capture.scope import Place
-from observer.capture.tail import Position, read_batch
 from observer.distill import rules_stage
 from observer.distill.rewinds import Rewinds
 from observer.records.problems import ObserverError

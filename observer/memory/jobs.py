@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Protocol
 
+from observer.capture.batches import find_transcripts
 from observer.capture.restrictions import Restrictions
 from observer.capture.scope.projects import NOWHERE, ensure_project, place_of
-from observer.capture.tail import find_transcripts
 from observer.distill import commits, rules_stage
 from observer.distill.llm.gate import Gate
 from observer.distill.model_stage import ModelStage, replay_parked

@@ -13,9 +13,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from observer.agents import AGENTS, Agent
+from observer.capture.batches import Batch, Position, files_below, read_batch
 from observer.capture.intake import Arrival, take_in, withholds_any
 from observer.capture.recurring import without_known_secrets
-from observer.capture.tail import Batch, Position, files_below, read_batch
 from observer.distill.rewinds import Rewinds
 from observer.distill.rules_stage import OPEN_CALL_SECONDS, SILENCE_SECONDS
 from observer.records import codec

@@ -20,7 +20,7 @@ from typing import Any
 
 from observer.agents.reader import uid
 from observer.agents.values import parse
-from observer.capture.tail import Position, find_transcripts, read_batch
+from observer.capture.batches import Position, find_transcripts, read_batch
 from observer.records.events import Action, Event, Kind, Outcome
 
 CODEX_FLAG = re.compile(

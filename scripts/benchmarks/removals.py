@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from unittest import mock
 
-from observer.capture import compact, tail
+from observer.capture import batches, compact
 from observer.capture.fingerprints import Known
 from observer.capture.redact import REDACTED, take_secrets
 from observer.records.events import Event
@@ -34,10 +34,10 @@ def read(path: Path) -> tuple[list[Event], dict[str, str]]:
                 removed.setdefault(value, whole[max(0, at - AROUND) : at + len(value) + AROUND])
         return cleaned
 
-    events, position, more = [], tail.Position(), True
-    with mock.patch.object(tail, "clean", clean):
+    events, position, more = [], batches.Position(), True
+    with mock.patch.object(batches, "clean", clean):
         while more:
-            batch = tail.read_batch(path, position, final=True)
+            batch = batches.read_batch(path, position, final=True)
             events += batch.events
             position, more = batch.position, batch.more
     return events, removed
@@ -61,7 +61,7 @@ def main() -> None:
     counts: Counter[str] = Counter()
     values: dict[str, str] = {}
     recurring: set[str] = set()
-    for path in (path for folder in parser.parse_args().folders for path in tail.find_transcripts(folder)):
+    for path in (path for folder in parser.parse_args().folders for path in batches.find_transcripts(folder)):
         events, removed = read(path)
         again = list(recurrences(events))
         values = removed | values

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from observer.capture.tail import read_posted
+from observer.capture.batches import read_posted
 from observer.records.events import Action, Edit, Kind, Outcome
 from observer.records.problems import UsageError
 from tests.support import CHECKOUT

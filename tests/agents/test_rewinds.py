@@ -10,8 +10,8 @@ from contextlib import closing
 import pytest
 
 from observer import Memory
+from observer.capture.batches import find_transcripts
 from observer.capture.lines import zstd
-from observer.capture.tail import find_transcripts
 from observer.distill import rules_stage
 from tests.support import RECORDED_REPO, RECORDINGS
 from tests.support.formats import codex, gemini

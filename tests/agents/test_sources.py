@@ -10,9 +10,9 @@ import pytest
 
 from observer import Memory
 from observer.agents import AGENTS
+from observer.capture.batches import files_below
 from observer.capture.intake import Arrival, take_in
 from observer.capture.lines import zstd
-from observer.capture.tail import files_below
 from observer.memory.tailer import CANARY_FOLDER, SILENT_TURNS
 from observer.records.events import Kind, Outcome
 from observer.store.config import save_settings

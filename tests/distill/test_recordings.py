@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from observer.capture.batches import Position, find_transcripts, read_batch
 from observer.capture.scope import relativise
-from observer.capture.tail import Position, find_transcripts, read_batch
 from observer.records.events import Kind
 from tests.support import RECORDED_REPO, RECORDINGS
 from tests.support.distilling import learn, learn_episodes

@@ -5,7 +5,7 @@ import json
 import sqlite3
 from contextlib import closing
 
-from observer.capture.tail import Position, find_transcripts, read_batch
+from observer.capture.batches import Position, find_transcripts, read_batch
 from observer.records import codec
 from observer.records.events import Kind
 from tests.support import RECORDINGS

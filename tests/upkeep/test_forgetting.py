@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from observer import Memory
-from observer.capture.tail import Position, read_batch
+from observer.capture.batches import Position, read_batch
 from observer.records import codec
 from observer.records.observations import Attempt, ObservationType, Source
 from observer.records.problems import NotFoundError, ObserverError, UsageError

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from observer import Memory
-from observer.capture.tail import find_transcripts
+from observer.capture.batches import find_transcripts
 from observer.distill.episodes import answers
 from observer.records.codec import Json
 from observer.records.events import Kind
