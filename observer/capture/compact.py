@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from observer.capture import fingerprints
 from observer.capture.redact import redact, take_secrets
+from observer.records import messages
 from observer.records.command_line import Step, steps
 from observer.records.events import Action, Edit, Event, Kind, Outcome
 from observer.records.failures import LINE_WIDTH, error_lines, readable, signature_lines
@@ -16,7 +17,7 @@ from observer.records.shell import GREPS, files_read, only_looks, only_reads
 from observer.records.terminal import plain
 
 # In characters.
-MAX_WORDS = 6000  # a prompt, a message, or a subagent's report
+MAX_WORDS = 6000  # a prompt, a message, a subagent's report, or a call that writes a commit's message
 MAX_THOUGHT = 1500
 MAX_FAILURE = 1500
 MAX_OUTPUT = 600
@@ -99,7 +100,7 @@ def _input(event: Event, found: list[str]) -> str:
             if holds_secrets(target):
                 _safe(command, found)
                 return _cut(redact(f"{GAP} > {target}"), MAX_INPUT)
-    return _cut(_safe(command, found), MAX_INPUT)
+    return _cut(_safe(command, found), MAX_WORDS if messages.may_hold(event) else MAX_INPUT)
 
 
 def _output(event: Event, found: list[str]) -> str:

@@ -45,7 +45,6 @@ _REVERTED = re.compile(r"This reverts commit ([0-9a-f]{7,64})\.?")
 _NOT_PROSE = re.compile(
     r"(?s:<!--.*?-->)|^(?:\(cherry picked from|\s*[-*] \[[ x]\]|(?:Closes|Fixes|Refs):? \S+$).*", re.M
 )
-_CHECKS = re.compile(r"(?:test(?:s|ing| plan)?|validation|verification|checklist)$", re.I)
 _TYPES = {"feat": ObservationType.FEATURE, "refactor": ObservationType.REFACTOR}
 
 
@@ -144,7 +143,7 @@ def _worded(commit: Commit, place: Place, project_id: int | None) -> Observation
     subject, _, body = redact(commit.message[:MAX_MESSAGE]).strip().partition("\n")
     is_bot = _BOT.search(commit.author)
     body = "" if is_bot else prose.unwrapped(_NOT_PROSE.sub("", _REVERTED.sub("", body)))
-    said = [each for heading, section in prose.sections(body) if not _CHECKS.match(heading) for each in section]
+    said = prose.without_checks(prose.sections(body))
     why = prose.joined(said, MAX_WHY)
     rest = prose.joined((each for each in said if each[:40] not in why), MAX_FACTS)
     revert = None if is_bot else _REVERT.fullmatch(subject.strip())

@@ -115,7 +115,7 @@ def test_it_works_without_a_word_of_english():
 )
 def test_reverting_to_prove_that_a_test_fails_is_no_dead_end(prove):
     story = prove(failing().edit("cart.py", OLD, FIX).run(CHECK, "1 passed"))
-    assert learn(story.answer("Currency codes are now upper-cased on lookup.")).types == ["bugfix"]
+    assert learn(story.answer("The cause was that codes were looked up in lower case.")).types == ["bugfix"]
 
 
 def test_a_typo_is_no_dead_end():
@@ -151,8 +151,8 @@ def test_taking_out_a_print_is_no_dead_end():
 
 def test_an_idea_that_is_only_refined_is_no_dead_end():
     refined = "    rate = rates.get(code.upper(), fallback_rate)"
-    story = guessed().edit("cart.py", GUESS, refined).run(CHECK, "1 passed").answer("Unknown codes now get a fallback.")
-    assert learn(story).types == ["bugfix"]
+    story = guessed().edit("cart.py", GUESS, refined).run(CHECK, "1 passed")
+    assert learn(story.answer("The cause was that unknown codes had no fallback.")).types == ["bugfix"]
 
 
 def test_a_change_is_cleared_when_the_test_was_at_fault():

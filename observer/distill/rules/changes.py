@@ -138,7 +138,7 @@ def _name(edit: Edit, *, created: bool) -> str:
 def _gist(edit: Edit) -> str:
     before, after = (re.findall(r"\w[\w.]*", " ".join(_code(text))) for text in (edit.removed, edit.added))
     new = list(dict.fromkeys(word for word in after if word not in before))
-    names = [word for word in new if re.search(r"[._\d]|.[A-Z]", word)] or new
+    names = [word for word in new if re.search(r"[._\d]|.[A-Z]", word)]
     return f"using {', '.join(names[:2])} in {PurePosixPath(edit.path).name}" if names and not edit.whole_file else ""
 
 

@@ -37,16 +37,16 @@ LEANS = _pattern(
     r"""^(?:it|its|this|that|these|those|they|there|here|both|also|and|but|so|now|then|just|only|still|what|how|
     exactly|actually|clear|two|three|same|in|on|at|with|from|during|not|line|well|twofold|currently|fixed|looking|
     \w+ly \w+ing|warning|their|each|note|some|
-    - |
-    the (?:same|test|issue|problem|bug|code|function|error is|old|(?:\w+ )?fix))\b|^\W\d|
-    \b(?:i|my|me|you|your|above|below|those|lines? \d+|this \w+|step \d)\b|\bit$""",
+    the (?:same|test|issue|problem|bug|code|function|error is|old|(?:\w+ )?fix))\b|^\W\d|^[^\w.`-]|
+    \b(?:i|my|me|you|your|above|below|those|lines? \d+|this \w+|step \d|(?=\w*\d)[0-9a-f]{7,})\b|
+    ^(?:[這这那它也但而]|所以|另外)|我|你|上面|下面|\bit(?:$| because)""",
     yes="it was never set",
     no="the flag was never set",
 )
 UNSURE = _pattern(
     r"""\b(?:maybe|perhaps|probably|possibly|(?:un)?likely|might|may|could be|seems?|appears? to|suspect|guess|i think|
     i believe|not sure|hypothetical\w*|suppos\w+|imagine|assum(?:e|ing)|in theory|what if|let's say|whether|
-    (?:check|see|verify) if)\b|[?？]\W*$|可能|也許|或许""",
+    (?:check|see|verify) if)\b|[?？]\W*$|可能|也[許许]|或[許许]|似乎|大概|[應应][該该]是|[懷怀]疑""",
     yes="The cause might be the cache",
     no="The cause was the cache",
 )
@@ -54,7 +54,8 @@ UNSURE = _pattern(
 # What the agent says.
 
 NEXT_STEP = _pattern(
-    r"^(?:(?:now|so|ok),? )?(?:let me|let's|i'll|i will|i need|i should|we need|want me|would you|should i|shall i)\b",
+    r"^(?:(?:now|so|ok),? )?(?:let me|let's|i'll|i will|i need|i should|we need|want me|would you|should i|shall i)\b"
+    r"|^(?:[讓让]我|我[來来先]|接下[來来]|要我|[現现]在)",
     yes="Let me check the caller.",
     no="The caller passes None.",
 )
@@ -62,7 +63,7 @@ CAUSE = _pattern(
     r"""(?:^|[.!:,—–-] ?|\b(?:so|and|but) )(?:here's |(?:i )?(?:found|see) )?(?:the )?
     (?:(?:real|actual|root|underlying|core) )*(?:cause|culprit|problem|issue|bug)(?: here)?
     (?: (?:is|was|turned out to be)(?: clear(?: now)?[.:]?)?(?: that\b|:|(?= )|$)|:| [—–-] |[.!]$)\s*|^found it[.!:]\s*|
-    ^the key insight (?:is|was)(?: that|:) |
+    ^the (?:\w+ )?(?:failure|breakage|regression|crash|bug) (?:was caused by|happened because) |
     (?:根因|根本原因|原因)(?:是|は|[:：])\s*|\b(?:ursache(?: war| ist|:)|la causa (?:era|es|fue)(?: que)?|
     la cause (?:était|est)(?: que)?|причина(?: в том, что|:))[,:]?\s*""",
     yes="The root cause was that prices were floats.",
@@ -84,14 +85,10 @@ PLACE = _pattern(
     yes="parse in cart.py:40 rounds",
     no="one line",
 )
-PAST = _pattern(
-    r"\b(?:was|were) (?:\w+ly |only |being |not |never )?\w+(?:ed|ing)\b|\b(?:was|were|did|could)n't\b|^previously",
-    yes="It was caching the cart.",
-    no="It caches the cart.",
-)
-PURPOSE = _pattern(r"\bso\b|\binstead of\b|\brather than\b", yes="Round once so totals agree", no="Round once")
+PAST = _pattern(r"\b(?:was|were|had)\b|\b(?:was|were|did|could)n't\b|^previously", yes="It was off.", no="It is off.")
 REMEDY = _pattern(
-    r"^(?:the )?(?:fix|solution|修法|修正|修復)(?: applied)?(?: is(?! correct)| was|[:：]|$)|(?<=[\w`] )now \w\w",
+    r"^(?:the )?(?:fix|solution|修法|修正|修復)(?: applied)?(?: is(?! correct)| was|[:：]|$)|(?<=[\w`] )now \w\w"
+    r"|^i (?:also )?\w+ed\b|^(?:a few|two|three) options",
     yes="It now returns a Decimal.",
     no="All tests pass.",
 )
@@ -101,37 +98,59 @@ STATUS = _pattern(
     no="The test shared a connection.",
 )
 CONSEQUENCE = _pattern(
-    r"\bbecause\b|, so (?!i\b)|\bcaus(?:ed|ing|es)\b|\bdue to\b|, which (?:meant|made|left|\w+ed)\b|\bled to\b",
+    r"""\bbecause\b|, so (?!i\b|that\b)|\bcaus(?:ed|ing|es)\b|\bdue to\b|, which (?:mean[st]|made|left|\w+ed)\b|
+    \b(?:led|lead(?:s|ing)|result(?:s|ed|ing)) (?:to|in)\b|\bthis mean[st]\b|
+    因[為为]|由[於于]|導致|导致|造成|否[則则]|所以|根因""",
     yes="It was cached, so tests shared it.",
     no="Each test gets a connection.",
 )
 AMISS = _pattern(
-    r"\b(?:but|never|only|not|no|without|instead of|missing|wrong|still|always|before|even|fail\w*)\b|n't\b",
+    r"""\b(?:but|never|only|not|no|without|instead of|missing|wrong\w*|still|always|before|even|fail\w*|stale|twice|
+    incorrect\w*|silently|cannot|broke\w*|crash\w*|race|lost)\b|n't\b|
+    [不沒没未無无誤误錯错漏]""",
     yes="It reads the cart but never locks it.",
     no="All badges are grey.",
 )
-DESCRIBES = _pattern(
-    r"^(?:the|when|if|after|an?|some|on) .*\b(?:was|were|had|never|only|but|so)\b",
-    yes="The trigger was only in one path.",
-    no="Move the trigger, so that it runs.",
+FINE = _pattern(
+    r"\b(?:already|correctly|properly|fine|works|exists?|does \w+|meant|designed|intended)\b|正[確确常]|已[經经]",
+    yes="The mapper already reads it",
+    no="The mapper reads the index",
 )
 REASON = _pattern(
-    r"""\b(?:because|since|caus(?:e[ds]?|ing)|due to|otherwise|previously|used to|le(?:d|ads?|ading) to|
-    result(?:ed|ing) in|silently|incorrectly|wrongly|(?:was|were|did|could|would|does|do|is|can)(?:n't| not| never)|
-    cannot|can't|(?:was|were) (?:\w+ly |only |being |still |always )?\w+(?:ed|ing)|would|broke|crashed|failed|fails|
-    race|deadlock|to avoid|prevent\w*|this means)\b|
-    , (?:so|but) (?!that\b)(?:\S+ ){1,8}?(?:was|were|had|never|\w{3,}ed)\b""",
-    yes="Subagent files were missed, causing incomplete lists.",
-    no="Add a flag and update the docs.",
+    r"\b(?:because|caus(?:e[ds]|ing)|otherwise|would(?:n't)?)\b|(?:^|, |\()since\b|因[為为]|導致|导致|否[則则]|根因",
+    yes="Lock the cart, otherwise two tabs overwrite it.",
+    no="Lock the cart to prevent races.",
+)
+CHANGES = _pattern(
+    r"""^(?:\S+: )?(?:also |now |i |this (?:\w+ )?)?(?:add|address|allow|appl[yi]|bump|chang|clean|combin|consolidat|
+    cover|creat|delet|document|drop|enabl|ensur|extract|fix|implement|improv|introduc|keep|kept|mak|made|mov|pass|
+    refactor|remov|renam|replac|restor|show|simplif[yi]|skip|support|switch|track|updat|us|wir|wrap)(?:e?[sd]|e)?\b|
+    ^(?:新增|添加|加入|移除|刪除|删除|更新|改[為为用]|重[構构]|[實实][作現现]|支[援持]|優化|优化)""",
+    yes="Updated the cart, so that it rounds once.",
+    no="The cart rounded twice.",
+)
+CHECKS_HEADING = _pattern(
+    r"^(?:test(?:s|ing| plan)?|validation|verification|verified|checks|checklist|測試|测试|驗證|验证):?$",
+    yes="Test plan",
+    no="Tests share a connection",
 )
 CHORE = _pattern(
-    r"""^(?:docs?|style|release|bump|merge|wip|fixup|squash|rename|tests?)\b|\((?:red|green)\)|
-    \b(?:typos?|lint\w*|feedback|nits|polish|readme|changelog|after rebase|add \w* ?tests|
-    address\b.*\b(?:review|comments?))\b""",
+    r"""^(?:docs?|style|release|bump|merge|wip|fixup|squash|rename|tests?)\b|\((?:red|green|tests?|docs?)\)|
+    \b(?:typos?|lint\w*|feedback|nits|polish|readme|changelog|(?:stale|misleading) comment|after rebase|
+    add \w* ?tests|merge conflicts?|formatting|address\b.*\b(?:review|comments?))\b""",
     yes="docs: describe the cache",
     no="fix: close the cache",
 )
-FIXES = _pattern(r"\b(?:fix\w*|bug|hotfix|prevent|correct|stop)\b", yes="fix(cart): round once", no="Add a cart")
+TRIVIA = _pattern(
+    r"\b(?:lint\w*|clippy|\w*fmt|prettier|shellcheck|staticcheck|unused|typo|type error|duplication|merge conflict)\b",
+    yes="Clippy failed because an import was unused.",
+    no="The build failed because the cache was stale.",
+)
+FIXES = _pattern(
+    r"^(?:\S+: |\[\w+\] |bug )?(?:(?:bug|hot)?fix(?:e[sd])?|prevent|correct|stop)\b|修[復复正]",
+    yes="fix(cart): round once",
+    no="Add a way to fix carts",
+)
 RETRACTS = _pattern(
     r"""\bi was (?:wrong|mistaken)|\bmy (?:\w+ )?(?:guess|theory|diagnosis|hypothesis|analysis) was (?:wrong|incorrect)|
     \b(?:that|this|it)(?: was| is|'s)(?:n't| not) the (?:\w+ )?(?:cause|problem|issue)|\bred herring|\bscratch that|

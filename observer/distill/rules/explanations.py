@@ -1,27 +1,27 @@
 """Finds the words that were written to explain: a statement of cause, a commit message, a plan's motive."""
 
 import re
-from itertools import pairwise, takewhile
+from itertools import takewhile
 
 from observer.distill.citations import is_inside
 from observer.distill.note import Explanation
 from observer.distill.rules import english, prose
-from observer.records.command_line import Step, steps
+from observer.records import messages
 from observer.records.events import QUOTED, Event
 
 MAX_WHY = 520
 MAX_FACT = 280
 MAX_DRAFT = 3000
+MAX_LEAD = 6  # sentences; a reason that comes later is for a detail, not for the change
 MIN_CAUSE = 60  # bytes
 MIN_BODY = 70
 
-_HEREDOC = re.compile(r"<<-? ?['\"\\]?(\w+)['\"]?[^\n]*\n(.*?)(?:\n\s*\1\b|\Z)", re.S)
-_WRITES = re.compile(r"\bgit (?:-[cC] \S+ )*commit\b|\bgh pr create\b")
-_DRAFTS = re.compile(r"\bcat\b.*> ?\S*(?:tmp|body|msg|message)", re.I)
-
 
 def stated_cause(message: Event, *, final: bool, proved: bool, checked: bool) -> Explanation | None:
-    """After a `proved` fix or `checked` edits, the answer need not call it the cause: "X was cached, so Y" will do."""
+    """After a `proved` fix or `checked` edits, the answer need not call it the cause: "X was cached, so Y" will do.
+
+    Its title is empty if no part of it states the fault by itself.
+    """
     sections = prose.sections(english.PLACE.sub("", message.text))
     found = [
         [sentence[cause.end() :] if cause else sentence, *section[at + 1 :]]
@@ -32,119 +32,129 @@ def stated_cause(message: Event, *, final: bool, proved: bool, checked: bool) ->
     ]
     # The first sentence may only point the way: "The bug is on line 135."
     found += [passage[1:] for passage in found if english.LEANS.match(passage[0])]
-    called = found[::-1]  # the last is the deepest: "Problem", then "Root cause"
     said = [sentence for _, section in sections for sentence in section]
     if final and (proved or checked):
         faults = (at for at, each in enumerate(said) if _tells_of_the_fault(each))
         found += [said[at:] for at in faults if proved or english.PAST.search(said[at])]
-    # A title that has to be cut short is still better than losing a cause that was called one, and mended.
-    for passage, may_cut in [
-        *((each, proved) for each in found),
-        *((each, True) for each in called if final and checked),
-    ]:
-        first, *rest = [sentence for sentence in passage if sentence] or [""]
-        rest = list(takewhile(_goes_on, rest))
-        title = prose.fitted(first) if may_cut else prose.title(first)
-        why = prose.joined([prose.capitalised(first), *takewhile(lambda each: not _is_remedy(each), rest)], MAX_WHY)
-        if not title or first.endswith((":", "：")) or not _goes_on(first) or english.LEANS.search(title):
-            continue
-        if _is_remedy(title) or not (proved or _stands_alone(title, why)):
-            continue
-        later = said[said.index(rest[0]) :] if rest else said
-        remedies = [*filter(_is_remedy, later), *(s[0] for heading, s in sections if s and _is_remedy(heading))]
-        facts = [prose.shorten(each, MAX_FACT) for each in remedies if each not in why and _goes_on(each)]
-        facts = [fact for fact in facts if not fact.endswith(":")]
-        return Explanation(message.uid, message.at, title, why, tuple(facts[:1]), final)
-    return None
+    causes = list(filter(None, (_cause(message, each, sections, final=final, proved=proved) for each in found)))
+    return next((cause for cause in causes if cause.title), next(iter(causes), None))
 
 
 def planned(plan: Event) -> Explanation | None:
     """A plan's heading, and the section that says why it is needed, if that gives a reason."""
     sections = prose.sections(re.sub(rf"(?m)^{QUOTED}", "", plan.text))
     title = english.LABEL.sub("", next((heading for heading, _ in sections if heading), ""))
-    if len(title.encode(errors="replace")) < prose.MIN_TITLE - 8 or english.CHORE.search(title):
-        return None
-    return _with_reason(plan, title, _motive(sections), is_paragraph=True)
+    return (
+        _with_reason(plan, title, _motive(sections))
+        if len(title.encode(errors="replace")) >= prose.MIN_TITLE - 8
+        else None
+    )
 
 
 def drafted(call: Event) -> str:
     """Text that a call puts in a file, if a later command could take that for its message."""
-    if (document := _HEREDOC.search(call.input)) and _DRAFTS.search(call.input[: document.start(2)]):
-        return document[2][:MAX_DRAFT]
-    return next((each.added[:MAX_DRAFT] for each in call.edits if each.whole_file and not is_inside(each.path)), "")
+    outside = (each.added for each in call.edits if each.whole_file and not is_inside(each.path))
+    return (messages.drafted(call.input) or next(outside, ""))[:MAX_DRAFT]
 
 
 def written(call: Event, draft: str) -> list[Explanation]:
-    """The commit messages and pull request descriptions in a command that give a reason."""
-    if not any(_subcommand(step) for step in steps(call.input)):
-        return []
-    starts = [match.start() for match in _WRITES.finditer(_HEREDOC.sub(lambda doc: "x" * len(doc[0]), call.input))]
-    parts = (call.input[start:end] for start, end in zip(starts, [*starts[1:], None], strict=False))
-    return [found for part in parts if (found := _explained(call, _message(part, draft)))]
+    return [found for message in messages.written(call, draft) if (found := explained(call, message))]
 
 
 def commits(command: str) -> bool:
-    return any(_subcommand(step) == "commit" for step in steps(command))
+    return messages.commits(command)
 
 
-def _subcommand(step: Step) -> str:
-    """Whatever wraps git or gh."""
-    writes = _WRITES.search(" ".join(word if " " not in word else "x" for word in step.words[:8]))
-    return writes[0].rpartition(" ")[2] if writes else ""
-
-
-def _message(command: str, draft: str) -> str:
-    words = next((step.words for step in steps(command)), ())
-    values = [
-        word
-        for option, word in pairwise(words)
-        if re.fullmatch(r"-[a-z]*m|--message|--title|--body|-[tb]", option) and not word.startswith("$(")
-    ]
-    document = _HEREDOC.search(command)
-    if document and (len(values) < 2) and re.search(r"(?:\$\(cat|-F ?-|file[ =]-) *$", command[: document.start()]):
-        values.append(document[2])
-    elif {"-F", "--file", "--body-file"} & set(words):
-        values.append(draft)
-    return "\n\n".join(values).replace("\\n\\n", "\n\n").replace("\\n-", "\n-")
-
-
-def _explained(call: Event, message: str) -> Explanation | None:
+def explained(call: Event, message: str) -> Explanation | None:
+    """A commit message or a pull request's description, if it gives a reason."""
     text, cut, _ = message.strip().partition("\n[...]")
     subject, _, body = text.partition("\n")
-    body = prose.unwrapped(body)
-    said = _motive(prose.sections(body)) or prose.sentences(body)[: -1 if cut else None]
-    if english.CHORE.search(subject):
+    sections = prose.sections(prose.unwrapped(body))
+    return _with_reason(call, subject, _motive(sections) or prose.without_checks(sections)[: -1 if cut else None])
+
+
+def _cause(
+    message: Event, passage: list[str], sections: list[tuple[str, list[str]]], *, final: bool, proved: bool
+) -> Explanation | None:
+    first, *rest = [sentence for sentence in passage if sentence] or [""]
+    rest = list(takewhile(_goes_on, rest))
+    why = prose.joined([prose.capitalised(first), *takewhile(lambda each: not _is_remedy(each), rest)], MAX_WHY)
+    title = prose.fitted(first)
+    if not prose.is_statement(first) or not _goes_on(first) or english.LEANS.search(title) or _is_remedy(title):
         return None
-    return _with_reason(call, subject, said, is_paragraph=not re.match(r"\s*(?:#.*\s+)?[-*•]", body))
+    if english.TRIVIA.search(first) or not (proved or _stands_alone(title, why)):
+        return None
+    said = [sentence for _, section in sections for sentence in section]
+    later = said[said.index(rest[0]) :] if rest else said
+    remedies = [*filter(_is_remedy, later), *(s[0] for heading, s in sections if s and _is_remedy(heading))]
+    facts = [prose.shorten(each, MAX_FACT) for each in remedies if each not in why and _goes_on(each)]
+    facts = [fact for fact in facts if not fact.endswith((":", "："))]
+    title = title if proved else _headline(first, why)
+    return Explanation(message.uid, message.at, title, why, tuple(facts[:1]), final)
+
+
+def _headline(first: str, why: str) -> str:
+    """The part of the sentence that says what is wrong, or that the rest of it finds fault with."""
+    if len(why) < len(first) + prose.MIN_TITLE and not english.CONSEQUENCE.search(why):
+        return ""  # a bare fact about the code
+    start, contrast = prose.title(first), prose.title(first.partition(", but ")[2])
+    titles = [each for each in (start, contrast) if _is_amiss(each)]
+    titles += [start] if _is_amiss(first) and not english.FINE.search(start) else []
+    return next((each for each in titles if prose.is_statement(each) and not english.LEANS.search(each)), "")
+
+
+def _is_amiss(text: str) -> bool:
+    return bool(english.AMISS.search(text) or english.CONSEQUENCE.search(text))
 
 
 def _motive(sections: list[tuple[str, list[str]]]) -> list[str]:
     return [each for heading, section in sections if english.MOTIVE_HEADING.match(heading) for each in section]
 
 
-def _with_reason(event: Event, title: str, said: list[str], *, is_paragraph: bool) -> Explanation | None:
-    reasons = [at for at, each in enumerate(said) if english.REASON.search(each) or english.DESCRIBES.match(each)]
-    reasons = [at for at in reasons if not english.UNSURE.search(said[at])]
-    if is_paragraph and not english.COMMON.search(" ".join(said)):
-        reasons = [0]  # in another language, a paragraph is taken to explain, and a list to be a change log
-    elif is_paragraph and not reasons and len(said) > 1 and english.PURPOSE.search(" ".join(said[:2])):
-        reasons = [0]
-    if not (said and reasons):
+def _with_reason(event: Event, title: str, said: list[str]) -> Explanation | None:
+    is_fix = bool(english.FIXES.search(title))
+    reasons = [at for at, each in enumerate(said) if _gives_reason(each, is_fix=is_fix)]
+    reasons = [at for at in reasons if is_fix or at < MAX_LEAD]
+    if is_fix and prose.is_foreign(" ".join(said)):
+        reasons = reasons or [at for at, each in enumerate(said) if each.endswith((".", "。"))]  # a list has no stops
+    if not reasons or english.CHORE.search(title) or english.TRIVIA.search(title):
         return None
-    if len(" ".join(said[: reasons[0] + 1])) > MAX_WHY + MAX_FACT:
-        said = [said[0], *said[max(reasons[0], 1) :]]  # the first says what it is all about
-    why = prose.joined(said, MAX_WHY)
+    # The reason must not be crowded out by the list of changes before it.
+    before = [each for each in said[: reasons[0]] if not english.CHANGES.match(each)]
+    while before and len(" ".join([*before, said[reasons[0]]])) > MAX_WHY:
+        before.pop(len(before) // 2 if len(before) > 2 else 0)
+    if reasons[0] and not before and english.LEANS.match(said[reasons[0]]):
+        before = [prose.shorten(said[reasons[0] - 1], MAX_FACT)]
+    kept = [*before, *said[reasons[0] :]]
+    why = prose.joined(kept, MAX_WHY)
     if len(why.encode(errors="replace")) < MIN_BODY:
         return None
-    rest = prose.joined((each for each in said if each[:40] not in why and not each.endswith(":")), MAX_FACT)
+    rest = prose.joined((each for each in [*kept, *said] if each[:40] not in why and not each.endswith(":")), MAX_FACT)
     return Explanation(event.uid, event.at, prose.fitted(title), why, (rest,) if rest else (), final=True)
 
 
+def _gives_reason(sentence: str, *, is_fix: bool) -> bool:
+    """A sentence on what was changed needs a word of cause. One on how things stood need only show a fault."""
+    if english.UNSURE.search(sentence):
+        return False
+    if english.REASON.search(sentence):
+        return True
+    if english.CHANGES.match(sentence) or _is_remedy(sentence):
+        return False
+    if not (sentence.endswith((".", "。", ":", "：")) or english.PAST.search(sentence)):
+        return False  # an item in a list of changes
+    signs = sum(bool(sign.search(sentence)) for sign in (english.AMISS, english.CONSEQUENCE, english.PAST))
+    return signs >= (1 if is_fix else 2)
+
+
 def _stands_alone(title: str, why: str) -> bool:
-    is_enough = len(why.encode(errors="replace")) >= MIN_CAUSE and len(title.encode()) >= prose.MIN_TITLE
     is_specific = prose.names(why) or english.CONSEQUENCE.search(why)
-    is_fault = english.AMISS.search(why) or english.CONSEQUENCE.search(why) or not english.COMMON.search(why)
-    return is_enough and bool(is_specific and is_fault) and not english.SLIP.search(title)
+    is_fault = _is_amiss(why) or prose.is_foreign(why)
+    return (
+        len(why.encode(errors="replace")) >= MIN_CAUSE
+        and bool(is_specific and is_fault)
+        and not english.SLIP.search(title)
+    )
 
 
 def _tells_of_the_fault(sentence: str) -> bool:

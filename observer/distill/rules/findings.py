@@ -50,16 +50,16 @@ def standing(work: Work) -> list[Change]:
 
 
 def _conclusion(work: Work, dead: list[Attempt]) -> Draft | None:
-    kept, cause = standing(work), work.cause
+    kept, cause = standing(work), work.cause if work.cause and work.cause.title else None
     is_checked = bool(kept and (work.passed or work.commit)) and not any(each.found for each in work.failing)
     plan = work.plan if is_checked else None
     if work.message and (kept or not work.attempts) and not (plan and not english.CONSEQUENCE.search(work.message.why)):
-        words, is_fix = work.message, bool(work.fixed or cause)
+        words, is_fix = work.message, bool(work.fixed or work.cause)
     elif plan:
         words, is_fix = plan, False
     elif cause and is_checked:
         words, is_fix = cause, True
-    elif work.fixed and is_checked and (dead or _is_plain(work.fixed, kept)):
+    elif work.fixed and is_checked and dead:
         words, is_fix = _unexplained(work, work.fixed, kept), True
     elif cause and work.looked and not work.recalled and _is_finding(cause, work):
         return replace(explained(cause, [work]), type=ObservationType.DISCOVERY, cues=(work.report or work.request,))
@@ -87,13 +87,7 @@ def _conclusion(work: Work, dead: list[Attempt]) -> Draft | None:
 def _is_finding(cause: Explanation, work: Work) -> bool:
     """No check bears it out, so it must say both what is wrong and what comes of that."""
     is_settled = standing(work) and work.answer if work.attempts else cause.final
-    return bool(is_settled and (english.CONSEQUENCE.search(cause.why) or not english.COMMON.search(cause.why)))
-
-
-def _is_plain(failure: Failure, kept: list[Change]) -> bool:
-    """With no cause and no dead end, a fix tells something only if one edit to the code ended a known failure."""
-    is_one_edit = len(kept) == 1 and len(kept[0].edits) <= 2 and not changes.is_test(kept[0].path)
-    return is_one_edit and bool(failure.check and failure.signatures) and not english.SLIP.search(failure.symptom)
+    return bool(is_settled and english.CONSEQUENCE.search(cause.why))
 
 
 def _unexplained(work: Work, failure: Failure, kept: list[Change]) -> Explanation:

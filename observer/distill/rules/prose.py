@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 
 from observer.distill.rules import english
 from observer.records.observations import MAX_TITLE
@@ -36,13 +37,19 @@ def sections(markdown: str) -> list[tuple[str, list[str]]]:
     for line in map(str.strip, _EMOJI.sub("", text).split("\n")):
         if heading := _HEADING.match(line):
             found.append((plain(heading[1] or heading[2] or "").strip(" :："), []))
-        elif line and not line.startswith(("|", ">", "\0", "---", "<", "[...]")):
+        elif line and not line.startswith(("|", ">", "\0", "---", "<", "[...]", "`─")):
             found[-1][1].extend(split(plain(_BULLET.sub("", line))))
     return found
 
 
 def sentences(markdown: str) -> list[str]:
     return [sentence for _, section in sections(markdown) for sentence in section]
+
+
+def without_checks(found: list[tuple[str, list[str]]]) -> list[str]:
+    """A description's sentences, but for those on how the change was tested."""
+    said = (each for heading, section in found if not english.CHECKS_HEADING.match(heading) for each in section)
+    return list(takewhile(lambda each: not english.CHECKS_HEADING.match(each), said))
 
 
 def split(line: str) -> list[str]:
@@ -96,6 +103,17 @@ def title(sentence: str) -> str:
 def fitted(sentence: str) -> str:
     """A title in any case."""
     return title(sentence) or shorten(capitalised(sentence).replace("`", ""), MAX_TITLE)
+
+
+def is_statement(text: str) -> bool:
+    """Not a bare name, nor a lead-in to what follows."""
+    words = _NAME.sub("", text)
+    return (len(words.split()) >= 3 or len(words.encode(errors="replace")) - len(words) >= 12) and text[-1] not in ":："
+
+
+def is_foreign(text: str) -> bool:
+    """A stray "to" or "is" among names does not make it English."""
+    return len(english.COMMON.findall(text)) <= len(text.encode(errors="replace")) // 150
 
 
 def capitalised(text: str) -> str:
