@@ -124,7 +124,7 @@ class Finder:
 
     async def relevant(self, scope: Scope, prompt: str, *, limit: int) -> list[Hit]:
         """The observations to offer unasked for this prompt: usually none, and only ones that share words with it."""
-        asked = relevance.focus(await _read(prompt[:MAX_QUERY]))
+        asked = relevance.focus(await _read(relevance.topic(prompt[:MAX_QUERY])))
         if asked is None:
             return []
         within = await keywords.field(self._sql, "observation", scope, Filters(commits=False))
@@ -133,8 +133,10 @@ class Finder:
         matches = await self._match(asked, vector, within, 2 * CANDIDATES, same_error, only_shared=True)
         untold = await unconfirmed.among(self._sql, (match.subject for match in matches.each))
         matches = replace(matches, each=[match for match in matches.each if match.subject not in untold])
+        likely = await observations.get(self._sql, scope, relevance.shortlist(matches, same_error))
+        worth = relevance.worth_saying(asked, matches, {o.id: o for o in likely}, same_error)
         check = self._quick_check
-        hits = await self._ranked(scope, check, asked, relevance.worth_saying(asked, matches, same_error), limit)
+        hits = await self._ranked(scope, check, asked, worth, limit)
         return (await self._with_rivals(scope, check, [replace(hit, weak=False) for hit in hits], None))[:limit]
 
     async def neighbours(self, observation: Observation, *, limit: int) -> list[Hit]:
