@@ -304,3 +304,12 @@ async def test_a_fix_is_not_the_cause_of_an_error_that_it_only_met_on_the_way(db
     await save(db, replace(fix, type=ObservationType.BUGFIX, source=Source.MODEL))
 
     assert bool((await visitor.run("python other.py", OLD_RUNTIME, code=1)).text) == explained
+
+
+async def test_a_models_lesson_is_not_told_for_an_error_that_the_runner_always_logs(db, visitor):
+    logged = "Error: parsing the certificate extensions"
+    about = {"source": Source.MODEL, "signatures": signatures(f"{LOCKED}\n{logged}")}
+    await save(db, lesson(visitor.scope.project_id, "The outbox table stays locked after a crash", **about))
+
+    assert not (await visitor.run("npm test", f"TypeError: cart is not iterable\n{logged}", code=1)).text
+    assert (await visitor.run("npm test", f"{LOCKED}\n{logged}", code=1)).text

@@ -18,11 +18,12 @@ RECALLED = {
     "should I add a batch status tool?": BATCH,
     "Does the HTTP client retry already?": RETRY,
     "the invoice total is off by a cent again": CENT,
-    "Where are the invoices in this app?": CENT,
     "please simplify parse_price": CENT,
     f"I get this:\n$ pytest -q\ncollected 12 items\n{ERROR}\n1 failed": MIGRATE,
 }
 SILENT = (
+    *("Where are the invoices in this app?", "1 and 2", "https://example.com/shop/invoice/totals/lost-a-cent"),
+    *("pytest tests/http/client/test_retry.py -k decorator", "/batch-status-tool", "see http/client/retry/notes.md"),
     *("thanks", "ok, go ahead", "run the tests", "the tests are failing, please fix them", "commit and push"),
     *(
         "what's the git status?",

@@ -29,19 +29,27 @@ async def explains(sql: Sql, observation: Observation, signature: str, call: Eve
     """`signature` is one that the observation and the failed call share."""
     if is_dead_end(observation) or observation.source in (Source.AGENT, Source.USER):
         return True
-    if signature in obstacles.names(call) and observation.type is ObservationType.DISCOVERY:
-        return True  # a way round, which changes no file
-    if signature in failing_tests(call.text) or _names_the_error(observation, signature):
+    is_obstacle, tests = signature in obstacles.names(call), failing_tests(call.text)
+    if signature in tests or (is_obstacle and observation.type is ObservationType.DISCOVERY):
+        return True  # the same test, or a way round, which changes no file
+    if observation.source is Source.MODEL and not (is_obstacle or _leads(signature, tests, call.text)):
+        return False
+    if _names_the_error(observation, signature):
         return True
     evidence = await events.by_uid(sql, observation.project_id, observation.evidence)
     failure = next((event for event in evidence if signature in signatures(event.text)), None)
-    if failure is None and signature in obstacles.names(call):
+    if failure is None and is_obstacle:
         return False
     if failure is None or failure.action is None:
         return True  # the user pasted it as their complaint, or the events are on another machine
     return _cured(
         observation, signature, failure, await guard.calls_after(sql, observation.project_id, failure.uid, MAX_CALLS)
     )
+
+
+def _leads(signature: str, tests: Sequence[str], output: str) -> bool:
+    """A model's observation has every error of the outputs that it cites, also those that a runner always logs."""
+    return any(signature in test for test in tests) or signature in signatures(output)[len(tests) : len(tests) + 1]
 
 
 def _names_the_error(observation: Observation, signature: str) -> bool:

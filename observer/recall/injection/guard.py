@@ -89,7 +89,9 @@ class Guard:
         for cause in (*fixes[:MAX_ITEMS], *others[:MAX_ITEMS]):
             if not chosen and await self._precedents.explains(self._sql, cause, seen, signature, call):
                 chosen.append(cause)
-        for dead_end in filter(is_dead_end, found):
+        # No edit could have helped against a trap or a flaky test, so what was tried meanwhile is beside the point.
+        is_no_bug = any(o.type is ObservationType.DISCOVERY and not o.tried for o in chosen)
+        for dead_end in () if is_no_bug else filter(is_dead_end, found):
             if len(chosen) < MAX_ITEMS and not any(is_listed_in(dead_end, o) for o in chosen):
                 chosen.append(dead_end)
         untold = await self._check([o for o in chosen if not self._listener.was_told(o)])

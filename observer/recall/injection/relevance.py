@@ -14,7 +14,7 @@ from observer.records.failures import check_key
 from observer.records.observations import Observation, ObservationType, Source
 from observer.records.terms import is_unspaced, terms
 
-ENOUGH = 0.8
+ENOUGH = 0.87
 ENOUGH_FOR_QUOTED = 0.95  # the rules' words were written for their moment, and bear on less
 MARGIN = 0.9  # of the best observation's evidence, for the others
 SHORTLIST = 20
@@ -92,7 +92,8 @@ def worth_saying(query: Query, matches: Matches, found: Mapping[int, Observation
         if o.id in same_error:
             return total + 1
         is_that_very_thing = bool(rare_names & title) or (in_title >= 2 and asked <= title)
-        shares_its_point = (in_title >= 2 and in_text >= 3) or (in_title > 0 and in_text >= 5)
+        # The title of a failure's fix names the cause, of which a complaint knows little.
+        shares_its_point = in_title > 0 and in_text >= (3 if in_title >= 2 or o.signatures else 5)
         return total if is_that_very_thing or shares_its_point else 0
 
     weighed = [(evidence(match, found[match.subject]), match) for match in matches.each if match.subject in found]
