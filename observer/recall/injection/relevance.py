@@ -34,13 +34,13 @@ _COMMAND = re.compile(r"(?m)^(?:[$❯!] .*|[a-z][\w.-]*(?: \S+){0,3}? (?:--?\w|\
 
 # What is said to a coding agent every day, whatever the subject.
 _ROUTINE_WORDS = """
-    add address again ahead already always another anything app bad better branch break broke broken bug build call change check
-    clean code commit continue correct create current delete diff docs documentation edit error everything explain
-    fail feature file find fine finish first fix function get git give go good great hello help hey hi idea implement
-    issue keep know last let like line lint look main make maybe merge need never new next nice ok okay one open
-    pass plan pr problem proceed project pull push read readme really refactor remove repo repository rerun review
-    right run say see seem show something start status still stop sure take tell test thank thing think time try two
-    undo up update use want way well work write wrong yeah yes"""
+    add address again ahead already always another anything app bad better branch break broke broken bug build call
+    change check clean code commit continue correct create current delete diff docs documentation edit error
+    everything explain fail feature file find fine finish first fix function get git give go good great hello help
+    hey hi idea implement issue keep know last let like line lint look main make maybe merge need never new next
+    nice ok okay one open pass plan pr problem proceed project pull push read readme really refactor remove repo
+    repository rerun review right run say see seem show something start status still stop sure take tell test thank
+    thing think time try two undo up update use want way well work write wrong yeah yes"""
 _ROUTINE = frozenset(terms(_ROUTINE_WORDS))
 
 
