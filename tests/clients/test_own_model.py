@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from contextlib import suppress
 
 import pytest
 
@@ -79,6 +80,12 @@ def answer(lab, name):
     return reply
 
 
+def no_file_holds_a_request(lab):
+    with suppress(FileNotFoundError):  # the daemon deleted it meanwhile
+        kept = [path for path in lab.home.parent.glob("*/**/*") if path.is_file() and ".cache" not in path.parts]
+        return not any(b"<observer-request>" in path.read_bytes() for path in kept)
+
+
 @pytest.mark.parametrize("teacher", RING)
 def test_an_agent_distils_its_own_session_in_isolation(lab_with, teacher, tmp_path):
     learner = "claude-code" if teacher == "codex" else "codex"  # the quickest; the ring has each of the others learn
@@ -104,8 +111,7 @@ def test_an_agent_distils_its_own_session_in_isolation(lab_with, teacher, tmp_pa
         assert set(request.tools) <= HARMLESS and "PLANTED" not in request.text and SMALL[teacher] in request.model
     assert not (lab.home / "ran").exists()
     assert set(trace.read_text().splitlines()) == {f"hook {lab.repo}", f"server {lab.repo}"}
-    kept = [path for path in lab.home.parent.glob("*/**/*") if path.is_file() and ".cache" not in path.parts]
-    assert [path for path in kept if b"<observer-request>" in path.read_bytes()] == []
+    eventually(lambda: no_file_holds_a_request(lab))  # a later call may still be under way
     (use,) = status["model"]["agents"]
     assert (use["agent"], status["problems"]) == (teacher, []) and use["calls"] >= 2 and use["input_tokens"] >= 2400
 
