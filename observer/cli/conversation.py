@@ -25,7 +25,7 @@ SessionArgument = Annotated[
 def read(
     session: SessionArgument = None,
     at: Annotated[int | None, typer.Option(help="The place to read around; by default the end.")] = None,
-    tokens: Annotated[int, typer.Option(help="At most about this many.")] = 1000,
+    tokens: Annotated[int, typer.Option(help="At most about this many.")] = 700,
     project: ProjectOption = None,
     all_projects: AllProjectsOption = False,
     as_json: JsonOption = False,

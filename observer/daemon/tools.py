@@ -246,7 +246,7 @@ class Tools:
         session = await conversations.session(scope, arguments.text("id"))
         if not arguments.text("at"):
             return "\n".join((await conversations.handover(scope, session)).lines)
-        at, tokens = arguments.number("at", 0, most=10**7), arguments.number("tokens", 1000, most=8000)
+        at, tokens = arguments.number("at", 0, most=10**7), arguments.number("tokens", 700, most=8000)
         return (await conversations.read(session, at, tokens)).text
 
     async def _remember(self, scope: Scope, arguments: Arguments) -> str:

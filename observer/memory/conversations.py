@@ -14,7 +14,7 @@ from observer.store import identity, projects, sessions
 from observer.store.config import Config
 from observer.store.sql import Sql
 
-READ_TOKENS = 1000
+READ_TOKENS = 700
 
 
 @dataclass(frozen=True, slots=True)

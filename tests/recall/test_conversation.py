@@ -73,3 +73,12 @@ async def test_handoff_starts_the_agent_with_it(memory, repo, tmp_path):
     scope = await memory.scope(repo)
     again = await memory.conversations.handover(scope, await memory.conversations.session(scope))
     assert again.session.id == "next" and "Latest request: Question number 29" in again.text
+
+
+async def test_the_budget_holds_in_a_script_where_a_character_is_a_token(memory, repo):
+    story = Story(repo, session="77aa")
+    for number in range(20):
+        story.user(f"第{number}個問題：" + "帳本為什麼要加鎖" * 5).answer("因為兩個程序會同時寫入同一列。" * 20)
+    await ingest(memory, story)
+    turns = await Tools(memory, str(repo), "codex").call("find_sessions", {"id": "77aa", "at": 9, "tokens": 600})
+    assert 200 < sum(not character.isascii() for character in turns) <= 600
