@@ -121,6 +121,7 @@ class Work:
     at: float = 0.0
     cause: Explanation | None = None
     message: Explanation | None = None  # of its commit
+    subject: str = ""  # of a commit that gives no reason; it can be the title of the cause
     plan: Explanation | None = None
     answer: str = ""  # how the agent's last answer began
     commit: str = ""

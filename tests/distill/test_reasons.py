@@ -1,8 +1,12 @@
 """Which messages and causes are lessons, and how they are worded."""
 
+import json
+from dataclasses import replace
+
 import pytest
 
 from observer.capture.compact import MAX_INPUT, clean
+from observer.records.events import Action
 from tests.support.distilling import learn
 from tests.support.stories import Story
 
@@ -44,6 +48,12 @@ def test_a_message_is_read_however_it_is_passed(command):
     assert worded(edited().run(command)) == [(SUBJECT, BODY)]
 
 
+def test_a_pull_request_made_through_a_tool_is_read():
+    *before, call = edited().run(json.dumps({"repo": "a/b", "title": SUBJECT, "body": BODY})).events
+    call = replace(call, action=Action.OTHER, tool="mcp__github__create_pull_request")
+    assert worded([*before, call]) == [(SUBJECT, BODY)]
+
+
 def test_the_reason_in_the_middle_of_a_long_message_survives_capture():
     changes = "- update one more of the callers of the clock\n" * (MAX_INPUT // 45)
     story = committed(f"{SUBJECT}\n\n{changes}\n{BODY}\n\n## Testing\n{changes}")
@@ -77,6 +87,15 @@ def test_a_message_that_only_tells_of_the_change_is_no_lesson(message):
 )
 def test_a_reason_in_another_language_is_kept(subject, body):
     assert worded(committed(f"{subject}\n\n{body}")) == [(subject, body)]
+
+
+@pytest.mark.parametrize(
+    ("subject", "title"),
+    [(SUBJECT, SUBJECT), ("fix: stop the cart from rounding twice", "The expiry of a token was read in local time")],
+)
+def test_a_bare_subject_is_the_title_of_the_cause_that_it_tells_of(subject, title):
+    cause = "The expiry of a token was read in local time, so everyone east of Greenwich got logged out hours early."
+    assert worded(committed(subject).answer(f"Pushed. {cause}")) == [(title, cause)]
 
 
 def test_the_title_is_the_part_that_says_what_is_wrong():

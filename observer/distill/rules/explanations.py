@@ -20,7 +20,7 @@ MIN_BODY = 70
 def stated_cause(message: Event, *, final: bool, proved: bool, checked: bool) -> Explanation | None:
     """After a `proved` fix or `checked` edits, the answer need not call it the cause: "X was cached, so Y" will do.
 
-    Its title is empty if no part of it states the fault by itself.
+    Its title is empty if no part of it states the fault by itself. A commit's subject may yet serve.
     """
     sections = prose.sections(english.PLACE.sub("", message.text))
     found = [
@@ -55,14 +55,6 @@ def drafted(call: Event) -> str:
     """Text that a call puts in a file, if a later command could take that for its message."""
     outside = (each.added for each in call.edits if each.whole_file and not is_inside(each.path))
     return (messages.drafted(call.input) or next(outside, ""))[:MAX_DRAFT]
-
-
-def written(call: Event, draft: str) -> list[Explanation]:
-    return [found for message in messages.written(call, draft) if (found := explained(call, message))]
-
-
-def commits(command: str) -> bool:
-    return messages.commits(command)
 
 
 def explained(call: Event, message: str) -> Explanation | None:

@@ -50,7 +50,7 @@ def standing(work: Work) -> list[Change]:
 
 
 def _conclusion(work: Work, dead: list[Attempt]) -> Draft | None:
-    kept, cause = standing(work), work.cause if work.cause and work.cause.title else None
+    kept, cause = standing(work), _titled(work)
     is_checked = bool(kept and (work.passed or work.commit)) and not any(each.found for each in work.failing)
     plan = work.plan if is_checked else None
     if work.message and (kept or not work.attempts) and not (plan and not english.CONSEQUENCE.search(work.message.why)):
@@ -82,6 +82,17 @@ def _conclusion(work: Work, dead: list[Attempt]) -> Draft | None:
     while len(draft.text) > MAX_TEXT:
         draft = replace(draft, facts=()) if draft.facts else replace(draft, tried=draft.tried[1:])
     return draft
+
+
+def _titled(work: Work) -> Explanation | None:
+    """A commit's subject was written as a title, so it is taken if it tells of the same thing as the cause."""
+    cause = work.cause
+    if cause is None or (english.TRIVIA.search(work.subject) and not work.fixed):
+        return None
+    is_same = english.FIXES.search(work.subject) and len(prose.terms(work.subject) & prose.terms(cause.why)) >= 2
+    if is_same and not english.CHORE.search(work.subject):
+        return replace(cause, title=work.subject)
+    return cause if cause.title else None
 
 
 def _is_finding(cause: Explanation, work: Work) -> bool:

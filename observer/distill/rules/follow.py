@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from observer.distill.note import Explanation, Failure, Note, Work
 from observer.distill.rules import attempts, english, explanations, findings, known_failures, prose, summary, traps
 from observer.distill.rules.statements import statements
-from observer.records import failures
+from observer.records import failures, messages
 from observer.records.codec import digest
 from observer.records.events import PLAN, Action, Event, Kind, Outcome
 from observer.records.observations import Draft
@@ -76,8 +76,9 @@ def _said(note: Note, message: Event, *, final: bool) -> None:
     work.recalled |= bool(english.RECALLS.search(text))
     # Once it has begun to edit, a remark is more likely about the agent's own new code than about the problem.
     if final or not findings.standing(work) or any(each.found for each in work.failing):
-        cause = explanations.stated_cause(message, final=final, proved=bool(work.fixed), checked=bool(work.passed))
-        work.cause = cause or work.cause
+        checked = bool(work.passed or work.commit)
+        cause = explanations.stated_cause(message, final=final, proved=bool(work.fixed), checked=checked)
+        work.cause = cause if cause and (cause.title or not work.cause) else work.cause
 
 
 def _called(note: Note, call: Event) -> Mapping[str, Draft | None]:
@@ -90,6 +91,8 @@ def _called(note: Note, call: Event) -> Mapping[str, Draft | None]:
         _note_objection(note, call)
         note.setbacks = list(filter(traps.is_barred, note.setbacks))
         note.last_failed = None
+    if call.action is Action.OTHER and call.outcome is Outcome.OK:
+        return _wrote(note, call, "")
     if call.action is not Action.SHELL or call.outcome is Outcome.UNKNOWN:
         return {}
     attempts.ran(note, call)
@@ -125,7 +128,7 @@ def _take_up_cause(note: Note, call: Event) -> None:
 
 def _wrote(note: Note, call: Event, commit: str) -> dict[str, Draft]:
     waiting = []
-    if explanations.commits(call.input):
+    if call.action is Action.SHELL and messages.commits(call.input):
         note.edited = False
         waiting = [work for work in note.works if any(not attempt.committed for attempt in work.attempts)]
         for work in waiting:
@@ -133,8 +136,12 @@ def _wrote(note: Note, call: Event, commit: str) -> dict[str, Draft]:
             for attempt in work.attempts:
                 attempt.committed = True
     found = {}
-    for words in explanations.written(call, note.draft):
+    for message in messages.written(call, note.draft):
         note.draft = ""
+        if not (words := explanations.explained(call, message)):
+            for work in waiting:
+                work.subject = work.subject or prose.fitted(message.partition("\n")[0])
+            continue
         own = [work for work in waiting if not work.message and (len(waiting) == 1 or _tells_of(words, work.cause))]
         if own and findings.standing(own[0]):
             own[0].message = words
