@@ -7,25 +7,11 @@ has the same signatures as the whole. Nothing is redacted here.
 import re
 
 from observer.records.caching import recent
-from observer.records.checks import check_key
 from observer.records.command_line import steps
 from observer.records.error_text import is_specific, normalise
 from observer.records.events import QUOTED
 from observer.records.shell import only_looks
 from observer.records.terminal import on_screen
-
-__all__ = [
-    "LINE_WIDTH",
-    "MAX_SIGNATURE",
-    "check_key",
-    "error_lines",
-    "failing_tests",
-    "looks_failed",
-    "readable",
-    "signature_lines",
-    "signatures",
-    "symptom",
-]
 
 LINE_WIDTH = 200
 MAX_TESTS = 3  # signatures that name a failing test

@@ -5,6 +5,7 @@ import shlex
 from typing import NamedTuple
 
 from observer.records import failures, shell
+from observer.records.checks import check_key
 from observer.records.command_line import Step, steps
 from observer.records.error_text import normalise
 from observer.records.events import Event
@@ -71,5 +72,5 @@ def stopped(command: str, obstacle: Obstacle | None) -> Step | None:
     found = acting(command)
     words = re.findall(r"[\w-]+", obstacle.line) if obstacle else []
     suspects = [step for step in found if step.program in words] or found
-    checks = (step for step in suspects if obstacle and failures.check_key(shlex.join(step.words)))
+    checks = (step for step in suspects if obstacle and check_key(shlex.join(step.words)))
     return next(checks, None) or next(reversed(suspects), None)

@@ -3,7 +3,8 @@ import sys
 
 import pytest
 
-from observer.records.failures import check_key, error_lines, looks_failed, signatures, symptom
+from observer.records.checks import check_key
+from observer.records.failures import error_lines, looks_failed, signatures, symptom
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "/a/b.py", line 3, in f\n    raise KeyError(name)\n'
 FAILURES = {

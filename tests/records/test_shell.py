@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from observer.records.failures import check_key
+from observer.records.checks import check_key
 from observer.records.shell import files_read, files_removed, only_reads, stashes, undoes, unstashes
 
 

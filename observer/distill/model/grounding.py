@@ -11,6 +11,7 @@ from observer.distill.model.reply import Claim
 from observer.distill.model.request import Excerpt
 from observer.distill.model.undoing import is_an_undo, undone_at, with_reworkings
 from observer.records import failures, obstacles
+from observer.records.checks import check_key
 from observer.records.events import Action, Edit, Event, Kind, Outcome
 from observer.records.observations import MAX_TEXT, MAX_TITLE, Attempt, Backing, Draft, ObservationType
 from observer.records.sessions import Recap
@@ -142,7 +143,7 @@ def _fails_again(events: Sequence[Event], evidence: Sequence[int], fixed_at: int
     runs: dict[str, list[int]] = {}
     for position, event in enumerate(events):
         ran = event.action is Action.SHELL and event.outcome in (Outcome.OK, Outcome.FAILED)
-        if ran and (check := failures.check_key(event.input)):
+        if ran and (check := check_key(event.input)):
             runs.setdefault(check, []).append(position)
     for positions in runs.values():
         last = events[positions[-1]]

@@ -12,6 +12,7 @@ from observer.distill.note import Attempt, Change, Failure, Note, State, Work
 from observer.distill.rules import changes, english, prose
 from observer.distill.rules.changes import Effect
 from observer.records import failures, shell
+from observer.records.checks import check_key
 from observer.records.command_line import steps
 from observer.records.events import Edit, Event, Outcome
 
@@ -77,7 +78,7 @@ def ran(note: Note, call: Event) -> None:
     command = call.input
     if shell.only_looks(command):
         return
-    check = failures.check_key(command)
+    check = check_key(command)
     if call.outcome is Outcome.OK or check:
         _undo(note, call)
         _edit_in_place(note, call)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from observer.distill.note import Note, Rerun
 from observer.distill.rules import english, prose
 from observer.records import failures, obstacles, shell
+from observer.records.checks import check_key
 from observer.records.codec import digest
 from observer.records.events import Event, Outcome
 from observer.records.observations import MAX_TITLE, Draft, ObservationType
@@ -20,7 +21,7 @@ MAX_QUOTE = 320
 def ran(note: Note, call: Event) -> dict[str, Draft | None]:
     if shell.only_looks(call.input):
         return {}
-    check, last = failures.check_key(call.input), note.last_failed
+    check, last = check_key(call.input), note.last_failed
     note.last_failed = None
     if not check:
         return {}

@@ -13,6 +13,7 @@ from itertools import takewhile
 from observer.distill.note import Failure, Note, Setback
 from observer.distill.rules import english, prose
 from observer.records import failures, obstacles, shell
+from observer.records.checks import check_key
 from observer.records.codec import digest
 from observer.records.events import Event, Outcome
 from observer.records.observations import MAX_TITLE, Draft, ObservationType
@@ -78,7 +79,7 @@ def _setback(call: Event, command: str) -> Setback | None:
     signatures = obstacles.names(call) or failures.signatures(call.text)
     if not obstacle and (not signatures or "<<" in call.input or english.SLIP.search(symptom)):
         return None
-    failure = Failure(call.uid, call.at, symptom, signatures, failures.check_key(command))
+    failure = Failure(call.uid, call.at, symptom, signatures, check_key(command))
     return Setback(failure, command, unsandboxed=call.unsandboxed)
 
 
@@ -110,8 +111,8 @@ def _does_the_same(setback: Setback, worked: str) -> bool:
         # A cache that may not be written stops a runner whichever tests it is given.
         if obstacle and old.words[:2] == new.words[:2] and old.words[1:2] in (("test",), ("build",), ("check",)):
             return bool(_new_variables(setback, worked))
-    check = failures.check_key(shlex.join(old.words))
-    return bool(check) and check == failures.check_key(worked)
+    check = check_key(shlex.join(old.words))
+    return bool(check) and check == check_key(worked)
 
 
 def _new_variables(setback: Setback, worked: str) -> list[str]:
@@ -132,7 +133,7 @@ def _way_round(setback: Setback, worked: str, call: Event) -> str:
         setups = [command for command in first if _SETS_UP.search(command) and command not in setback.command]
         return f"run {setups[0]} first" if barred and len(setups) == 1 else ""
     before, after = old.split(), new.split()
-    is_launched_otherwise = before[0] != after[0] and setback.failure.check == failures.check_key(worked) != ""
+    is_launched_otherwise = before[0] != after[0] and setback.failure.check == check_key(worked) != ""
     if not _does_the_same(setback, new) or not (barred or (is_launched_otherwise and not setback.between)):
         return ""
     if before[:3] == after[:3] and not set(after) - set(before):

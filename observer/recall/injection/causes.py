@@ -11,9 +11,10 @@ from pathlib import PurePosixPath
 
 from observer.recall.injection.dead_ends import is_dead_end
 from observer.records import obstacles
+from observer.records.checks import check_key
 from observer.records.command_line import steps
 from observer.records.events import Action, Event, Outcome
-from observer.records.failures import check_key, failing_tests, signatures
+from observer.records.failures import failing_tests, signatures
 from observer.records.observations import Observation, ObservationType, Source
 from observer.store import events, guard
 from observer.store.sql import Sql

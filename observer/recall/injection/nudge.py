@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 
 from cachetools import LRUCache
 
+from observer.records.checks import check_key
 from observer.records.events import Action, Event, Outcome
-from observer.records.failures import check_key, signatures
+from observer.records.failures import signatures
 from observer.records.shell import stashes, undoes
 from observer.store.injections import Nudge, Recipient
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from observer.recall.search.matching import Match, Matches
 from observer.recall.search.query import Query
-from observer.records.failures import check_key
+from observer.records.checks import check_key
 from observer.records.observations import Observation, ObservationType, Source
 from observer.records.terms import is_unspaced, terms
 

@@ -108,10 +108,10 @@ class Command(ABC):
         environ = {**site.environ, "TMPDIR": str(site.scratch), "PWD": str(site.work), **variables}
         return self._run(arguments, environ, site.work, text, None)
 
-    def tell(self, arguments: Iterable[str], environ: Environ, folder: Path = Path("/")) -> tuple[str, str]:
+    def tell(self, arguments: Iterable[str], environ: Environ) -> tuple[str, str]:
         """What it says of itself."""
         try:
-            return self._run(arguments, environ, folder, "", QUESTION_SECONDS)
+            return self._run(arguments, environ, Path("/"), "", QUESTION_SECONDS)
         except (OSError, subprocess.TimeoutExpired) as error:
             return "", str(error)
 
