@@ -110,6 +110,8 @@ def _value_after(text: str, at: int, word: str) -> Span | None:
         is_last = bool(_LAST_WORD.match(text, span[1]))
         if not piece["unspaced"] and _is_value(value, word, gap, is_quoted, is_last):
             return span
+        if line.startswith(word, piece.start()) and (piece["unspaced"] or value == word):
+            return None  # the word again, which is nearer to any value, and gets its own turn
         if not is_quoted and _END_OF_SENTENCE.search(piece[0].strip("()")):
             return None
     below = _NEXT_LINE.match(text, at + len(line.rstrip()) - 1)
