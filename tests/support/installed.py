@@ -8,6 +8,15 @@ import time
 
 from observer.cli.install.clients import CLIENTS
 from observer.store.lock import holder
+from tests.support import CHECKOUT
+
+CACHE = CHECKOUT / ".cache"
+
+
+def run(*command, **options):
+    result = subprocess.run(list(map(str, command)), input="", capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
 
 
 def observer(*arguments, code=0, **options):

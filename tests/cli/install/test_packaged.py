@@ -1,44 +1,15 @@
 """Installed outside the checkout, in each way that the docs give, observer learns from the real clients' recordings."""
 
 import json
-import os
 import shlex
 import shutil
-import subprocess
-import sys
 
 import pytest
 
-from tests.support import CHECKOUT, RECORDINGS
-from tests.support.installed import eventually
+from tests.support import RECORDINGS
+from tests.support.installed import CACHE, eventually, run
 
 pytestmark = [pytest.mark.full, pytest.mark.timeout(900)]
-
-CACHE = CHECKOUT / ".cache"
-
-
-def run(*command, **options):
-    result = subprocess.run(list(map(str, command)), input="", capture_output=True, text=True, **options)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
-
-
-@pytest.fixture
-def clone(tmp_path, programs):
-    """A repository of the working tree's files, and a uv that installs from what scripts/setup has cached."""
-    for name in ("dirname", "mkdir", "ln", "readlink", "basename", "sed"):
-        (programs / name).symlink_to(shutil.which(name, path=os.defpath))
-    (programs / "uv").symlink_to((CACHE / "bin" / "uv").resolve(strict=True))
-    (programs / "python3").symlink_to(os.path.realpath(sys.executable))
-    os.environ.update(UV_OFFLINE="1", UV_CACHE_DIR=str(CACHE / "packages"), UV_LINK_MODE="symlink")
-    folder = tmp_path / "clone"
-    for name in run("git", "ls-files", "-z", "-co", "--exclude-standard", cwd=CHECKOUT).split("\0"):
-        if (CHECKOUT / name).is_file():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(CHECKOUT / name, folder / name)
-    for arguments in (["init"], ["add", "."], ["commit", "-m", "Release"]):
-        run("git", *arguments, cwd=folder)
-    return folder
 
 
 def assert_learns_from_the_recordings(observer, user_home):
