@@ -10,13 +10,10 @@ from observer.cli.common import say, with_memory
 from observer.cli.install import environment
 from observer.cli.install.installer import Report
 from observer.cli.install.trial import try_model
-from observer.cli.printing import estimated_cost
 from observer.distill.llm import detect
 from observer.distill.llm.agents import COMMANDS
 from observer.memory.facade import Memory
-from observer.records.codec import Json
 from observer.records.problems import UsageError
-from observer.records.wording import counted
 from observer.store.config import PROVIDERS, load_config
 from observer.store.home import Home
 
@@ -36,8 +33,8 @@ def settings_for(provider: str, offers: list[detect.Offer], home: Home) -> dict[
     return offer.settings if offer else {"provider": provider}
 
 
-def ask(offers: list[detect.Offer], environ: Mapping[str, str], *, was_declined: bool) -> dict[str, str]:
-    """One question. Keys are offered only where no agent can be asked."""
+def ask(offers: list[detect.Offer], environ: Mapping[str, str], history: str, *, was_declined: bool) -> dict[str, str]:
+    """One question. Keys are offered only where no agent can be asked. A yes to the agents covers `history` too."""
     if offers[0].provider == "agent":
         say("A model writes far better lessons than rules do. Each session can go, redacted, to a small model of the")
         say("agent that made it, which has seen it already:")
@@ -45,6 +42,8 @@ def ask(offers: list[detect.Offer], environ: Mapping[str, str], *, was_declined:
             if command.find(environ):
                 say(f"  {AGENTS[command.agent].label}, with {command.login(environ).words}")
         say(f"That takes {offers[0].cost}.")
+        if history:
+            say(f"It begins with {history}.")
         agrees = typer.confirm("Let your agents write the lessons?", default=not was_declined, err=True)
         return {"provider": "agent" if agrees else "none"}
     say("Which model should write the observations? It is sent redacted excerpts of your sessions.")
@@ -72,21 +71,6 @@ def follow_up(home: Home, report: Report, offers: list[detect.Offer], *, was_cho
         lines += [f"{check.detail} {check.remedy}".strip() for check in checks]
         if kept := sorted(filter(_IS_SECRET.search, environment.load_variables(home))):
             report.notes.append(f"The daemon gets {', '.join(kept)} from {home.environment}, which only you can read.")
-
-
-def offer_history(report: Report, history: Json | None, days: int, *, may_ask: bool) -> None:
-    """`history` is what the rules have just read, if they have. The daemon sends it, so install need not wait."""
-    later = f"`observer backfill --since {days}d` has the model read recent history too"
-    if history is None:
-        report.notes.append(f"{later}, after an estimate.")
-    elif (estimate := history["estimate"]) and estimate["calls"]:
-        use = f"{counted(estimate['calls'], 'call')}, {counted(estimate['input_tokens'], 'input token')}"
-        use += f", {estimated_cost(estimate['cost_usd'])}" if estimate["cost_usd"] else ""
-        if may_ask and typer.confirm(f"Have the model read the last {days} days too ({use})?", default=True, err=True):
-            with_memory(lambda memory: memory.worker.queue(history["unasked"]))
-            report.notes.append("The model reads that history in the background, within the daily caps.")
-        else:
-            report.notes.append(f"{later} ({use}).")
 
 
 async def _leave_notice(memory: Memory, offer: detect.Offer | None) -> None:

@@ -15,13 +15,15 @@ from observer.daemon.spool import Spool
 from observer.daemon.watcher import Watcher
 from observer.distill import commits, rules_stage
 from observer.memory.facade import Memory
+from observer.memory.history import History
+from observer.memory.jobs import Jobs
 from observer.memory.tailer import Tailer, last_written
 from observer.records.codec import Json
 from observer.records.events import Event
 from observer.records.hooks import HookEvent
 from observer.records.problems import ObserverError, Problem
 from observer.store import episodes, meta
-from observer.store.config import load_config
+from observer.store.config import SettingsChangedError, load_config
 from observer.store.sql import StoreError
 
 TICK_SECONDS = 1
@@ -41,6 +43,7 @@ class Loops:
         self.spool = Spool(memory.home)
         self.last_activity = time.time()
         self.ready = asyncio.Event()
+        self._history = History()
         self._faults: dict[str, Problem] = {}
         self._wakers: dict[str, asyncio.Event] = {}
         self._spending: list[asyncio.Task[None]] = []
@@ -176,6 +179,13 @@ class Loops:
                 self.wake("index")
             return False
 
+        async def read_history() -> bool:
+            with contextlib.suppress(SettingsChangedError):  # this stage is about to be started again with them
+                if await self._history.step(Jobs(worker, lambda *_: None, self)):
+                    self.wake("index", "model", "sync")
+                    return True
+            return False
+
         async def sync() -> bool:
             if await self.memory.sync.step():
                 self.wake("index")
@@ -190,6 +200,7 @@ class Loops:
             self._spawn("model", ask_model, _idle),
             self._spawn("repository", pick_up, _idle),
             self._spawn("commits", read_commits, _idle),
+            self._spawn("history", read_history, _idle),
             self._spawn("sync", sync, self.memory.sync.rest),
             self._spawn("consolidation", consolidate, _idle),
         ]

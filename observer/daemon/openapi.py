@@ -144,7 +144,11 @@ def _schemas() -> Json:
             status,
             **dict.fromkeys(("watching_since", "paused_since", "last_capture"), time),
             home=TEXT,
-            queue=_record(**dict.fromkeys(("transcripts", "turns", "vectors", "model", "parked"), WHOLE)),
+            queue=_record(
+                **dict.fromkeys(
+                    ("transcripts", "history", "repositories", "turns", "vectors", "model", "parked"), WHOLE
+                )
+            ),
             agents=list_of(agent),
             observations=WHOLE,
             model=_record(

@@ -23,8 +23,11 @@ async def report(
 ) -> Json:
     """`backlog` and `faults` are what only a running daemon knows."""
     activity = await transcripts.activity(db.read)
+    reads_history = await meta.get(db.read, meta.HISTORY_ORDER) is not None
     queue = {
         "transcripts": backlog,
+        "history": (await meta.get(db.read, meta.HISTORY_UNREAD) or 0) if reads_history else 0,
+        "repositories": int(reads_history),
         "turns": await episodes.open_turns(db.read),
         "vectors": await finder.pending(),
         "model": await episodes.count(db.read, ModelState.QUEUED) if config.model.provider != "none" else 0,

@@ -21,18 +21,19 @@ from observer.records.problems import ObserverError, Problem, UsageError
 from observer.records.progress import Progress
 from observer.records.sessions import ModelState
 from observer.sharing.sync.service import Sync
-from observer.store import episodes, problems, sessions
+from observer.store import episodes, meta, problems, sessions
 from observer.store.config import Config, SettingsChangedError, load_config
 from observer.store.database import Database
 from observer.upkeep.service import Upkeep
 
 INDEX_BATCH = 32
-JOBS = ("index", "ingest", "commits", "ask-model", "replay", "sync", "consolidate")
+JOBS = ("index", "ingest", "commits", "order-history", "ask-model", "replay", "sync", "consolidate")
 
 
 class LiveWork(Protocol):
     """The daemon's capture, which a job takes turns with."""
 
+    def wake(self, *stages: str) -> None: ...
     async def go_first(self) -> None: ...
     async def read_everything(self) -> None: ...
 
@@ -54,11 +55,6 @@ class Worker:
 
     async def report(self, backlog: int = 0, faults: Iterable[Problem] = ()) -> Json:
         return await health.report(self.db, self.config, self.finder, self.gate, backlog=backlog, faults=faults)
-
-    async def queue(self, episode_ids: Sequence[int]) -> None:
-        """Consents to sending these episodes to the model, whenever its stage next runs."""
-        async with self.db.write() as tx:
-            await episodes.set_state(tx, episode_ids, ModelState.QUEUED)
 
     async def index_step(self) -> bool:
         """Embeds what is new, then compares it with its neighbours. False if there was nothing to do."""
@@ -96,6 +92,11 @@ class Jobs:
             raise SettingsChangedError("The settings changed meanwhile. Run the command again; nothing is doubled.")
         self._report(doing, done, total)
 
+    async def take_turns(self, done: int = 0, total: int = 0) -> None:
+        """Between two batches of reading."""
+        await self._after_live_work()
+        self.progress("Reading", done, total)
+
     async def index(self) -> Json:
         """Makes everything that is stored searchable."""
         total = await self.worker.finder.pending()
@@ -115,8 +116,7 @@ class Jobs:
                 empty.append(f"{path}: holds no transcripts. Give an agent's transcript, or a folder that has some.")
 
         async def between_batches(done: int) -> None:
-            await self._after_live_work()
-            self.progress("Reading", done, len(files))
+            await self.take_turns(done, len(files))
 
         into = await place_of(self.db.read, project) if project else None
         before = await episodes.observations_made(self.db.read)
@@ -151,11 +151,20 @@ class Jobs:
             project = await ensure_project(tx, place)
         return {"commits": await commits.read(self.db, self.config, place, project, backfill=True)}
 
+    async def order_history(self, since: float, folder: str, provider: str | None = None) -> Json:
+        """Leaves that history to the daemon, and returns at once. `provider` is one that the user lets read it."""
+        async with self.db.write() as tx:
+            await meta.put(tx, meta.HISTORY_ORDER, {"since": since, "folder": folder, "provider": provider})
+        if self.live:
+            self.live.wake("history")
+        return {}
+
     async def ask_model(self, episode_ids: Sequence[int]) -> Json:
         """Sends history to the model, as far as the budget and the provider allow. The rest stays queued."""
         if self.config.model.provider == "none":
             raise ObserverError("No model is chosen. Run `observer install --provider ...` first.")
-        await self.worker.queue(episode_ids)
+        async with self.db.write() as tx:
+            await episodes.set_state(tx, episode_ids, ModelState.QUEUED)
         total = await episodes.count(self.db.read, ModelState.QUEUED)
         while await self.worker.model_step(flush=True):
             self.progress(

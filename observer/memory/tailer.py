@@ -46,6 +46,12 @@ def agents_transcripts(environ: Mapping[str, str], *, history: bool = True) -> I
                     yield path, agent
 
 
+def recent_transcripts(environ: Mapping[str, str], since: float) -> list[str]:
+    """Newest first."""
+    written = {path: at[1] for path, _ in agents_transcripts(environ) if (at := last_written(path)) and at[0]}
+    return sorted((path for path in written if written[path] >= since), key=written.__getitem__, reverse=True)
+
+
 def last_written(path: str) -> tuple[int, float] | None:
     """Size and modification time; None if it is gone. A live SQLite store changes in its WAL."""
     try:

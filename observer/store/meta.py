@@ -8,6 +8,8 @@ from observer.store.sql import Sql
 
 WATCHING_SINCE = "watching_since"
 MODEL_NOTICE = "model_notice"
+HISTORY_ORDER = "history_order"
+HISTORY_UNREAD = "history_unread"  # transcripts
 
 
 async def get(sql: Sql, key: str) -> Any:

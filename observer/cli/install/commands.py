@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shlex
+import time
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -20,9 +21,10 @@ from observer.cli.install.trial import Check
 from observer.cli.options import JsonOption, YesOption
 from observer.cli.sync import join_from_environment
 from observer.distill.llm.detect import detect
+from observer.memory.tailer import recent_transcripts
 from observer.recall.search.models import NO_MODEL, find_model, is_folder
-from observer.records.codec import Json
 from observer.records.problems import ObserverError
+from observer.records.times import DAY
 from observer.records.wording import counted
 from observer.sharing.importing.sources import find_sources
 from observer.store.config import PROVIDERS, load_config
@@ -58,11 +60,14 @@ def install(
     environ = environment.with_saved(home, os.environ)
     offers = detect(environ)
     may_ask = can_ask() and not yes and provider is None
-    settings = None
+    settings, history, since = None, "", time.time() - BACKFILL_DAYS * DAY
     if provider is not None:
         settings = model_choice.settings_for(provider, offers, home)
     elif may_ask and offers and load_config(home).model.provider == "none":
-        settings = model_choice.ask(offers, environ, was_declined=(load_record(home) or Record()).declined_model)
+        if not no_backfill and (recent := recent_transcripts(environ, since)):
+            history = f"the {counted(len(recent), 'transcript')} of the last {BACKFILL_DAYS} days"
+        was_declined = (load_record(home) or Record()).declined_model
+        settings = model_choice.ask(offers, environ, history, was_declined=was_declined)
     _announce_download(home)
     report = installer.install(home, os.environ, agents=chosen, model_settings=settings, with_service=service)
     model_choice.follow_up(home, report, offers, was_chosen=settings is not None)
@@ -71,13 +76,15 @@ def install(
         command = shlex.join(["observer", "import", str(source.path)])
         report.notes.append(f"Found {source.label} ({source.count:,}). `{command}` brings it along.")
     record = load_record(home) or Record()
-    history = None if record.history_is_settled or no_backfill else _backfill(report)
-    record.history_is_settled |= no_backfill or history is not None
+    reader = "agent" if history and report.provider == "agent" else None
+    is_ordered = not no_backfill and bool(reader or not record.history_is_settled) and _order(report, since, reader)
+    record.history_is_settled |= no_backfill or is_ordered
     record.declined_model = settings["provider"] == "none" if settings else record.declined_model
     save_record(home, record)
-    if report.provider != "none" and (history or (settings and not no_backfill)):
-        model_choice.offer_history(report, history, BACKFILL_DAYS, may_ask=may_ask)
-    _finish(report, as_json, history and {key: history[key] for key in ("files", "events", "commits")})
+    if report.provider != "none" and not (reader or no_backfill) and (settings or is_ordered):
+        backfill = f"observer backfill --since {BACKFILL_DAYS}d"
+        report.notes.append(f"`{backfill}` has the model read recent history too, after an estimate.")
+    _finish(report, as_json, reads_history=is_ordered)
 
 
 def upgrade(as_json: JsonOption = False) -> None:
@@ -148,20 +155,18 @@ def _join_hub(report: Report) -> None:
         report.failures.append(str(error))
 
 
-def _backfill(report: Report) -> Json | None:
-    say(f"Reading the last {BACKFILL_DAYS} days…")
+def _order(report: Report, since: float, reader: str | None) -> bool:
     try:
-        result = with_memory(lambda memory: memory.backfill(f"{BACKFILL_DAYS}d"))
+        with_memory(lambda memory: memory.run_job("order-history", since=since, folder=os.getcwd(), provider=reader))
     except ObserverError as error:
         report.notes.append(f"{error} `observer backfill --since {BACKFILL_DAYS}d` reads the history later.")
-        return None
-    report.notes += result["failed"]
-    return result
+        return False
+    return True
 
 
-def _finish(report: Report, as_json: bool, backfill: Json | None = None) -> None:
+def _finish(report: Report, as_json: bool, *, reads_history: bool = False) -> None:
     if as_json:
-        print_json({**asdict(report), "backfill": backfill})
+        print_json({**asdict(report), "backfill": reads_history})
     else:
         rows = {name: ", ".join(parts) or "nothing" for name, parts in report.agents.items()}
         rows = rows or {"agents": "none wired; `observer install --agents A,B` wires them by name"}
@@ -169,9 +174,9 @@ def _finish(report: Report, as_json: bool, backfill: Json | None = None) -> None
             f"running; starts at login ({report.service})" if report.service else "running; starts on demand"
         )
         rows["model"] = "none (rules only)" if report.provider == "none" else report.provider
-        if backfill:
-            rows["history"] = f"{counted(backfill['files'], 'transcript')} of the last {BACKFILL_DAYS} days, by rules"
-            rows["commits"] = f"{backfill['commits']:,} from here; `observer backfill` in a repository reads its own"
+        if reads_history:
+            rows["history"] = f"reading the last {BACKFILL_DAYS} days, newest first; `observer status` shows progress"
+            rows["commits"] = "then those from here; `observer backfill` in another repository reads its own"
         show(styled(f"observer {__version__} is observing.", bold=True), " Its data is in ", styled(Home.locate().path))
         for name, text in rows.items():
             show("  ", styled(f"{name:<15}{text}"))

@@ -56,6 +56,7 @@ def test_the_whole_life_of_an_installation(user_home, tmp_path):
         assert report["agents"] == {"claude-code": ["hooks", "MCP server", "mem-search", "tool permissions"]}
         assert report["provider"] == "none" and "--provider anthropic" in report["notes"][0]
         assert KEY not in home.environment.read_text()
+        eventually(lambda: observer_json("status")["pending"] == 0)
         assert {found["session"] for found in observer_json("search", cwd=repo)} == {"recent"}
         assert "invoice" in run_hook(home, "SessionStart", repo)
         assert git(repo, "status", "--porcelain", "--ignored").strip() == ""

@@ -40,9 +40,10 @@ def notice(home, repo):
 
 
 def test_enter_turns_it_on_for_new_work_and_recent_history(server, home):
-    asked = install_typing(b"\n\n")
+    asked = install_typing(b"\n")
     assert "Claude Code, with your Claude subscription" in asked and "tokens for a session" in asked
-    assert asked.count("[Y/n]") == 2 and "Claude Code answered with haiku" in asked
+    assert asked.count("[Y/n]") == 1 and "Claude Code answered with haiku" in asked
+    assert "the 1 transcript of the last 7 days" in asked.partition("[Y/n]")[0]
     assert load_config(home).model.provider == "agent"
     eventually(lambda: any("invoice" in request.user for request in server.requests))
 
