@@ -411,14 +411,15 @@ class Memory:
     async def backfill(
         self, since: When = "30d", *, project: str | os.PathLike[str] | None = None, progress: Progress | None = None
     ) -> Json:
-        """Reads the commits of that project or the current one, then what this machine's agents did since then."""
-        from observer.memory.tailer import agents_transcripts, last_written
+        """Reads what this machine's agents did since then, newest first, and then that project's commits.
 
-        start = to_time(since) or 0
-        written = {path: at[1] for path, _ in agents_transcripts(os.environ) if (at := last_written(path)) and at[0]}
-        recent = sorted((path for path in written if written[path] >= start), key=written.__getitem__)
-        commits = await self.run_job("commits", progress, folder=(await self.place(project)).worktree)
-        return await self.ingest(recent, since=start, progress=progress) | commits
+        Those are found by their words at once, and are embedded by the daemon or the next job.
+        """
+        from observer.memory.tailer import recent_transcripts
+
+        start, folder = to_time(since) or 0, (await self.projects.place(project)).worktree
+        report = await self.ingest(recent_transcripts(os.environ, start), since=start, progress=progress)
+        return report | await self.run_job("commits", progress, folder=folder)
 
     async def ask_model(self, episode_ids: Sequence[int], *, progress: Progress | None = None) -> Json:
         """Consents to sending history to the model: pass the `unasked` of an ingest, after showing its `estimate`."""
