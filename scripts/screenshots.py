@@ -25,7 +25,7 @@ from tests.support.browsers import PHONE, WIDE, chromium, walk
 async def fill(home: Home, transcript: Path) -> None:
     async with Memory(home) as memory:
         await memory.ingest([transcript])
-        await demo.meet_the_failure_again(memory)
+        await demo.meet_the_failure_again(memory, await demo.check_out(memory))
         await demo.furnish(memory)
 
 

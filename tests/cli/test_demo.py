@@ -17,8 +17,11 @@ def test_the_demo_runs_the_pipeline_and_touches_nothing(user_home, tmp_path, mon
     outcome = observer_json("demo")
     assert_tells_the_webhook_story(outcome["observations"])
     assert all(word in outcome["warning"].lower() for word in ("connection", "retry", "timeout"))
+    assert "longer timeout" in outcome["why"].lower()
+    assert "HMAC" in outcome["handover"] and "deliver_next" in outcome["handover"]
     monkeypatch.setenv("HF_HOME", str(user_home / "no-models"))
-    assert "dead-end" in observer("demo").stdout
+    shown = observer("demo").stdout
+    assert all(scene in shown for scene in ("Did not work", "Behind shop/webhooks.py:3", "Hand-over from"))
     assert list(user_home.rglob("*")) == before and list(tmp_path.iterdir()) == []
 
 

@@ -68,6 +68,14 @@ async def meet_the_failure_again(memory: Memory, scope: Scope) -> str:
     return (await memory.recall.answer(hook, scope)).text if hook else ""
 
 
+async def carry_on(memory: Memory, scope: Scope) -> str:
+    """What Gemini is told when its user types "continue", after a session of Claude Code's broke off."""
+    await memory.ingest([write_transcript(memory.home.path.parent / "unfinished.jsonl", "unfinished")])
+    payload = {"session_id": "afterwards", "cwd": RECORDED_IN, "prompt": "continue"}
+    hook = AGENTS["gemini"].read_hook("BeforeAgent", payload)
+    return (await memory.recall.answer(hook, scope)).text if hook else ""
+
+
 async def furnish(memory: Memory) -> None:
     """Adds a week of other work, so that every view has something to show."""
     await memory.ingest([write_transcript(memory.home.path.parent / "week.jsonl")])

@@ -1,4 +1,4 @@
-"""`observer demo`: Monday's session and Thursday's warning, in a temporary folder, and then the viewer."""
+"""`observer demo`: a failure met again, `why` and "continue", in a temporary folder, and then the viewer."""
 
 import asyncio
 import contextlib
@@ -14,14 +14,16 @@ import typer
 from observer.cli import demo as sample
 from observer.cli.common import can_ask, print_json, say, show, styled
 from observer.cli.options import JsonOption
-from observer.cli.printing import print_record, print_row
+from observer.cli.printing import print_row
 from observer.cli.view import open_browser, sign_in_link
 from observer.memory import client
 from observer.memory.facade import Memory
+from observer.recall import render
 from observer.records.codec import Json
 from observer.store.home import Home
 
 QUESTION = "why is the webhook test flaky?"
+LINE = "shop/webhooks.py:3"
 
 
 def demo(
@@ -69,6 +71,8 @@ async def _play(home: Home, transcript: Path) -> Json:
             "events": report["events"],
             "observations": [hit.observation.to_json() for hit in hits],
             "warning": await sample.meet_the_failure_again(memory, scope),
+            "why": render.reasons(*await memory.why(LINE, project=scope)),
+            "handover": await sample.carry_on(memory, scope),
         }
 
 
@@ -78,8 +82,10 @@ def _narrate(outcome: Json) -> None:
     show(styled(f"$ observer search {QUESTION!r}", dim=True))
     for observation in outcome["observations"]:
         print_row(observation)
-    for fix in (observation for observation in outcome["observations"] if observation["type"] == "bugfix"):
-        show("\n", styled(f"$ observer show {fix['id']}", dim=True))
-        print_record(fix)
-    show("\n", styled("Today the same test fails for Codex, which is told, unasked:", bold=True))
+    show("\n", styled("1. Today the same test fails for Codex, which is told, unasked:", bold=True))
     show(styled(outcome["warning"], "cyan"))
+    show("\n", styled("2. You are about to raise that timeout, and ask about its line first:", bold=True))
+    show(styled(f"$ observer why {LINE}", dim=True))
+    show(styled(outcome["why"], "cyan"))
+    show("\n", styled('3. Claude Code stops halfway through a task. You type "continue" in Gemini CLI:', bold=True))
+    show(styled(outcome["handover"], "cyan"))

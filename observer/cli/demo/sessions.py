@@ -15,8 +15,8 @@ PROJECTS = "/home/dev/work"
 STEP_SECONDS = 40
 
 
-def write_transcript(path: Path) -> Path:
-    sessions = tomllib.loads(SCRIPT.read_text(encoding="utf-8"))["session"]
+def write_transcript(path: Path, kind: str = "session") -> Path:
+    sessions = tomllib.loads(SCRIPT.read_text(encoding="utf-8"))[kind]
     path.write_text("".join(f"{json.dumps(event)}\n" for each in sessions for event in _events(each)), encoding="utf-8")
     return path
 
