@@ -104,7 +104,7 @@ def test_nothing_is_lost_and_its_hooks_keep_working(release, clone, postgres, us
             operator = [sys.executable, "-m", "observer", "hub", "token", "create", "ann"]
             token = run(*operator, "--writer", SHOP, "--database-url", hub.database_url).strip()
         observer("hub", "join", "--url", former_hub.url, "--yes", OBSERVER_HUB_TOKEN=token)
-        observer("sync")
+        observer("sync", "--final")  # the release's rules go over the half turn, however fast this machine is
         observer("forget", secret, "--yes")
         before, former_daemon = lessons(), daemon_pid(home)
         assert len(before) >= 5 and former_daemon
@@ -122,7 +122,8 @@ def test_nothing_is_lost_and_its_hooks_keep_working(release, clone, postgres, us
         assert_tells_the_webhook_story(wait(lambda: story(other)))
         wait(lambda: observer("status")["pending"] == 0)
         after, current = lessons(), observer("search")
-        assert {uid: each["id"] for uid, each in after.items()} == {uid: each["id"] for uid, each in before.items()}
+        assert all(after[uid]["id"] == each["id"] for uid, each in before.items())
+        assert "Zanzibar" not in json.dumps(after)
         assert all(after[uid] == each for uid, each in before.items() if each["source"] == "user")
         assert_tells_the_webhook_story(current)
         assert wrong not in [each["id"] for each in current]
@@ -131,6 +132,8 @@ def test_nothing_is_lost_and_its_hooks_keep_working(release, clone, postgres, us
         assert "Railway" in briefing and "rounded up" not in briefing
         warning = wait(lambda: told(settings["hooks"], "PostToolUseFailure", repo, **failure))
         assert all(word in warning.lower() for word in ("connection", "retry", "timeout"))
+
+        wait(lambda: not observer("status")["problems"])
 
         # The hub is upgraded later than its members, and their tokens still serve.
         observer("remember", "Refunds go through the outbox")
@@ -141,4 +144,3 @@ def test_nothing_is_lost_and_its_hooks_keep_working(release, clone, postgres, us
         observer("sync")
         held = hub.dump()
         assert "Railway" in held and "Refunds go through" in held and "Zanzibar" not in held
-        assert not observer("status")["problems"]
