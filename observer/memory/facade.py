@@ -417,7 +417,7 @@ class Memory:
         """
         from observer.memory.tailer import recent_transcripts
 
-        start, folder = to_time(since) or 0, (await self.projects.place(project)).worktree
+        start, folder = to_time(since) or 0, (await self.place(project)).worktree
         report = await self.ingest(recent_transcripts(os.environ, start), since=start, progress=progress)
         return report | await self.run_job("commits", progress, folder=folder)
 
