@@ -2,11 +2,14 @@
 
 import asyncio
 import logging
+import os
+import re
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
-from observer.capture.scope import locate
+from observer.capture.scope import locate, relative
 from observer.distill.drafts import keep_observation, observation_uid, withdraw_observation
 from observer.distill.episodes import passages, split
 from observer.records import check_runs
@@ -107,9 +110,20 @@ async def _advance(tx: Sql, config: Config, thread: Thread, now: float) -> None:
 
 
 async def _keep_check_runs(tx: Sql, session: Session, episode: list[Event]) -> None:
-    root = (session.cwd and locate(session.cwd).worktree) or session.cwd
-    runs = await asyncio.to_thread(lambda: [run for event in episode for run in check_runs.in_call(event, root)])
-    await handbook.add_runs(tx, session.project_id, runs)
+    runs = (run for e in episode for run in check_runs.in_call(e, partial(_in_checkout, session.cwd, e.cwd)))
+    await handbook.add_runs(tx, session.project_id, await asyncio.to_thread(lambda: list(runs)))
+
+
+def _in_checkout(began: str, cwd: str, folder: str) -> str | None:
+    """Where a command's `cd`s lead, from the root of its checkout. None if that is outside."""
+    place = locate(cwd or began)
+    root = (place if place.is_repository else locate(began)).worktree
+    if root[1:2] == ":":  # Git Bash writes C: as /c
+        folder = re.sub(r"^/(\w)/", r"\1:/", folder)
+    # A stored command has lost the root from its absolute paths, so `cd web` may have led there from anywhere.
+    is_from_cwd = not folder or folder.startswith("..") or (folder != "." and os.path.isdir(f"{cwd}/{folder}"))
+    inside = relative(folder or ".", cwd if is_from_cwd else root, root)
+    return None if inside.startswith(("/", "~")) or inside[1:2] == ":" else inside
 
 
 async def read_again(sql: Sql, thread_id: int) -> tuple["Note", Summary, dict[str, tuple[Draft, int]]]:

@@ -8,7 +8,7 @@ from observer.recall.injection.handbook import RECENT_SESSIONS
 from observer.records.observations import ObservationType, Source
 from observer.upkeep.corrections import Corrections
 from tests.support.hooked import KEYWORDS_ONLY, Visitor, learn, recalling, scope_of
-from tests.support.repos import make_repo
+from tests.support.repos import git, make_repo
 from tests.support.shelf import add_project, add_session, lesson, save
 from tests.support.stories import Story
 from tests.support.upkept import observer
@@ -54,6 +54,47 @@ async def test_commands_are_those_that_passed_in_two_sessions_as_they_were_run(s
     assert "lately:\nBuild: `npm run build` in web/\nTest: `CI=1 uv run pytest -q`\nTo dig" in await shop.briefing()
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Build: `xcodebuild -project App/Shop.xcodeproj -scheme Shop -configuration Debug`",
+        "Test: `xcodebuild -scheme Shop -destination 'platform=iOS Simulator,name=iPhone 16' test`",
+        'Test: `pytest -m "not slow"`',
+        "Test: `make -j 8 -C web test`",
+        "Test: `mvn -q test`",
+        "Build: `cmake --build out`",
+        "Build: `go.exe build -o bin/shop`",
+    ],
+)
+async def test_a_task_is_known_among_options_and_quoted_words(shop, line):
+    await shop.works(line.split("`")[1], times=2)
+
+    assert line in await shop.briefing()
+
+
+@pytest.mark.parametrize(
+    ("root", "cwd", "cd", "folder"),
+    [
+        ("{repo}", "{repo}/web", "cd {repo}/web && ", "web"),
+        ("{repo}", "{repo}/web", "cd {repo} && ", ""),
+        ("{repo}", "{repo}/web", "cd .. && ", ""),
+        ("{repo}", "{repo}-linked/web", "", "web"),
+        (r"D:\Shop", r"D:\Shop", "", ""),
+        (r"D:\Shop", r"D:\Shop\src", "", "src"),
+        (r"D:\Shop", r"D:\Shop\src", r'cd "D:\Shop\src"; ', "src"),
+        (r"D:\Shop", r"D:\Shop", "cd /d/Shop/src && ", "src"),
+    ],
+)
+async def test_a_commands_folder_is_right_from_wherever_it_was_run(db, shop, root, cwd, cd, folder):
+    git(shop.repo, "worktree", "add", f"{shop.repo}-linked")
+    root, cwd, cd = (text.format(repo=shop.repo) for text in (root, cwd, cd))
+    story = Story(root).user("Test it")
+    story.cwd = cwd
+    await learn(db, story.run(f"{cd}go test ./...", "ok").answer("It passes."))
+
+    assert await db.read.column("SELECT folder FROM check_runs") == [folder]
+
+
 async def test_the_command_prints_it_without_waiting_for_a_night(shop):
     await shop.meets_the_trap(times=2)
 
@@ -90,6 +131,11 @@ async def test_a_command_that_failed_last_is_left_out_until_it_passes_again(shop
         "git commit -m 'Run\nmake test\nfirst'",
         "cd /elsewhere && make test",
         "test -f cart.py",
+        'pytest "$ARGS"',
+        "make -C test",
+        "cmake -B build",
+        "xcodebuild -list",
+        "xcodebuild test -only-testing:ShopTests/Cart",
     ],
 )
 async def test_no_command_is_passed_on_that_could_do_harm_or_would_not_work(shop, command):

@@ -38,7 +38,10 @@ PINNED = "Pinned lessons:"
 COMMANDS = "Commands that passed here lately:"
 TRAPS = "Known traps:"
 
-_SELECTION = re.compile(r" (?:-run|-k|-t|--filter)\b| [\w./-]*(?:\w/[\w.]|::|\.test\.|\.py\b)")
+_SELECTION = re.compile(
+    r" (?:-run|-k|-t|-g|--grep|--filter|--tests|-only-testing)\b| [\w./-]*(?:\w/[\w.]|::|\.test\.|\.py\b)"
+)
+_SELECTS_NOTHING = re.compile(r" (?:-o|-project|-workspace|-derivedDataPath|--manifest-path|--config)[ =]\S+")
 _OWN_FILES = {"claude-code": ("CLAUDE.md", ".claude/CLAUDE.md"), "gemini": ("GEMINI.md",)}
 
 
@@ -128,7 +131,7 @@ def _usual(ran: Sequence[Command], worktree: str) -> list[Command]:
 
 
 def _is_narrow(command: Command) -> bool:
-    return bool(_SELECTION.search(check_key(command.text) or command.text))
+    return bool(_SELECTION.search(_SELECTS_NOTHING.sub("", check_key(command.text) or command.text)))
 
 
 async def _traps(sql: Sql, project: int, ran: Sequence[Command]) -> list[Trap]:
