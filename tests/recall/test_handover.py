@@ -1,15 +1,19 @@
 """Work that broke off reaches the next agent with its first "continue", and with nothing else."""
 
 import json
+import os
 import time
 
 import pytest
 
+from observer.memory.projects import Projects
 from observer.recall.handover import signal
+from observer.recall.handover.finding import Handovers
 from observer.recall.render import tokens
 from observer.store.config import CaptureConfig, Config, SearchConfig
-from tests.support.hooked import Visitor, learn, recalling, scope_of
-from tests.support.repos import git
+from observer.upkeep.corrections import Corrections
+from tests.support.hooked import KEYWORDS_ONLY, Visitor, learn, recalling, scope_of
+from tests.support.repos import commit, git
 from tests.support.stories import Story
 
 HOUR = 3600
@@ -96,6 +100,67 @@ async def test_not_in_the_middle_of_a_session_nor_from_another_worktree(visitor,
     codex = await visitor(broken_off(repo, "here"), broken_off(repo, "own", 60))
     codex.who |= {"agent": "claude-code", "session": "own"}
     assert not (await codex.ask("continue")).text
+
+
+async def test_nor_from_a_linked_clone(db, visitor, repo, tmp_path):
+    git(tmp_path, "clone", "--quiet", repo, clone := tmp_path / "clone")
+    codex = await visitor(broken_off(repo, "here", 2 * HOUR), broken_off(clone, "there"))
+    await Projects(db).link(str(clone), str(repo))
+    text = (await codex.ask("continue")).text
+    assert "session here" in text and "session there" not in text
+
+
+async def test_forgetting_a_session_erases_the_hand_over_of_one_that_carried_it_on(db, visitor, repo):
+    second = Story(repo, session="second", at=time.time() - 60).user("continue").edit("shop/totals.py", "a", "b")
+    codex = await visitor(broken_off(repo, request="Export the bluebird invoices."), second)
+    await codex.ask("continue")
+    assert "bluebird" in (await codex.recall.last(codex.scope)).text
+
+    await Corrections(db, KEYWORDS_ONLY).forget(codex.scope, session="monday")
+    assert "bluebird" not in (await codex.recall.last(codex.scope)).text
+
+
+async def asked_for(db, scope):
+    """Without the hook's deadline for git, which a busy machine may miss."""
+    handovers = Handovers(db.read, KEYWORDS_ONLY, scope)
+    return (await handovers.of((await handovers.latest())[0])).text
+
+
+async def test_the_names_of_uncommitted_files_are_redacted(db, visitor, repo):
+    (repo / ("ghp_" + "a1B2" * 9)).touch()
+    text = await asked_for(db, (await visitor(broken_off(repo))).scope)
+    assert "uncommitted" in text and "a1B2" not in text
+
+
+async def test_git_runs_nothing_that_the_repository_configures_and_writes_nothing(db, visitor, repo, tmp_path):
+    commit(repo, {"cart.py": "a = 1\n", "mail.py": "b = 1\n"})
+    marker, program = tmp_path / "ran", tmp_path / "program"
+    program.write_text(f"#!/bin/sh\ntouch {marker}\n")
+    program.chmod(0o755)
+    for key in ("core.fsmonitor", "filter.a=b.clean", "filter.a=b.process", "diff.external", "core.pager"):
+        git(repo, "config", key, program)
+    (repo / ".git/info/attributes").write_text("* filter=a=b\n")
+    (repo / "cart.py").write_text("a = 2\n")
+    os.utime(repo / "mail.py", (1, 1))
+    index = (repo / ".git/index").read_bytes()
+
+    assert "uncommitted: cart.py" in await asked_for(db, (await visitor(broken_off(repo))).scope)
+    assert not marker.exists() and (repo / ".git/index").read_bytes() == index
+
+
+@pytest.mark.parametrize("program", ["#!/bin/sh\nexec /bin/sleep 600\n", None])
+async def test_a_git_that_hangs_or_is_missing_costs_only_the_changed_files(
+    visitor, repo, tmp_path, monkeypatch, program
+):
+    (repo / "draft.py").touch()
+    codex = await visitor(broken_off(repo))
+    if program:
+        (tmp_path / "git").write_text(program)
+        (tmp_path / "git").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+
+    text = (await codex.ask("continue")).text
+    assert "Working tree now: branch main" in text and "draft.py" not in text
 
 
 async def test_two_candidates_are_both_named(visitor, repo):

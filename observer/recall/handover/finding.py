@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from observer.capture.redact import redact
 from observer.capture.restrictions import Restrictions
 from observer.capture.scope import locate
 from observer.recall import told
@@ -22,7 +23,7 @@ from observer.records.observations import ObservationType
 from observer.records.sessions import Session
 from observer.records.terms import terms
 from observer.records.times import DAY
-from observer.store import events, identity, observations, sessions
+from observer.store import events, identity, observations, projects, sessions
 from observer.store.config import Config
 from observer.store.injections import Occasion
 from observer.store.sql import Sql
@@ -83,7 +84,9 @@ class Handovers:
         ]
         lines = await asyncio.to_thread(hand_over, first, await self._tree(first.session, GIT_SECONDS), closing)
         notice = f"observer: handed over from {clip(first.session.agent, 20)}: {clip(first.session.title, 70)}"
-        return Page(Occasion.HANDOVER, lines, sessions=[work.session for work in found[:2]], notice=notice)
+        # The record of an injection is erased with any session that it lists.
+        quoted = {s.row: s for s in (*(work.session for work in found[:2]), *first.carried_on)}
+        return Page(Occasion.HANDOVER, lines, sessions=list(quoted.values()), notice=notice)
 
     async def meant(self, prompt: str, topic: set[str], now: float, asker: str) -> list[Work]:
         """The likeliest first. Any others are unfinished too, and no later session carried them on."""
@@ -104,7 +107,7 @@ class Handovers:
     async def latest(self, since: float | None = None, until: float | None = None, but: str = "") -> list[Session]:
         """The last sessions that did something in this worktree."""
         found = await sessions.newest(self.sql, self.scope, Filters(since=since, until=until), 10 * MAX_CANDIDATES)
-        here = [session for session in found if session.id != but and self._is_here(session)]
+        here = [session for session in found if session.id != but and await self._is_here(session)]
         # A greeting is no work, but a request that got no answer is.
         return [s for s in here if s.tool_calls or s.prompts > 1 or not s.summary.done][:MAX_CANDIDATES]
 
@@ -112,12 +115,15 @@ class Handovers:
         (session,) = await told.sessions(self.sql, [session])
         said: Sequence[Event] = await told.events(self.sql, session, await events.of_session(self.sql, session.row, -1))
         opening = next((event for event in said if event.kind is Kind.PROMPT), None)
+        carried_on: list[Session] = []
         if depth and opening and (before := await self._taken_over(opening)):
-            earlier = [event for event in (await self.work(before[0], depth - 1)).events if event.at < opening.at]
+            prior = await self.work(before[0], depth - 1)
+            carried_on = [prior.session, *prior.carried_on]
+            earlier = [event for event in prior.events if event.at < opening.at]
             said = [*earlier, *(event for event in said if event is not opening)]
         learned = told.observations(await observations.of_session(self.sql, session.project_id, session.id))
         dead_ends = [o.title for o in learned if o.type is ObservationType.DEAD_END and not o.closure]
-        return Work(session=session, events=said, dead_ends=dead_ends)
+        return Work(session=session, events=said, dead_ends=dead_ends, carried_on=carried_on)
 
     async def _taken_over(self, opening: Event) -> list[Session]:
         """The session that this first prompt goes on from, if any."""
@@ -128,20 +134,23 @@ class Handovers:
             return await self.latest(opening.at - WHEN_ASKED, opening.at, opening.session)
         return []
 
-    def _is_here(self, session: Session) -> bool:
+    async def _is_here(self, session: Session) -> bool:
         """A folder that is gone was moved here, or was a worktree for another branch."""
         if session.machine != identity.machine():
             return False
         if not os.path.isdir(session.cwd):
             return session.branch in ("", locate(self.scope.worktree).branch)
         there = locate(session.cwd)
-        return there.worktree == self.scope.worktree or there.project != locate(self.scope.worktree).project
+        if there.worktree == self.scope.worktree:
+            return True
+        # Another worktree or a linked clone has its own work. What was ingested from elsewhere has no other place.
+        return not (there.is_repository and there.project in await projects.aliases(self.sql, session.project_id))
 
     async def _tree(self, session: Session, seconds: float) -> list[str]:
         place = locate(self.scope.worktree)
-        if not (place.is_repository and session.project_id == self.scope.project_id and self._is_here(session)):
+        if not (place.is_repository and session.project_id == self.scope.project_id and await self._is_here(session)):
             return []
         paths = await asyncio.to_thread(uncommitted, place.worktree, time.monotonic() + seconds, "normal")
         rules = await Restrictions.load(self.sql, self.config)
-        shown = [path for path in paths if not rules.excludes(os.path.join(place.worktree, path))]
+        shown = [redact(path) for path in paths if not rules.excludes(os.path.join(place.worktree, path))]
         return [f"branch {place.branch or '(none)'}" + (f"; uncommitted: {listed(shown)}" if shown else "")]

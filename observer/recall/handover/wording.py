@@ -37,6 +37,7 @@ class Work:
     session: Session
     events: Sequence[Event]  # after those of the sessions that it carried on
     dead_ends: Sequence[str] = ()
+    carried_on: Sequence[Session] = ()
 
     @property
     def is_unfinished(self) -> bool:
