@@ -25,6 +25,7 @@ from observer.store.database import Database
 from observer.store.shared_files import ORIGIN, Seen
 from observer.store.sql import Sql
 from observer.store.writer import Editor
+from observer.upkeep import validity
 
 MAX_FILES = 1000
 MAX_NAMED = 5
@@ -75,7 +76,9 @@ async def pick_up(db: Database, config: Config, project_id: int, worktree: str, 
     async with db.write() as tx:
         await shared_files.drop(tx, project_id, worktree, seen.keys() - entries.keys())
         await _report(tx, worktree, faults)
-        return changed + await trust.withdraw(tx, project_id)
+        changed += await trust.withdraw(tx, project_id)
+    await validity.close_ended(db)
+    return changed
 
 
 def _scan(worktree: str, mark: str) -> dict[str, Entry]:
@@ -170,6 +173,9 @@ async def _take(tx: Sql, project: Project, shared: Shared, uid: str, *, hold: bo
         observation = replace(
             observation, **wording, origin=ORIGIN, author=shared.author, agent=shared.agent, held=held
         )
+        if observation.until != shared.until:
+            has_ended = observation.closure and observation.closure.reason == validity.ENDED
+            observation = replace(observation, until=shared.until, closure=None if has_ended else observation.closure)
     if observation.closure and (observation.closure.ending, observation.closure.source) == (
         Ending.WITHDRAWN,
         Source.IMPORT,

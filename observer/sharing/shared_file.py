@@ -16,7 +16,7 @@ from observer.recall.render import one_line
 from observer.records.codec import digest, to_plain
 from observer.records.failures import signatures
 from observer.records.observations import Draft, Observation, ObservationType, Revision
-from observer.records.times import to_iso
+from observer.records.times import DAY, to_iso
 from observer.sharing import exchange, markdown
 from observer.sharing.checking import MalformedError, checked
 
@@ -42,6 +42,7 @@ class Shared:
     id: str = ""  # the uid that it has for its author; a file written by hand needs none
     author: str = ""
     agent: str = ""
+    until: float | None = None
     draft: Draft
 
 
@@ -72,7 +73,8 @@ def render(observation: Observation) -> str:
         "id": one.uid,
         "type": one.type.value,
         "author": one.author,
-        "date": to_iso(int(one.valid_from)).replace(".000", ""),
+        "date": _written(one.valid_from),
+        "until": one.until and _written(one.until),
         "agent": one.agent,
         **{key: plain.get(key) for key in _TEXTS},
         **{key: plain.get(key, [])[:MAX_KEYS] for key in _LISTS},
@@ -113,7 +115,7 @@ def read(path: Path) -> Shared:
         is_preference = kind == ObservationType.PREFERENCE
         refusal = "a repository cannot state your preferences; make it a decision"
         raise MalformedError(refusal if is_preference else f"type must be one of: {', '.join(_TYPES)}")
-    draft = checked(Draft, plain | _parts(body) | {"type": kind, "valid_from": _date(front)}, "")
+    draft = checked(Draft, plain | _parts(body) | {"type": kind, "valid_from": _time(front, "date")}, "")
     draft = replace(
         draft,
         files=tuple(file.removeprefix("./") for file in draft.files),
@@ -123,7 +125,7 @@ def read(path: Path) -> Shared:
         draft = replace(draft, signatures=signatures(redact(draft.symptom)))
     exchange.check_paths(draft)
     who = {key: front.get(key, "") for key in ("id", "author", "agent")}
-    shared = checked(Shared, who | {"draft": to_plain(redact_draft(draft))}, "")
+    shared = checked(Shared, who | {"until": _until(front), "draft": to_plain(redact_draft(draft))}, "")
     return replace(shared, author=one_line(redact(shared.author), 100), agent=one_line(redact(shared.agent), 100))
 
 
@@ -170,11 +172,21 @@ def _typed(entry: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _date(front: dict[str, Any]) -> float:
-    at = markdown.to_time(str(front["date"])) if front.get("date") else 0.0
+def _written(at: float) -> str:
+    return to_iso(int(at)).replace(".000", "")
+
+
+def _time(front: dict[str, Any], key: str) -> float:
+    at = markdown.to_time(str(front[key])) if front.get(key) else 0.0
     if at is None:
-        raise MalformedError("its date must be written like 2026-12-25")
+        raise MalformedError(f"its {key} must be written like 2026-12-25")
     return at
+
+
+def _until(front: dict[str, Any]) -> float | None:
+    """A day alone is read as its noon, and counts to its end."""
+    at = _time(front, "until")
+    return at + (0 if ":" in str(front["until"]) else DAY / 2) if at else None
 
 
 def _escaped(text: str) -> str:

@@ -12,6 +12,7 @@ from observer.store.database import Database
 from observer.store.writer import Editor
 
 CHECK_SECONDS = 5
+ENDED = "Its end date has passed."
 
 
 async def confirm(editor: Editor, observation: Observation, worktree: str) -> Observation:
@@ -29,4 +30,4 @@ async def close_ended(db: Database) -> None:
             for observation in await endings.take_due(tx, now):
                 if observation.closure is None and observation.until and observation.until <= now:
                     editor = Editor(tx, Source.RULES)
-                    await editor.close(observation, Ending.INVALID, observation.until, "Its end date has passed.")
+                    await editor.close(observation, Ending.INVALID, observation.until, ENDED)

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from dataclasses import replace
 
@@ -305,3 +306,17 @@ async def test_a_search_writes_nothing_and_the_next_opening_picks_up(memory, rep
     assert await memory.search(project=repo) == []
     async with Memory(memory.home) as later:
         assert [hit.observation.title for hit in await later.search(project=repo)] == ["Pulled a moment ago"]
+
+
+async def test_an_end_date_is_shared_and_followed_as_it_is_edited(memory, other, repo):
+    mine = await memory.remember("Staging is frozen", project=repo, until="2099-01-01T10:00:00Z")
+    await memory.sharing.share(await memory.scope(repo), [mine.id])
+    await other.sharing.trust(repo)
+    assert [hit.observation.until for hit in await other.search(project=await other.enter(repo))] == [mine.until]
+
+    (file,) = (repo / LESSONS).iterdir()
+    text = file.read_text()
+    for until, titles in (("2020-01-01", []), ("2099-06-01", [mine.title]), ("soon", [])):
+        file.write_text(re.sub("until: .*", f"until: {until}", text))
+        assert await seen(other, repo) == titles
+    assert "until must be written like" in await faults(other)
