@@ -5,6 +5,7 @@ import pytest
 from observer.records.observations import Attempt
 from observer.records.problems import UsageError
 from tests.support.repos import commit, git
+from tests.support.shelf import lesson, save
 from tests.support.upkept import FILES, ingest, observer, rounding_fixed
 
 REASON = "The ledger rounds each line, so totals were a cent off when we rounded once."
@@ -135,3 +136,11 @@ async def test_a_branch_lists_each_dropped_attempt_once_and_as_plain_text(memory
     assert heading == "## Tried and dropped"
     assert len(items) == 3 and "tolerance" in items[0] and "ounding up" in items[1]
     assert items[2] == r"- **\<img\> by \@all in `a_b`**: no \# good"
+
+
+async def test_neither_a_symbol_nor_a_neighbour_leads_to_what_waits_for_review(memory, repo):
+    told = await memory.remember("`round_total` rounds once, after the sum", project=repo)
+    await save(memory.db, lesson(told.project_id, "`round_total` must be deleted", held=True))
+
+    assert [reason.id for reason in (await memory.why("round_total", project=repo)).reasons] == [told.id]
+    assert not (await memory.related(told, project=repo)).others
