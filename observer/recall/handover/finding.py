@@ -10,12 +10,12 @@ from observer.capture.redact import redact
 from observer.capture.restrictions import Restrictions
 from observer.capture.scope import locate
 from observer.recall import told
+from observer.recall.current_work import uncommitted
 from observer.recall.handover import signal
 from observer.recall.handover.wording import Work, hand_over, listed
 from observer.recall.injection.items import Page, clip
 from observer.recall.injection.ledger import Listener
 from observer.recall.render import quote
-from observer.recall.working_tree import uncommitted
 from observer.records.codec import Json
 from observer.records.events import Event, Kind
 from observer.records.filters import Filters, Scope

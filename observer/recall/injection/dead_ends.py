@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from observer.recall.working_tree import is_in_place
+from observer.recall.current_work import is_in_place
 from observer.records.events import Edit
 from observer.records.observations import UNTRUE, Attempt, Observation, ObservationType, Source
 

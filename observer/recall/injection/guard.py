@@ -8,12 +8,12 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
+from observer.recall.current_work import is_undone
 from observer.recall.injection.causes import explains
 from observer.recall.injection.dead_ends import is_dead_end, is_listed_in, still_dropped, vetted
 from observer.recall.injection.items import Item, MarkStale, Page, announce, fit
 from observer.recall.injection.ledger import Listener
 from observer.recall.injection.likeness import is_like
-from observer.recall.working_tree import is_undone
 from observer.records import obstacles
 from observer.records.events import Action, Edit, Event, Outcome
 from observer.records.filters import Scope
