@@ -58,15 +58,15 @@ async def _reopen_what_it_replaced(tx: Sql, uid: str) -> None:
 
 async def _distil_again(tx: Sql, session: Session, thread_id: int, rewind: Rewind) -> None:
     """The rules go over what is left. The episodes stay, so that no model is paid for them twice."""
-    from observer.distill.note import dump  # slow to import, and a hook may be waiting for the daemon to start
+    from observer.distill.trail import dump  # slow to import, and a hook may be waiting for the daemon to start
 
-    note, summary, drafts = await read_again(tx, thread_id)
+    trail, summary, drafts = await read_again(tx, thread_id)
     for key, (draft, episode_id) in drafts.items():
         # The rewound work had revised or disproved it.
         known = await observations.by_uid(tx, await observation_uid(tx, session, key))
         if known and known.closure and known.closure.ending is Ending.WITHDRAWN:
             await keep_observation(tx, draft, source=Source.RULES, session=session, episode_id=episode_id, key=key)
-    if await rewinds.restore_trail(tx, thread_id, dump(note)):
+    if await rewinds.restore_trail(tx, thread_id, dump(trail)):
         recap = session.summary.recap
         await sessions.summarise(
             tx, session, replace(summary, recap=recap if recap and recap.until < rewind.since else None)

@@ -26,7 +26,7 @@ from observer.store.episodes import Thread
 from observer.store.sql import Sql
 
 if TYPE_CHECKING:
-    from observer.distill.note import Note
+    from observer.distill.trail import Trail
 
 SILENCE_SECONDS = 60  # ends a turn
 OPEN_CALL_SECONDS = HOUR  # ends a turn whose call never returned, as when the agent was killed
@@ -65,15 +65,15 @@ async def put_in_order(tx: Sql, session: Session, subagents: Iterable[str] | Non
 
 async def _advance(tx: Sql, config: Config, thread: Thread, now: float) -> None:
     # Their patterns take a quarter of the daemon's start, for which a session's first hook may be waiting.
-    from observer.distill import note as notes
+    from observer.distill import trail as trails
     from observer.distill.rules import distill
 
     events = await stored_events.unbatched(tx, thread.id, EVENTS_PER_STEP)
     more = len(events) == EVENTS_PER_STEP
     closed = split(events, flush=thread.closes_at <= now and not more) or ([events] if more else [])
     (session,) = await sessions.get(tx, [thread.session_row])
-    note = notes.load(thread.note)
-    note, summary = (note, session.summary) if note else await _confirm(tx, thread, session)
+    trail = trails.load(thread.trail)
+    trail, summary = (trail, session.summary) if trail else await _confirm(tx, thread, session)
     for episode in closed:
         may_ask = thread.is_live_at(episode[-1].at) and config.model.provider != "none"
         state = ModelState.QUEUED if may_ask else ModelState.UNASKED
@@ -83,13 +83,13 @@ async def _advance(tx: Sql, config: Config, thread: Thread, now: float) -> None:
         if not config.upkeep.hold_for_review:  # commands cannot be reviewed
             await _keep_check_runs(tx, session, episode)
         try:
-            distilled = await asyncio.to_thread(distill, episode, note, summary)
+            distilled = await asyncio.to_thread(distill, episode, trail, summary)
         except Exception:  # one episode that trips the rules must not hold up every later one
             log.exception("The rules failed on episode %d", episode_id)
             message = "The rules could not read part of a session; its events are kept."
             await problems.report(tx, Problem("rules", message, "Please report what `observer logs` shows."))
             continue
-        note, summary = distilled.note, distilled.summary
+        trail, summary = distilled.trail, distilled.summary
         for key in distilled.withdrawn:
             uid = await observation_uid(tx, session, key)
             await withdraw_observation(tx, uid, Source.RULES, "Later work in the session disproved it.")
@@ -106,7 +106,7 @@ async def _advance(tx: Sql, config: Config, thread: Thread, now: float) -> None:
     if summary != session.summary and not thread.subagent:
         await sessions.summarise(tx, session, summary)
     turn_is_open = more or sum(map(len, closed)) < len(events)
-    await episodes.settle_thread(tx, thread.id, notes.dump(note), fresh=more, turn_is_open=turn_is_open)
+    await episodes.settle_thread(tx, thread.id, trails.dump(trail), fresh=more, turn_is_open=turn_is_open)
 
 
 async def _keep_check_runs(tx: Sql, session: Session, episode: list[Event]) -> None:
@@ -126,31 +126,31 @@ def _in_checkout(began: str, cwd: str, folder: str) -> str | None:
     return None if inside.startswith(("/", "~")) or inside[1:2] == ":" else inside
 
 
-async def read_again(sql: Sql, thread_id: int) -> tuple["Note", Summary, dict[str, tuple[Draft, int]]]:
+async def read_again(sql: Sql, thread_id: int) -> tuple["Trail", Summary, dict[str, tuple[Draft, int]]]:
     """What the rules make of a thread's stored episodes. Each observation comes by its key, with its episode's id."""
-    from observer.distill.note import Note
     from observer.distill.rules import distill
+    from observer.distill.trail import Trail
 
-    note, summary = Note(), Summary()
+    trail, summary = Trail(), Summary()
     drafts: dict[str, tuple[Draft, int]] = {}
     for episode_id in await episodes.of_thread(sql, thread_id):
         if not (events := await stored_events.of_episode(sql, episode_id)):
             continue
         try:
-            distilled = await asyncio.to_thread(distill, events, note, summary)
+            distilled = await asyncio.to_thread(distill, events, trail, summary)
         except Exception:  # it must not hold up the later ones
             log.exception("The rules failed on episode %d", episode_id)
             continue
-        note, summary = distilled.note, distilled.summary
+        trail, summary = distilled.trail, distilled.summary
         drafts = {key: each for key, each in drafts.items() if key not in distilled.withdrawn}
         drafts |= {key: (draft, episode_id) for key, draft in distilled.observations.items()}
-    return note, summary, drafts
+    return trail, summary, drafts
 
 
-async def _confirm(tx: Sql, thread: Thread, session: Session) -> tuple["Note", Summary]:
+async def _confirm(tx: Sql, thread: Thread, session: Session) -> tuple["Trail", Summary]:
     """Earlier rules read this thread. Their observations are reworded where today's rules find one in the same
     events."""
-    note, summary, drafts = await read_again(tx, thread.id)
+    trail, summary, drafts = await read_again(tx, thread.id)
     waiting = await unconfirmed.of_session(tx, session)
     titles: dict[str, str] = {}
     for key, (draft, episode_id) in drafts.items():
@@ -164,7 +164,7 @@ async def _confirm(tx: Sql, thread: Thread, session: Session) -> tuple["Note", S
     # The record is told unasked too. The rest of it stays, as its events may have been pruned.
     titles |= {observation.title: "" for observation in waiting}
     learned = tuple(filter(None, (titles.get(title, title) for title in session.summary.learned)))
-    return note, replace(session.summary, learned=learned, left_open=summary.left_open)
+    return trail, replace(session.summary, learned=learned, left_open=summary.left_open)
 
 
 def _is_same_observation(draft: Draft, old: Observation) -> bool:

@@ -14,7 +14,7 @@ class Thread:
     id: int
     session_row: int
     subagent: str
-    note: str
+    trail: str  # in the column `note`
     live: bool
     closes_at: float
     history_until: float = 0
@@ -100,10 +100,10 @@ async def open_turns(sql: Sql) -> int:
     return await sql.number("SELECT count(*) FROM threads WHERE closes_at NOTNULL")
 
 
-async def settle_thread(tx: Sql, thread_id: int, note: str, *, fresh: bool, turn_is_open: bool) -> None:
+async def settle_thread(tx: Sql, thread_id: int, trail: str, *, fresh: bool, turn_is_open: bool) -> None:
     await tx.run(
         "UPDATE threads SET note = ?, fresh = ?, closes_at = iif(?, closes_at, NULL) WHERE id = ?",
-        (note, fresh, turn_is_open, thread_id),
+        (trail, fresh, turn_is_open, thread_id),
     )
 
 

@@ -147,7 +147,7 @@ async def rewrite_event(tx: Sql, event_id: int, body: str) -> None:
 
 
 async def blank_trails(tx: Sql, rows: Iterable[int]) -> None:
-    """Notes quote their sessions in fragments too small to recognise, so they go whole."""
+    """Trails quote their sessions in fragments too small to recognise, so they go whole."""
     threads = await tx.column(
         f"UPDATE threads SET note = '{{}}' WHERE session_row IN {EACH} RETURNING id", (listed(rows),)
     )

@@ -21,6 +21,6 @@ async def were_distilled(sql: Sql, thread_id: int, uids: set[str]) -> bool:
     return bool(await sql.one(query, (thread_id, listed(uids))))
 
 
-async def restore_trail(tx: Sql, thread_id: int, note: str) -> bool:
+async def restore_trail(tx: Sql, thread_id: int, trail: str) -> bool:
     """Returns whether this is the main thread."""
-    return not await tx.value("UPDATE threads SET note = ? WHERE id = ? RETURNING subagent", (note, thread_id))
+    return not await tx.value("UPDATE threads SET note = ? WHERE id = ? RETURNING subagent", (trail, thread_id))

@@ -31,7 +31,7 @@ async def add(tx: Sql, session: str, new: Iterable[str]) -> None:
 
 
 async def rewrite(tx: Sql, session: str, remove: Remove) -> bool:
-    """Rewrites the session's events, notes, passages and summaries. True if any of them changed."""
+    """Rewrites the session's events, trails, passages and summaries. True if any of them changed."""
     has_changed = False
     for table, column, thread in _TEXTS:
         rows = await tx.all(f"SELECT id, {column} FROM {table} WHERE {thread} IN {_OF_SESSION}", (session,))

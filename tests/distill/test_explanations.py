@@ -1,4 +1,4 @@
-"""Only what was written to explain is quoted; and the session's record and the note."""
+"""Only what was written to explain is quoted; and the session's record and the trail."""
 
 from dataclasses import replace
 
@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from observer.distill.note import MAX_SIZE, Note, dump, load
 from observer.distill.rules import distill
+from observer.distill.trail import MAX_SIZE, Trail, dump, load
 from observer.records.codec import dumps
 from observer.records.events import Action, Kind
 from observer.records.observations import MAX_TEXT, MAX_TITLE
@@ -119,7 +119,7 @@ def test_the_record_quotes_requests_and_answers():
 
 def test_a_models_recap_is_left_alone():
     recap = Recap(goal="Fix rounding", constraints=("No new dependency",))
-    assert distill(invoice_rounding(Story()).events, Note(), Summary(recap=recap)).summary.recap == recap
+    assert distill(invoice_rounding(Story()).events, Trail(), Summary(recap=recap)).summary.recap == recap
 
 
 def test_a_subagent_gives_lessons_but_does_not_speak_for_the_user():
@@ -131,17 +131,17 @@ def test_a_subagent_gives_lessons_but_does_not_speak_for_the_user():
 
 def test_the_arguments_are_left_as_they_were():
     events = invoice_rounding(Story()).events
-    note = distill(events[:6], Note(), Summary()).note
-    before = dump(note)
-    assert distill(events[6:], note, Summary()) == distill(events[6:], note, Summary())
-    assert dump(note) == before
+    trail = distill(events[:6], Trail(), Summary()).trail
+    before = dump(trail)
+    assert distill(events[6:], trail, Summary()) == distill(events[6:], trail, Summary())
+    assert dump(trail) == before
 
 
-def test_a_note_of_other_rules_is_not_misread():
-    assert load("{}") == Note() and load('{"tasks":[],"remark":["Trying it."]}') is None
+def test_a_trail_of_other_rules_is_not_misread():
+    assert load("{}") == Trail() and load('{"tasks":[],"remark":["Trying it."]}') is None
 
 
-def test_note_and_record_stay_small_however_long_the_session():
+def test_trail_and_record_stay_small_however_long_the_session():
     story = Story()
     for turn in range(12):
         story.user(f"Add report number {turn} with its export")
@@ -150,7 +150,7 @@ def test_note_and_record_stay_small_however_long_the_session():
             story.run(CHECK)
         story.answer(" ".join(f"Added column {turn}.{column} because finance wants it." for column in range(40)))
     learned = learn(story)
-    assert len(dumps(learned.note)) <= MAX_SIZE and len(dumps(learned.summary)) < 4_000
+    assert len(dumps(learned.trail)) <= MAX_SIZE and len(dumps(learned.summary)) < 4_000
 
 
 WORDS = st.one_of(

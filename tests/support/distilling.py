@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from observer.distill.episodes import split
-from observer.distill.note import Note, dump, load
 from observer.distill.rules import distill
+from observer.distill.trail import Trail, dump, load
 from observer.records.sessions import Summary
 
 
@@ -13,7 +13,7 @@ class Learned:
     lessons: dict = field(default_factory=dict)
     withdrawn: list = field(default_factory=list)
     summary: Summary = field(default_factory=Summary)
-    note: Note = field(default_factory=Note)
+    trail: Trail = field(default_factory=Trail)
 
     def of(self, kind):
         return [draft for draft in self.lessons.values() if draft.type == kind]
@@ -35,8 +35,8 @@ def learn(story):
 def learn_episodes(episodes):
     learned = Learned()
     for episode in episodes:
-        result = distill(episode, learned.note, learned.summary)
-        learned.note, learned.summary = load(dump(result.note)), result.summary
+        result = distill(episode, learned.trail, learned.summary)
+        learned.trail, learned.summary = load(dump(result.trail)), result.summary
         learned.lessons |= result.observations
         learned.withdrawn += [learned.lessons.pop(key) for key in result.withdrawn]
     return learned

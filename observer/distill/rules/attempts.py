@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator
 from enum import Enum, auto
 
-from observer.distill.note import Attempt, Change, Failure, Note, State, Work
 from observer.distill.rules import changes, english, prose
 from observer.distill.rules.changes import Effect
+from observer.distill.trail import Attempt, Change, Failure, State, Trail, Work
 from observer.records import failures, shell
 from observer.records.checks import check_key
 from observer.records.command_line import steps
@@ -61,38 +61,38 @@ _REWINDS = re.compile(r"\bHEAD[~^]|git revert")
 _STASHES_BRIEFLY = re.compile(r"git stash(?! (?:pop|apply|list|drop)).*git stash (?:pop|apply)", re.S)
 
 
-def edited(note: Note, call: Event) -> None:
+def edited(trail: Trail, call: Event) -> None:
     for path in dict.fromkeys(edit.path for edit in call.edits):
         edits = [edit for edit in call.edits if edit.path == path]
         effects = set()
-        for attempt, change in _changes(note):
+        for attempt, change in _changes(trail):
             if change.path == path:
                 effects.add(effect := changes.follow(change, edits))
                 _affect(attempt, effect, call)
         if not effects & {Effect.UNDONE, Effect.RESTORED}:
-            _record(note, call, edits)
-    note.remark, note.stashed = "", False
+            _record(trail, call, edits)
+    trail.remark, trail.stashed = "", False
 
 
-def ran(note: Note, call: Event) -> None:
+def ran(trail: Trail, call: Event) -> None:
     command = call.input
     if shell.only_looks(command):
         return
     check = check_key(command)
     if call.outcome is Outcome.OK or check:
-        _undo(note, call)
-        _edit_in_place(note, call)
-    if note.stashed or _STASHES_BRIEFLY.search(command):
+        _undo(trail, call)
+        _edit_in_place(trail, call)
+    if trail.stashed or _STASHES_BRIEFLY.search(command):
         return
-    for attempt in note.work.attempts[-1:]:
+    for attempt in trail.work.attempts[-1:]:
         attempt.exercised |= attempt.evidence[-1] != call.uid
     if check and call.outcome is Outcome.OK:
-        _passed(note.work, call, check)
+        _passed(trail.work, call, check)
     elif check:
         symptom, signatures = failures.symptom(call.text), failures.signatures(call.text)
-        _failed(note.work, Failure(call.uid, call.at, symptom, signatures, check, found=not note.edited))
+        _failed(trail.work, Failure(call.uid, call.at, symptom, signatures, check, found=not trail.edited))
     if check:
-        note.remark = ""
+        trail.remark = ""
 
 
 def _failed(work: Work, failure: Failure) -> None:
@@ -194,12 +194,12 @@ def _affect(attempt: Attempt, effect: Effect, call: Event) -> None:
         _cite(attempt, call.uid)
 
 
-def _record(note: Note, call: Event, edits: list[Edit]) -> None:
-    work = note.work
+def _record(trail: Trail, call: Event, edits: list[Edit]) -> None:
+    work = trail.work
     last = work.attempts[-1] if work.attempts else None
     if not last or last.state is not State.OPEN or last.committed or (last.exercised and not last.against):
         against = next((failure for failure in work.failing if failure.found), None) or next(iter(work.failing), None)
-        tries = english.TRIES.search(prose.plain(note.remark))
+        tries = english.TRIES.search(prose.plain(trail.remark))
         last = Attempt([], call.at, tries["what"].strip() if tries else "", against=against)
         work.attempts.append(last)
         if len(work.attempts) > MAX_ATTEMPTS:
@@ -207,25 +207,25 @@ def _record(note: Note, call: Event, edits: list[Edit]) -> None:
     _cite(last, call.uid)
     for edit in edits:
         changes.record(last, edit)
-    note.edited |= bool(changes.meant(last))
+    trail.edited |= bool(changes.meant(last))
 
 
-def _edit_in_place(note: Note, call: Event) -> None:
+def _edit_in_place(trail: Trail, call: Event) -> None:
     """As by `sed -i`: the file and the script are known, but not the lines."""
     for step in filter(shell.edits_in_place, steps(call.input)):
         if re.fullmatch(r"[\w./-]+", path := step.path(step.words[-1])):
-            _record(note, call, [Edit(path)])
-            for change in note.work.attempts[-1].changes:
+            _record(trail, call, [Edit(path)])
+            for change in trail.work.attempts[-1].changes:
                 if change.path == path and not change.added:
                     change.name = f"`sed {prose.shorten(step.words[-2], 80)}` on {path}"
 
 
-def _undo(note: Note, call: Event) -> None:
+def _undo(trail: Trail, call: Event) -> None:
     command = call.input
     paths, removed = shell.undoes(command), shell.files_removed(command)
-    stashes, unstashes = shell.stashes(command), note.stashed and shell.unstashes(command)
-    note.stashed = stashes or (note.stashed and not unstashes)
-    for attempt, change in _changes(note):
+    stashes, unstashes = shell.stashes(command), trail.stashed and shell.unstashes(command)
+    trail.stashed = stashes or (trail.stashed and not unstashes)
+    for attempt, change in _changes(trail):
         if unstashes and change.gone and change.standing:
             change.gone = False
             _affect(attempt, Effect.RESTORED, call)
@@ -247,5 +247,5 @@ def _cite(attempt: Attempt, event: str) -> None:
         attempt.evidence[MAX_EVIDENCE - 1 :] = [event]
 
 
-def _changes(note: Note) -> Iterator[tuple[Attempt, Change]]:
-    return ((attempt, change) for work in note.works for attempt in work.attempts for change in attempt.changes)
+def _changes(trail: Trail) -> Iterator[tuple[Attempt, Change]]:
+    return ((attempt, change) for work in trail.works for attempt in work.attempts for change in attempt.changes)

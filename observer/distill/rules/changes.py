@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 
 from observer.distill.citations import is_inside
-from observer.distill.note import Attempt, Change
+from observer.distill.trail import Attempt, Change
 from observer.records.events import Edit
 
 MAX_LINES = 60

@@ -4,8 +4,8 @@ import re
 from itertools import takewhile
 
 from observer.distill.citations import is_inside
-from observer.distill.note import Explanation
 from observer.distill.rules import english, prose
+from observer.distill.trail import Explanation
 from observer.records import messages
 from observer.records.events import QUOTED, Event
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from observer.distill.citations import cite, is_inside
-from observer.distill.note import Attempt, Change, Explanation, Failure, State, Work
 from observer.distill.rules import changes, english, prose
+from observer.distill.trail import Attempt, Change, Explanation, Failure, State, Work
 from observer.records import observations
 from observer.records.observations import MAX_TEXT, MAX_TITLE, Backing, Draft, ObservationType
 

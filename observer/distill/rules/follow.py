@@ -1,11 +1,11 @@
-"""Writes what each event shows into the note: where a piece of work begins, and which words explain it."""
+"""Writes what each event shows into the trail: where a piece of work begins, and which words explain it."""
 
 import re
 from collections.abc import Mapping
 
-from observer.distill.note import Explanation, Failure, Note, Work
 from observer.distill.rules import attempts, english, explanations, findings, known_failures, prose, summary, traps
 from observer.distill.rules.statements import statements
+from observer.distill.trail import Explanation, Failure, Trail, Work
 from observer.records import failures, messages
 from observer.records.codec import digest
 from observer.records.events import PLAN, Action, Event, Kind, Outcome
@@ -19,34 +19,34 @@ SAME_TERMS = 0.5
 _COMMITTED = re.compile(r"^\[[^\]\n]{1,200} ([0-9a-f]{7,40})\] ", re.M)
 
 
-def follow(note: Note, event: Event, *, final: bool) -> Mapping[str, Draft | None]:
-    """Returns the observations that this event completes or withdraws by itself. The others are read off the note."""
+def follow(trail: Trail, event: Event, *, final: bool) -> Mapping[str, Draft | None]:
+    """Returns the observations that this event completes or withdraws by itself. The others are read off the trail."""
     if event.kind is Kind.PROMPT:
-        _prompted(note, event)
+        _prompted(trail, event)
         return {} if event.subagent else statements(event)
-    if not note.works:
-        note.works.append(Work(f"task:{event.uid}", evidence=[event.uid]))
+    if not trail.works:
+        trail.works.append(Work(f"task:{event.uid}", evidence=[event.uid]))
     if event.tool == PLAN:
-        note.work.plan = explanations.planned(event)
+        trail.work.plan = explanations.planned(event)
     elif event.kind is Kind.MESSAGE:
-        _said(note, event, final=final)
-        traps.remarked(note, event)
-        return known_failures.said(note, event)
+        _said(trail, event, final=final)
+        traps.remarked(trail, event)
+        return known_failures.said(trail, event)
     elif event.kind is Kind.THOUGHT and len(event.text) <= MAX_REMARK:
-        note.remark = note.remark or event.text
+        trail.remark = trail.remark or event.text
     elif event.outcome is Outcome.REJECTED:
         return {} if event.subagent else statements(event)
     elif event.kind is Kind.CALL:
-        return _called(note, event)
+        return _called(trail, event)
     return {}
 
 
-def _prompted(note: Note, prompt: Event) -> None:
+def _prompted(trail: Trail, prompt: Event) -> None:
     request, signatures = summary.gist(prompt.text), failures.signatures(prompt.text)
     symptom = failures.symptom(prompt.text) if signatures else request
     reported = Failure(prompt.uid, prompt.at, symptom, signatures, found=True)
-    note.remark, note.last_failed = "", None
-    if note.works and (work := note.work).attempts:
+    trail.remark, trail.last_failed = "", None
+    if trail.works and (work := trail.work).attempts:
         known = [*work.failing, *filter(None, [work.fixed])]
         if any(attempts.is_same(each, reported) for each in known) or english.STILL_FAILS.match(request):
             for attempt in work.attempts:
@@ -54,22 +54,24 @@ def _prompted(note: Note, prompt: Event) -> None:
             attempts.refuted(work, reported)
             return
     is_brief = not signatures and len(prompt.text) <= summary.MAX_ITEM  # "go on", "try the fixture"
-    if is_brief and note.works and any(each.found and each.check for each in note.work.failing):
+    if is_brief and trail.works and any(each.found and each.check for each in trail.work.failing):
         return
-    note.works.append(Work(f"task:{prompt.uid}", request, failing=[reported] * bool(signatures), evidence=[prompt.uid]))
+    trail.works.append(
+        Work(f"task:{prompt.uid}", request, failing=[reported] * bool(signatures), evidence=[prompt.uid])
+    )
     if english.HANDS_OVER_PLAN.match(prompt.text):
-        note.work.plan = explanations.planned(prompt)
+        trail.work.plan = explanations.planned(prompt)
     elif not is_brief:
-        note.work.report = prose.shorten(" ".join(prompt.text[: 2 * MAX_REPORT].split()), MAX_REPORT)
+        trail.work.report = prose.shorten(" ".join(prompt.text[: 2 * MAX_REPORT].split()), MAX_REPORT)
 
 
-def _said(note: Note, message: Event, *, final: bool) -> None:
-    work, text = note.work, message.text
-    note.remark = text[-MAX_REMARK:]
+def _said(trail: Trail, message: Event, *, final: bool) -> None:
+    work, text = trail.work, message.text
+    trail.remark = text[-MAX_REMARK:]
     if english.NO_GOOD.search(text) and not final:
         attempts.judged(work, next(filter(english.NO_GOOD.search, prose.sentences(text)), ""))
     if english.RETRACTS.search(text):
-        for each in note.works[-2:]:
+        for each in trail.works[-2:]:
             each.cause = each.cause if each.passed or each.commit else None
     if final:
         work.answer = summary.opening(text, MAX_ANSWER)
@@ -81,63 +83,63 @@ def _said(note: Note, message: Event, *, final: bool) -> None:
         work.cause = cause if cause and (cause.title or not work.cause) else work.cause
 
 
-def _called(note: Note, call: Event) -> Mapping[str, Draft | None]:
-    note.work.recalled |= call.action is Action.MEMORY
-    note.work.looked |= call.action is not Action.MEMORY
-    note.draft = explanations.drafted(call) or note.draft
+def _called(trail: Trail, call: Event) -> Mapping[str, Draft | None]:
+    trail.work.recalled |= call.action is Action.MEMORY
+    trail.work.looked |= call.action is not Action.MEMORY
+    trail.draft = explanations.drafted(call) or trail.draft
     if call.edits and call.outcome is not Outcome.FAILED:
-        _take_up_cause(note, call)
-        attempts.edited(note, call)
-        _note_objection(note, call)
-        note.setbacks = list(filter(traps.is_barred, note.setbacks))
-        note.last_failed = None
+        _take_up_cause(trail, call)
+        attempts.edited(trail, call)
+        _record_objection(trail, call)
+        trail.setbacks = list(filter(traps.is_barred, trail.setbacks))
+        trail.last_failed = None
     if call.action is Action.OTHER and call.outcome is Outcome.OK:
-        return _wrote(note, call, "")
+        return _wrote(trail, call, "")
     if call.action is not Action.SHELL or call.outcome is Outcome.UNKNOWN:
         return {}
-    attempts.ran(note, call)
-    _note_objection(note, call)
-    found = traps.follow(note, call)
-    for work in note.works:
+    attempts.ran(trail, call)
+    _record_objection(trail, call)
+    found = traps.follow(trail, call)
+    for work in trail.works:
         work.failing = [each for each in work.failing if all(each.event not in d.evidence for d in found.values())]
     committed = _COMMITTED.search(call.text)
     if committed or call.outcome is Outcome.OK:
-        found |= _wrote(note, call, committed[1] if committed else "")
-    return {**known_failures.ran(note, call), **found}
+        found |= _wrote(trail, call, committed[1] if committed else "")
+    return {**known_failures.ran(trail, call), **found}
 
 
-def _note_objection(note: Note, call: Event) -> None:
+def _record_objection(trail: Trail, call: Event) -> None:
     """The user has asked for something to be taken out and said why, and this call does it."""
-    work = note.work
-    for attempt in (attempt for earlier in note.works[:-1] for attempt in earlier.attempts):
+    work = trail.work
+    for attempt in (attempt for earlier in trail.works[:-1] for attempt in earlier.attempts):
         if attempt.evidence[-1] == call.uid and english.REMOVES.match(work.request):
             attempt.objection = Explanation(work.evidence[0], call.at, prose.fitted(work.request), work.request)
 
 
-def _take_up_cause(note: Note, call: Event) -> None:
+def _take_up_cause(trail: Trail, call: Event) -> None:
     """A cause or a plan that comes in one turn and is acted on in the next makes one observation."""
-    if len(note.works) < 2 or note.work.attempts or note.work.cause or note.work.plan:
+    if len(trail.works) < 2 or trail.work.attempts or trail.work.cause or trail.work.plan:
         return
-    before, work = note.works[-2:]
+    before, work = trail.works[-2:]
     touched = " ".join(f"{edit.path} {edit.removed} {edit.added} {edit.context}" for edit in call.edits)
     words = before.cause or before.plan
     if words and not before.attempts and any(name in touched for name in prose.names(words.why)):
         before.failing += work.failing
-        note.works.pop()
+        trail.works.pop()
 
 
-def _wrote(note: Note, call: Event, commit: str) -> dict[str, Draft]:
+def _wrote(trail: Trail, call: Event, commit: str) -> dict[str, Draft]:
     waiting = []
     if call.action is Action.SHELL and messages.commits(call.input):
-        note.edited = False
-        waiting = [work for work in note.works if any(not attempt.committed for attempt in work.attempts)]
+        trail.edited = False
+        waiting = [work for work in trail.works if any(not attempt.committed for attempt in work.attempts)]
         for work in waiting:
             work.commit = work.commit or commit
             for attempt in work.attempts:
                 attempt.committed = True
     found = {}
-    for message in messages.written(call, note.draft):
-        note.draft = ""
+    for message in messages.written(call, trail.draft):
+        trail.draft = ""
         if not (words := explanations.explained(call, message)):
             for work in waiting:
                 work.subject = work.subject or prose.fitted(message.partition("\n")[0])
@@ -145,7 +147,7 @@ def _wrote(note: Note, call: Event, commit: str) -> dict[str, Draft]:
         own = [work for work in waiting if not work.message and (len(waiting) == 1 or _tells_of(words, work.cause))]
         if own and findings.standing(own[0]):
             own[0].message = words
-        elif not any(_tells_of(words, work.message) for work in note.works) and words.title not in note.told.values():
+        elif not any(_tells_of(words, work.message) for work in trail.works) and words.title not in trail.told.values():
             found[f"wrote:{digest(words.title)}"] = findings.explained(words, waiting, commit)
     return found
 

@@ -5,8 +5,8 @@ The next agent would otherwise look for the cause in its own changes, and set th
 
 from dataclasses import replace
 
-from observer.distill.note import Note, Rerun
 from observer.distill.rules import english, prose
+from observer.distill.trail import Rerun, Trail
 from observer.records import failures, obstacles, shell
 from observer.records.checks import check_key
 from observer.records.codec import digest
@@ -18,17 +18,17 @@ MAX_CHECK = 120
 MAX_QUOTE = 320
 
 
-def ran(note: Note, call: Event) -> dict[str, Draft | None]:
+def ran(trail: Trail, call: Event) -> dict[str, Draft | None]:
     if shell.only_looks(call.input):
         return {}
-    check, last = check_key(call.input), note.last_failed
-    note.last_failed = None
+    check, last = check_key(call.input), trail.last_failed
+    trail.last_failed = None
     if not check:
         return {}
     if call.outcome is Outcome.FAILED:
         tests = failures.failing_tests(call.text)
         names = () if obstacles.find(call.text) else tests or failures.signatures(call.text)
-        note.last_failed = Rerun(call.uid, call.at, digest(call.input), check, names, bool(tests), call.unsandboxed)
+        trail.last_failed = Rerun(call.uid, call.at, digest(call.input), check, names, bool(tests), call.unsandboxed)
         return {}
     if (
         last
@@ -37,16 +37,16 @@ def ran(note: Note, call: Event) -> dict[str, Draft | None]:
         and (last.command, last.unsandboxed) == (digest(call.input), call.unsandboxed)
     ):
         outcome = "and passed when the same command was run again, with nothing changed."
-        note.known_failures.pop(_key(last), None)
+        trail.known_failures.pop(_key(last), None)
         return {_key(last): _observation(last, "is flaky: it passes on a rerun", outcome, call)}
-    mended = [key for key, known in note.known_failures.items() if known == check and "|" not in call.input]
-    note.known_failures = {key: known for key, known in note.known_failures.items() if key not in mended}
+    mended = [key for key, known in trail.known_failures.items() if known == check and "|" not in call.input]
+    trail.known_failures = {key: known for key, known in trail.known_failures.items() if key not in mended}
     return dict.fromkeys(mended)
 
 
-def said(note: Note, message: Event) -> dict[str, Draft | None]:
+def said(trail: Trail, message: Event) -> dict[str, Draft | None]:
     """The agent's word that the failure it has just seen was there before."""
-    last = note.last_failed
+    last = trail.last_failed
     if last is None or not english.WAS_FAILING.search(message.text):
         return {}
     for sentence in filter(english.WAS_FAILING.search, prose.sentences(message.text)):
@@ -55,7 +55,7 @@ def said(note: Note, message: Event) -> dict[str, Draft | None]:
         meant = named or (last.names if last.are_tests and len(last.names) == 1 else ())
         if meant and not english.UNSURE.search(sentence) and not english.NEXT_STEP.match(sentence):
             last = replace(last, names=meant)
-            note.known_failures = dict([*note.known_failures.items(), (_key(last), last.check)][-MAX_KNOWN:])
+            trail.known_failures = dict([*trail.known_failures.items(), (_key(last), last.check)][-MAX_KNOWN:])
             outcome = f"and the agent found: {prose.shorten(sentence, MAX_QUOTE)}"
             return {_key(last): _observation(last, "was failing already", outcome, message)}
     return {}

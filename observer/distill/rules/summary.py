@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from observer.distill.episodes import answers
-from observer.distill.note import Note
 from observer.distill.rules import english, prose
+from observer.distill.trail import Trail
 from observer.records.events import Event, Kind
 from observer.records.sessions import Summary
 
@@ -21,13 +21,13 @@ def with_observations(summary: Summary, titles: Iterable[str], outdated: set[str
     return replace(summary, learned=_capped([*(item for item in summary.learned if item not in outdated), *titles]))
 
 
-def with_episode(summary: Summary, events: Sequence[Event], note: Note) -> Summary:
+def with_episode(summary: Summary, events: Sequence[Event], trail: Trail) -> Summary:
     requests = [gist(event.text) for event in events if event.kind is Kind.PROMPT]
     asked = _capped([*summary.asked, *(each for each in requests if len(each.encode(errors="replace")) >= MIN_REQUEST)])
-    did_something = not summary.done or any(work.looked for work in note.works[-1:])
+    did_something = not summary.done or any(work.looked for work in trail.works[-1:])
     done = [opening(answer.text, MAX_ANSWER) for answer in answers(events) if did_something]
     # A closing "thanks" settles nothing that the work before it left open.
-    failing = next((work.failing for work in reversed(note.works) if work.attempts or work.failing), [])
+    failing = next((work.failing for work in reversed(trail.works) if work.attempts or work.failing), [])
     left_open = [f"{each.check} fails: {each.symptom}" for each in failing if each.check and each.symptom]
     return replace(
         summary,

@@ -10,8 +10,8 @@ from collections import Counter
 from dataclasses import replace
 from itertools import takewhile
 
-from observer.distill.note import Failure, Note, Setback
 from observer.distill.rules import english, prose
+from observer.distill.trail import Failure, Setback, Trail
 from observer.records import failures, obstacles, shell
 from observer.records.checks import check_key
 from observer.records.codec import digest
@@ -35,12 +35,12 @@ _SETS_UP = re.compile(r"\b(?:install|sync|ci|rm|kill|chmod|trust|allow|config|st
 _SKIPS_CHECKS = re.compile(r"--no-verify|--force\b|\|\| *(?:true|echo)|2>/dev/null|\bsudo\b|git (?:stash|checkout)")
 
 
-def follow(note: Note, call: Event) -> dict[str, Draft]:
+def follow(trail: Trail, call: Event) -> dict[str, Draft]:
     command = bare(call.input)
     if shell.only_looks(command) or not obstacles.acting(command):
         return {}
     found, waiting = {}, []
-    for setback in note.setbacks:
+    for setback in trail.setbacks:
         if not _does_the_same(setback, command):
             between = (*setback.between, *[prose.shorten(command, MAX_COMMAND)] * (call.outcome is Outcome.OK))
             waiting += [replace(setback, between=between)] * (len(between) <= MAX_BETWEEN)
@@ -51,16 +51,16 @@ def follow(note: Note, call: Event) -> dict[str, Draft]:
     new = _setback(call, command) if call.outcome is Outcome.FAILED else None
     if new and all(each.failure.signatures[:1] != new.failure.signatures[:1] for each in waiting):
         waiting.append(new)
-    note.setbacks = waiting[-MAX_SETBACKS:]
+    trail.setbacks = waiting[-MAX_SETBACKS:]
     return found
 
 
-def remarked(note: Note, message: Event) -> None:
+def remarked(trail: Trail, message: Event) -> None:
     """What the agent says of an obstacle before it tries again is mostly its cause."""
-    for setback in note.setbacks[-1:]:
+    for setback in trail.setbacks[-1:]:
         said = (each for each in prose.sentences(message.text) if english.BLOCKED.search(each))
         if is_barred(setback) and not (setback.remark or setback.between):
-            note.setbacks[-1] = replace(setback, remark=prose.shorten(next(said, ""), MAX_REMARK))
+            trail.setbacks[-1] = replace(setback, remark=prose.shorten(next(said, ""), MAX_REMARK))
 
 
 def is_barred(setback: Setback) -> bool:

@@ -1,8 +1,8 @@
 """Erases what a forgetting covers from one database, the live one or a backup, inside the caller's transaction.
 
 An observation takes with it all its revisions, the events that it cites, and whatever else repeats its words: events,
-passages, summaries, notes, positions, injections and digests. Other observations lose only what was copied from it, and
-their evidence loses only the words that were its alone.
+passages, summaries, trails, positions, injections and digests. Other observations lose only what was copied from it,
+and their evidence loses only the words that were its alone.
 """
 
 import json

@@ -1,6 +1,6 @@
 """What one episode hands to the next: the last few pieces of work, and what was tried for each.
 
-Cause and attempt are often prompts apart, so the rules keep this much and no more: after `trim`, a note is at most
+Cause and attempt are often prompts apart, so the rules keep this much and no more: after `trim`, a trail is at most
 `MAX_SIZE` characters of JSON however long the session. The rules change their own copy; to all others it is a value.
 """
 
@@ -11,7 +11,7 @@ from enum import StrEnum
 from observer.records import codec
 from observer.records.events import Edit
 
-VERSION = 2  # raise it when a stored note would be misread; the first had no number
+VERSION = 2  # raise it when a stored trail would be misread; the first had no number
 MAX_SIZE = 48_000
 MAX_WORKS = 4
 MAX_TOLD = 60
@@ -131,7 +131,7 @@ class Work:
 
 
 @dataclass(slots=True)
-class Note:
+class Trail:
     works: list[Work] = field(default_factory=list)  # the last is in hand
     remark: str = ""  # what the agent last said, until an edit or a check follows
     draft: str = ""  # what it last wrote to a scratch file, which may be a commit's message
@@ -159,11 +159,11 @@ class Note:
             excess -= len(codec.dumps(self.work.attempts.pop(0)))
 
 
-def dump(note: Note) -> str:
-    return json.dumps(codec.to_plain(note) | {"version": VERSION}, ensure_ascii=False, separators=(",", ":"))
+def dump(trail: Trail) -> str:
+    return json.dumps(codec.to_plain(trail) | {"version": VERSION}, ensure_ascii=False, separators=(",", ":"))
 
 
-def load(stored: str) -> Note | None:
+def load(stored: str) -> Trail | None:
     """None if other rules wrote it: the thread's episodes then have to be read again."""
     plain = json.loads(stored)
-    return codec.from_plain(Note, plain) if not plain or plain.get("version") == VERSION else None
+    return codec.from_plain(Trail, plain) if not plain or plain.get("version") == VERSION else None
