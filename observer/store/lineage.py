@@ -80,8 +80,9 @@ async def vouched_for(sql: Sql, project_id: int | None, limit: int) -> list[Obse
     """The newest open ones of exactly this project that the user wrote or pinned."""
     return await observations.select(
         sql,
-        """WHERE o.project_id = ? AND (o.pinned OR o.source = 'user' AND o.origin = '') AND o.ending IS NULL
-           AND NOT o.held ORDER BY o.valid_from DESC LIMIT ?""",
+        """WHERE o.id IN (SELECT id FROM observations WHERE project_id = ?1 AND pinned
+                          UNION SELECT id FROM observations WHERE project_id = ?1 AND source = 'user' AND origin = '')
+           AND o.ending IS NULL AND NOT o.held ORDER BY o.valid_from DESC LIMIT ?2""",
         [project_id, limit],
     )
 

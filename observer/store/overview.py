@@ -126,15 +126,19 @@ async def troubled_files(
     """The files that most open dead ends name. Each is counted as a filter by that file would list it."""
     condition, parameters = ("1", []) if scope.all_projects else ("t.project_id = ?", [scope.project_id])
     files = []
-    for project_id, project, path in await sql.all(
-        f"""SELECT t.project_id, (SELECT path FROM projects WHERE id = t.project_id), t.path FROM dead_end_tallies t
-            WHERE {condition} AND instr(lower(t.path), lower(?))
+    for project_id, project, path, count in await sql.all(
+        f"""SELECT t.project_id, (SELECT path FROM projects WHERE id = t.project_id), t.path, t.count
+            FROM dead_end_tallies t WHERE {condition} AND instr(lower(t.path), lower(?))
             ORDER BY t.count DESC, t.project_id, t.path LIMIT ? OFFSET ?""",
         [*parameters, containing, limit, offset],
     ):
         named, paths = observations.about(path)
-        rows = f"FROM dead_end_files WHERE project_id = {project_id:d} AND {named}"
-        count = await sql.value(f"SELECT count(DISTINCT observation_id) {rows}", paths)
+        paths = await sql.column(
+            f"SELECT path FROM dead_end_tallies WHERE project_id = {project_id} AND {named}", paths
+        )
+        rows = f"FROM dead_end_files WHERE project_id = {project_id} AND path IN ({', '.join('?' * len(paths))})"
+        if len(paths) > 1:  # with folders, one dead end can have several rows
+            count = await sql.value(f"SELECT count(DISTINCT observation_id) {rows}", paths)
         ids = await sql.column(
             f"SELECT DISTINCT observation_id {rows} ORDER BY valid_from DESC LIMIT {examples}", paths
         )
