@@ -64,7 +64,7 @@ def _print_details(report: Json) -> None:
     waiting = (
         queue["transcripts"] and f"{counted(queue['transcripts'], 'transcript')} to read",
         # A daemon of the last release, which runs until `observer upgrade`, reports neither.
-        queue.get("history") and f"{counted(queue['history'], 'earlier transcript')} to read, newest first",
+        queue.get("history") and f"{counted(queue['history'], 'earlier transcript')} to read (newest first)",
         queue.get("repositories") and "earlier commits to read",
         queue["turns"] and f"{counted(queue['turns'], 'turn')} under way",
         queue["vectors"] and f"{queue['vectors']:,} to embed",

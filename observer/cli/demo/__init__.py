@@ -22,10 +22,7 @@ from observer.store.home import Home
 
 SESSION = Path(__file__).with_name("flaky_webhook.jsonl")
 RECORDED_IN = f"{PROJECTS}/shop"
-PROMPTS = (
-    ("gemini", "BeforeAgent", "shop", "The invoice export times out again for large customers"),
-    ("claude-code", "UserPromptSubmit", "storefront", "Why does hydration fail for the cart badge?"),
-)
+PROMPT = "Why does hydration fail for the cart badge?"
 
 _PASSED_ON = ("PATH", "LANG", "LC_ALL", "TZ", "PYTHONPATH")
 
@@ -80,10 +77,9 @@ async def furnish(memory: Memory) -> None:
     """Adds a week of other work, so that every view has something to show."""
     await memory.ingest([write_transcript(memory.home.path.parent / "week.jsonl")])
     await memory.run_job("consolidate")
-    for agent, name, project, prompt in PROMPTS:
-        payload = {"session_id": "today", "cwd": f"{PROJECTS}/{project}", "prompt": prompt}
-        if hook := AGENTS[agent].read_hook(name, payload):
-            await memory.answer_hook(hook)
+    payload = {"session_id": "today", "cwd": f"{PROJECTS}/storefront", "prompt": PROMPT}
+    if hook := AGENTS["claude-code"].read_hook("UserPromptSubmit", payload):
+        await memory.answer_hook(hook)
 
 
 @contextlib.contextmanager
