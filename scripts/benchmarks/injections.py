@@ -24,6 +24,7 @@ from observer.records import failures, obstacles
 from observer.records.events import Action, Outcome
 from observer.records.hooks import Moment
 from observer.store.config import SearchConfig
+from observer.store.injections import Occasion
 from scripts.benchmarks.grading import Grades, sample
 from scripts.benchmarks.offline import OfflineModel
 from scripts.benchmarks.replay import Checkout, Step, opened, replay
@@ -112,7 +113,8 @@ def report(out: Path, grades: Grades, size: int) -> None:
         tallies = [Tally(**json.loads(path.read_text("utf-8"))) for path in sorted(out.glob(f"*/{mode}.json"))]
         if not tallies:
             continue
-        told = [each for tally in tallies for each in tally.told]
+        # Hand-overs are measured apart: here a running session is not stored, so any prompt passes for its first.
+        told = [each for tally in tallies for each in tally.told if each[0] != Occasion.HANDOVER]
         sessions, known = sum(t.sessions for t in tallies), [each for t in tallies for each in t.traps.values()]
         samples.append(items := sample((text for _, text in told), size))
         print(f"{mode}: {len(told)} injections in {sessions} sessions; {grades.report(items, len(told), sessions)}")
