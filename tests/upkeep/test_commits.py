@@ -106,6 +106,16 @@ async def test_a_commit_that_touched_something_excluded_stays_out_as_does_a_forg
     assert await read(memory, repo) == 0
 
 
+async def test_a_commit_made_during_a_pause_is_neither_read_nor_given_as_a_reason(memory, repo):
+    await memory.set_paused(True)
+    time.sleep(1.1)  # git dates commits in whole seconds
+    commit(repo, {"a.py": "1"}, MESSAGE)
+    await memory.set_paused(False)
+
+    assert await read(memory, repo) == 0
+    assert (await memory.why("a.py:1", project=repo)).reasons == []
+
+
 def test_the_daemon_reads_commits_from_its_first_start_on(daemon, repo):
     git(repo, "commit", "--allow-empty", "-m", f"Earlier\n\n{REASON}")
     observer("remember", "Totals are in cents", cwd=repo)
