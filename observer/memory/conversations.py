@@ -45,7 +45,11 @@ class Conversations:
         return await Handovers(self._sql, self._config, scope).of(session)
 
     async def resumable(self, session: Session) -> Session:
-        """If its folder is gone, with the command that resumes it where its repository is now."""
+        """With the command that resumes it where its user was: if that folder is gone, where its repository is now."""
+        # An agent may run calls in another repository, and then not find the session from there.
+        parts = [] if session.prompts else await sessions.parts(self._sql, session.agent, session.id)
+        if asked_in := next((part for part in parts if part.prompts), None):
+            return replace(session, resume=(await self.resumable(asked_in)).resume)
         is_gone = session.resume and session.machine == identity.machine() and not os.path.isdir(session.cwd)
         if not (is_gone and session.agent in AGENTS and os.path.isdir(session.project)):
             return session

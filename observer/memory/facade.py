@@ -274,7 +274,7 @@ class Memory:
     ) -> list[Session]:
         scope = await self.scope(project)
         found = await self.finder.sessions(scope, query, to_filters(scope, criteria), limit=bounded("limit", limit, 1))
-        return [each if os.path.isdir(each.cwd) else await self.conversations.resumable(each) for each in found]
+        return [s if s.prompts and os.path.isdir(s.cwd) else await self.conversations.resumable(s) for s in found]
 
     async def context(self, prompt: str | None = None, *, project: Where = None, last: bool = False) -> "Context":
         """What an agent would be given at session start or for that prompt, or was last given."""

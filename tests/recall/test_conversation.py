@@ -13,6 +13,7 @@ from observer.daemon.tools import Tools
 from observer.recall.render import tokens
 from observer.records.problems import NotFoundError, UsageError
 from observer.store.config import save_settings
+from tests.support.repos import make_repo
 from tests.support.stories import Story
 from tests.support.upkept import ingest
 
@@ -57,6 +58,20 @@ async def test_the_resume_command_follows_a_relink(memory, repo):
     await memory.projects.link(str(repo), str(moved), moved=True)
     (session,) = await memory.sessions("4f2a9", project=moved)
     assert session.resume == f"cd {moved} && claude --resume 4f2a91c0-aaaa"
+
+
+async def test_a_session_that_changed_folder_resumes_where_its_user_was(memory, repo, tmp_path):
+    visited, moved_to = (make_repo(tmp_path / name, {"src/a.py": "1"}) for name in ("visited", "moved-to"))
+    story = Story(repo, session="wanderer").user("Look around")
+    for folder in (repo / "shop", visited / "src"):
+        story.cwd = str(folder)
+        story.run("make", "ok")
+    story.cwd = str(moved_to)
+    await ingest(memory, story.user("Now this one").answer("Done."))
+
+    for asked_from, folder in ((repo, repo), (visited, repo), (moved_to, moved_to)):
+        (session,) = await memory.sessions(project=asked_from, session="wanderer")
+        assert session.resume == f"cd {folder} && claude --resume wanderer"
 
 
 async def test_handoff_starts_the_agent_with_it(memory, repo, tmp_path):
