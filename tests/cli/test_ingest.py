@@ -19,7 +19,7 @@ def test_from_a_compressed_file_down_to_the_evidence(repo, user_home, tmp_path):
     assert fix["valid_from"].startswith("2026-12-25T08:2") and fix["project"] == str(repo)
     assert observer("timeline", fix["id"], cwd=repo).stdout.count("dead-end") == 2
     assert "TimeoutError" in observer("show", f"#{fix['id']}", "--evidence", cwd=repo).stdout
-    assert "codex resume" in observer("sessions", "webhook", cwd=repo).stdout
+    assert f"codex --cd {repo} resume" in observer("sessions", "webhook", cwd=repo).stdout
 
 
 def test_bad_input_is_named_in_one_line_each_and_the_rest_is_read(repo, tmp_path):
