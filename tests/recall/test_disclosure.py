@@ -29,7 +29,7 @@ def test_a_record_has_all_the_wording_and_no_field_can_forge_another():
     observation = lesson(1, "Off by a cent", id=4, agent="codex", tried=(Attempt("Rounding up", "failed"),), **fields)
     assert render.record(replace(observation, stale="a changed")).splitlines() == [
         "#4 2025-06-15 discovery [stale] Off by a cent",
-        "Stale: a changed",
+        "Stale: a changed. Once you know, call remember with confirms=4, or with supersedes=4 and what holds now.",
         "Why: Floats. From: source user",
         "- Half cents",
         "Tried: Rounding up -> failed",
