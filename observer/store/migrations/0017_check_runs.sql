@@ -1,6 +1,6 @@
 -- Each run of a command that builds, tests or lints, for the handbook. A row lasts as long as its event's text.
 CREATE TABLE check_runs (
-    event_id INTEGER NOT NULL REFERENCES events ON DELETE CASCADE,
+    event_id INTEGER NOT NULL REFERENCES events ON DELETE CASCADE ON UPDATE CASCADE,  -- a rewind renumbers events
     thread_id INTEGER NOT NULL,
     purpose TEXT NOT NULL,
     folder TEXT NOT NULL,  -- repo-relative; '' for the root
