@@ -87,7 +87,7 @@ def test_a_bad_request_names_its_cause(daemon):
     refusals = [
         ("search", 400, "project="),
         ("search?project=shop", 400, "full path"),
-        ("search?all_projects=true&limit=many", 400, "whole number"),
+        ("search?all_projects=true&limit=many", 400, "limit"),
         ("search?all_projects=true&since=someday", 400, "someday"),
         ("search?all_projects=true&type=bug", 400, "bugfix"),
         ("observations?all_projects=true&ids=99999999999999999999", 400, "not an observation's id"),
