@@ -4,7 +4,7 @@ One leaves the list when today's rules confirm it, or by the triggers in its mig
 rewords it, or a person pins, edits or accepts it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from observer.records.observations import Observation
 from observer.records.sessions import Session
@@ -32,6 +32,12 @@ async def of_session(sql: Sql, session: Session) -> list[Observation]:
 
 async def among(sql: Sql, ids: Iterable[int]) -> set[int]:
     return set(await sql.column(f"SELECT * FROM unconfirmed WHERE observation_id IN {EACH}", (listed(ids),)))
+
+
+async def others(sql: Sql, found: Sequence[Observation]) -> list[Observation]:
+    """Those that are not on the list."""
+    ids = await among(sql, (o.id for o in found))
+    return [o for o in found if o.id not in ids]
 
 
 async def confirm(tx: Sql, observation_id: int) -> None:

@@ -140,16 +140,19 @@ class Consolidation:
                     met += [] if observation.id in left_alone else [observation]
         for group in traps.grouped(met):
             if group[1:]:
-                left_alone.update(await self._merge_group(group, traps.current(group)))
+                left_alone.update(await self._merge_group(group, traps.current))
         for bucket in buckets.values():
             if len(candidates := [number for number in bucket if number not in left_alone]) > 1:
                 await self._pause()
                 for group in _clusters(await observations.get(sql, EVERYWHERE, candidates)):
-                    left_alone.update(await self._merge_group(group, duplicates.keeper(group)))
+                    left_alone.update(await self._merge_group(group, duplicates.keeper))
 
-    async def _merge_group(self, group: Sequence[Observation], kept: Observation) -> list[int]:
+    async def _merge_group(
+        self, group: Sequence[Observation], choose: Callable[[Sequence[Observation]], Observation]
+    ) -> list[int]:
         """Returns the ids of those that went into another."""
         await self._pause()
+        kept = choose(await duplicates.fit_to_stay(self._db.read, group))
         gone = [observation.id for observation in group if observation is not kept]
         if not self._dry_run:
             async with self._db.write() as tx:

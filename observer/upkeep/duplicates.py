@@ -12,7 +12,8 @@ from observer.recall.staleness import lines
 from observer.records.codec import digest
 from observer.records.observations import UNTRUE, Ending, Observation, ObservationType, Revision, Source
 from observer.records.terms import is_identifier, terms, words
-from observer.store import lineage
+from observer.store import lineage, unconfirmed
+from observer.store.sql import Sql
 from observer.store.writer import Editor, is_merged
 from observer.upkeep.forgetting.quotes import plain
 
@@ -88,8 +89,13 @@ def keeper(group: Iterable[Observation]) -> Observation:
     return min(group, key=lambda o: (not o.pinned, -list(Source).index(o.source), not o.why, o.valid_from, o.id))
 
 
+async def fit_to_stay(sql: Sql, group: Sequence[Observation]) -> Sequence[Observation]:
+    """One that is never told unasked would silence those merged into it."""
+    return await unconfirmed.others(sql, group) or group
+
+
 async def merge(editor: Editor, group: Sequence[Observation], kept: Observation | None = None) -> Observation:
-    kept = kept or keeper(group)
+    kept = kept or keeper(await fit_to_stay(editor.tx, group))
     others = sorted(
         (observation for observation in group if observation is not kept),
         key=lambda observation: observation.valid_from,

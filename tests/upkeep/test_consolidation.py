@@ -42,6 +42,16 @@ async def test_a_bug_fixed_five_times_becomes_one_lesson_with_five_sources(memor
     assert len(await memory.sessions("parse_price floats", project=repo)) == 5
 
 
+async def test_a_lesson_is_not_merged_into_an_older_one_that_is_never_told(memory, repo, five):
+    *older, newest = sorted(await found(memory, repo, type="bugfix"), key=lambda o: o.valid_from)
+    async with memory.db.write() as tx:
+        await tx.many("INSERT INTO unconfirmed VALUES (?)", [(o.id,) for o in older])
+
+    await memory.upkeep.consolidate()
+
+    assert [o.id for o in await found(memory, repo, type="bugfix")] == [newest.id]
+
+
 async def test_undoing_the_run_restores_all_five_for_good(memory, repo, five):
     run = await memory.upkeep.consolidate()
     await memory.run_job("index")
