@@ -6,9 +6,16 @@ from collections.abc import Sequence
 from observer.records.command_line import steps
 from observer.records.observations import Observation, ObservationType, Source
 
+WAS_FAILING = "was failing already"
+
 
 def is_trap(observation: Observation) -> bool:
     return observation.type is ObservationType.DISCOVERY and bool(observation.signatures) and not observation.files
+
+
+def was_failing(observation: Observation) -> bool:
+    """Such a one has no way round, and holds only until someone mends the check."""
+    return observation.source is Source.RULES and WAS_FAILING in observation.title
 
 
 def grouped(found: Sequence[Observation]) -> list[list[Observation]]:

@@ -178,6 +178,15 @@ async def test_a_trap_goes_when_it_is_mended_or_its_way_round_fails(shop, later)
     assert "Known traps" not in await shop.briefing()
 
 
+async def test_a_test_that_was_failing_already_is_told_when_it_fails_and_is_no_trap(db, shop):
+    for day in range(2):
+        story = Story(shop.repo, session=f"day-{day}", at=time.time() - 90_000 + day).user("Add a coupon")
+        await learn(db, story.run("pytest", FAILING, code=1).answer("That failure is pre-existing."))
+
+    assert "Known traps" not in await shop.briefing()
+    assert "was failing already" in (await Visitor(shop.recall, shop.scope).run("pytest", FAILING, code=1)).text
+
+
 async def test_a_trap_that_was_invalidated_takes_its_twin_and_its_command_with_it(shop):
     await shop.meets_the_trap(times=2)
     assert "Lint: `mise exec" in await shop.briefing()

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from observer.distill.rules import english, prose
 from observer.distill.trail import Rerun, Trail
-from observer.records import failures, obstacles, shell
+from observer.records import failures, obstacles, shell, traps
 from observer.records.checks import check_key
 from observer.records.codec import digest
 from observer.records.events import Event, Outcome
@@ -57,7 +57,7 @@ def said(trail: Trail, message: Event) -> dict[str, Draft | None]:
             last = replace(last, names=meant)
             trail.known_failures = dict([*trail.known_failures.items(), (_key(last), last.check)][-MAX_KNOWN:])
             outcome = f"and the agent found: {prose.shorten(sentence, MAX_QUOTE)}"
-            return {_key(last): _observation(last, "was failing already", outcome, message)}
+            return {_key(last): _observation(last, traps.WAS_FAILING, outcome, message)}
     return {}
 
 

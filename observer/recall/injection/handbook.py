@@ -137,6 +137,7 @@ def _is_narrow(command: Command) -> bool:
 async def _traps(sql: Sql, project: int, ran: Sequence[Command]) -> list[Trap]:
     """One answer for each, those that most sessions met first. One that was met once is kept only while recent."""
     found = told.observations(await handbook.discoveries(sql, project, MAX_DISCOVERIES))
+    found = [o for o in found if not traps.was_failing(o)]
     if not found:
         return []
     groups = traps.grouped(found)
