@@ -234,6 +234,7 @@ LOOP = """\
         (("LIMIT_S = 0.1", "LIMIT_S = 1.0"), ("WORKERS = 2", "WORKERS = 4"), False),
         (("lib==1.9.0", "lib==1.10.0"), ("lib==1.9.0", "lib==2.0.1"), True),
         ((WAIT, RETRY), (WAIT, RETRY.replace("with_retry", "again")), True),
+        (('area = "5 m²"', 'area = "6 m²"'), ('area = "5 m²"', 'area = "9 m²"'), True),
         ((WAIT, RETRY), (WAIT, LOOP), True),
         ((WAIT, RETRY), (RETRY, WAIT), False),
         ((WAIT, RETRY), (WAIT, WAIT.replace("job", "task")), False),
@@ -313,3 +314,37 @@ async def test_a_models_lesson_is_not_told_for_an_error_that_the_runner_always_l
 
     assert not (await visitor.run("npm test", f"TypeError: cart is not iterable\n{logged}", code=1)).text
     assert (await visitor.run("npm test", f"{LOCKED}\n{logged}", code=1)).text
+
+
+async def test_a_prompt_does_not_bring_a_closed_dead_end_as_an_attempt_of_its_fix(db, visitor):
+    await learn(db, invoice_rounding(Story(RECORDED_REPO)))
+    found = await observations.by_time(db.read, EVERYWHERE, Filters(types=(ObservationType.DEAD_END,)), 9)
+    await save(db, replace(next(o for o in found if "olerance" in o.title), closure=CLOSED))
+    (fix,) = await observations.by_time(db.read, EVERYWHERE, Filters(types=(ObservationType.BUGFIX,)), 9)
+
+    told = await visitor.ask(fix.title)
+
+    attempts = [line for line in told.text.splitlines() if "Did not work" in line]
+    assert len(attempts) == 1 and "ounding up" in attempts[0]
+
+
+async def test_dead_ends_do_not_bring_a_fix_that_nobody_has_confirmed(db, visitor):
+    await learn(db, invoice_rounding(Story(RECORDED_REPO)))
+    (fix,) = await observations.by_time(db.read, EVERYWHERE, Filters(types=(ObservationType.BUGFIX,)), 9)
+    async with db.write() as tx:
+        await tx.run("INSERT INTO unconfirmed VALUES (?)", (fix.id,))
+
+    assert {o.type for o in (await visitor.ask(ROUNDING_FAILURE)).observations} == {ObservationType.DEAD_END}
+
+
+async def test_a_dead_end_in_the_users_words_is_not_told_while_its_code_is_in_the_working_tree(db, recall, tmp_path):
+    repo = make_repo(tmp_path / "shop", {"a.py": RETRY})
+    await add_project(db, str(repo))
+    reader = Visitor(recall, await scope_of(db, repo))
+    await save(
+        db, dead_end(reader, "Retrying", files=("a.py",), undone=(Edit("a.py", WAIT, RETRY),), source=Source.USER)
+    )
+
+    assert not (await reader.read("a.py")).text
+    commit(repo, {"a.py": WAIT})
+    assert titles(await reader.read("a.py")) == ["Retrying"]

@@ -38,19 +38,18 @@ def is_listed_in(dead_end: Observation, observation: Observation) -> bool:
 
 def vetted(observation: Observation, dead_ends: Sequence[Observation]) -> Observation:
     """With only the attempts that were really dropped and have not been found to work since."""
+    if not (is_dead_end(observation) or is_backed(observation)):
+        backed = list(filter(is_backed, _related(observation, dead_ends)))
+        tried = tuple(attempt for attempt in observation.tried if any(is_attempt(o, attempt) for o in backed))
+        observation = replace(observation, tried=tried)
+    return without_closed(observation, dead_ends)
+
+
+def without_closed(observation: Observation, dead_ends: Sequence[Observation]) -> Observation:
     if is_dead_end(observation):
         return observation
-    related = [
-        o for o in dead_ends if o.session == observation.session or not set(o.evidence).isdisjoint(observation.evidence)
-    ]
-    closed = [o for o in related if o.closure and o.closure.ending in UNTRUE]
-    backed = [o for o in related if is_backed(o)]
-    tried = tuple(
-        attempt
-        for attempt in observation.tried
-        if (is_backed(observation) or any(is_attempt(o, attempt) for o in backed))
-        and not any(is_attempt(o, attempt) for o in closed)
-    )
+    closed = [o for o in _related(observation, dead_ends) if o.closure and o.closure.ending in UNTRUE]
+    tried = tuple(attempt for attempt in observation.tried if not any(is_attempt(o, attempt) for o in closed))
     undone = tuple(edit for edit in observation.undone if not any(edit in o.undone for o in closed))
     return replace(observation, tried=tried, undone=undone)
 
@@ -85,6 +84,12 @@ def is_attempt(dead_end: Observation, attempt: Attempt) -> bool:
         if fewer and len(words & named) >= max(min(2, len(words)), SAME_WORDS * fewer):
             return True
     return False
+
+
+def _related(observation: Observation, dead_ends: Sequence[Observation]) -> list[Observation]:
+    return [
+        o for o in dead_ends if o.session == observation.session or not set(o.evidence).isdisjoint(observation.evidence)
+    ]
 
 
 def _words(text: str) -> set[str]:

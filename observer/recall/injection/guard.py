@@ -69,7 +69,13 @@ class Guard:
         is_edit = bool(call.edits) or call.action is Action.EDIT
         if is_edit and (page := await self._repeated(call, found)):
             return page
-        return await self._about(Occasion.EDIT if is_edit else Occasion.READ, _attached(paths, found))
+        attached = _attached(paths, found)
+        if any(item.observation.undone for item in attached):
+            found, _ = await self._vet(
+                [o for o in found if any(item.observation is o for item in attached)], call.edits
+            )
+            attached = _attached(paths, found)
+        return await self._about(Occasion.EDIT if is_edit else Occasion.READ, attached)
 
     async def _failure(self, call: Event) -> Page | None:
         seen = obstacles.signatures(call)

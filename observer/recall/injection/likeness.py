@@ -50,11 +50,11 @@ def _changes(edits: Sequence[Edit]) -> list[_Change]:
 def _change(removed: str, added: str) -> _Change:
     before, after = _tokens(removed), _tokens(added)
     words_before, words_after = (
-        Counter(token for token in tokens if not token[0].isdigit()) for tokens in (before, after)
+        Counter(token for token in tokens if not token[0].isdecimal()) for tokens in (before, after)
     )
     direction: tuple[int, ...] = ()
     if words_before == words_after:
-        old, new = ([_number(token) for token in tokens if token[0].isdigit()] for tokens in (before, after))
+        old, new = ([_number(token) for token in tokens if token[0].isdecimal()] for tokens in (before, after))
         direction = tuple(1 if b > a else -1 for a, b in zip(old, new, strict=False) if a != b)
     gained, lost = words_after - words_before, words_before - words_after
     return _Change(frozenset(words_before), frozenset(gained) - _FILLER, frozenset(lost) - _FILLER, direction)

@@ -7,7 +7,7 @@ import time
 from dataclasses import replace
 
 from observer.recall import told
-from observer.recall.injection.dead_ends import is_dead_end, is_listed_in, still_dropped
+from observer.recall.injection.dead_ends import is_dead_end, is_listed_in, still_dropped, without_closed
 from observer.recall.injection.items import Item, MarkStale, Page, announce, fit, is_worth_telling, size, tell_session
 from observer.recall.injection.ledger import Listener
 from observer.recall.search.dates import Period, find_period
@@ -17,7 +17,7 @@ from observer.records.filters import Filters, Scope
 from observer.records.observations import ObservationType
 from observer.records.times import to_day
 from observer.records.wording import counted
-from observer.store import guard, observations, sessions
+from observer.store import guard, observations, sessions, unconfirmed
 from observer.store.injections import Occasion
 from observer.store.sql import Sql
 
@@ -60,7 +60,8 @@ async def _with_their_fix(sql: Sql, scope: Scope, hits: list[Hit], check: MarkSt
     if len(dead_ends) < 2 or scope.project_id is None:
         return hits
     first = dead_ends[0]
-    for fix in await observations.of_session(sql, scope.project_id, first.observation.session):
+    taught = await observations.of_session(sql, scope.project_id, first.observation.session)
+    for fix in await unconfirmed.others(sql, taught):
         listed = [hit for hit in dead_ends if is_listed_in(hit.observation, fix)]
         if first in listed and len(listed) > 1 and fix.type in _TELLING_ATTEMPTS and not (fix.closure or fix.held):
             (fix,) = await check([fix])
@@ -75,6 +76,7 @@ async def _still_dropped(sql: Sql, scope: Scope, hits: list[Hit]) -> list[Hit]:
     if not any(o.tried or o.undone for o in found):
         return hits
     beside = await guard.dead_ends_beside(sql, found)
+    found = [without_closed(o, beside) for o in found]
     kept = {o.id: o for o in await asyncio.to_thread(still_dropped, found, beside, scope.worktree)}
     return [replace(hit, observation=kept[hit.observation.id]) for hit in hits if hit.observation.id in kept]
 
