@@ -61,7 +61,7 @@ def _steps(command: str) -> tuple[list[Step], dict[str, str]]:
     documents: dict[str, str] = {}
 
     def lift(document: re.Match[str]) -> str:
-        documents[word := f"DOCUMENT{len(documents)}"] = _text(document)
+        documents[word := f"DOCUMENT{len(documents)}_"] = _text(document)
         return f"{' ' * bool(document['tag'] and not document['inline'])}{word}{document['rest'] or ''}"
 
     return list(steps(_DOCUMENT.sub(lift, command))), documents
@@ -80,7 +80,7 @@ def _writer(step: Step) -> str:
 def _message(step: Step, documents: dict[str, str], draft: str) -> str:
     words = [part for word in step.words for part in (word.split("=", 1) if word.startswith("--") else [word])]
     values = [
-        documents.get(value, draft if re.fullmatch(r"\$(?:\(.*|\{?\w+\}?)", value, re.S) else value)
+        draft if re.fullmatch(r"\$(?:\(.*|\{?\w+\}?)", value, re.S) else _with_documents(value, documents)
         for kind in (_TITLE, _TEXT)
         for option, value in pairwise(words)
         if kind.fullmatch(option)
@@ -89,3 +89,8 @@ def _message(step: Step, documents: dict[str, str], draft: str) -> str:
         values.append(documents.get(words[-1], draft))
     text = "\n\n".join(values).replace("\\`", "`")
     return text.replace("\\n", "\n") if re.search(r"\\n(?:\\n|-)", text) else text
+
+
+def _with_documents(word: str, documents: dict[str, str]) -> str:
+    """The shell joins a document and the quoted text beside it into one word."""
+    return re.sub(r"DOCUMENT\d+_", lambda lifted: documents.get(lifted[0], lifted[0]), word)

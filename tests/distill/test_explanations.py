@@ -203,3 +203,10 @@ def test_a_description_is_read_from_its_file_and_its_section_on_the_cause_comes_
     story.run(f"cat > /tmp/pr.md <<'EOF'\n{text}EOF") if by_shell else story.write("/tmp/pr.md", text)
     [lesson] = learn(story.run(f"gh pr create --title '{SUBJECT}' --body-file /tmp/pr.md")).lessons.values()
     assert (lesson.title, lesson.why) == (SUBJECT, BODY.replace("\n", " "))
+
+
+def test_a_description_that_changes_its_quotes_midway_is_read_whole():
+    body = r"""$'The export skipped a day, because the range left out its end.\n\nIt was found with '"'day'"' rows.'"""
+    story = Story().user("Fix the export").edit("export.py", "<", "<=")
+    (lesson,) = learn(story.run(f"gh pr create --title 'fix: export the last day' --body {body}")).lessons.values()
+    assert "left out its end" in lesson.why and "DOCUMENT" not in str(lesson)
