@@ -24,4 +24,4 @@ async def test_what_a_running_session_left_open_is_not_handed_over(home, user_ho
         assert "Open:" in told and "still running" not in told
 
         told = await briefing(story.user("Go on").read("orders.py"))
-        assert "still running" in told and "Open:" not in told
+        assert "still running" in told and "Open:" not in told and "Done:" not in told

@@ -133,7 +133,7 @@ def tell_session(session: Session, room: int, *, running: bool = False) -> str:
     lines = [f"{to_day(session.last_at)} session ({marks}): {clip(session.title or session.summary.asked[0], 100)}"]
     count = max(1, room // 150)
     parts = [
-        *(("Done", text) for text in standing.done[-count:]),
+        *(("So far" if running else "Done", text) for text in standing.done[-count:]),
         *(("Open", text) for text in standing.left_open[-1:] if not running),
     ]
     if room:
