@@ -127,7 +127,7 @@ class TestChroma:
 
     async def test_a_kill_means_a_rebuild(self, db, shop, stopped):
         script = f"""import os, pathlib
-from observer.recall.chroma import _Collections
+from observer.recall.search.chroma import _Collections
 _Collections(pathlib.Path({str(stopped.parent)!r}), "model").open()
 os.kill(os.getpid(), 9)"""
         assert await (await asyncio.create_subprocess_exec(sys.executable, "-c", script)).wait() == -9

@@ -43,8 +43,10 @@ async def test_the_guard_goes_on_in_its_project_and_knows_only_the_error_elsewhe
     async def warnings(folder, session):
         scope = await memory.scope(folder, create=True)
         failed = await Visitor(memory.recall, scope, session=f"{session}1").run("pytest", ERROR, code=1)
-        read = await Visitor(memory.recall, scope, session=f"{session}2").read("shop/prices.py")
-        return [[o.id for o in given.observations] for given in (failed, read)]
+        again = await Visitor(memory.recall, scope, session=f"{session}2").edit(
+            "shop/prices.py", "timeout = 5", "timeout = 60"
+        )
+        return [list({o.id for o in given.observations}) for given in (failed, again)]
 
     assert await warnings(repo, "a") == [[general.id], [general.id]]
     assert await warnings(make_repo(tmp_path / "other"), "b") == [[general.id], []]
