@@ -210,3 +210,14 @@ def test_a_description_that_changes_its_quotes_midway_is_read_whole():
     story = Story().user("Fix the export").edit("export.py", "<", "<=")
     (lesson,) = learn(story.run(f"gh pr create --title 'fix: export the last day' --body {body}")).lessons.values()
     assert "left out its end" in lesson.why and "DOCUMENT" not in str(lesson)
+
+
+def test_a_change_elsewhere_is_a_cause_only_if_it_is_called_one():
+    def lessons(answer):
+        story = Story().user("Fix the login").run(CHECK, RED, code=1).edit("auth.py", OLD, NEW).run(CHECK, "1 passed")
+        return [lesson.why for lesson in learn(story.answer(answer)).lessons.values()]
+
+    assert lessons("The cause was that the issuer now stamps tokens in UTC.") == [
+        "The issuer now stamps tokens in UTC."
+    ]
+    assert lessons("Found it. The check now compares both times in UTC.") == []

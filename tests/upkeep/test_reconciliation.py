@@ -299,9 +299,7 @@ async def test_a_dead_end_that_later_works_is_closed(memory, repo, step):
     later = Story(repo, session="later", at="2026-04-01T09:00:00Z").user("The total is off by a cent again. Fix it.")
     later.run(check, ROUNDING_FAILURE, code=1)
     later.edit("shop/invoice.py", "    return round(total, 2)", "    return math.ceil(total * 100) / 100", line=12)
-    later.run(check, "8 passed").answer(
-        "Fixed. The cause was that `total` rounded down while the ledger now rounds up, so it was a cent off."
-    )
+    later.run(check, "8 passed").answer("Fixed. The cause was that the ledger now rounds up, and we did not.")
     await ingest(memory, *[rounding_fixed(repo, 2), later][::step])
 
     (still,) = await titles(memory, repo, type="dead-end")

@@ -72,7 +72,10 @@ def _cause(
     rest = list(takewhile(_goes_on, rest))
     why = prose.joined([prose.capitalised(first), *takewhile(lambda each: not _is_remedy(each), rest)], MAX_WHY)
     title = prose.fitted(first)
-    if not prose.is_statement(first) or not _goes_on(first) or english.LEANS.search(title) or _is_remedy(title):
+    if not prose.is_statement(first) or not _goes_on(first) or english.LEANS.search(title):
+        return None
+    # "The API now returns cents" reads as a remedy, unless it was called the cause.
+    if _is_remedy(title) and not english.CAUSE_WAS.search(message.text.partition(first)[0][-40:]):
         return None
     if english.TRIVIA.search(first) or not (proved or _stands_alone(title, why)):
         return None
