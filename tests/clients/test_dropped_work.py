@@ -15,15 +15,22 @@ RETRY = "def retry(call):\n    def again(*args):\n        return call(*args) or 
 STATUS = 'def batch_status(db):\n    return db.execute("select count(*) from outbox").fetchone()[0]\n\n\n'
 TURNS = [
     {
-        "prompt": "Add a retry decorator for webhook delivery, and a batch status tool.",
+        "prompt": "Add a retry decorator for webhook delivery.",
         "steps": [
             {"say": "Adding the retry decorator.", "calls": [edit("def enqueue(", f"{RETRY}def enqueue(")]},
-            {"say": "Now the batch status tool.", "calls": [edit("def deliver_next(", f"{STATUS}def deliver_next(")]},
-            {"say": "I added a `retry` decorator and a `batch_status` tool to shop/webhooks.py."},
+            {"say": "I added a `retry` decorator to shop/webhooks.py."},
         ],
     },
     {
-        "prompt": "Remove the batch status tool: nothing here is batched.",
+        "prompt": "Add a batch status tool that counts the outbox.",
+        "resume": True,
+        "steps": [
+            {"calls": [edit("def deliver_next(", f"{STATUS}def deliver_next(")]},
+            {"say": "I added a `batch_status` tool to shop/webhooks.py."},
+        ],
+    },
+    {
+        "prompt": "Remove the batch status tool, because nothing here is batched.",
         "resume": True,
         "steps": [
             {"calls": [edit(f"{STATUS}def deliver_next(", "def deliver_next(")]},
