@@ -19,12 +19,22 @@ def chromium():
             yield browser
 
 
+def follow(link):
+    """Clicks, and waits until the next page's script has run, which a plain click does not."""
+    with link.page.expect_navigation():
+        link.first.click()
+
+
+def copy(page):
+    """What the page's Copy button copies."""
+    page.evaluate("void (window.setTimeout = () => {})")  # or a busy machine could miss the moment of "Copied"
+    page.get_by_role("button", name="Copy").click()
+    page.get_by_role("button", name="Copied").wait_for()
+    return page.evaluate("navigator.clipboard.readText()")
+
+
 def walk(page):
     """Starts at the feed of a store that has a bugfix, and yields the name of each view while it is shown."""
-
-    def follow(link):
-        with page.expect_navigation():
-            link.first.click()
 
     def go(name):
         follow(page.get_by_role("navigation", name="Views").get_by_role("link", name=name))

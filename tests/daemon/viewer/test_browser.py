@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import CHECKOUT
-from tests.support.browsers import PHONE, WIDE, walk
-from tests.support.installed import observer
+from tests.support.browsers import PHONE, WIDE, copy, follow, walk
+from tests.support.installed import eventually, observer
 from tests.support.stories import Story, invoice_rounding
 from tests.support.upkept import rounding_fixed
 
@@ -38,7 +38,7 @@ def page(viewer, browser):
 def assert_accessible(page, view):
     page.evaluate(AXE.read_text())
     for theme, viewport in (("dark", PHONE), ("light", WIDE)):
-        page.emulate_media(color_scheme=theme)
+        page.emulate_media(color_scheme=theme, reduced_motion="reduce")  # a fading row has no one contrast
         page.set_viewport_size(viewport)
         assert page.evaluate(SERIOUS) == [], (view, theme)
         assert page.evaluate("document.documentElement.scrollWidth") <= viewport["width"], view
@@ -67,6 +67,7 @@ def test_a_lesson_arrives_live_and_correcting_it_changes_what_agents_get(viewer,
     expect(page.get_by_text("Saved.")).to_be_visible()
     assert "binary fractions" in observer("context", "--prompt", PROMPT, cwd=repo).stdout
 
+    page.wait_for_load_state()
     page.get_by_role("button", name="That is wrong").click()
     assert_accessible(page, "invalidate")
     page.get_by_label("What is wrong with it?").fill("The ledger was at fault")
@@ -79,14 +80,17 @@ def test_keys_typing_and_back(fix, viewer, page):
     rows = page.locator(".row")
     page.keyboard.press("/")
     page.keyboard.type("parse_price")
+    expect(page).to_have_url(f"{viewer.site}/?q=parse_price")
     expect(page.get_by_text("Best matches")).to_be_visible()
     page.get_by_role("radio", name="dead end").check()
     expect(page).to_have_url(f"{viewer.site}/?q=parse_price&type=dead-end")
     expect(page.locator(".row .kind.bugfix")).to_have_count(0)
-    page.go_back()
+    with page.expect_event("load"):
+        page.go_back()
     expect(page.get_by_role("radio", name="All")).to_be_checked()
     expect(page.get_by_role("searchbox")).to_have_value("parse_price")
-    page.go_back()
+    with page.expect_event("load"):
+        page.go_back()
     expect(rows).to_have_count(3)
     expect(page.get_by_role("searchbox")).to_have_value("")
 
@@ -95,10 +99,8 @@ def test_keys_typing_and_back(fix, viewer, page):
         page.keyboard.press(key)
     page.keyboard.press("Enter")
     expect(page).to_have_url(f"{viewer.site}/lessons/{fix['id']}")
-    page.locator("aside a[href*='/sessions/']").click()
-    page.get_by_role("button", name="Copy").click()
-    expect(page.get_by_role("button", name="Copied")).to_be_visible()
-    assert page.evaluate("navigator.clipboard.readText()") == viewer.daemon.sessions()[0]["resume"]
+    follow(page.locator("aside a[href*='/sessions/']"))
+    assert copy(page) == viewer.daemon.sessions()[0]["resume"]
 
 
 def test_a_page_left_open_keeps_up_and_keeps_its_search(viewer, repo, page):
@@ -132,8 +134,8 @@ def test_an_open_page_outlasts_a_failed_update(viewer, repo, browser):
         viewer.ingest(rounding_fixed(repo, 2))
         expect(page.get_by_text("Not updating")).to_be_visible()
         page.unroute_all(behavior="wait")
-        page.clock.fast_forward("01:01")
-        expect(page.locator(".row")).to_have_count(3)
+        # A turn is skipped if it comes while a failing update is still under way.
+        eventually(lambda: page.clock.fast_forward("01:01") or page.locator(".row").count() == 3)
         expect(page.get_by_text("Live", exact=True)).to_be_visible()
 
 

@@ -1,4 +1,4 @@
-"""What a page says is so, while agents work and people click. One daemon serves all tests, each in its own project."""
+"""What a page says is so, while agents work and people click."""
 
 import asyncio
 import re
@@ -15,15 +15,12 @@ from observer.records.observations import Attempt, ObservationType
 from observer.records.times import to_day
 from observer.store import spend
 from observer.store.config import save_settings
-from observer.store.home import Home
 from tests.support import shelf
-from tests.support.daemons import Daemon
-from tests.support.homes import living_in
+from tests.support.browsers import copy, follow
 from tests.support.installed import observer
 from tests.support.repos import commit, make_repo
 from tests.support.stories import ROUNDING_FAILURE, Story, invoice_rounding
 from tests.support.upkept import FILES
-from tests.support.viewers import Viewer
 
 pytestmark = pytest.mark.full
 
@@ -32,23 +29,8 @@ DEAD_END = ObservationType.DEAD_END
 expect.set_options(timeout=30_000)
 
 
-@pytest.fixture(scope="module", autouse=True)
-def user_home(tmp_path_factory):
-    with living_in(tmp_path_factory.mktemp("home").resolve()) as folder:
-        yield folder
-
-
-@pytest.fixture(scope="module")
-def viewer(user_home):
-    viewer = Viewer(Daemon(Home.locate()))
-    yield viewer
-    viewer.http.close()
-    viewer.daemon.stop()
-
-
 @pytest.fixture
-def repo(user_home, request):
-    repo = make_repo(user_home / "work" / request.node.name[5:45])
+def repo(repo):
     commit(repo, FILES)
     return repo
 
@@ -128,10 +110,10 @@ def test_an_excluded_project_gets_nothing_and_why(viewer, repo, page, go):
 
 
 def test_the_preview_stays_with_its_project(viewer, repo, page, go):
-    viewer.ingest(invoice_rounding(story(repo)))
+    fixed(viewer, repo)
     go("/context", project="")
     other = make_repo(repo.with_name("elsewhere"))
-    viewer.ingest(story(other, ago=-60).user("Tidy up the changelog, please").answer("Done."))
+    viewer.ingest(story(other).user("Tidy up the changelog, please").answer("Done."))
     expect(page.locator("option", has_text="elsewhere")).to_be_attached()
     expect(page.locator("h1")).to_contain_text(str(repo))
     expect(page.locator("#injection")).to_contain_text("parse_price")
@@ -142,7 +124,7 @@ def test_a_running_session_is_named_found_and_keeps_the_readers_place(repo, user
     running = story(repo).user("Find out why the gizmo export hangs").run("make", "\n".join(map(str, range(120))))
     running.save(user_home / ".claude")
     go("/sessions", q="gizmo hangs")
-    page.get_by_role("link", name="Find out why the gizmo export hangs").click()
+    follow(page.get_by_role("link", name="Find out why the gizmo export hangs"))
     page.locator(".call summary").click()
     page.locator(".output").evaluate("output => { output.scrollTop = 300 }")
     page.locator(".typed").dblclick(position={"x": 10, "y": 10})
@@ -201,16 +183,16 @@ def test_an_edit_keeps_all_that_was_typed(viewer, repo, page, go):
     go(f"/lessons/{number}")
     assert page.locator(".symptom > span").evaluate("label => label.scrollWidth <= label.clientWidth")
     edit = page.get_by_role("link", name="Edit", exact=True)
-    edit.click()
+    follow(edit)
     page.get_by_label("Symptom").fill("A cent is missing")
     page.go_back()
-    edit.click()
+    follow(edit)
     expect(page.get_by_label("Symptom")).to_have_value("A cent is missing")
     page.get_by_label("Its outcome").last.fill("It got slower")
-    button(page, "Save").click()
+    follow(button(page, "Save"))
     expect(page.get_by_role("alert")).to_contain_text("An outcome has no attempt")
     page.locator("[name=what-2]").fill("A cache")
-    button(page, "Save").click()
+    follow(button(page, "Save"))
     expect(page.locator(".way")).to_contain_text(re.compile("A cent is missing.*A cache.*It got slower", re.DOTALL))
     assert page.evaluate("sessionStorage.length") == 0
 
@@ -295,11 +277,8 @@ def test_health_names_missing_wiring_waiting_trust_and_each_agents_use(viewer, r
     observer("context", cwd=theirs)
     with_memory(use)
     save_settings(viewer.daemon.home, "model", {"provider": "agent"})
-    try:
-        go("/health")
-        expect(page.locator("#use tbody")).to_contain_text(re.compile(r"Codex.*3\s+1,234", re.DOTALL))
-    finally:
-        save_settings(viewer.daemon.home, "model", {"provider": "none"})
+    go("/health")
+    expect(page.locator("#use tbody")).to_contain_text(re.compile(r"Codex.*3\s+1,234", re.DOTALL))
     expect(page.get_by_text("No agent is wired")).to_be_visible()
     expect(page.get_by_text("no problems")).to_have_count(0)
     expect(page.get_by_text(f"observer projects trust {theirs}")).to_be_visible()
@@ -342,10 +321,8 @@ def test_from_the_first_page_to_related_lessons_a_files_reasons_and_the_hand_ove
 
     page.go_back()
     page.locator("aside dd a[href*='/sessions/']").click()
-    page.get_by_role("link", name="Hand over").click()
-    button(page, "Copy").click()
-    expect(button(page, "Copied")).to_be_visible()
-    assert "off by a cent" in page.evaluate("navigator.clipboard.readText()")
+    follow(page.get_by_role("link", name="Hand over"))
+    assert "off by a cent" in copy(page)
 
 
 def test_the_first_page_leads_to_the_handbook(viewer, repo, page, go):
@@ -363,9 +340,7 @@ def test_a_new_token_is_not_called_offline(viewer, page):
     expect(page.get_by_text("Live", exact=True)).to_be_visible()
     save_settings(daemon.home, "viewer", {"port": int(viewer.url.rpartition(":")[2])})
     daemon.stop()
-    try:
-        expect(page.get_by_text("Offline")).to_be_visible()
-        daemon.home.token.unlink()
-    finally:
-        daemon.start()
+    expect(page.get_by_text("Offline")).to_be_visible()
+    daemon.home.token.unlink()
+    daemon.start()
     expect(page.get_by_text("Signed out: run observer view")).to_be_visible()
