@@ -154,4 +154,6 @@ def test_another_local_server_is_sent_nothing_that_opens_the_viewer(viewer, brow
             page.evaluate(f"location.href = 'http://127.0.0.1:{server.server_port}/'")
         assert page.evaluate("document.cookie + document.referrer") == ""
         server.shutdown()
-    assert heard and not any(headers["cookie"] or headers["referer"] for headers in heard)
+    own = f"http://127.0.0.1:{server.server_port}/"  # its page asks for its own icon
+    assert heard and not any(headers["cookie"] for headers in heard)
+    assert {headers["referer"] for headers in heard} <= {None, own}

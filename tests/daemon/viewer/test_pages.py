@@ -54,7 +54,8 @@ def test_markup_anywhere_shows_as_text(viewer, user_home):
     repo, path = make_repo(user_home / MARKUP), f"shop/{MARKUP}.py"
     story = Story(repo, branch=MARKUP, at=time.time() - 600).user(f"Fix {MARKUP}")
     story.run("pytest", f"KeyError: {MARKUP}", code=1).edit(path, "a = 1", f"b = {MARKUP}").run("pytest", "1 passed")
-    viewer.ingest(story.run(f"echo {MARKUP}", MARKUP).answer(f"The cause was `{MARKUP}` in the parser."))
+    cause = f"The root cause was that the parser looked up `{MARKUP}` before the table was loaded, so it was missing."
+    viewer.ingest(story.run(f"echo {MARKUP}", MARKUP).answer(cause))
     number = viewer.lessons(type="bugfix")[0]["id"]
     as_learned = viewer.page(f"/lessons/{number}")
     typed = {
