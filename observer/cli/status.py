@@ -7,7 +7,7 @@ from observer.cli.options import JsonOption
 from observer.cli.printing import local_time, print_field
 from observer.memory import client
 from observer.records.codec import Json
-from observer.records.problems import ObserverError, Problem
+from observer.records.problems import NOT_WIRED, ObserverError, Problem
 from observer.records.wording import counted
 from observer.store.home import Home
 from observer.store.lock import holder
@@ -28,7 +28,7 @@ def status(as_json: JsonOption = False) -> None:
     if "agents" in report:
         _print_details(report)
         if not home.install_record.exists():
-            print_field("Recall", "no agent is wired to be told anything; `observer install` wires them")
+            print_field("Recall", str(NOT_WIRED))
     for problem in report["problems"]:
         show(styled("! ", "red", bold=True), styled(problem["message"]), " ", styled(problem["remedy"], bold=True))
 

@@ -15,6 +15,9 @@ class Problem:
         return f"{self.message} {self.remedy}".strip()
 
 
+NOT_WIRED = Problem("install", "No agent is wired to be told anything.", "`observer install` wires them.")
+
+
 class ObserverError(Exception):
     """An expected failure. Its text is one line for the user: the cause, then what to do."""
 

@@ -143,7 +143,7 @@ async def troubled_files(
             f"SELECT DISTINCT observation_id {rows} ORDER BY valid_from DESC LIMIT {examples}", paths
         )
         files.append(TroubledFile(project or "", path, count, tuple(await observations.get(sql, scope, ids))))
-    return files
+    return sorted(files, key=lambda file: -file.dead_ends)  # folders may have raised some counts
 
 
 async def deliveries(sql: Sql, observation_id: int, limit: int) -> list[Delivery]:

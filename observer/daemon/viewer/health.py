@@ -10,6 +10,7 @@ from observer.agents import AGENTS
 from observer.daemon.viewer.rendering import dollars
 from observer.daemon.viewer.visit import Visit
 from observer.records.filters import EVERYWHERE
+from observer.records.problems import NOT_WIRED
 
 DAYS = 30
 
@@ -34,7 +35,7 @@ async def show(visit: Visit) -> Response:
     return await visit.page(
         "health.html",
         report=report,
-        is_wired=visit.memory.home.install_record.exists(),
+        problems=report["problems"] + ([] if visit.memory.home.install_record.exists() else [NOT_WIRED]),
         untrusted=await visit.browse.untrusted(EVERYWHERE),
         last_sessions=await visit.browse.last_sessions(AGENTS),
         plots=await _plots(visit),

@@ -81,11 +81,11 @@ def test_the_whole_life_of_an_installation(user_home, tmp_path):
 
 def test_a_first_install_says_what_it_waits_for_and_names_no_backup_that_it_did_not_make(user_home):
     os.environ["HF_HOME"] = str(user_home / "empty")
-    assert "no agent is wired" in observer("status").stdout
+    assert "No agent is wired" in observer("status").stdout
     done = observer("install", "--agents", "claude-code", "--no-backfill")
     assert done.stderr.startswith("Fetching the embedding model") and "search runs on keywords" in done.stderr
     assert "Changed these files:" in done.stdout
-    assert "no agent is wired" not in observer("status").stdout
+    assert "No agent is wired" not in observer("status").stdout
 
 
 def test_purging_spares_what_observer_did_not_put_there(home):

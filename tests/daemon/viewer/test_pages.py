@@ -82,6 +82,23 @@ def test_markup_anywhere_shows_as_text(viewer, user_home):
         assert MARKUP in Parsed(html.partition("</h1>")[2]).text
 
 
+def test_what_only_looks_like_markdown_loses_no_character(viewer, repo):
+    plain = (
+        "[key: string]: number",
+        r"C:\Users\me\.claude and \d+\.\d+",
+        "Write &lt; there",
+        "src/**/*.ts and lib/**/*.js",
+        "**/*.ts and dist/**",
+        "2**3 + 4**5",
+        "handlers[0](event)",
+    )
+    table = "| Code | Means |\n| - | - |\n| `x || y` | **either** |"
+    viewer.ingest(Story(repo).user("Explain the matcher").answer("\n\n".join((*plain, table))))
+    html = viewer.page("/sessions/1").partition('class="markdown"')[2].partition("</div>")[0]
+    assert [line for line in plain if line not in Parsed(html).text] == []
+    assert "<td><code>x || y</code></td>\n<td><strong>either</strong></td>" in html
+
+
 def test_the_feed_filters_searches_and_tells_projects_apart(viewer, fix, repo, user_home):
     other = make_repo(user_home / "client" / "shop")
     viewer.ingest(rounding_fixed(other, 9))

@@ -42,6 +42,14 @@ async def test_running_totals_equal_a_count_after_any_changes(db):
     assert len(dead_ends) > 2
 
 
+async def test_files_are_in_the_order_of_the_counts_that_they_show(db):
+    project_id = await shelf.add_project(db, "/work/a")
+    for path in ("a.py", "a.py", "tests/", "tests/b.py", "tests/c.py"):
+        await shelf.save(db, shelf.lesson(project_id, "A lesson", type=ObservationType.DEAD_END, files=(path,)))
+    files = await overview.troubled_files(db.read, EVERYWHERE, 10, examples=0)
+    assert [file.dead_ends for file in files] == [3, 2, 2, 2]
+
+
 async def test_a_busy_path_lists_the_same_lessons_as_a_quiet_one(db):
     project_id = await shelf.add_project(db, "/work/a")
     paths = ["src/a.py", "src/a.py", "src/", "src-old/a.py", "src/b.py"] * (overview.BUSY_PATH // 3 + 1)
