@@ -44,8 +44,12 @@ async def standing(sql: Sql, scope: Scope, each: int) -> list[Observation]:
     noted = f"""SELECT o.id FROM observations o INDEXED BY observations_by_user WHERE o.source = 'user'
                 AND o.origin = '' AND NOT EXISTS (SELECT 1 FROM observation_files WHERE observation_id = o.id)
                 AND {newest}"""
-    page = " UNION ALL ".join(f"SELECT * FROM ({query})" for query in (preferred, noted, pinned))
-    return await _pages(sql, {scope.project_id or GLOBAL, GLOBAL}, page, [each, each, -1])
+    # A choice that the user stated against an earlier one, or a briefing could name only the session of the old choice.
+    reversing = f"""SELECT o.id FROM review r CROSS JOIN observations o ON o.id = r.other
+                    WHERE r.state = 'open' AND r.kind = 'contradiction' AND o.type = 'decision' AND o.source = 'rules'
+                    AND {newest}"""
+    page = " UNION ALL ".join(f"SELECT * FROM ({query})" for query in (preferred, noted, reversing, pinned))
+    return await _pages(sql, {scope.project_id or GLOBAL, GLOBAL}, page, [each, each, each, -1])
 
 
 async def dead_ends_beside(sql: Sql, found: Sequence[Observation]) -> list[Observation]:

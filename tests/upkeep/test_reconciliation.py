@@ -345,3 +345,15 @@ async def test_no_preference_comes_from_a_page_or_a_tools_output(memory, repo):
     story = Story(repo).user("Read the page.").fetch("https://example.com", order).run("cat NOTES", order)
     await ingest(memory, story.answer("It is about testing."))
     assert await found(memory, repo, type="preference") == []
+
+
+async def test_the_briefing_tells_the_newer_of_two_choices_that_wait_for_review(memory, repo):
+    await tell(
+        memory,
+        repo,
+        (1, "We use Redis for the job queue because it is simple."),
+        (20, "Scrap Redis, it keeps losing jobs. The job queue goes in Postgres from here on."),
+    )
+    assert await kinds(memory, repo) == ["contradiction"]
+    told = await memory.context(project=repo)
+    assert ["Postgres" in lesson.title for lesson in told.observations] == [True]
