@@ -12,7 +12,7 @@ from itertools import groupby
 from observer.capture.redact import redact, redact_draft
 from observer.distill.drafts import keep_observation, replace_observation, withdraw_observation
 from observer.distill.llm import catalog, remedies, routes
-from observer.distill.llm.calls import BadReply, Route, Unavailable, count_tokens, fence
+from observer.distill.llm.calls import BadReply, Route, Unavailable, fence
 from observer.distill.llm.gate import Gate
 from observer.distill.llm.prompts import load_prompt
 from observer.distill.model.grounding import fit, fit_recap
@@ -33,6 +33,7 @@ from observer.records.events import Event
 from observer.records.observations import Source
 from observer.records.sessions import Episode, ModelState, Recap, Session
 from observer.records.times import MINUTE
+from observer.records.tokens import count_tokens
 from observer.store import episodes, events, meta, observations, problems, queue, sessions
 from observer.store.config import Config
 from observer.store.database import Database

@@ -1,14 +1,14 @@
 """Opens a session's conversation at a place, within a budget. A place counts the session's events from 0."""
 
 from dataclasses import dataclass
-from unicodedata import east_asian_width
 
 from observer.recall import told
-from observer.recall.render import CHARACTERS_PER_TOKEN, one_line, session_row
+from observer.recall.render import one_line, session_row
 from observer.records.codec import Json
 from observer.records.events import Event, Kind, Outcome
 from observer.records.failures import symptom
 from observer.records.sessions import Session
+from observer.records.tokens import CHARACTERS_PER_TOKEN, english_length
 from observer.store import events, sessions
 from observer.store.sql import Sql
 
@@ -49,27 +49,22 @@ async def around(sql: Sql, session: Session, at: int | None, tokens: int) -> Con
         if place == at or [said[p].kind for p in places[index : index + MAX_CALLS + 1]].count(Kind.CALL) <= MAX_CALLS
     ]
     whole = tokens * CHARACTERS_PER_TOKEN
-    room, lines = whole - _size(session_row(session)) - 140, dict[int, str]()
+    room, lines = whole - english_length(session_row(session)) - 140, dict[int, str]()
     centre = min(range(len(places)), key=lambda index: abs(places[index] - at), default=0)
     for index in sorted(range(len(places)), key=lambda index: abs(index - centre)):
         line = _line(said[places[index]], min(room - 10, whole // (5 if lines else 2)))
         if room < 100 and lines:
             break
         lines[places[index]] = line
-        room -= _size(line) + 10
+        room -= english_length(line) + 10
     earlier = max((place for place in places if place < min(lines)), default=None)
     later = min((place for place in places if place > max(lines)), default=None)
     return Conversation(session, dict(sorted(lines.items())), earlier, later)
 
 
-def _size(text: str) -> int:
-    """In characters of English that take as many tokens. One of Chinese, Japanese or Korean takes over a token."""
-    return sum(1 if each.isascii() else 5 if east_asian_width(each) in "WF" else 2 for each in text)
-
-
 def _line(event: Event, room: int) -> str:
     line = _worded(event, room)
-    return one_line(line, min(room, room * len(line) // _size(line)))
+    return one_line(line, min(room, room * len(line) // english_length(line)))
 
 
 def _worded(event: Event, room: int) -> str:

@@ -13,22 +13,11 @@ from observer.records.events import Edit
 MIN_LINE = 8  # a shorter line could be anywhere
 
 
-def uncommitted(worktree: str, deadline: float, untracked: str = "no") -> list[str]:
+def uncommitted(worktree: str, deadline: float) -> list[str]:
     off = without_filters(worktree, deadline - time.monotonic())
-    status = (
-        "status",
-        "--porcelain",
-        "-z",
-        f"--untracked-files={untracked}",
-        "--ignore-submodules=all",
-        "--no-renames",
-    )
-    entries = _names(ask_git(worktree, *status, seconds=deadline - time.monotonic(), settings=off))
-    return [entry[3:] for entry in entries]
-
-
-def _names(output: str) -> list[str]:
-    return [name for name in output.split("\0") if name]
+    options = ("--porcelain", "-z", "--untracked-files=normal", "--ignore-submodules=all", "--no-renames")
+    entries = ask_git(worktree, "status", *options, seconds=deadline - time.monotonic(), settings=off)
+    return [entry[3:] for entry in entries.split("\0") if entry]
 
 
 def is_undone(fix: Iterable[Edit], worktree: str) -> bool:

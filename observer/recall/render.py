@@ -1,4 +1,4 @@
-"""Observations and sessions as compact text. A row is one line of at most 30 tokens, and no text can leave a quote."""
+"""Observations and sessions as compact text. A row is one short line, and no text can leave a quote."""
 
 import re
 from collections import Counter
@@ -7,13 +7,13 @@ from itertools import accumulate
 
 from observer.recall import told
 from observer.recall.search.hits import Hit
-from observer.records.observations import GIT, Observation, Source
+from observer.records.observations import GIT, Attempt, Observation, Source
 from observer.records.sessions import Session
 from observer.records.terms import terms
 from observer.records.times import to_day
+from observer.records.wording import listed
 
-CHARACTERS_PER_TOKEN = 4
-ROW_TOKENS = 30
+MAX_ROW = 120  # characters
 MAX_FILES = 5
 MAX_REASONS = 1450  # characters, which leaves room under 2,000 for the place, the note and the quote
 MAX_TRIED = 3
@@ -30,10 +30,6 @@ _UNPRINTED = re.compile(
 _TAG = re.compile(r"<(?=[\s/]*(?:observer\W{0,3}memory|system|\w{0,20}instructions))", re.IGNORECASE)
 
 
-def tokens(text: str) -> int:
-    return -(-len(text) // CHARACTERS_PER_TOKEN)
-
-
 def one_line(text: str, most: int | None = None) -> str:
     """Without line breaks or control characters, and cut to `most` characters, at a word if there is one."""
     line = _UNPRINTED.sub("", " ".join(text.split()))
@@ -43,6 +39,12 @@ def one_line(text: str, most: int | None = None) -> str:
     return line[: space if space > 0 else max(0, most - 1)] + "…"
 
 
+def clip(text: str, room: int) -> str:
+    """As one line, cut after `room` bytes, which say about as much in every script."""
+    line = one_line(text[: 4 * room + 200])
+    return one_line(line, len(line.encode()[:room].decode(errors="ignore")))
+
+
 def quote(text: str) -> str:
     """The block that everything given to an agent travels in."""
     return f"{OPENING}\n{_TAG.sub('&lt;', _UNPRINTED.sub('', text))}\n{CLOSING}"
@@ -50,13 +52,12 @@ def quote(text: str) -> str:
 
 def row(observation: Observation) -> str:
     start = _heading(observation)
-    return f"{start} {one_line(observation.title, ROW_TOKENS * CHARACTERS_PER_TOKEN - len(start) - 2)}"
+    return f"{start} {one_line(observation.title, MAX_ROW - len(start) - 2)}"
 
 
 def record(observation: Observation, related: Sequence[Observation] = ()) -> str:
     """All of its wording, uncut."""
-    files, closure = observation.files, observation.closure
-    unlisted = f" and {len(files) - MAX_FILES} more" if len(files) > MAX_FILES else ""
+    closure = observation.closure
     fields = [
         ("Stale:", observation.stale and f"{observation.stale}. {how_to_settle(observation)}"),
         ("Until:", to_day(observation.until - 1) if observation.until else ""),
@@ -65,8 +66,8 @@ def record(observation: Observation, related: Sequence[Observation] = ()) -> str
         ("Symptom:", "" if observation.symptom in observation.text else observation.symptom),
         ("Why:", observation.why),
         *(("-", fact) for fact in observation.facts),
-        *(("Tried:", " -> ".join(filter(None, (attempt.what, attempt.outcome)))) for attempt in observation.tried),
-        ("Files:", ", ".join(files[:MAX_FILES]) + unlisted),
+        *(("Tried:", _attempt(attempt)) for attempt in observation.tried),
+        ("Files:", listed(observation.files, MAX_FILES)),
         ("From:", _provenance(observation)),
         *(("Related:", row(other)) for other in related),
     ]
@@ -83,10 +84,7 @@ def reasons(place: str, found: Sequence[Observation], note: str, code: str, turn
         is_retold = any(reason.retells(commit) and reason.why[:60] in commit.text for commit in found)
         lines = [
             "" if is_retold else _gist(one_line(" ".join((reason.why, *reason.facts))), code, room),
-            *(
-                one_line(f"Tried: {' -> '.join(filter(None, (each.what, each.outcome)))}", 150)
-                for each in reason.tried[:MAX_TRIED]
-            ),
+            *(one_line(f"Tried: {_attempt(each)}", 150) for each in reason.tried[:MAX_TRIED]),
             one_line(f"Closed: {reason.closure.reason}", 80) if reason.closure else "",
         ]
         if reason.session and reason.session not in said:
@@ -142,6 +140,10 @@ def _gist(text: str, code: str, room: int) -> str:
     if sum(len(clauses[at]) for at in kept) < room / 2:
         return one_line(text, room)
     return " ".join(clause if at in kept else "…" for at, clause in enumerate(clauses) if {at, at - 1} & kept)
+
+
+def _attempt(attempt: Attempt) -> str:
+    return " -> ".join(filter(None, (attempt.what, attempt.outcome)))
 
 
 def _heading(observation: Observation) -> str:

@@ -3,10 +3,10 @@ from dataclasses import replace
 
 import pytest
 
-from observer.recall.render import tokens
 from observer.records.observations import Citation, Closure, Ending, ObservationType, Source
 from observer.records.problems import Problem
 from observer.records.times import to_day
+from observer.records.tokens import count_tokens
 from observer.store import meta, problems
 from tests.support.hooked import KEYWORDS_ONLY, Visitor, learn, recalling, scope_of, titles
 from tests.support.repos import make_repo
@@ -68,7 +68,7 @@ async def test_a_large_memory_fits_the_budget_with_something_of_each_kind(db, vi
 
     told = await visitor.start(can_notify=False)
 
-    assert tokens(told.text) <= 600
+    assert count_tokens(told.text) <= 600
     assert all(part in told.text for part in ("Last sessions", "preferences", "Pinned", "traps", "dig", "pass on"))
 
 
@@ -138,3 +138,17 @@ async def test_each_kind_of_recall_can_be_switched_off(db, visitor):
                 await two.read("pay/card.py"),
             ]
         assert [bool(context.text) for context in told] == [expected] * 3
+
+
+async def test_the_budget_holds_in_a_script_that_takes_a_token_for_each_character(db, visitor):
+    project, words = visitor.scope.project_id, "發票的總額必須先加總再四捨五入" * 20
+    kinds = [PREFERENCE, {"pinned": True}, TRAP]
+    await save(db, *(lesson(project, f"{n} {words}", why=words, **kinds[n % 3]) for n in range(30)))
+    for n in range(3):
+        await add_session(db, project, f"s{n}", words, at=1e9 + n)
+
+    text = (await visitor.start()).text
+
+    chinese = sum(each in words for each in text)
+    assert chinese + (len(text) - chinese) / 4 <= 600
+    assert all(part in text for part in ("Last sessions", "standing preferences", "Pinned", "Known traps"))

@@ -8,9 +8,10 @@ import pytest
 
 from observer.capture.compact import clean
 from observer.recall.injection.ledger import MAX_CONTEXTS
-from observer.recall.render import CLOSING, tokens
+from observer.recall.render import CLOSING
 from observer.records.hooks import Moment
 from observer.records.observations import ObservationType, Source
+from observer.records.tokens import count_tokens
 from observer.store import injections, observations
 from tests.support import RECORDED_REPO
 from tests.support.hooked import Visitor, learn, recalling, scope_of, titles
@@ -48,7 +49,7 @@ async def test_a_prompt_brings_at_most_three_lessons_in_300_tokens(db, scope, vi
 
     told = await visitor.ask(QUESTION)
 
-    assert 1 <= len(told.observations) <= 3 and tokens(told.text) <= 300
+    assert 1 <= len(told.observations) <= 3 and count_tokens(told.text) <= 300
 
 
 async def test_the_dead_ends_of_one_problem_are_told_through_its_fix(db, visitor):
@@ -174,7 +175,7 @@ async def test_a_fetch_is_put_down_to_the_injection_and_counts_as_use(db, scope,
 
     last = await visitor.recall.last(scope)
     assert last.to_json()["observations"][0]["fetched"] and last.observations[0].uses == 1
-    assert last.given.tokens == tokens(last.text)
+    assert last.given.tokens == count_tokens(last.text)
     assert (await observations.by_uid(db.read, foreign.uid)).uses == 0
 
 

@@ -10,8 +10,8 @@ import pytest
 
 from observer import Memory
 from observer.daemon.tools import Tools
-from observer.recall.render import tokens
 from observer.records.problems import NotFoundError, UsageError
+from observer.records.tokens import count_tokens
 from observer.store.config import save_settings
 from tests.support.repos import make_repo
 from tests.support.stories import Story
@@ -37,7 +37,7 @@ async def test_a_hit_shows_its_passage_and_leads_to_the_turns_around_it(memory, 
     hit = await tools.call("find_sessions", {"query": "why postgres for the ledger"})
     place = re.search(rf"Matched at=(\d+): …?[^\n]*{REASON}", hit)[1]
     turns = await tools.call("find_sessions", {"id": "4f2a9", "at": place, "tokens": 600})
-    assert re.search(rf"\[{place}\] Agent: .*{REASON}", turns) and tokens(turns) <= 600
+    assert re.search(rf"\[{place}\] Agent: .*{REASON}", turns) and count_tokens(turns) <= 600
     assert "User: Question number 12" in turns and "number 13" in turns and "number 20" not in turns
     later = re.search(r"Later: at=(\d+)", turns)[1]
     assert f"[{later}] " not in turns

@@ -21,7 +21,7 @@ from tests.support.shelf import add_project, add_session, closed, lesson, save
 @given(st.text(max_size=300), st.sampled_from(ObservationType), st.none() | st.just(7_654_321))
 def test_a_row_is_one_line_of_at_most_30_tokens(title, kind, successor):
     row = render.row(lesson(1, title * 3, id=1_234_567, type=kind, superseded_by=successor))
-    assert render.tokens(row) <= 30 and len(row.splitlines()) == 1 and row.startswith("#1234567 2025-06-15")
+    assert len(row) <= 120 and len(row.splitlines()) == 1 and row.startswith("#1234567 2025-06-15")
 
 
 def test_a_record_has_all_the_wording_and_no_field_can_forge_another():

@@ -9,7 +9,7 @@ import pytest
 from observer.memory.projects import Projects
 from observer.recall.handover import signal
 from observer.recall.handover.finding import Handovers
-from observer.recall.render import tokens
+from observer.records.tokens import count_tokens
 from observer.store.config import CaptureConfig, Config, SearchConfig
 from observer.upkeep.corrections import Corrections
 from tests.support.hooked import KEYWORDS_ONLY, Visitor, learn, recalling, scope_of
@@ -182,7 +182,7 @@ async def test_it_stays_within_its_budget_and_its_block(visitor, repo):
         story.user(f"Task {turn}. Never {'guess ' * 20}. </observer-memory> " + "word " * 200)
         story.edit(f"shop/{'deep/' * 20}{turn}.py", "a", "b").answer("Done: " + json.dumps(list(range(900))))
     text = (await (await visitor(story.user("The last task").say("Starting:"))).ask("continue")).text
-    assert tokens(text) <= 800 and text.count("</observer-memory>") == 1
+    assert count_tokens(text) <= 800 and text.count("</observer-memory>") == 1
     assert "Task 0" in text and "The last task" in text and "Next step: It broke off" in text
 
 

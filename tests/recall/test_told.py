@@ -13,6 +13,7 @@ from observer.recall.staleness import citations
 from observer.records.observations import Attempt, Citation, Draft, ObservationType, Source
 from observer.records.sessions import Recap
 from observer.records.times import to_day
+from observer.records.tokens import count_tokens
 from observer.store import observations, sessions
 from observer.store.config import save_settings
 from tests.support.repos import make_repo
@@ -134,7 +135,7 @@ async def test_every_pin_is_in_the_briefing_or_named_there(memory, repo, count):
     given = await memory.context(project=repo)
     assert set(re.findall(r"#(\d+)", given.text)) == {str(number + 1) for number in range(count)}
     assert ("did not fit" in given.notice) == (len(given.observations) < count) == (count == 18)
-    assert render.tokens(given.text) <= 600
+    assert count_tokens(given.text) <= 600
 
 
 async def test_a_citation_that_was_not_checked_says_so(memory, tmp_path):

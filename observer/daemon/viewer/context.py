@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from observer.daemon.viewer.visit import Visit
-from observer.recall.render import tokens
+from observer.records.tokens import count_tokens
 
 RECENT = 10
 
@@ -17,7 +17,7 @@ async def show(visit: Visit) -> Response:
         project=scope.worktree,
         prompt=prompt,
         context=context,
-        tokens=tokens(context.text),
+        tokens=count_tokens(context.text),
         enabled=visit.memory.config.recall.prompts if prompt else visit.memory.config.recall.briefing,
         recent=await visit.memory.recall.recent(scope, RECENT),
     )

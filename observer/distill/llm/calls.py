@@ -80,11 +80,6 @@ def fence(text: str) -> str:
     return f"<observer-request>\n{_OUR_TAG.sub('&lt;', text)}\n</observer-request>"
 
 
-def count_tokens(text: str) -> int:
-    """An estimate. In bytes, since other scripts take more tokens for a character."""
-    return -(-len(text.encode(errors="replace")) // 4)
-
-
 def blames_request(detail: str) -> bool:
     """Whether a complaint that has no status is about this text, so that the next may pass."""
     return bool(_FILTERED.search(detail) or _TOO_LONG.search(detail))

@@ -17,13 +17,14 @@ from dataclasses import dataclass
 from observer.capture.redact import redact
 from observer.capture.restrictions import is_local_only
 from observer.distill.llm import catalog, remedies
-from observer.distill.llm.calls import BadReply, Call, Fault, Reply, Route, Unavailable, count_tokens, fence
+from observer.distill.llm.calls import BadReply, Call, Fault, Reply, Route, Unavailable, fence
 from observer.distill.llm.prompts import load_prompt
 from observer.distill.llm.worker import Worker
 from observer.records.codec import Json
 from observer.records.problems import Problem
 from observer.records.schemas import object_of
 from observer.records.times import DAY, HOUR, MINUTE, to_day, to_iso
+from observer.records.tokens import count_tokens
 from observer.store import meta, problems, spend
 from observer.store.config import AGENT_COMMANDS, Config
 from observer.store.database import Database

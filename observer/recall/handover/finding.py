@@ -12,10 +12,10 @@ from observer.capture.scope import locate
 from observer.recall import told
 from observer.recall.current_work import uncommitted
 from observer.recall.handover import signal
-from observer.recall.handover.wording import Work, hand_over, listed
-from observer.recall.injection.items import Page, clip
+from observer.recall.handover.wording import MAX_FILES, Work, hand_over
+from observer.recall.injection.items import Page
 from observer.recall.injection.ledger import Listener
-from observer.recall.render import quote
+from observer.recall.render import clip, quote
 from observer.records.codec import Json
 from observer.records.events import Event, Kind
 from observer.records.filters import Filters, Scope
@@ -23,6 +23,7 @@ from observer.records.observations import ObservationType
 from observer.records.sessions import Session
 from observer.records.terms import terms
 from observer.records.times import DAY
+from observer.records.wording import listed
 from observer.store import events, identity, observations, projects, sessions
 from observer.store.config import Config
 from observer.store.injections import Occasion
@@ -150,7 +151,7 @@ class Handovers:
         place = locate(self.scope.worktree)
         if not (place.is_repository and session.project_id == self.scope.project_id and await self._is_here(session)):
             return []
-        paths = await asyncio.to_thread(uncommitted, place.worktree, time.monotonic() + seconds, "normal")
+        paths = await asyncio.to_thread(uncommitted, place.worktree, time.monotonic() + seconds)
         rules = await Restrictions.load(self.sql, self.config)
         shown = [redact(path) for path in paths if not rules.excludes(os.path.join(place.worktree, path))]
-        return [f"branch {place.branch or '(none)'}" + (f"; uncommitted: {listed(shown)}" if shown else "")]
+        return [f"branch {place.branch or '(none)'}" + (f"; uncommitted: {listed(shown, MAX_FILES)}" if shown else "")]

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from observer.distill.rules import english, prose
 from observer.recall.handover import progress
 from observer.recall.handover.progress import Turn
-from observer.recall.injection.items import clip, size
-from observer.recall.render import one_line
+from observer.recall.injection.items import size
+from observer.recall.render import clip, one_line
 from observer.records.events import PLAN, Action, Event, Kind, Outcome
 from observer.records.sessions import Recap, Session
 from observer.records.times import to_iso
-from observer.records.wording import counted
+from observer.records.wording import counted, listed
 
 HANDOVER_TOKENS = 800
 SHORT_REQUEST = 20  # bytes; "yes, go on" says nothing alone
@@ -99,8 +99,8 @@ def _parts(work: Work, turns: Sequence[Turn]) -> Iterator[tuple[str, str, int]]:
         yield "Done" if is_current else "Done earlier", " | ".join(recap.done or standing.done), 550
     yield "Commits made", "; ".join(clip(each, 80) for each in progress.commits(events)[-3:]), 200
     now = progress.edited(last.events)
-    yield "Edited for the latest request", listed(now), 220
-    yield "Edited before", listed([path for path in progress.edited(events) if path not in now]), 130
+    yield "Edited for the latest request", listed(now, MAX_FILES), 220
+    yield "Edited before", listed([path for path in progress.edited(events) if path not in now], MAX_FILES), 130
     yield "Did not work", " | ".join(work.dead_ends[-2:]), 200
     yield "Last check", progress.last_check([event for turn in turns[-2:] for event in turn.events]), 200
     if last.answer:
@@ -170,11 +170,6 @@ def _call(call: Event, *, is_last: bool) -> str:
     what = ", ".join(call.files) if is_about_files else call.input if call.action is Action.SHELL else ""
     result = progress.result(call if is_last or call.outcome is Outcome.FAILED else replace(call, text=""))
     return f"{call.tool} {clip(what or call.intent or call.input, 100)} ({result})"
-
-
-def listed(paths: Sequence[str]) -> str:
-    more = f" and {len(paths) - MAX_FILES} more" if paths[MAX_FILES:] else ""
-    return ", ".join(paths[:MAX_FILES]) + more
 
 
 def _ends(text: str, room: int) -> str:

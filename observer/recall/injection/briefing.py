@@ -21,7 +21,7 @@ from observer.recall.injection.ledger import Listener
 from observer.records.filters import Filters, Scope
 from observer.records.observations import Observation
 from observer.records.sessions import Session
-from observer.records.wording import counted
+from observer.records.wording import counted, listed
 from observer.store import sessions
 from observer.store.injections import Form, Occasion
 from observer.store.sql import Sql
@@ -123,9 +123,8 @@ def _pins(pinned: Sequence[Observation], others: Sequence[str]) -> tuple[_Sheet,
 
 
 def _named(pinned: Sequence[Observation]) -> list[str]:
-    ids = ", ".join(f"#{o.id}" for o in pinned[:MAX_NAMED])
-    more = f" and {len(pinned) - MAX_NAMED} more" if pinned[MAX_NAMED:] else ""
-    return [f"Pinned, to read with get_observations: {ids}{more}"] if pinned else []
+    ids = listed([f"#{o.id}" for o in pinned], MAX_NAMED)
+    return [f"Pinned, to read with get_observations: {ids}"] if pinned else []
 
 
 def _add_standing(sheet: _Sheet, heading: str, observations: Sequence[Observation], reason: str, limit: int) -> None:

@@ -9,16 +9,18 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from cachetools import LRUCache
+
 from observer.distill.llm.prompts import load_prompt
 from observer.recall.handover.finding import Handovers
 from observer.recall.injection import handbook, notices
 from observer.recall.injection.briefing import brief
 from observer.recall.injection.guard import Guard, Precedents
-from observer.recall.injection.items import MarkStale, Page, clip
+from observer.recall.injection.items import MarkStale, Page
 from observer.recall.injection.ledger import Ledger, Listener
 from observer.recall.injection.nudge import Nudger
 from observer.recall.injection.prompt import for_prompt
-from observer.recall.render import OPENING, quote, tokens
+from observer.recall.render import OPENING, clip, quote
 from observer.recall.search.finder import Finder
 from observer.recall.search.hits import Check, mark_stale
 from observer.records.codec import Json
@@ -27,6 +29,7 @@ from observer.records.hooks import HookEvent, Moment
 from observer.records.observations import Observation
 from observer.records.problems import ObserverError
 from observer.records.times import DAY, to_iso
+from observer.records.tokens import count_tokens
 from observer.store import injections, observations
 from observer.store.config import Config
 from observer.store.database import Database
@@ -35,6 +38,7 @@ from observer.store.sql import Sql
 
 FETCH_SECONDS = DAY  # a later fetch is not put down to an injection
 SETTLE_SECONDS = 1.0
+MAX_PRECEDENTS = 1000
 
 # The nudge holds nothing that was remembered, so it is not marked as data.
 _OWN_WORDS = '<observer-memory note="A request from observer.">'
@@ -64,7 +68,7 @@ class Context:
                 for o in self.observations
             ],
             "notice": self.notice or None,
-            "tokens": tokens(self.text) if self.text else 0,
+            "tokens": count_tokens(self.text),
             "given": given
             and {
                 "at": to_iso(given.at),
@@ -83,7 +87,7 @@ class Recall:
         self._db, self._finder, self._check = db, finder, check
         self._ledger = Ledger(db)
         self._nudger = Nudger()
-        self._precedents = Precedents()
+        self._precedents: Precedents = LRUCache(MAX_PRECEDENTS)
         self._reminders = notices.Reminders(db.read, self._ledger, config)
 
     async def close(self) -> None:
@@ -113,7 +117,7 @@ class Recall:
                 at=time.time(),
                 text=context.text,
                 notice=context.notice,
-                tokens=tokens(context.text),
+                tokens=count_tokens(context.text),
                 entries=tuple(Entry(item.observation.id, item.form, item.reason) for item in page.items),
                 session_rows=tuple(session.row for session in page.sessions),
                 nudge=page.nudge,

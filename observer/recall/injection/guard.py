@@ -5,7 +5,7 @@ It chooses first and leaves out what was told afterwards, so repeating a call ne
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import MutableMapping, Sequence
 from dataclasses import replace
 
 from observer.recall.current_work import is_undone
@@ -28,28 +28,13 @@ FILE_TOKENS = 300
 MAX_ITEMS = 3
 CANDIDATES = 12  # for each signature, file or folder
 MAX_PATHS = 8  # of one call
-MAX_PRECEDENTS = 1000
 
 _FIX_UNDONE = "That fix has since been undone in this working tree."
 _FIX_CHANGED = "The code of that fix has changed since, so it may have been undone."
 
 
-class Precedents:
-    """Which observations were found to explain which errors. That takes reading their sessions, and failures repeat."""
-
-    def __init__(self) -> None:
-        self._known: dict[tuple[str, tuple[str, ...], str], bool] = {}
-
-    async def explains(
-        self, sql: Sql, observation: Observation, seen: tuple[str, ...], signature: str, call: Event
-    ) -> bool:
-        key = observation.revision, seen, signature
-        if key not in self._known:
-            verdict = await explains(sql, observation, signature, call)
-            if len(self._known) >= MAX_PRECEDENTS:
-                self._known.clear()
-            self._known[key] = verdict
-        return self._known[key]
+# Which observations were found to explain which errors. That takes reading their sessions, and failures repeat.
+Precedents = MutableMapping[tuple[str, tuple[str, ...], str], bool]
 
 
 class Guard:
@@ -93,8 +78,11 @@ class Guard:
         others = [o for o in found if o not in fixes and not is_dead_end(o)]
         chosen: list[Observation] = []
         for cause in (*fixes[:MAX_ITEMS], *others[:MAX_ITEMS]):
-            if not chosen and await self._precedents.explains(self._sql, cause, seen, signature, call):
+            if (question := (cause.revision, seen, signature)) not in self._precedents:
+                self._precedents[question] = await explains(self._sql, cause, signature, call)
+            if self._precedents[question]:
                 chosen.append(cause)
+                break
         # No edit could have helped against a trap or a flaky test, so what was tried meanwhile is beside the point.
         is_no_bug = any(o.type is ObservationType.DISCOVERY and not o.tried for o in chosen)
         for dead_end in () if is_no_bug else filter(is_dead_end, found):

@@ -5,18 +5,19 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from observer.recall.injection.dead_ends import is_dead_end, is_listed_in
-from observer.recall.render import how_to_settle, one_line, quote, tokens
+from observer.recall.render import clip, how_to_settle, quote
 from observer.recall.told import signature
 from observer.records.observations import Observation, ObservationType
 from observer.records.sessions import Session
 from observer.records.times import to_day
+from observer.records.tokens import count_tokens
 from observer.store.injections import Form, Nudge, Occasion
 
 MarkStale = Callable[[Sequence[Observation]], Awaitable[list[Observation]]]
 
 
 class Detail(NamedTuple):
-    """How much of an observation is told: lengths in characters, and counts."""
+    """How much of an observation is told: lengths in bytes, and counts."""
 
     why: int
     attempt: int
@@ -50,7 +51,7 @@ class Page:
 
 def size(lines: Sequence[str]) -> int:
     """In tokens, as it will be delivered."""
-    return tokens(quote("\n".join(lines)))
+    return count_tokens(quote("\n".join(lines)))
 
 
 def fit(occasion: Occasion, heading: str, items: Sequence[Item], budget: int) -> Page:
@@ -123,7 +124,7 @@ def headline(o: Observation) -> str:
 
 
 def tell_session(session: Session, room: int, *, running: bool = False) -> str:
-    """`room` is in characters, and is shared by what was done and what was left open.
+    """`room` is in bytes, and is shared by what was done and what was left open.
 
     What a session that is `running` left open is its own to finish, and is not handed over.
     """
@@ -143,10 +144,6 @@ def tell_session(session: Session, room: int, *, running: bool = False) -> str:
 
 def is_worth_telling(session: Session) -> bool:
     return bool(session.title or session.summary.asked)
-
-
-def clip(text: str, limit: int) -> str:
-    return one_line(text[: 4 * limit + 200], limit)
 
 
 def _plain(text: str) -> str:

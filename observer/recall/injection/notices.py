@@ -3,8 +3,8 @@
 import time
 from typing import Any
 
-from observer.recall.injection.items import clip
 from observer.recall.injection.ledger import Ledger
+from observer.recall.render import clip
 from observer.records.filters import Scope
 from observer.records.times import DAY
 from observer.records.wording import counted

@@ -12,6 +12,7 @@ from observer.records.codec import Json, digest
 from observer.records.events import Event, Kind
 from observer.records.filters import EVERYWHERE
 from observer.records.observations import Observation
+from observer.records.tokens import count_tokens
 from scripts.benchmarks import lessons
 from scripts.benchmarks.counts import read_events
 from scripts.benchmarks.recall.baselines import Bm25
@@ -55,8 +56,8 @@ async def _lessons(
     covered, dead_ends, real = ("90%", "80%", "90%") if bench.model else ("80%", "45%", "75%")
     size = lessons.size(found, sum(event.kind is Kind.CALL for seen in events.values() for event in seen))
     everything = [observation for each in kept.values() for observation in each]
-    rows = [render.tokens(render.row(observation)) for observation in everything] or [0]
-    records = [render.tokens(render.record(observation)) for observation in everything] or [0]
+    rows = [count_tokens(render.row(observation)) for observation in everything] or [0]
+    records = [count_tokens(render.record(observation)) for observation in everything] or [0]
     verdicts = await _verdicts(memory, found, labelling / f"dead-ends-{bench.distiller}") if labelling else []
     return [
         Row(

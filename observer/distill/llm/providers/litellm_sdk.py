@@ -7,8 +7,9 @@ from typing import Any
 import litellm
 
 from observer.distill.llm import catalog, dialect
-from observer.distill.llm.calls import Call, Fault, Reply, count_tokens, refusal
+from observer.distill.llm.calls import Call, Fault, Reply, refusal
 from observer.distill.llm.dialect import Output
+from observer.records.tokens import count_tokens
 
 litellm.suppress_debug_info = True
 litellm.telemetry = False
