@@ -5,7 +5,7 @@ if TYPE_CHECKING:
     from observer.memory.facade import Memory
 
 __all__ = ["Memory"]
-__version__ = "0.1.1"
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> object:
