@@ -1,20 +1,11 @@
-"""The worker process: reads a call from each line of stdin and writes a reply to stdout.
-
-Only its parent holds the other end of stdin. When that closes, for whatever reason and even during a call, the worker
-ends its process group, itself included: first with SIGTERM, so that an agent can finish saving a renewed login.
-"""
+"""The worker process, which passes each call to its provider's SDK."""
 
 import importlib
-import json
 import os
-import queue
-import signal
-import sys
-import threading
-import time
 
-from observer.distill.llm.calls import GRACE_SECONDS, Call, Fault, Reply
+from observer.distill.llm.calls import Call, Fault, Reply
 from observer.records import codec
+from observer.store.serving import serve
 
 _MODULES = {"agent": "agent_command", "claude-cli": "agent_command", "litellm": "litellm_sdk"}
 
@@ -34,31 +25,9 @@ def answer(call: Call) -> Reply:
     return reply
 
 
-def main() -> None:
-    replies = os.fdopen(os.dup(1), "w", encoding="ascii")
-    os.dup2(2, 1)  # whatever an SDK prints is no reply
-    calls: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    try:
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # a call then waits for its command, and tidies up
-        threading.Thread(target=_listen, args=(calls,), daemon=True).start()
-        while True:
-            reply = answer(codec.loads(Call, calls.get().decode()))
-            print(json.dumps(codec.to_plain(reply)), file=replies, flush=True)
-    finally:
-        _signal_all(signal.SIGKILL)
-
-
-def _listen(calls: queue.SimpleQueue[bytes]) -> None:
-    for line in sys.stdin.buffer:
-        calls.put(line)
-    _signal_all(signal.SIGTERM)
-    time.sleep(GRACE_SECONDS)
-    _signal_all(signal.SIGKILL)
-
-
-def _signal_all(number: int) -> None:
-    os.killpg(os.getpid(), number)  # it leads its group
+def ask(call: codec.Json) -> object:
+    return codec.to_plain(answer(codec.from_plain(Call, call)))
 
 
 if __name__ == "__main__":
-    main()
+    serve(ask)

@@ -1,28 +1,26 @@
-"""Turns text into vectors with a local ONNX model, on one thread and with no telemetry. Importing it loads nothing."""
+"""Turns text into vectors with a local ONNX model, on one thread and with no telemetry. `Embedding` runs it."""
 
 import os
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
-from observer.recall.search.models import ModelFiles
+import numpy as np
+from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
+from observer.recall.search.models import ModelFiles, find_model
+from observer.records.problems import ObserverError
+from observer.store.serving import serve
 
-    Vector = NDArray[np.float32]
+Vector = NDArray[np.float32]
 
 WINDOW_TOKENS = 128  # what small sentence models were trained on
 WINDOW_OVERLAP = 16
 MAX_WINDOWS = 6
 _MULTILINGUAL_VOCABULARY = 60_000  # tokens; English models have about half as many
-_LAST_LATIN = "\u024f"
 _CHARACTERS_PER_WINDOW = 8 * WINDOW_TOKENS  # generous; it only spares the tokenizer what would be dropped anyway
 
 
 class Embedder:
-    """Its methods block, and may be called from several threads."""
-
     def __init__(self, name: str, files: ModelFiles) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import
         os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
@@ -43,42 +41,23 @@ class Embedder:
         self._inputs = {entry.name for entry in self._session.get_inputs()}
         self._first_token_pools = "bge-" in name.lower()
         self._prefixes = ("query: ", "passage: ") if "e5-" in name.lower() else ("", "")
-        self._is_multilingual = self._tokenizer.get_vocab_size(with_added_tokens=False) >= _MULTILINGUAL_VOCABULARY
+        self.is_multilingual = self._tokenizer.get_vocab_size(with_added_tokens=False) >= _MULTILINGUAL_VOCABULARY
         self.width = len(self.query("."))
 
-    def can_read(self, text: str) -> bool:
-        """To an English model, all texts in another script look alike."""
-        if self._is_multilingual or text.isascii():
-            return True
-        is_foreign = [letter > _LAST_LATIN for letter in text[:_CHARACTERS_PER_WINDOW] if letter.isalpha()]
-        return 3 * sum(is_foreign) <= len(is_foreign)
-
-    def query(self, *texts: str) -> "Vector":
+    def query(self, *texts: str) -> Vector:
         """One vector for the starts of these texts, which count alike."""
-        import numpy as np
-
         return _unit(np.sum([_unit(self._windows(self._prefixes[0] + text, 1)[0]) for text in texts], axis=0))
 
     def document(self, text: str) -> bytes:
         """int8 vectors: one for the whole text, then, if it is long, one for each of its windows."""
-        import numpy as np
-
         rows = self._windows(self._prefixes[1] + text, MAX_WINDOWS)
         if len(rows) > 1:
             rows = np.vstack([rows.sum(axis=0), rows])
         data: bytes = np.rint(rows * (127 / np.abs(rows).max(axis=1, keepdims=True))).astype(np.int8).tobytes()
         return data
 
-    def unpack(self, data: bytes) -> "Vector":
-        """The rows of a `document`, each of length one."""
-        import numpy as np
-
-        return _unit(np.frombuffer(data, np.int8).reshape(-1, self.width).astype(np.float32))
-
-    def _windows(self, text: str, most: int) -> "Vector":
+    def _windows(self, text: str, most: int) -> Vector:
         """A row for each window, as long as the window has tokens. One at a time, which is faster than a batch."""
-        import numpy as np
-
         first = self._tokenizer.encode(text[: most * _CHARACTERS_PER_WINDOW].encode(errors="replace").decode())
         rows = []
         for window in [first, *first.overflowing][:most]:
@@ -89,6 +68,30 @@ class Embedder:
         return np.array(rows, np.float32)
 
 
-def _unit(vectors: "Vector") -> "Vector":
+def unpack(data: bytes, width: int) -> Vector:
+    """The rows of a `document`, each of length one."""
+    return _unit(np.frombuffer(data, np.int8).reshape(-1, width).astype(np.float32))
+
+
+def _unit(vectors: Vector) -> Vector:
     scaled: Any = vectors / (vectors * vectors).sum(axis=-1, keepdims=True) ** 0.5  # numpy's versions type it apart
-    return cast("Vector", scaled)
+    return cast(Vector, scaled)
+
+
+class _Requests:
+    def load(self, name: str) -> tuple[int, bool]:
+        if not (files := find_model(name)):
+            raise ObserverError("its files are gone")
+        self._embedder = Embedder(name, files)
+        return self._embedder.width, self._embedder.is_multilingual
+
+    def query(self, *texts: str) -> str:
+        return self._embedder.query(*texts).tobytes().hex()
+
+    def document(self, text: str) -> str:
+        return self._embedder.document(text).hex()
+
+
+if __name__ == "__main__":
+    requests = _Requests()
+    serve(requests.load, requests.query, requests.document)

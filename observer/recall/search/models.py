@@ -1,14 +1,14 @@
 """Finds an embedding model's files in the standard Hugging Face cache or a folder, and fetches them when asked to.
 
-Finding needs neither the network nor the hub's library. `python -m observer.recall.search.models NAME` fetches.
+Finding needs neither the network nor the hub's library. The daemon fetches in a child, which runs this module.
 """
 
 import os
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from observer.records.problems import ObserverError
+from observer.store.serving import serve
 
 NO_MODEL = "none"
 
@@ -72,8 +72,4 @@ def _snapshot(name: str) -> Path:
 
 
 if __name__ == "__main__":
-    try:
-        fetch_model(sys.argv[1])
-    except ObserverError as failure:
-        print(failure)
-        sys.exit(1)
+    serve(fetch_model)

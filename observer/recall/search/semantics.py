@@ -4,20 +4,19 @@ No recall waits for a download. Vectors of two models are never compared.
 """
 
 import asyncio
-import contextlib
 import importlib.util
 import shutil
-import sys
 from collections.abc import Awaitable, Iterable
 from typing import TYPE_CHECKING, Protocol
 
-from observer.recall.search.embedder import Embedder
+from observer.recall.search.embedding import Embedding
 from observer.recall.search.models import NO_MODEL, find_model, is_folder
 from observer.recall.search.query import Query
 from observer.records.observations import Observation
 from observer.records.problems import Problem
 from observer.records.times import MINUTE
 from observer.store import vectors
+from observer.store.child import Child, ChildError
 from observer.store.config import SearchConfig
 from observer.store.database import Database
 from observer.store.home import Home
@@ -56,10 +55,10 @@ class Semantics:
         self._chroma_folder = home.path / "chroma"
         self._name = config.embedding_model
         self._wants_chroma = config.index == "chroma"
-        self._loading: asyncio.Task[Embedder | None] | None = None
+        self._model = Embedding(self._name)
         self._index: VectorIndex | None = None
         self._fetching: asyncio.Task[None] | None = None
-        self._fetch_failure = self._load_failure = ""
+        self._fetch_failure = ""
 
     def encode(self, subject: Query | Observation) -> Encoding:
         """Starts at once. An observation gets the vector that it has, or would have, as a whole."""
@@ -67,25 +66,24 @@ class Semantics:
 
     async def _encode(self, subject: Query | Observation) -> "Vector | None":
         is_blank = isinstance(subject, Query) and not subject.weights
-        embedder = None if is_blank else await self._matching_the_store()
-        if embedder is None or not embedder.can_read(subject.text):
+        if is_blank or not await self._matches_the_store() or not self._model.can_read(subject.text):
             return None
         if isinstance(subject, Query):
-            return await asyncio.to_thread(embedder.query, *{subject.headline, subject.text})
-        data = await vectors.of_wording(self._db.read, subject)
-        whole: Vector = embedder.unpack(data or await asyncio.to_thread(embedder.document, meaning(subject)))[0]
-        return whole
+            return await self._model.query(*{subject.headline, subject.text})
+        if (data := await vectors.of_wording(self._db.read, subject)) is None:
+            data = await self._model.document(meaning(subject))
+        return self._model.unpack(data)[0] if data else None
 
     async def nearest(self, query: "Vector", within: Field, limit: int) -> list[int]:
         return await self._opened(len(query)).nearest(query, within, limit)
 
     async def similarities(self, query: "Vector | None", kind: Kind, subjects: Iterable[int]) -> dict[int, list[float]]:
         """Each embedded subject's cosines: that of its whole text, then those of its windows."""
-        if query is None or (embedder := await self._embedder()) is None:
+        if query is None:
             return {}
         stored = await vectors.of(self._db.read, kind, subjects)
-        cosines = iter((embedder.unpack(b"".join(stored.values())) @ query).tolist())
-        return {key: [next(cosines) for _ in range(len(data) // embedder.width)] for key, data in stored.items()}
+        cosines = iter((self._model.unpack(b"".join(stored.values())) @ query).tolist())
+        return {key: [next(cosines) for _ in range(len(data) // len(query))] for key, data in stored.items()}
 
     async def embed_pending(self, limit: int) -> int:
         if self._owner and not self._uses_chroma() and self._chroma_folder.exists():
@@ -93,19 +91,21 @@ class Semantics:
             await asyncio.to_thread(shutil.rmtree, self._chroma_folder, ignore_errors=True)
         if not self._usable():
             return 0
-        if (await vectors.head(self._db.read)).model != self._name and await self._embedder():
+        if (await vectors.head(self._db.read)).model != self._name and await self._model.load():
             async with self._db.write() as tx:
                 await vectors.start_over(tx, self._name)
         texts = await vectors.pending(self._db.read, limit)
-        embedder = await self._embedder() if texts or self._owner else None
-        if embedder is None:
+        if not ((texts or self._owner) and await self._model.load()):
             return 0
-        if texts:
-            embedded = await asyncio.to_thread(lambda: [(seq, embedder.document(text)) for seq, text in texts.items()])
+        # One at a time, so that a question waits for no more than one.
+        embedded = [
+            (seq, data) for seq, text in texts.items() if (data := await self._model.document(text)) is not None
+        ]
+        if embedded:
             async with self._db.write() as tx:
                 await vectors.put(tx, embedded)
-        await self._opened(embedder.width).follow()
-        return len(texts)
+        await self._opened(self._model.width).follow()
+        return len(embedded)
 
     async def pending(self) -> int:
         """Zero without a model, since keywords are then all that there is to wait for."""
@@ -121,8 +121,8 @@ class Semantics:
             return [Problem("search:index", "Exact search stands in for Chroma.", fault)] if fault else []
         if not _installed("onnxruntime"):
             cause, remedy = "onnxruntime is not installed.", 'Install it, or set `embedding_model = "none"`.'
-        elif self._load_failure:
-            cause = f"the embedding model {self._name} does not load ({self._load_failure})."
+        elif self._model.failure:
+            cause = f"the embedding model {self._name} {self._model.failure}."
             remedy = "Delete it from the Hugging Face cache and restart observer, or choose another `embedding_model`."
         elif is_folder(self._name):
             cause = f"{self._name} has no tokenizer.json with ONNX weights."
@@ -138,37 +138,20 @@ class Semantics:
             await asyncio.wait([self._fetching])
         if self._index:
             await self._index.close()
-        self._index = self._loading = self._fetching = None
+        await self._model.close()
+        self._index = self._fetching = None
 
     def _usable(self) -> bool:
-        if self._name == NO_MODEL or self._load_failure:
+        if self._name == NO_MODEL or self._model.failure:
             return False
-        if self._loading:
+        if self._model.width:
             return True
         self._fetch_if_missing()
         return _installed("onnxruntime") and find_model(self._name) is not None
 
-    async def _matching_the_store(self) -> Embedder | None:
-        """None if there is no model, or the store's vectors are not yet this model's."""
-        if not self._usable():
-            return None
-        model = (await vectors.head(self._db.read)).model
-        return await self._embedder() if model == self._name else None
-
-    async def _embedder(self) -> Embedder | None:
-        if not self._usable():
-            return None
-        self._loading = self._loading or asyncio.create_task(asyncio.to_thread(self._load))
-        return await asyncio.shield(self._loading)  # a hook that gives up must not waste the load
-
-    def _load(self) -> Embedder | None:
-        try:
-            if files := find_model(self._name):
-                return Embedder(self._name, files)
-            self._load_failure = "its files are gone"
-        except Exception as error:  # onnxruntime and tokenizers raise plain Exceptions
-            self._load_failure = type(error).__name__
-        return None
+    async def _matches_the_store(self) -> bool:
+        """False if there is no model, or the store's vectors are not yet this model's."""
+        return self._usable() and (await vectors.head(self._db.read)).model == self._name and await self._model.load()
 
     def _opened(self, width: int) -> VectorIndex:
         if self._index is None and self._uses_chroma():
@@ -192,18 +175,14 @@ class Semantics:
 
     async def _fetch(self) -> None:
         """In a child, which can be stopped and takes the hub's libraries with it when it ends."""
-        pipe, nowhere = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
-        command = (sys.executable, "-P", "-m", "observer.recall.search.models", self._name)
-        child = await asyncio.create_subprocess_exec(*command, stdin=nowhere, stdout=pipe, stderr=nowhere)
+        child = Child("observer.recall.search.models")
         try:
-            with contextlib.suppress(TimeoutError):
-                said, _ = await asyncio.wait_for(child.communicate(), FETCH_DEADLINE)
-                self._fetch_failure = said.decode(errors="replace").strip()
-        finally:
-            if child.returncode is None:
-                child.kill()
-                await child.wait()
-        if child.returncode:
+            await child.ask("fetch_model", self._name, seconds=FETCH_DEADLINE)
+            self._fetch_failure = ""
+        except ChildError as error:
+            self._fetch_failure = str(error)
+        await child.stop()
+        if self._fetch_failure:
             await asyncio.sleep(FETCH_AGAIN_AFTER)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from observer.recall.search.embedder import Embedder
+from observer.recall.search.embedder import Embedder, unpack
 from observer.recall.search.models import find_model
 from observer.records.terms import FILLER
 
@@ -35,7 +35,8 @@ class Cosines:
         self._embedder = Embedder(model, files)
 
     def of(self, texts: Sequence[str]) -> np.ndarray:
-        return np.array([self._embedder.unpack(self._embedder.document(t[:EMBEDDED_CHARACTERS]))[0] for t in texts])
+        embedder = self._embedder
+        return np.array([unpack(embedder.document(t[:EMBEDDED_CHARACTERS]), embedder.width)[0] for t in texts])
 
 
 def hybrid(keywords: dict[int, float], cosines: np.ndarray) -> list[int]:

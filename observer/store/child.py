@@ -1,0 +1,92 @@
+"""A process for libraries that are large, or may crash or hang. Its module calls `serving.serve`.
+
+It is started on demand in a process group of its own, with no inherited lock or socket. After a missed deadline or a
+cancelled request, the whole group is asked to end, then killed, and waited for.
+"""
+
+import asyncio
+import contextlib
+import json
+import os
+import signal
+import sys
+from asyncio.subprocess import DEVNULL, PIPE, Process
+from pathlib import Path
+from typing import Any
+
+from observer.store.serving import GRACE_SECONDS
+
+MAX_ANSWER_BYTES = 4_000_000
+
+
+class ChildError(Exception):
+    """A request failed, ended the process or was not answered in time. The message says which."""
+
+
+class Child:
+    """Takes one request at a time."""
+
+    def __init__(self, module: str, folder: Path | None = None, environ: dict[str, str] | None = None) -> None:
+        self._module, self._folder = module, folder
+        self.environ = environ or {}  # added to ours at the next start
+        self._process: Process | None = None
+
+    @property
+    def is_running(self) -> bool:
+        return self._process is not None and self._process.returncode is None
+
+    async def ask(self, function: str, *arguments: object, seconds: float) -> Any:
+        try:
+            async with asyncio.timeout(seconds):
+                answer = await self._exchange(json.dumps([function, arguments, seconds]))
+        except TimeoutError:
+            await self.stop()
+            raise ChildError(f"no answer in {seconds:.0f} s") from None
+        except (OSError, ValueError):
+            code = await self.stop()
+            cause = f": {signal.strsignal(-code)}" if code < 0 else ""
+            raise ChildError(f"the process ended without an answer{cause}") from None
+        except BaseException:
+            await self.stop()
+            raise
+        if "error" in answer:
+            raise ChildError(answer["error"])
+        return answer["result"]
+
+    async def stop(self) -> int:
+        """Returns its exit code."""
+        if not (process := self._process):
+            return 0
+        _signal_group(process, signal.SIGTERM)
+        try:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(process.wait(), GRACE_SECONDS)
+        finally:
+            _signal_group(process, signal.SIGKILL)
+        code = await process.wait()
+        self._process = None
+        return code
+
+    async def _exchange(self, request: str) -> Any:
+        if not self.is_running:
+            await self.stop()
+            self._process = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-P", "-m", self._module),
+                stdin=PIPE,
+                stdout=PIPE,
+                stderr=DEVNULL,  # libraries log what they were given there
+                cwd=self._folder,
+                env=os.environ | self.environ,
+                start_new_session=True,
+                limit=MAX_ANSWER_BYTES,
+            )
+        process = self._process
+        assert process and process.stdin and process.stdout
+        process.stdin.write(f"{request}\n".encode())
+        await process.stdin.drain()
+        return json.loads(await process.stdout.readline())
+
+
+def _signal_group(leader: Process, number: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of zombies
+        os.killpg(leader.pid, number)
