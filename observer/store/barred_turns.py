@@ -15,10 +15,8 @@ class Turn(NamedTuple):
 
 
 async def of_session(sql: Sql, agent: str, session: str) -> list[Turn]:
-    rows = await sql.all(
-        "SELECT since, touched_at, entry FROM barred_turns WHERE agent = ? AND session = ?", (agent, session)
-    )
-    return [Turn(*row) for row in rows]
+    query = "SELECT since, touched_at, entry FROM barred_turns WHERE agent = ? AND session = ?"
+    return await sql.records(Turn, query, (agent, session))
 
 
 async def prompt_times(sql: Sql, agent: str, session: str) -> list[float]:

@@ -2,23 +2,19 @@
 
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from observer.store.sql import EACH, Sql, listed
+from observer.store.sql import EACH, Sql
 
 ChangeKind = Literal["observation", "session", "forgotten"]
 TombstoneKind = Literal["observation", "event", "session", "project"]
 
 
-@dataclass(frozen=True, slots=True)
-class Change:
+class Change(NamedTuple):
     seq: int
     kind: ChangeKind
     subject: int
-    project_id: int  # 0 if global
     key: str
-    at: float
 
 
 async def log(tx: Sql, kind: ChangeKind, subject: int, project_id: int | None, key: str) -> None:
@@ -26,13 +22,19 @@ async def log(tx: Sql, kind: ChangeKind, subject: int, project_id: int | None, k
 
 
 async def after(sql: Sql, seq: int, limit: int = 500) -> list[Change]:
-    return [
-        Change(*row) for row in await sql.all("SELECT * FROM changes WHERE seq > ? ORDER BY seq LIMIT ?", (seq, limit))
-    ]
+    query = "SELECT seq, kind, subject, key FROM changes WHERE seq > ? ORDER BY seq LIMIT ?"
+    return await sql.records(Change, query, (seq, limit))
 
 
 async def latest(sql: Sql) -> int:
     return await sql.number("SELECT max(seq) FROM changes")
+
+
+async def changed_projects(sql: Sql, seq: int) -> list[int]:
+    """The projects (0: global) in which anything but consolidation made a change after this place in the log."""
+    return await sql.column(
+        "SELECT DISTINCT project_id FROM changes WHERE seq > ? AND key NOT IN (SELECT after FROM run_edits)", (seq,)
+    )
 
 
 async def add_tombstones(tx: Sql, kind: TombstoneKind, keys: Iterable[str], at: float) -> None:
@@ -44,4 +46,4 @@ async def add_tombstones(tx: Sql, kind: TombstoneKind, keys: Iterable[str], at: 
 
 async def forgotten(sql: Sql, kind: TombstoneKind, keys: Iterable[str]) -> dict[str, float]:
     """Those of the keys that were forgotten, and when."""
-    return await sql.pairs(f"SELECT key, at FROM tombstones WHERE kind = ? AND key IN {EACH}", (kind, listed(keys)))
+    return await sql.pairs(f"SELECT key, at FROM tombstones WHERE kind = ? AND key IN {EACH}", (kind, keys))

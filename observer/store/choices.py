@@ -4,7 +4,6 @@ They are kept in a file beside the database, so that they hold when it is lost o
 is changed only inside a transaction, which keeps its writers apart.
 """
 
-import math
 import uuid
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -80,7 +79,10 @@ def write(tx: Sql, choices: Choices) -> None:
 
 async def set_paused(tx: Sql, paused: bool, now: float) -> None:
     await settle(tx)
-    await (meta.pause if paused else meta.resume)(tx, now)
+    if not paused:
+        await tx.run("UPDATE pauses SET ended_at = ? WHERE ended_at IS NULL", (now,))
+    elif await meta.paused_since(tx) is None:
+        await tx.run("INSERT INTO pauses (started_at) VALUES (?)", (now,))
     await settle(tx)
 
 
@@ -112,7 +114,7 @@ async def settle(tx: Sql) -> None:
 
 
 async def _stored_pauses(sql: Sql) -> list[Pause]:
-    return [Pause(start, None if end == math.inf else end) for start, end in await meta.pauses(sql)]
+    return [Pause(*row) for row in await sql.all("SELECT started_at, ended_at FROM pauses ORDER BY rowid")]
 
 
 async def _missed(sql: Sql, choices: Choices) -> list[Departure]:

@@ -73,8 +73,8 @@ class Database:
             return False
 
     @asynccontextmanager
-    async def write(self) -> AsyncIterator[Sql]:
-        """A transaction. Keep it short, read through it while inside, and do not nest it."""
+    async def write(self, *, dry_run: bool = False) -> AsyncIterator[Sql]:
+        """A transaction. Keep it short, read through it while inside, and do not nest it. A dry run is rolled back."""
         refusal_before = self._last_refusal
         async with self._writing:
             if self._last_refusal is not refusal_before:  # or each writer in line would wait out a lock in turn
@@ -82,7 +82,7 @@ class Database:
             try:
                 await self._begin()
                 yield self._writer
-                await self._writer.run("COMMIT")
+                await self._writer.run("ROLLBACK" if dry_run else "COMMIT")
             except BaseException:
                 await asyncio.shield(self._writer.connection.rollback())
                 raise

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from observer.records.filters import Scope
 from observer.store.observations import IS_LESSON
-from observer.store.sql import EACH, Sql, listed
+from observer.store.sql import EACH, Sql
 
 
 class Week(NamedTuple):
@@ -25,8 +25,7 @@ async def outdated(sql: Sql, project_id: int) -> list[Week]:
         (project_id,),
     ):
         weeks.setdefault(monday, []).append(number)
-    rows = await sql.all("SELECT week, lessons FROM digests WHERE project_id = ?", (project_id,))
-    stored = {monday: json.loads(observations) for monday, observations in rows}
+    stored = {week.monday: week.observations for week in await _select(sql, "project_id = ?", project_id)}
     return [
         Week(project_id, monday, weeks.get(monday, []))
         for monday in sorted(filter(None, weeks.keys() | stored.keys()))
@@ -37,7 +36,7 @@ async def outdated(sql: Sql, project_id: int) -> list[Week]:
 async def put(tx: Sql, week: Week) -> None:
     await tx.run("DELETE FROM digests WHERE project_id = ? AND week = ?", week[:2])
     if week.observations:
-        await tx.run("INSERT INTO digests VALUES (?, ?, ?, ?)", (*week[:2], listed(week.observations), week.summary))
+        await tx.run("INSERT INTO digests VALUES (?, ?, ?, ?)", (*week[:2], week.observations, week.summary))
 
 
 async def newest(sql: Sql, scope: Scope, limit: int) -> list[Week]:
@@ -53,13 +52,10 @@ async def unsay(tx: Sql, observation_ids: Iterable[int]) -> None:
     """Drops the paragraphs that were written about these observations."""
     await tx.run(
         f"UPDATE digests SET summary = NULL WHERE EXISTS (SELECT 1 FROM json_each(lessons) l WHERE l.value IN {EACH})",
-        (listed(observation_ids),),
+        (observation_ids,),
     )
 
 
 async def _select(sql: Sql, condition: str, *parameters: object) -> list[Week]:
     rows = await sql.all(f"SELECT project_id, week, lessons, summary FROM digests WHERE {condition}", parameters)
-    return [
-        Week(project_id, monday, json.loads(observations), summary)
-        for project_id, monday, observations, summary in rows
-    ]
+    return [Week(project_id, monday, json.loads(ids), summary) for project_id, monday, ids, summary in rows]

@@ -2,7 +2,7 @@
 
 from observer.records.observations import Observation
 from observer.store import observations
-from observer.store.sql import EACH, Sql, listed
+from observer.store.sql import EACH, Sql
 
 
 async def any_due(sql: Sql, now: float) -> bool:
@@ -11,4 +11,4 @@ async def any_due(sql: Sql, now: float) -> bool:
 
 async def take_due(tx: Sql, now: float) -> list[Observation]:
     ids = await tx.column("DELETE FROM endings WHERE at <= ? RETURNING observation_id", (now,))
-    return await observations.select(tx, f"WHERE o.id IN {EACH}", [listed(ids)])
+    return await observations.select(tx, f"WHERE o.id IN {EACH}", [ids])

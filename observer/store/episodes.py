@@ -1,16 +1,16 @@
 """Threads, and the episodes that they are cut into."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from observer.records.events import Event, Kind
+from observer.records.filters import Scope
 from observer.records.sessions import Episode, ModelState
-from observer.store.sql import EACH, Sql, listed
+from observer.store.observations import in_scope
+from observer.store.sql import EACH, Sql
 
 
-@dataclass(frozen=True, slots=True)
-class Thread:
+class Thread(NamedTuple):
     id: int
     session_row: int
     subagent: str
@@ -49,7 +49,7 @@ async def out_of_order(
            FROM threads t WHERE t.session_row = ? AND (? OR t.subagent IN {EACH})
            AND (SELECT min(iif(kind = 'call', NULL, at)) < first_at AND count(body) = count(*)
                 FROM events WHERE thread_id = t.id)""",
-        (session_row, subagents is None, listed(subagents or ())),
+        (session_row, subagents is None, subagents or ()),
     )
 
 
@@ -83,12 +83,10 @@ async def next_thread(sql: Sql, now: float, horizon: float) -> Thread | None:
 
     No turn is ever set to close later than `horizon`, so one that is shows that the clock was set back.
     """
-    row = await sql.one(
-        """SELECT id, session_row, subagent, note, live, iif(closes_at > ?2, 0, closes_at), history_until FROM threads
-           WHERE closes_at NOTNULL AND (fresh OR closes_at NOT BETWEEN ?1 AND ?2) ORDER BY live DESC, id LIMIT 1""",
-        (now, horizon),
-    )
-    return Thread(*row) if row else None
+    query = """SELECT id, session_row, subagent, note, live, iif(closes_at > ?2, 0, closes_at), history_until
+               FROM threads WHERE closes_at NOTNULL AND (fresh OR closes_at NOT BETWEEN ?1 AND ?2)
+               ORDER BY live DESC, id LIMIT 1"""
+    return await sql.record(Thread, query, (now, horizon))
 
 
 async def next_closing(sql: Sql) -> float | None:
@@ -117,20 +115,16 @@ async def add(tx: Sql, thread: Thread, events: Sequence[Event], state: ModelStat
     )
     await tx.run(
         f"UPDATE events SET episode_id = ? WHERE +thread_id = ? AND uid IN {EACH}",
-        (episode_id, thread.id, listed(event.uid for event in events)),
+        (episode_id, thread.id, (event.uid for event in events)),
     )
     return episode_id
 
 
 async def select(sql: Sql, clauses: str, parameters: Sequence[Any] = ()) -> list[Episode]:
     """For the store's own modules: `clauses` follow `FROM episodes e, threads t, sessions s`, from WHERE on."""
-    rows = await sql.all(
-        f"""SELECT e.id, t.session_row, s.project_id, t.subagent, e.started_at, e.ended_at, e.closed_at, e.calls,
-                   e.state, e.live, e.attempts
-            FROM episodes e JOIN threads t ON t.id = e.thread_id JOIN sessions s ON s.row = t.session_row {clauses}""",
-        parameters,
-    )
-    return [Episode(**{**dict(row), "state": ModelState(row["state"]), "live": bool(row["live"])}) for row in rows]
+    joined = """SELECT e.*, t.session_row, t.subagent, s.project_id
+                FROM episodes e JOIN threads t ON t.id = e.thread_id JOIN sessions s ON s.row = t.session_row"""
+    return await sql.records(Episode, f"{joined} {clauses}", parameters)
 
 
 async def of_thread(sql: Sql, thread_id: int) -> list[int]:
@@ -139,13 +133,29 @@ async def of_thread(sql: Sql, thread_id: int) -> list[int]:
 
 async def unasked(sql: Sql, session_rows: Iterable[int]) -> list[int]:
     clauses = f"WHERE e.state = 'unasked' AND s.row IN {EACH} ORDER BY e.id"
-    return [episode.id for episode in await select(sql, clauses, [listed(session_rows)])]
+    return [episode.id for episode in await select(sql, clauses, [session_rows])]
+
+
+async def redoable(sql: Sql, scope: Scope) -> list[int]:
+    """Those behind open rule-made observations, which the model has not seen and whose events are still there."""
+    condition, parameters = in_scope(scope)
+    return await sql.column(
+        f"""SELECT DISTINCT e.id FROM observations o JOIN episodes e ON e.id = o.episode_id
+            WHERE {condition} AND o.source = 'rules' AND o.ending IS NULL AND e.state = 'unasked' AND NOT EXISTS (
+                SELECT 1 FROM events WHERE thread_id = e.thread_id AND episode_id = e.id AND body IS NULL)
+            ORDER BY e.id""",
+        parameters,
+    )
+
+
+async def parked(sql: Sql, after_id: int) -> list[int]:
+    return await sql.column("SELECT id FROM episodes WHERE state = 'parked' AND id > ? ORDER BY id", (after_id,))
 
 
 async def set_state(tx: Sql, episode_ids: Iterable[int], state: ModelState) -> None:
     await tx.run(
         f"UPDATE episodes SET state = ?, attempts = 0, not_before = 0, error = '' WHERE id IN {EACH}",
-        (state.value, listed(episode_ids)),
+        (state.value, episode_ids),
     )
 
 

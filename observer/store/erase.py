@@ -1,12 +1,13 @@
 """Removes rows and text for good. Indexes, review items and undo logs follow by trigger and cascade."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from observer.records import codec
 from observer.records.observations import Observation
-from observer.store import changes, observations
-from observer.store.sql import EACH, Sql, listed
+from observer.records.sessions import Session
+from observer.store import changes, observations, sessions
+from observer.store.sql import EACH, Sql
 
 Within = Sequence[int] | None  # the ids of projects, or None for any
 
@@ -19,19 +20,10 @@ class StoredEvent(NamedTuple):
     body: str
 
 
-async def project_ids(sql: Sql, uids: Iterable[str]) -> list[int]:
-    return await sql.column(f"SELECT id FROM projects WHERE uid IN {EACH}", (listed(uids),))
-
-
-async def projects_at(sql: Sql, paths: Iterable[str]) -> dict[str, int]:
-    """Those of the paths that a project is known by, and its id."""
-    return await sql.pairs(f"SELECT path, project_id FROM aliases WHERE path IN {EACH}", (listed(paths),))
-
-
-async def session_rows(sql: Sql, session_ids: Iterable[str], within: Within) -> list[int]:
-    return await sql.column(
-        f"SELECT row FROM sessions s WHERE id IN {EACH} AND {_is_within('s', within)}", (listed(session_ids),)
-    )
+async def covered_sessions(sql: Sql, ids: Iterable[str], within: Within, of: Iterable[int] = ()) -> list[Session]:
+    """The records of these sessions `within` some projects, and all `of` these projects."""
+    clauses = f"WHERE (s.id IN {EACH} AND {_is_within('s', within)}) OR s.project_id IN {EACH}"
+    return await sessions.select(sql, clauses, [ids, of])
 
 
 async def sessions_starting(sql: Sql, prefix: str, project_id: int | None) -> list[str]:
@@ -42,10 +34,6 @@ async def sessions_starting(sql: Sql, prefix: str, project_id: int | None) -> li
            WHERE session >= ?1 AND session < ?2 AND coalesce(?3, project_id) = project_id""",
         (*observations.starting_with(prefix), project_id),
     )
-
-
-async def sessions_of_projects(sql: Sql, ids: Iterable[int]) -> list[int]:
-    return await sql.column(f"SELECT row FROM sessions WHERE project_id IN {EACH}", (listed(ids),))
 
 
 async def covered(
@@ -60,7 +48,7 @@ async def covered(
     return await observations.select(
         sql,
         f"WHERE o.uid IN {EACH} OR (o.session IN {EACH} AND {_is_within('o', within)}) OR o.project_id IN {EACH}",
-        [listed(uids), listed(sessions), listed(of)],
+        [uids, sessions, of],
     )
 
 
@@ -71,7 +59,7 @@ async def withdrawn_versions(sql: Sql, ids: Iterable[int]) -> list[Observation]:
         f"""WHERE o.ending = 'withdrawn' AND o.id IN (
                 SELECT b.observation_id FROM evidence a JOIN evidence b USING (event_uid)
                 JOIN observations k ON k.id = a.observation_id WHERE k.id IN {EACH} AND k.project_id = o.project_id)""",
-        [listed(ids)],
+        [ids],
     )
 
 
@@ -81,12 +69,12 @@ async def observations_citing(sql: Sql, event_uids: Iterable[str], within: Withi
         sql,
         f"""WHERE o.id IN (SELECT observation_id FROM evidence WHERE event_uid IN {EACH})
             AND o.ending IS NOT 'withdrawn' AND {_is_within("o", within)}""",
-        [listed(event_uids)],
+        [event_uids],
     )
 
 
 async def events_by_uid(sql: Sql, uids: Iterable[str], within: Within) -> list[StoredEvent]:
-    return await _events(sql, f"e.uid IN {EACH} AND {_is_within('e', within)}", listed(uids))
+    return await _events(sql, f"e.uid IN {EACH} AND {_is_within('e', within)}", uids)
 
 
 async def events_of_session(sql: Sql, session_row: int) -> list[StoredEvent]:
@@ -99,25 +87,19 @@ async def uncited_events_with(sql: Sql, fragments: Iterable[str], within: Within
         sql,
         f"""{_is_within("e", within)} AND EXISTS (SELECT 1 FROM json_each(?) WHERE instr(e.body, value))
             AND NOT EXISTS (SELECT 1 FROM evidence WHERE event_uid = e.uid)""",
-        listed(fragments),
+        fragments,
     )
 
 
 async def event_uids(sql: Sql, rows: Iterable[int]) -> list[str]:
     return await sql.column(
-        f"SELECT uid FROM events WHERE thread_id IN (SELECT id FROM threads WHERE session_row IN {EACH})",
-        (listed(rows),),
+        f"SELECT uid FROM events WHERE thread_id IN (SELECT id FROM threads WHERE session_row IN {EACH})", (rows,)
     )
-
-
-async def passages_of(sql: Sql, rows: Iterable[int]) -> list[tuple[int, str, str]]:
-    """The id, the event's uid and the text."""
-    return await sql.tuples(f"SELECT id, event_uid, text FROM passages WHERE session_row IN {EACH}", (listed(rows),))
 
 
 async def shared_files(sql: Sql, uids: Iterable[str]) -> list[tuple[str, str]]:
     """The checkout, and the digest of the name, of each file that holds one of these observations."""
-    return await sql.tuples(f"SELECT worktree, name FROM lesson_files WHERE uid IN {EACH}", (listed(uids),))
+    return await sql.tuples(f"SELECT worktree, name FROM lesson_files WHERE uid IN {EACH}", (uids,))
 
 
 async def positions(sql: Sql) -> list[tuple[str, str]]:
@@ -131,27 +113,21 @@ async def drop_observations(tx: Sql, doomed: Iterable[Observation]) -> None:
 
 
 async def drop_sessions(tx: Sql, rows: Iterable[int]) -> None:
-    await tx.run(f"DELETE FROM sessions WHERE row IN {EACH}", (listed(rows),))
+    await tx.run(f"DELETE FROM sessions WHERE row IN {EACH}", (rows,))
 
 
 async def drop_passages(tx: Sql, ids: Iterable[int]) -> None:
-    await tx.run(f"DELETE FROM passages WHERE id IN {EACH}", (listed(ids),))
+    await tx.run(f"DELETE FROM passages WHERE id IN {EACH}", (ids,))
 
 
-async def blank_events(tx: Sql, ids: Iterable[int]) -> None:
-    await tx.run(f"UPDATE events SET body = NULL WHERE id IN {EACH}", (listed(ids),))
-
-
-async def rewrite_event(tx: Sql, event_id: int, body: str) -> None:
-    await tx.run("UPDATE events SET body = ? WHERE id = ?", (body, event_id))
+async def rewrite_events(tx: Sql, bodies: Mapping[int, str | None]) -> None:
+    await tx.many("UPDATE events SET body = ?2 WHERE id = ?1", bodies.items())
 
 
 async def blank_trails(tx: Sql, rows: Iterable[int]) -> None:
     """Trails quote their sessions in fragments too small to recognise, so they go whole."""
-    threads = await tx.column(
-        f"UPDATE threads SET note = '{{}}' WHERE session_row IN {EACH} RETURNING id", (listed(rows),)
-    )
-    await tx.run(f"UPDATE episodes SET error = '' WHERE thread_id IN {EACH}", (listed(threads),))
+    threads = await tx.column(f"UPDATE threads SET note = '{{}}' WHERE session_row IN {EACH} RETURNING id", (rows,))
+    await tx.run(f"UPDATE episodes SET error = '' WHERE thread_id IN {EACH}", (threads,))
 
 
 async def rewrite_revision(tx: Sql, uid: str, state: Observation) -> None:
@@ -170,9 +146,6 @@ def _is_within(table: str, within: Within) -> str:
 
 
 async def _events(sql: Sql, condition: str, *parameters: object) -> list[StoredEvent]:
-    rows = await sql.all(
-        f"""SELECT e.id, e.uid, t.session_row, e.kind, coalesce(e.body, '') FROM events e
-            JOIN threads t ON t.id = e.thread_id WHERE {condition}""",
-        parameters,
-    )
-    return [StoredEvent(*row) for row in rows]
+    query = f"""SELECT e.id, e.uid, t.session_row, e.kind, coalesce(e.body, '')
+                FROM events e JOIN threads t ON t.id = e.thread_id WHERE {condition}"""
+    return await sql.records(StoredEvent, query, parameters)

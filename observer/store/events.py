@@ -5,7 +5,7 @@ from typing import Any
 
 from observer.records import codec
 from observer.records.events import Event, Kind, Outcome
-from observer.store.sql import EACH, Sql, listed, parsed
+from observer.store.sql import EACH, Sql, parsed
 
 _BESIDE_THE_BODY = ("uid", "at", "kind", "outcome", "agent", "session", "subagent")
 _SELECT = """
@@ -18,7 +18,7 @@ async def sort_out(sql: Sql, project_id: int, events: Sequence[Event]) -> tuple[
     """The events to store, and the uids of those among them that only bring the outcome of a stored call."""
     rows = await sql.all(
         f"SELECT uid, outcome = 'unknown' AND body NOTNULL FROM events WHERE uid IN {EACH} AND project_id = ?",
-        (listed(event.uid for event in events), project_id),
+        ((event.uid for event in events), project_id),
     )
     stored = {uid: bool(awaits) for uid, awaits in rows}
     awaits_outcome = dict(stored)
@@ -66,7 +66,7 @@ async def of_session(sql: Sql, session_row: int, limit: int, offset: int = 0) ->
 
 async def by_uid(sql: Sql, project_id: int | None, uids: Iterable[str]) -> list[Event]:
     """In order of time. A global observation (project None) has no events, since they belong to one project."""
-    return await _select(sql, f"e.uid IN {EACH} AND e.project_id = ? ORDER BY e.at, e.id", [listed(uids), project_id])
+    return await _select(sql, f"e.uid IN {EACH} AND e.project_id = ? ORDER BY e.at, e.id", [uids, project_id])
 
 
 async def place_of(sql: Sql, project_id: int | None, uid: str) -> int | None:
@@ -90,7 +90,7 @@ async def last_to_write(sql: Sql, project_id: int, lines: Sequence[str], since: 
                      SELECT 1 FROM json_each(e.body, '$.edits') edit, json_each(?2) line
                      WHERE instr(json_extract(edit.value, '$.added'), line.value))
                ORDER BY e.at DESC LIMIT 1"""
-    found = await _select(sql, f"e.id = ({edits})", [project_id, listed(lines), since, until]) if lines else []
+    found = await _select(sql, f"e.id = ({edits})", [project_id, lines, since, until]) if lines else []
     return next(iter(found), None)
 
 

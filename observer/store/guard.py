@@ -4,36 +4,33 @@ Each query follows an index, and returns few, newest first. None returns a commi
 An observation that was made global is found by its original's files and edits, in the project that it came from.
 """
 
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from observer.records import codec
 from observer.records.events import Edit, Event
 from observer.records.filters import Scope
 from observer.records.observations import Observation
 from observer.store import events, observations
 from observer.store.observations import GLOBAL, IS_LESSON
-from observer.store.sql import EACH, Sql, listed
+from observer.store.sql import EACH, Sql
 
 _OPEN = f"o.ending IS NULL AND NOT o.held AND {IS_LESSON} AND o.id NOT IN unconfirmed"
 _MADE_GLOBAL = f"""o.ending = 'merged' AND o.project_id != {GLOBAL} AND EXISTS (
     SELECT 1 FROM observations g WHERE g.uid = o.successor AND +g.project_id = {GLOBAL} AND g.ending IS NULL)"""
 # A dead end that the user wrote down is their objection to it.
-_BACKED = "(o.backing IS NOT NULL OR o.source = 'user')"
-_NO_UNBACKED_DEAD_END = f"(o.type != 'dead-end' OR {_BACKED})"
+_NO_UNBACKED_DEAD_END = "(o.type != 'dead-end' OR o.backing IS NOT NULL OR o.source = 'user')"
 
 
 async def with_signatures(sql: Sql, scope: Scope, signatures: Iterable[str], limit: int) -> list[Observation]:
     """Up to `limit` for each signature."""
-    return await _keyed(sql, scope, "signatures", "signature", signatures, _NO_UNBACKED_DEAD_END, limit)
+    return await _keyed(sql, scope, "signatures", "signature", signatures, limit)
 
 
 async def guarding(sql: Sql, scope: Scope, paths: Iterable[str], limit: int) -> list[Observation]:
     """For each file, those with a backed dead end; for each folder above them, any that is attached to it."""
     keys = {key for path in paths for key in observations.with_folders(path)}
-    return await _keyed(sql, scope, "guarded_files", "path", keys, _NO_UNBACKED_DEAD_END, limit)
+    return await _keyed(sql, scope, "guarded_files", "path", keys, limit)
 
 
 async def standing(sql: Sql, scope: Scope, each: int) -> list[Observation]:
@@ -61,9 +58,9 @@ async def dead_ends_beside(sql: Sql, found: Sequence[Observation]) -> list[Obser
             AND +o.type = 'dead-end' AND +o.project_id IN {EACH} AND NOT o.held
             AND (o.ending NOTNULL OR o.id NOT IN unconfirmed) ORDER BY o.id""",
         [
-            listed(uid for o in found for uid in o.evidence),
-            listed(o.session for o in found if o.session),
-            listed(o.project_id for o in found),
+            (uid for o in found for uid in o.evidence),
+            (o.session for o in found if o.session),
+            (o.project_id for o in found),
         ],
     )
 
@@ -83,23 +80,17 @@ async def calls_after(sql: Sql, project_id: int | None, uid: str, limit: int) ->
 
 async def edits_behind(sql: Sql, observation: Observation) -> list[Edit]:
     """The edits among its evidence, in the order in which they were made."""
-    lists = await sql.column(
-        f"""SELECT json_extract(body, '$.edits') AS edits FROM events
-            WHERE body IS NOT NULL AND uid IN {EACH} AND +project_id = ? AND edits IS NOT NULL ORDER BY at, id""",
-        (listed(observation.evidence), observation.project_id),
-    )
-    return [codec.from_plain(Edit, edit) for text in lists for edit in json.loads(text)]
+    evidence = await events.by_uid(sql, observation.project_id, observation.evidence)
+    return [edit for event in evidence for edit in event.edits]
 
 
-async def _keyed(
-    sql: Sql, scope: Scope, table: str, column: str, keys: Iterable[str], condition: str, each: int, limit: int = -1
-) -> list[Observation]:
+async def _keyed(sql: Sql, scope: Scope, table: str, column: str, keys: Iterable[str], each: int) -> list[Observation]:
     # CROSS JOIN fixes the order, so that the key's index is walked from its newest entry and left early.
     page = f"""SELECT k.observation_id FROM {table} k CROSS JOIN observations o ON o.id = k.observation_id
                WHERE k.{column} = wanted.value AND +o.project_id IN (?, {GLOBAL})
-                 AND ({_OPEN} OR {_MADE_GLOBAL}) AND ({condition})
+                 AND ({_OPEN} OR {_MADE_GLOBAL}) AND {_NO_UNBACKED_DEAD_END}
                ORDER BY k.observation_id DESC LIMIT ?"""
-    found = await _pages(sql, keys, page, [scope.project_id, each], limit)
+    found = await _pages(sql, keys, page, [scope.project_id, each])
     originals = {o.superseded_by: o for o in found if o.superseded_by}
     if not originals:
         return found
@@ -110,11 +101,8 @@ async def _keyed(
     return sorted([*grounded, *(o for o in found if not (o.closure or o.id in originals))], key=lambda o: -o.valid_from)
 
 
-async def _pages(
-    sql: Sql, keys: Iterable[str | int], page: str, parameters: Sequence[Any], limit: int = -1
-) -> list[Observation]:
+async def _pages(sql: Sql, keys: Iterable[str | int], page: str, parameters: Sequence[Any]) -> list[Observation]:
     """The observations whose ids `page` selects for any of the keys, which it knows as `wanted.value`."""
-    ids = f"""SELECT DISTINCT found.id FROM json_each(?) wanted CROSS JOIN observations found
-              WHERE found.id IN ({page}) ORDER BY found.valid_from DESC LIMIT ?"""
+    ids = f"SELECT found.id FROM json_each(?) wanted CROSS JOIN observations found WHERE found.id IN ({page})"
     clauses = f"WHERE o.id IN ({ids}) ORDER BY o.valid_from DESC, o.id DESC"
-    return await observations.select(sql, clauses, [listed(keys), *parameters, limit])
+    return await observations.select(sql, clauses, [keys, *parameters])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from observer.records.check_runs import CheckRun, Purpose
 from observer.records.observations import Observation
 from observer.store import observations
-from observer.store.sql import EACH, Sql, listed
+from observer.store.sql import EACH, Sql
 
 MAX_SCANNED = 1000  # of a project's newest discoveries, since a hook is waiting
 
@@ -37,7 +37,8 @@ async def add_runs(tx: Sql, project_id: int, runs: Iterable[CheckRun]) -> None:
 async def commands(sql: Sql, project_id: int, sessions: int) -> list[Command]:
     """Of that many of the newest sessions. A pass does not count if a held or invalid observation rests on it."""
     # With one max(), SQLite takes the bare columns from that row.
-    rows = await sql.all(
+    return await sql.records(
+        Command,
         f"""SELECT c.purpose, c.folder, c.command, count(DISTINCT iif(c.passed, s.id, NULL)), max(c.at), c.passed,
                    c.error, s.agent
             FROM sessions s CROSS JOIN threads t ON t.session_row = s.row CROSS JOIN check_runs c ON c.thread_id = t.id
@@ -49,16 +50,12 @@ async def commands(sql: Sql, project_id: int, sessions: int) -> list[Command]:
             GROUP BY c.folder, c.command""",
         (project_id, sessions),
     )
-    return [Command(Purpose(purpose), *rest) for purpose, *rest in rows]
 
 
 async def runs_among(sql: Sql, project_id: int, uids: Iterable[str]) -> list[CheckRun]:
-    rows = await sql.all(
-        f"""SELECT e.uid, c.purpose, c.folder, c.command, c.at, c.passed, c.error
-            FROM events e CROSS JOIN check_runs c ON c.event_id = e.id WHERE e.uid IN {EACH} AND +e.project_id = ?""",
-        (listed(uids), project_id),
-    )
-    return [CheckRun(uid, Purpose(purpose), *rest) for uid, purpose, *rest in rows]
+    query = f"""SELECT e.uid, c.purpose, c.folder, c.command, c.at, c.passed, c.error FROM events e
+                CROSS JOIN check_runs c ON c.event_id = e.id WHERE e.uid IN {EACH} AND +e.project_id = ?"""
+    return await sql.records(CheckRun, query, (uids, project_id))
 
 
 async def discoveries(sql: Sql, project_id: int, limit: int) -> list[Observation]:
@@ -87,8 +84,7 @@ async def began(sql: Sql, project_id: int, sessions: int) -> float:
 async def last_merged(sql: Sql, uids: Iterable[str]) -> dict[str, float]:
     """When each of these was last learned again."""
     return await sql.pairs(
-        f"SELECT successor, max(valid_from) FROM observations WHERE successor IN {EACH} GROUP BY successor",
-        (listed(uids),),
+        f"SELECT successor, max(valid_from) FROM observations WHERE successor IN {EACH} GROUP BY successor", (uids,)
     )
 
 
@@ -99,5 +95,5 @@ async def last_corrected(sql: Sql, project_id: int, signatures: Iterable[str]) -
             JOIN revisions r ON r.uid = o.revision
             WHERE k.signature IN {EACH} AND +o.project_id = ? AND +o.type = 'discovery'
               AND o.ending IN ('invalid', 'superseded') AND r.source IN ('user', 'agent') GROUP BY k.signature""",
-        (listed(signatures), project_id),
+        (signatures, project_id),
     )

@@ -9,9 +9,30 @@ from typing import Self
 from observer.records.problems import ObserverError
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(unsafe_hash=True)
 class Home:
     path: Path
+
+    def __post_init__(self) -> None:
+        self.config = self.path / "config.toml"
+        self.prompts = self.path / "prompts"  # the user's replacements for observer's prompts
+        self.install_record = self.path / "installed.json"  # what the installer did
+        # The variables that the daemon needs however it is started: keys and folder overrides.
+        self.environment = self.path / "environment.json"
+
+        self.database = self.path / "observer.db"
+        self.backups = self.path / "backups"
+        self.journal = self.path / "forgotten.jsonl"
+        self.made = self.path / "database.made"  # tells a missing database from a first start
+        self.lost = self.path / "database.lost"  # exists until a loss is settled, and names the last backup before it
+
+        self.lock = self.path / "daemon.lock"
+        self.socket = self.path / "daemon.sock"  # or a symlink to it, when this path is too long for a socket
+        self.token = self.path / "token"
+        self.log = self.path / "daemon.log"
+        self.crash_log = self.path / "daemon.err"  # its last standard error: why it could not start, or why it died
+        self.stopped = self.path / "stopped"  # exists after `observer stop`, so that hooks do not start it again
+        self.spool = self.path / "spool"  # hook events that arrived while it was down
 
     @classmethod
     def at(cls, path: str | os.PathLike[str]) -> Self:
@@ -36,62 +57,3 @@ class Home:
             raise ObserverError(
                 f"Cannot use {self.path} as the data folder: {error.strerror}. Set OBSERVER_HOME to a folder you own."
             ) from error
-
-    @property
-    def config(self) -> Path:
-        return self.path / "config.toml"
-
-    @property
-    def database(self) -> Path:
-        return self.path / "observer.db"
-
-    @property
-    def lock(self) -> Path:
-        return self.path / "daemon.lock"
-
-    @property
-    def socket(self) -> Path:
-        """The daemon's Unix socket, or a symlink to it when this path is too long for one."""
-        return self.path / "daemon.sock"
-
-    @property
-    def token(self) -> Path:
-        return self.path / "token"
-
-    @property
-    def log(self) -> Path:
-        return self.path / "daemon.log"
-
-    @property
-    def crash_log(self) -> Path:
-        """What the daemon last wrote to its standard error: why it could not start, or why it died."""
-        return self.path / "daemon.err"
-
-    @property
-    def stopped(self) -> Path:
-        """Exists after `observer stop`, and tells hooks not to start the daemon again."""
-        return self.path / "stopped"
-
-    @property
-    def environment(self) -> Path:
-        """A JSON object of the variables that the daemon needs however it is started: keys and folder overrides."""
-        return self.path / "environment.json"
-
-    @property
-    def install_record(self) -> Path:
-        """What the installer did."""
-        return self.path / "installed.json"
-
-    @property
-    def spool(self) -> Path:
-        """Hook events that arrived while the daemon was down."""
-        return self.path / "spool"
-
-    @property
-    def prompts(self) -> Path:
-        """The user's replacements for observer's prompts."""
-        return self.path / "prompts"
-
-    @property
-    def backups(self) -> Path:
-        return self.path / "backups"

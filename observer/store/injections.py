@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from observer.records import codec
 from observer.records.filters import Scope
-from observer.store.sql import EACH, Sql, listed
+from observer.store.sql import EACH, Sql
 
 UNKNOWN = 0  # the project_id column where the project was not known yet
 
@@ -78,7 +78,7 @@ async def add(tx: Sql, injection: Injection) -> None:
     present = await tx.value(
         f"""SELECT (SELECT count(*) FROM observations WHERE id IN {EACH})
                  + (SELECT count(*) FROM sessions WHERE row IN {EACH})""",
-        (listed(ids), listed(rows)),
+        (ids, rows),
     )
     if present < len(ids) + len(rows):
         return
@@ -126,11 +126,9 @@ async def newest(sql: Sql, scope: Scope, limit: int) -> list[Injection]:
         (limit,) if scope.all_projects else (limit, scope.project_id, scope.worktree),
     )
     entries: dict[int, list[Entry]] = {row["id"]: [] for row in rows}
-    for row in await sql.all(
-        f"SELECT * FROM injected_observations WHERE injection_id IN {EACH} ORDER BY position", (listed(entries),)
-    ):
-        entry = Entry(row["observation_id"], Form(row["form"]), row["reason"], row["fetched_at"])
-        entries[row["injection_id"]].append(entry)
+    query = f"SELECT * FROM injected_observations WHERE injection_id IN {EACH} ORDER BY position"
+    for number, _, observation_id, form, reason, fetched_at in await sql.all(query, (entries,)):
+        entries[number].append(Entry(observation_id, Form(form), reason, fetched_at))
     return [
         Injection(
             scope=Scope(project_id=row["project_id"] or None, worktree=row["worktree"]),
@@ -176,13 +174,13 @@ async def erase(
 
     `sessions` are the agents' own ids.
     """
-    names = listed(sessions)
+    names = list(sessions)
     await tx.run(
         f"""DELETE FROM injections WHERE project_id = ? OR session IN {EACH}
             OR id IN (SELECT injection_id FROM injected_observations WHERE observation_id IN {EACH})
             OR id IN (SELECT injection_id FROM injected_sessions
                       WHERE session_row IN (SELECT row FROM sessions WHERE id IN {EACH}))""",
-        (project_id, names, listed(observation_ids), names),
+        (project_id, names, observation_ids, names),
     )
     await tx.run(
         "DELETE FROM injections WHERE project_id = ? AND worktree IN (SELECT path FROM aliases WHERE project_id = ?)",
@@ -195,7 +193,3 @@ async def prune(tx: Sql, before: float) -> int:
     """Removes the records from before that time. Returns how many injections there were."""
     await tx.run("DELETE FROM lost_contexts WHERE at < ?", (before,))
     return len(await tx.column("DELETE FROM injections WHERE at < ? RETURNING id", (before,)))
-
-
-async def move_project(tx: Sql, from_id: int, to_id: int) -> None:
-    await tx.run("UPDATE injections SET project_id = ? WHERE project_id = ?", (to_id, from_id))

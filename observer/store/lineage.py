@@ -6,12 +6,12 @@ from observer.records.filters import Scope
 from observer.records.observations import Observation
 from observer.store import observations
 from observer.store.observations import IS_LESSON, in_scope
-from observer.store.sql import EACH, Sql, listed
+from observer.store.sql import EACH, Sql
 
 
 async def predecessors(sql: Sql, uids: Iterable[str]) -> list[Observation]:
     """Those that were merged into these observations or superseded by them, oldest first."""
-    return await observations.select(sql, f"WHERE o.successor IN {EACH} ORDER BY o.valid_from, o.id", [listed(uids)])
+    return await observations.select(sql, f"WHERE o.successor IN {EACH} ORDER BY o.valid_from, o.id", [uids])
 
 
 async def recurring(sql: Sql, project_id: int, sessions: int) -> list[Observation]:
@@ -42,7 +42,7 @@ async def once_true(sql: Sql, project_id: int | None, types: Iterable[str], limi
         f"""WHERE o.id IN (SELECT id FROM observations WHERE project_id = ? AND NOT held
                 AND (type IN {EACH} OR type = 'discovery' AND source IN ('user', 'agent'))
                 AND coalesce(ending, 'superseded') = 'superseded' ORDER BY valid_from DESC LIMIT ?)""",
-        [project_id or observations.GLOBAL, listed(types), limit],
+        [project_id or observations.GLOBAL, types, limit],
     )
 
 
@@ -118,29 +118,6 @@ async def of_branch(sql: Sql, project_id: int, branch: str) -> list[Observation]
     )
 
 
-async def changed_projects(sql: Sql, seq: int) -> list[int]:
-    """The projects (0: global) in which anything but consolidation made a change after this place in the log."""
-    return await sql.column(
-        "SELECT DISTINCT project_id FROM changes WHERE seq > ? AND key NOT IN (SELECT after FROM run_edits)", (seq,)
-    )
-
-
-async def parked_episodes(sql: Sql, after_id: int) -> list[int]:
-    return await sql.column("SELECT id FROM episodes WHERE state = 'parked' AND id > ? ORDER BY id", (after_id,))
-
-
-async def unasked_episodes(sql: Sql, scope: Scope) -> list[int]:
-    """Those behind open rule-made observations, which the model has not seen and whose events are still there."""
-    condition, parameters = in_scope(scope)
-    return await sql.column(
-        f"""SELECT DISTINCT e.id FROM observations o JOIN episodes e ON e.id = o.episode_id
-            WHERE {condition} AND o.source = 'rules' AND o.ending IS NULL AND e.state = 'unasked' AND NOT EXISTS (
-                SELECT 1 FROM events WHERE thread_id = e.thread_id AND episode_id = e.id AND body IS NULL)
-            ORDER BY e.id""",
-        parameters,
-    )
-
-
 async def consented(sql: Sql, ids: Iterable[int]) -> set[int]:
     """Those that a model may see: notes, and observations of episodes that it has had. Never imports or unasked
     history."""
@@ -148,6 +125,6 @@ async def consented(sql: Sql, ids: Iterable[int]) -> set[int]:
         await sql.column(
             f"""SELECT o.id FROM observations o LEFT JOIN episodes e ON e.id = o.episode_id
                 WHERE o.id IN {EACH} AND o.origin = '' AND (o.source != 'rules' OR e.state IN ('stored', 'empty'))""",
-            (listed(ids),),
+            (ids,),
         )
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from observer.records import codec
 from observer.records.sessions import Project
 from observer.store import index, injections, local_tombstones, projects
-from observer.store.sql import EACH, Sql, listed, parsed
+from observer.store.sql import EACH, Sql, parsed
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -59,7 +59,7 @@ async def split(tx: Sql, from_id: int, path: str, share: Share, later_sessions: 
     async def move(table: str, condition: str, values: Iterable[object]) -> None:
         await tx.run(
             f"UPDATE {table} SET project_id = ? WHERE project_id = ? AND {condition}",
-            (project.id, from_id, listed(values)),
+            (project.id, from_id, values),
         )
 
     rows = [*share.sessions, *later_sessions]
@@ -83,7 +83,7 @@ async def split(tx: Sql, from_id: int, path: str, share: Share, later_sessions: 
     await tx.run(
         f"""UPDATE hub_sessions SET project_uid = (SELECT uid FROM projects WHERE id = ?)
             WHERE session_row IN {EACH}""",
-        (project.id, listed(rows)),
+        (project.id, rows),
     )
     await tx.run(
         """INSERT OR IGNORE INTO local_tombstones
@@ -114,7 +114,6 @@ async def closed_across(sql: Sql, one: int, other: int) -> list[str]:
 
 async def merge(tx: Sql, from_id: int, to_id: int) -> None:
     await index.move_project(tx, from_id, to_id)
-    await injections.move_project(tx, from_id, to_id)
     await _merge_shared_sessions(tx, from_id, to_id)
     await local_tombstones.carry_over(tx, from_id, to_id)
     await tx.run(

@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterable
 
 from observer.store import projects
-from observer.store.sql import Sql, listed
+from observer.store.sql import Sql
 
 WHOLE_PROJECT = ""  # in place of a session's id
 
@@ -40,7 +40,7 @@ async def forgotten_until(sql: Sql, project_id: int | None, session: str, ran_in
                    WHERE session = ?2 AND session != '' AND project_id = ?1
                UNION ALL SELECT at FROM local_tombstones WHERE session IN ('', ?2)
                    AND path IN (SELECT path FROM projects WHERE id = ?1 UNION ALL SELECT value FROM json_each(?3)))""",
-        (project_id, session, listed(ran_in)),
+        (project_id, session, ran_in),
     )
     return -math.inf if until is None else until
 

@@ -27,9 +27,7 @@ class Lock:
         """Never waits."""
         self._home.create()
         descriptor = os.open(self._home.lock, os.O_RDWR | os.O_CREAT, 0o600)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not try_lock(descriptor):
             os.close(descriptor)
             return False
         try:
@@ -62,13 +60,16 @@ class Lock:
 
 def holder(home: Home) -> Holder | None:
     """Who holds the lock now. Asking holds it for an instant, so those who want it try more than once."""
-    try:
-        with home.lock.open("rb") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                role, _, pid = file.read().decode(errors="replace").strip().partition(" ")
-                return Holder(role, int(pid) if pid.isdigit() else 0)
-    except (FileNotFoundError, NotADirectoryError):
-        pass
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError), home.lock.open("rb") as file:
+        if not try_lock(file.fileno(), fcntl.LOCK_SH):
+            role, _, pid = file.read().decode(errors="replace").strip().partition(" ")
+            return Holder(role, int(pid) if pid.isdigit() else 0)
     return None
+
+
+def try_lock(descriptor: int, kind: int = fcntl.LOCK_EX) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -4,7 +4,6 @@ A new database is still made, so that capture goes on meanwhile.
 """
 
 import contextlib
-from pathlib import Path
 
 from observer.records.problems import Problem
 from observer.store.files import write_atomically
@@ -14,20 +13,20 @@ from observer.store.sql import StoreError
 
 def mark_database(home: Home) -> None:
     """Leaves the sign by which its absence is told from a first start."""
-    if not _made(home).exists():
+    if not home.made.exists():
         with contextlib.suppress(OSError):  # a full disk must not keep it from being read
-            _made(home).touch(0o600)
+            home.made.touch(0o600)
 
 
 def before_new_database(home: Home) -> None:
     """For the holder of the lock. It can be cut short and repeated."""
     backups = [*home.backups.glob("*-scheduled.db"), *home.backups.glob("*-manual.db")]
-    if not (backups or _made(home).exists()):
+    if not (backups or home.made.exists()):
         return
     renamed = {path: path.with_name(f"{path.name.rpartition('-')[0]}-lost.db") for path in backups}
     try:
         if not last_backup(home):  # after a second loss, the first is still the one to go back to
-            write_atomically(_lost(home), max((path.name for path in renamed.values()), default=""))
+            write_atomically(home.lost, max((path.name for path in renamed.values()), default=""))
         for old, new in renamed.items():
             old.rename(new)
     except OSError as error:
@@ -40,13 +39,13 @@ def before_new_database(home: Home) -> None:
 def last_backup(home: Home) -> str:
     """The name of the lost database's newest backup. Empty if it had none, or nothing is lost."""
     try:
-        return _lost(home).read_text(encoding="ascii", errors="replace").strip()
+        return home.lost.read_text(encoding="ascii", errors="replace").strip()
     except FileNotFoundError:
         return ""
 
 
 def problems(home: Home) -> list[Problem]:
-    if not _lost(home).exists():
+    if not home.lost.exists():
         return []
     back = (
         "`observer restore` goes back to its last backup."
@@ -55,16 +54,4 @@ def problems(home: Home) -> list[Problem]:
         "from the transcripts again."
     )
     message = "The database was lost, and an empty one took its place."
-    return [Problem("database:lost", message, f"{back} To go on with the new one, delete {_lost(home)}.")]
-
-
-def settle(home: Home) -> None:
-    _lost(home).unlink(missing_ok=True)
-
-
-def _made(home: Home) -> Path:
-    return home.path / "database.made"
-
-
-def _lost(home: Home) -> Path:
-    return home.path / "database.lost"
+    return [Problem("database:lost", message, f"{back} To go on with the new one, delete {home.lost}.")]

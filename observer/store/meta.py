@@ -30,12 +30,3 @@ async def pauses(sql: Sql) -> list[tuple[float, float]]:
 async def paused_since(sql: Sql) -> float | None:
     since: float | None = await sql.value("SELECT started_at FROM pauses WHERE ended_at IS NULL")
     return since
-
-
-async def pause(tx: Sql, now: float) -> None:
-    if await paused_since(tx) is None:
-        await tx.run("INSERT INTO pauses (started_at) VALUES (?)", (now,))
-
-
-async def resume(tx: Sql, now: float) -> None:
-    await tx.run("UPDATE pauses SET ended_at = ? WHERE ended_at IS NULL", (now,))

@@ -6,14 +6,14 @@ from typing import Any
 
 from observer.records.filters import Filters, Scope
 from observer.records.observations import GIT, Draft, Observation, Revision, Signer, Source
-from observer.store.sql import EACH, Row, Sql, listed, parsed
+from observer.store.sql import EACH, Row, Sql, parsed
 
 GLOBAL = 0  # the project_id column of a global observation
 # Commits are found when asked for. They take no part in what is told unasked, nor in upkeep.
 IS_LESSON = f"(o.origin != '{GIT}' OR o.pinned)"
 
-_SELECT = """
-    SELECT o.id, o.project_id, o.revision, o.uses, r.state, p.path AS project,
+_SELECT = f"""
+    SELECT o.id, nullif(o.project_id, {GLOBAL}) AS project_id, o.revision, o.uses, r.state, p.path AS project,
            (SELECT id FROM observations WHERE uid = o.successor) AS superseded_by,
            (SELECT json_group_array(DISTINCT session) FROM observations
             WHERE successor = o.uid AND ending = 'merged' AND +project_id = o.project_id
@@ -78,12 +78,12 @@ def matching(scope: Scope, filters: Filters, *, whole: bool = False) -> tuple[st
     return " AND ".join(conditions), parameters
 
 
-def about(file: str) -> tuple[str, list[str]]:
+def about(file: str) -> tuple[str, list[Any]]:
     """A condition on `path`: that file, what is beneath it and the folders above. `*/NAME` is NAME in any folder."""
     path = file.rstrip("/")
     if path.startswith("*/"):
         return "instr('/' || path || '/', ?)", [f"{path[1:]}/"]
-    return f"(path IN {EACH} OR (path >= ? AND path < ?))", [listed(with_folders(path)), *starting_with(f"{path}/")]
+    return f"(path IN {EACH} OR (path >= ? AND path < ?))", [with_folders(path), *starting_with(f"{path}/")]
 
 
 def starting_with(prefix: str) -> tuple[str, str]:
@@ -104,9 +104,7 @@ async def select(sql: Sql, clauses: str, parameters: Sequence[Any] = ()) -> list
 async def get(sql: Sql, scope: Scope, ids: Iterable[int]) -> list[Observation]:
     """In the order asked for, closed ones included. An id outside the scope is simply absent."""
     wanted = list(dict.fromkeys(ids))
-    found = {
-        o.id: o for o in await select(sql, f"WHERE o.id IN {EACH}", [listed(wanted)]) if scope.admits(o.project_id)
-    }
+    found = {o.id: o for o in await select(sql, f"WHERE o.id IN {EACH}", [wanted]) if scope.admits(o.project_id)}
     return [found[number] for number in wanted if number in found]
 
 
@@ -128,7 +126,7 @@ async def by_time(
 
 async def of_episodes(sql: Sql, episode_ids: Iterable[int]) -> list[Observation]:
     """What the distillers made of these episodes, closed or not."""
-    return await select(sql, f"WHERE o.episode_id IN {EACH} ORDER BY o.id", [listed(episode_ids)])
+    return await select(sql, f"WHERE o.episode_id IN {EACH} ORDER BY o.id", [episode_ids])
 
 
 async def of_session(sql: Sql, project_id: int, session: str) -> list[Observation]:
@@ -155,7 +153,7 @@ async def noted_by_agent(sql: Sql, project_id: int, session: str, like: Draft) -
     clauses = f"""WHERE o.id IN (SELECT observation_id FROM signatures WHERE signature IN {EACH})
                   AND o.source = 'agent' AND +o.type = ? AND +o.session = ? AND +o.project_id = ?
                   ORDER BY o.id LIMIT 1"""
-    return next(iter(await select(sql, clauses, [listed(like.signatures), like.type.value, session, project_id])), None)
+    return next(iter(await select(sql, clauses, [like.signatures, like.type.value, session, project_id])), None)
 
 
 async def count(sql: Sql, scope: Scope, filters: Filters) -> int:
@@ -175,30 +173,16 @@ async def revision(sql: Sql, uid: str) -> Revision | None:
 
 
 def _observation(row: Row) -> Observation:
-    return parsed(
-        Observation,
-        row["state"],
-        id=row["id"],
-        project_id=row["project_id"] or None,
-        revision=row["revision"],
-        uses=row["uses"],
-        project=row["project"],
-        superseded_by=row["superseded_by"],
-        other_sessions=json.loads(row["other_sessions"]),
-    )
+    local = dict(row, other_sessions=json.loads(row["other_sessions"]))
+    return parsed(Observation, local.pop("state"), **local)
 
 
 def _revision(row: Row) -> Revision:
-    return Revision(
-        uid=row["uid"],
-        parent=row["parent"],
-        at=row["at"],
-        signer=Signer(source=Source(row["source"]), author=row["author"], machine=row["machine"]),
-        note=row["note"],
-        state=parsed(Observation, row["state"]),
-    )
+    signer = Signer(source=Source(row["source"]), author=row["author"], machine=row["machine"])
+    state = parsed(Observation, row["state"])
+    return Revision(uid=row["uid"], parent=row["parent"], at=row["at"], signer=signer, note=row["note"], state=state)
 
 
 async def record_use(tx: Sql, ids: Iterable[int]) -> None:
     """Use raises rank. It is local to this store, so it makes no revision."""
-    await tx.run(f"UPDATE observations SET uses = uses + 1 WHERE id IN {EACH}", (listed(ids),))
+    await tx.run(f"UPDATE observations SET uses = uses + 1 WHERE id IN {EACH}", (ids,))

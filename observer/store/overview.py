@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from observer.records.filters import Filters, Scope
 from observer.records.observations import Ending, Observation
 from observer.store import observations
-from observer.store.sql import EACH, Sql, listed
+from observer.store.sql import EACH, Sql
 
 # With this many observations, walking back through time finds a page of them sooner than listing them all.
 BUSY_PATH = 500
@@ -53,8 +53,8 @@ async def version(sql: Sql) -> str:
 async def tallies(sql: Sql, scope: Scope) -> list[Tally]:
     """How many observations are recalled by default."""
     condition, parameters = observations.in_scope(scope)
-    rows = await sql.all(f"SELECT type, agent, sum(count) FROM tallies o WHERE {condition} GROUP BY 1, 2", parameters)
-    return [Tally(*row) for row in rows]
+    query = f"SELECT type, agent, sum(count) FROM tallies o WHERE {condition} GROUP BY 1, 2"
+    return await sql.records(Tally, query, parameters)
 
 
 async def total(sql: Sql, scope: Scope) -> int:
@@ -75,7 +75,7 @@ async def newest(
     direct, rest = await _direct_conditions(sql, filters)
     if endings:
         index = "observations_closed"
-        direct[f"o.ending IS NOT NULL AND o.ending IN {EACH}"] = [listed(endings)]
+        direct[f"o.ending IS NOT NULL AND o.ending IN {EACH}"] = [endings]
     elif pinned:
         index = "observations_pinned"
         direct["o.pinned"] = []
@@ -171,7 +171,7 @@ async def open_prompts(sql: Sql) -> dict[int, str]:
 async def last_sessions(sql: Sql, agents: Iterable[str]) -> dict[str, float | None]:
     """When each agent was last at work, however that became known: by a transcript, a hook, an import or a sync."""
     return await sql.pairs(
-        "SELECT value, (SELECT max(last_at) FROM sessions WHERE agent = value) FROM json_each(?)", (listed(agents),)
+        "SELECT value, (SELECT max(last_at) FROM sessions WHERE agent = value) FROM json_each(?)", (agents,)
     )
 
 
@@ -185,5 +185,5 @@ async def activity(sql: Sql, bounds: Sequence[float]) -> list[tuple[int, int]]:
                    WHERE ending = 'withdrawn' AND valid_from >= start AND valid_from < stop),
                   (SELECT count(*) FROM sessions WHERE last_at >= start AND last_at < stop)
            FROM span""",
-        (listed(pairwise(bounds)),),
+        (pairwise(bounds),),
     )

@@ -20,4 +20,4 @@ async def clear(tx: Sql, key: str) -> None:
 
 
 async def standing(sql: Sql) -> list[Problem]:
-    return [Problem(*row) for row in await sql.all("SELECT key, message, remedy FROM problems ORDER BY since")]
+    return await sql.records(Problem, "SELECT * FROM problems ORDER BY since")

@@ -1,13 +1,13 @@
 """Projects, and the paths that they are known by."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from observer.records import codec
 from observer.records.sessions import Project
-from observer.store.sql import EACH, Row, Sql, listed, parsed
+from observer.store.sql import EACH, Sql, parsed
 
 AliasKind = Literal["repository", "worktree", "folder", "former"]
 
@@ -23,17 +23,22 @@ class Sighting:
     worktrees: tuple[str, ...] = ()
 
 
-def _project(row: Row) -> Project:
-    return Project(id=row["id"], uid=row["uid"], path=row["path"], remote=row["remote"])
-
-
 async def get(sql: Sql, project_id: int) -> Project | None:
-    row = await sql.one("SELECT * FROM projects WHERE id = ?", (project_id,))
-    return _project(row) if row else None
+    return await sql.record(Project, "SELECT * FROM projects WHERE id = ?", (project_id,))
+
+
+async def by_uid(sql: Sql, uid: str) -> Project | None:
+    return await sql.record(Project, "SELECT * FROM projects WHERE uid = ?", (uid,))
+
+
+async def ids(sql: Sql, uids: Iterable[str], paths: Iterable[str] = ()) -> list[int]:
+    """Of the projects with these uids, and then of those that are known by these paths."""
+    query = f"SELECT id FROM projects WHERE uid IN {EACH} UNION ALL SELECT project_id FROM aliases WHERE path IN {EACH}"
+    return await sql.column(query, (uids, paths))
 
 
 async def every(sql: Sql) -> list[Project]:
-    return [_project(row) for row in await sql.all("SELECT * FROM projects ORDER BY path")]
+    return await sql.records(Project, "SELECT * FROM projects ORDER BY path")
 
 
 async def at_nearest(sql: Sql, paths: Sequence[str], kinds: Sequence[AliasKind]) -> tuple[Project, str] | None:
@@ -41,9 +46,9 @@ async def at_nearest(sql: Sql, paths: Sequence[str], kinds: Sequence[AliasKind])
     row = await sql.one(
         f"""SELECT p.*, a.path AS alias FROM aliases a JOIN projects p ON p.id = a.project_id
             WHERE a.path IN {EACH} AND a.kind IN {EACH} ORDER BY length(a.path) DESC LIMIT 1""",
-        (listed(paths), listed(kinds)),
+        (paths, kinds),
     )
-    return (_project(row), row["alias"]) if row else None
+    return (codec.from_plain(Project, dict(row)), row["alias"]) if row else None
 
 
 async def create(tx: Sql, path: str, kind: AliasKind, remote: str = "") -> Project:
@@ -103,7 +108,7 @@ async def sighted_at(sql: Sql, path: str) -> list[tuple[Project, Sighting]]:
            WHERE s.path = ? ORDER BY p.id DESC""",
         (path,),
     )
-    return [(_project(row), parsed(Sighting, row["sighting"])) for row in rows]
+    return [(codec.from_plain(Project, dict(row)), parsed(Sighting, row["sighting"])) for row in rows]
 
 
 async def sight(tx: Sql, project_id: int, sighting: Sighting) -> None:
@@ -148,10 +153,8 @@ async def begin(tx: Sql, agent: str, session: str, folder: str) -> None:
 
 async def repositories(sql: Sql) -> list[Project]:
     """The projects that have been seen to be git repositories."""
-    rows = await sql.all(
-        "SELECT * FROM projects WHERE id IN (SELECT project_id FROM aliases WHERE kind = 'repository')"
-    )
-    return [_project(row) for row in rows]
+    query = "SELECT * FROM projects WHERE id IN (SELECT project_id FROM aliases WHERE kind = 'repository')"
+    return await sql.records(Project, query)
 
 
 async def alias_kinds(sql: Sql, project_id: int) -> dict[str, str]:
@@ -161,11 +164,6 @@ async def alias_kinds(sql: Sql, project_id: int) -> dict[str, str]:
 
 async def known_paths(sql: Sql) -> list[str]:
     return await sql.column("SELECT path FROM aliases")
-
-
-async def by_uid(sql: Sql, uid: str) -> Project | None:
-    row = await sql.one("SELECT * FROM projects WHERE uid = ?", (uid,))
-    return _project(row) if row else None
 
 
 async def adopt_uid(tx: Sql, project_id: int, uid: str) -> None:

@@ -1,15 +1,14 @@
 """The episodes that wait for the model. The backlog lives here, not in memory."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from observer.records.sessions import Episode
 from observer.store import episodes
-from observer.store.sql import EACH, Sql, listed
+from observer.store.sql import EACH, Sql
 
 
-@dataclass(frozen=True, slots=True)
-class Waiting:
+class Waiting(NamedTuple):
     """One thread's queued episodes."""
 
     thread_id: int
@@ -23,12 +22,12 @@ class Waiting:
 
 async def waiting(sql: Sql) -> list[Waiting]:
     """Live threads first, then the oldest. Those that were tried in vain go last, so that they block no others."""
-    rows = await sql.all(
+    return await sql.records(
+        Waiting,
         """SELECT t.id, sum(e.calls), max(e.live), max(e.closed_at), max(e.not_before), t.closes_at NOTNULL, s.agent
            FROM episodes e JOIN threads t ON t.id = e.thread_id JOIN sessions s ON s.row = t.session_row
-           WHERE e.state = 'queued' GROUP BY t.id ORDER BY max(e.not_before), max(e.live) DESC, min(e.id)"""
+           WHERE e.state = 'queued' GROUP BY t.id ORDER BY max(e.not_before), max(e.live) DESC, min(e.id)""",
     )
-    return [Waiting(row[0], row[1], bool(row[2]), row[3], row[4], bool(row[5]), row[6]) for row in rows]
 
 
 async def next_run(sql: Sql, thread_id: int, limit: int) -> list[Episode]:
@@ -52,27 +51,24 @@ async def before(sql: Sql, episode_id: int) -> int | None:
 
 async def by_id(sql: Sql, episode_ids: Iterable[int]) -> list[Episode]:
     """Thread by thread, in order."""
-    return await episodes.select(sql, f"WHERE e.id IN {EACH} ORDER BY t.id, e.id", [listed(episode_ids)])
+    return await episodes.select(sql, f"WHERE e.id IN {EACH} ORDER BY t.id, e.id", [episode_ids])
 
 
 async def postpone(tx: Sql, episode_ids: Iterable[int], until: float, error: str, *, attempts: int) -> None:
     await tx.run(
         f"UPDATE episodes SET not_before = ?, error = ?, attempts = ? WHERE state = 'queued' AND id IN {EACH}",
-        (until, error, attempts, listed(episode_ids)),
+        (until, error, attempts, episode_ids),
     )
 
 
 async def park(tx: Sql, episode_ids: Iterable[int], error: str) -> None:
     await tx.run(
         f"UPDATE episodes SET state = 'parked', not_before = 0, error = ? WHERE state = 'queued' AND id IN {EACH}",
-        (error, listed(episode_ids)),
+        (error, episode_ids),
     )
 
 
 async def replay(tx: Sql) -> int:
     """Queues the parked episodes again. Returns how many there were."""
-    return len(
-        await tx.column(
-            "UPDATE episodes SET state = 'queued', attempts = 0, error = '' WHERE state = 'parked' RETURNING id"
-        )
-    )
+    query = "UPDATE episodes SET state = 'queued', attempts = 0, error = '' WHERE state = 'parked' RETURNING id"
+    return len(await tx.column(query))

@@ -58,11 +58,10 @@ async def last_event_id(sql: Sql) -> int:
     return await sql.number("SELECT max(id) FROM events")
 
 
-async def prunable_events(sql: Sql, expired: Mark, first_id: int, last_id: int) -> list[int]:
-    """The expired events in this range that no observation cites and no distiller still needs."""
-    return await sql.column(
-        """SELECT e.id FROM events e JOIN episodes p ON p.id = e.episode_id
-           WHERE e.id BETWEEN ? AND ? AND +p.id <= ? AND e.body NOTNULL AND p.state NOT IN ('queued', 'parked')
-           AND NOT EXISTS (SELECT 1 FROM evidence WHERE event_uid = e.uid)""",
-        (first_id, last_id, expired.episode_id),
-    )
+async def prune(tx: Sql, expired: Mark, first_id: int, last_id: int) -> int:
+    """Empties the expired events in this range that no observation cites and no distiller needs. Returns how many."""
+    query = """UPDATE events SET body = NULL WHERE id IN (
+                   SELECT e.id FROM events e JOIN episodes p ON p.id = e.episode_id
+                   WHERE e.id BETWEEN ? AND ? AND +p.id <= ? AND e.body NOTNULL AND p.state NOT IN ('queued', 'parked')
+                   AND NOT EXISTS (SELECT 1 FROM evidence WHERE event_uid = e.uid)) RETURNING id"""
+    return len(await tx.column(query, (first_id, last_id, expired.episode_id)))

@@ -1,18 +1,19 @@
 """Questions about observations. Each is filed once, so one that was answered is not asked again."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from observer.records.filters import Scope
 from observer.records.review import ReviewKind
-from observer.store.observations import in_scope
-from observer.store.sql import EACH, Sql, listed
+from observer.store.observations import GLOBAL, in_scope
+from observer.store.sql import EACH, Sql
 
 State = Literal["unlikely", "open", "accepted", "rejected"]
 
 _FROM = "FROM review r JOIN observations o ON o.id = r.subject LEFT JOIN observations n ON n.id = r.other"
+_SELECT = f"SELECT r.*, nullif(o.project_id, {GLOBAL}) AS project_id {_FROM}"
 # A question lapses when its observations are closed, held or approved by other means.
 _STANDS = """CASE r.kind
     WHEN 'contradiction' THEN o.ending IS NULL AND NOT n.held AND coalesce(n.ending, 'superseded') = 'superseded'
@@ -89,11 +90,8 @@ async def is_undecided(sql: Sql, question_id: int) -> bool:
 async def standing(sql: Sql, scope: Scope, question_id: int | None = None) -> list[Question]:
     """What waits for the user, oldest first; or only that question, if it does."""
     condition, parameters = in_scope(scope)
-    return await _select(
-        sql,
-        f"r.state = 'open' AND {condition} AND {_STANDS} AND r.id = coalesce(?, r.id) ORDER BY r.id",
-        [*parameters, question_id],
-    )
+    query = f"{_SELECT} WHERE r.state = 'open' AND {condition} AND {_STANDS} AND r.id = coalesce(?, r.id) ORDER BY r.id"
+    return await sql.records(Question, query, [*parameters, question_id])
 
 
 async def waiting(sql: Sql, scope: Scope) -> int:
@@ -110,32 +108,20 @@ async def waiting(sql: Sql, scope: Scope) -> int:
 
 async def unjudged(sql: Sql, states: Iterable[State]) -> list[Question]:
     """Pairs that the model has not seen, likely ones first, then in the order in which things changed."""
-    return await _select(
-        sql,
-        f"""r.state IN {EACH} AND NOT r.judged AND r.kind = 'contradiction' AND NOT (o.held OR n.held)
-            AND (o.ending IS NULL OR o.ending = 'superseded' AND o.valid_to > n.valid_from)
-            AND coalesce(n.ending, 'superseded') = 'superseded'
-            ORDER BY r.state, n.valid_from, r.id""",
-        [listed(states)],
-    )
+    query = f"""{_SELECT} WHERE r.state IN {EACH} AND NOT r.judged AND r.kind = 'contradiction'
+                AND (o.ending IS NULL OR o.ending = 'superseded' AND o.valid_to > n.valid_from)
+                AND coalesce(n.ending, 'superseded') = 'superseded' AND NOT (o.held OR n.held)
+                ORDER BY r.state, n.valid_from, r.id"""
+    return await sql.records(Question, query, [states])
 
 
 async def rivals(sql: Sql, ids: Iterable[int]) -> list[tuple[int, int]]:
     """The undecided pairs (earlier id, later id) that these observations are in. Both observations of a pair are
     open."""
-    wanted = listed(ids)
+    wanted = list(ids)
     return await sql.tuples(
         f"""SELECT r.subject, r.other {_FROM} WHERE (r.subject IN {EACH} OR r.other IN {EACH})
             AND r.kind = 'contradiction' AND +r.state = 'open' AND o.ending IS NULL AND n.ending IS NULL
             AND NOT (o.held OR n.held) ORDER BY n.valid_from""",
         (wanted, wanted),
     )
-
-
-async def _select(sql: Sql, condition: str, parameters: Sequence[Any]) -> list[Question]:
-    rows = await sql.all(
-        f"""SELECT r.id, r.kind, r.subject, r.other, r.revision, r.state, r.filed_at, nullif(o.project_id, 0)
-            {_FROM} WHERE {condition}""",
-        parameters,
-    )
-    return [Question(row[0], ReviewKind(row[1]), *row[2:]) for row in rows]

@@ -14,7 +14,7 @@ from observer.records.filters import EVERYWHERE
 from observer.records.observations import Observation, Revision, Signer
 from observer.records.problems import ConflictError
 from observer.store import changes, index, observations
-from observer.store.sql import EACH, Sql, listed
+from observer.store.sql import EACH, Sql
 
 ROWS_AT_ONCE = 250
 
@@ -85,7 +85,7 @@ async def add_all(tx: Sql, histories: Sequence[tuple[Revision, Sequence[Revision
             f"INSERT INTO observations ({names}) VALUES {', '.join([marks] * len(some))}",
             [value for row in some for value in row.values()],
         )
-    uids = listed(row["uid"] for row in rows)
+    uids = [row["uid"] for row in rows]
     ids = await tx.column(f"SELECT id FROM observations WHERE uid IN {EACH} ORDER BY id", (uids,))
     added = [(number, current.state) for number, (current, _) in zip(ids, histories, strict=True)]
     await tx.many(_KEEP, (_row(n, each) for n, (_, history) in zip(ids, histories, strict=True) for each in history))
@@ -97,12 +97,12 @@ async def add_all(tx: Sql, histories: Sequence[tuple[Revision, Sequence[Revision
         await tx.run(
             f"""INSERT OR IGNORE INTO {table}
                 SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(?)""",
-            (listed(each),),
+            (each,),
         )
     await tx.run(
         f"""INSERT INTO changes SELECT NULL, 'observation', id, project_id, revision, ?
             FROM observations WHERE id IN {EACH}""",
-        (time.time(), listed(ids)),
+        (time.time(), ids),
     )
     await index.add_observations(tx, added, project_id)
 

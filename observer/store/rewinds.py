@@ -1,7 +1,7 @@
 """Empties the events that a user took back. Their rows stay, so that reading the file again adds nothing."""
 
 from observer.records.events import Rewind
-from observer.store.sql import EACH, Sql, listed
+from observer.store.sql import EACH, Sql
 
 
 async def drop(tx: Sql, session_row: int, rewind: Rewind) -> tuple[set[str], list[int]]:
@@ -12,13 +12,13 @@ async def drop(tx: Sql, session_row: int, rewind: Rewind) -> tuple[set[str], lis
         (session_row, rewind.since, rewind.until),
     )
     uids = {uid for uid, _ in rows}
-    await tx.run(f"DELETE FROM passages WHERE session_row = ? AND event_uid IN {EACH}", (session_row, listed(uids)))
+    await tx.run(f"DELETE FROM passages WHERE session_row = ? AND event_uid IN {EACH}", (session_row, uids))
     return uids, sorted({thread_id for _, thread_id in rows})
 
 
 async def were_distilled(sql: Sql, thread_id: int, uids: set[str]) -> bool:
     query = f"SELECT 1 FROM events WHERE thread_id = ? AND episode_id NOTNULL AND uid IN {EACH}"
-    return bool(await sql.one(query, (thread_id, listed(uids))))
+    return bool(await sql.one(query, (thread_id, uids)))
 
 
 async def restore_trail(tx: Sql, thread_id: int, trail: str) -> bool:

@@ -38,9 +38,8 @@ async def rewrite(tx: Sql, session: str, remove: Remove) -> bool:
         changed = [(new, number) for number, old in rows if old and (new := _without(old, remove)) != old]
         await tx.many(f"UPDATE {table} SET {column} = ? WHERE id = ?", changed)
         has_changed |= bool(changed)
-    for record in await sessions.get(tx, await erase.session_rows(tx, [session], None)):
-        passages = await tx.all("SELECT id, event_uid, at, text FROM passages WHERE session_row = ?", (record.row,))
-        for number, event_uid, at, text in passages:
+    for record in await erase.covered_sessions(tx, [session], None):
+        for number, event_uid, at, text in await sessions.passages(tx, [record.row]):
             if (kept := remove(text)) != text:
                 await erase.drop_passages(tx, [number])
                 await sessions.add_passage(tx, record, event_uid, at, kept)

@@ -1,5 +1,6 @@
 """Session records, and the passages that they are found by."""
 
+import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ from observer.records.filters import Filters, Scope
 from observer.records.sessions import Passage, Session, Summary
 from observer.store import changes, events, index
 from observer.store.observations import starting_with
-from observer.store.sql import EACH, Row, Sql, listed
+from observer.store.sql import EACH, Sql
 
 _PLAIN = ("id", "agent", "project_id", "machine", "branch", "cwd", "started_at", "last_at", "resume")
 _COUNTS = ("prompts", "tool_calls", "failed_calls")
@@ -33,13 +34,14 @@ def matching(scope: Scope, filters: Filters) -> tuple[str, list[Any]]:
 async def select(sql: Sql, clauses: str, parameters: Sequence[Any] = ()) -> list[Session]:
     """For the store's own modules: `clauses` follow `FROM sessions s`, from WHERE on."""
     joined = "SELECT s.*, p.path AS project FROM sessions s JOIN projects p ON p.id = s.project_id"
-    return [_session(row) for row in await sql.all(f"{joined} {clauses}", parameters)]
+    rows = await sql.all(f"{joined} {clauses}", parameters)
+    return [codec.from_plain(Session, dict(row, summary=json.loads(row["summary"]))) for row in rows]
 
 
 async def get(sql: Sql, rows: Iterable[int]) -> list[Session]:
     """In the order asked for."""
     wanted = list(rows)
-    found = {session.row: session for session in await select(sql, f"WHERE s.row IN {EACH}", [listed(wanted)])}
+    found = {session.row: session for session in await select(sql, f"WHERE s.row IN {EACH}", [wanted])}
     return [found[row] for row in wanted if row in found]
 
 
@@ -58,19 +60,15 @@ async def newest(sql: Sql, scope: Scope, filters: Filters, limit: int, offset: i
 async def running(sql: Sql, rows: Iterable[int]) -> set[int]:
     """Those of the rows whose agent is in the middle of a turn."""
     query = f"SELECT session_row FROM threads WHERE live AND closes_at NOTNULL AND session_row IN {EACH}"
-    return set(await sql.column(query, (listed(rows),)))
+    return set(await sql.column(query, (rows,)))
 
 
 async def save(tx: Sql, session: Session) -> int:
     """Adds the record, or replaces the one of that session and project. Returns its row."""
-    names = (*_PLAIN, *_COUNTS)
-    columns, marks = ", ".join((*names, "summary")), ", ".join("?" * (len(names) + 1))
-    return await tx.number(
-        f"""INSERT INTO sessions ({columns}) VALUES ({marks})
-            ON CONFLICT DO UPDATE SET ({columns}) = ({", ".join(f"excluded.{name}" for name in (*names, "summary"))})
-            RETURNING row""",
-        [*(getattr(session, name) for name in names), codec.dumps(session.summary)],
-    )
+    row = {name: getattr(session, name) for name in (*_PLAIN, *_COUNTS)} | {"summary": codec.dumps(session.summary)}
+    columns, marks = ", ".join(row), ", ".join("?" * len(row))
+    query = f"INSERT INTO sessions ({columns}) VALUES ({marks}) ON CONFLICT DO UPDATE SET ({columns}) = ({marks})"
+    return await tx.number(f"{query} RETURNING row", [*row.values()] * 2)
 
 
 async def summarise(tx: Sql, session: Session, summary: Summary) -> None:
@@ -88,6 +86,12 @@ async def add_passage(tx: Sql, session: Session, event_uid: str, at: float, text
         await index.put_passage(tx, passage)
 
 
+async def passages(sql: Sql, rows: Iterable[int]) -> list[tuple[int, str, float, str]]:
+    """Of these sessions, as they were added: the id, the event's uid, the time and the text."""
+    query = f"SELECT id, event_uid, at, text FROM passages WHERE session_row IN {EACH} ORDER BY id"
+    return await sql.tuples(query, (rows,))
+
+
 async def passage(sql: Sql, number: int) -> tuple[str, int | None]:
     """Its text, and its place in the order of `events.of_session`."""
     for text, project_id, uid in await sql.all(
@@ -100,8 +104,3 @@ async def passage(sql: Sql, number: int) -> tuple[str, int | None]:
 async def count_events(sql: Sql, row: int) -> int:
     query = "SELECT count(body) FROM threads t JOIN events e ON e.thread_id = t.id WHERE t.session_row = ?"
     return await sql.number(query, (row,))
-
-
-def _session(row: Row) -> Session:
-    fields = {name: row[name] for name in (*_PLAIN, *_COUNTS, "row", "project")}
-    return Session(summary=codec.loads(Summary, row["summary"]), **fields)

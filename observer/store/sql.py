@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,10 +13,10 @@ from observer.records import codec
 from observer.records.problems import ObserverError
 
 T = TypeVar("T")
-Parameters = Sequence[Any] | Mapping[str, Any]
+Parameters = Sequence[Any]
 Row = sqlite3.Row
 
-# `x IN {EACH}` with `listed(values)` as its parameter: one statement for any number of values.
+# `x IN {EACH}` with a collection as its parameter: one statement for any number of values.
 EACH = "(SELECT value FROM json_each(?))"
 
 _RESTORE = "Run `observer restore` to go back to the last backup."
@@ -39,6 +39,11 @@ class StoreError(ObserverError):
 
 def listed(values: Iterable[Any]) -> str:
     return json.dumps(list(values))
+
+
+def bound(parameters: Parameters) -> list[Any]:
+    """A collection or an iterator is passed as a JSON array."""
+    return [each if isinstance(each, str | bytes | int | float | None) else listed(each) for each in parameters]
 
 
 def parsed(kind: type[T], stored: str, /, **fields: Any) -> T:
@@ -69,7 +74,15 @@ class Sql:
 
     async def all(self, statement: str, parameters: Parameters = ()) -> list[Row]:
         with explained(self._path):
-            return list(await self.connection.execute_fetchall(statement, parameters))
+            return list(await self.connection.execute_fetchall(statement, bound(parameters)))
+
+    async def records(self, kind: type[T], statement: str, parameters: Parameters = ()) -> list[T]:
+        """The columns fill a named tuple in their order, and a dataclass by their names."""
+        shape = tuple if issubclass(kind, tuple) else dict
+        return [codec.from_plain(kind, shape(row)) for row in await self.all(statement, parameters)]
+
+    async def record(self, kind: type[T], statement: str, parameters: Parameters = ()) -> T | None:
+        return next(iter(await self.records(kind, statement, parameters)), None)
 
     async def one(self, statement: str, parameters: Parameters = ()) -> Row | None:
         rows = await self.all(statement, parameters)

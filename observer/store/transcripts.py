@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 
-from observer.store.sql import EACH, Sql, listed
+from observer.store.sql import EACH, Sql
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,8 +30,7 @@ class Activity:
 
 
 async def get(sql: Sql, path: str) -> Transcript | None:
-    row = await sql.one("SELECT * FROM transcripts WHERE path = ?", (path,))
-    return Transcript(*row) if row else None
+    return await sql.record(Transcript, "SELECT * FROM transcripts WHERE path = ?", (path,))
 
 
 async def save(tx: Sql, transcripts: Iterable[Transcript]) -> None:
@@ -39,7 +38,7 @@ async def save(tx: Sql, transcripts: Iterable[Transcript]) -> None:
 
 
 async def remove(tx: Sql, paths: Iterable[str]) -> None:
-    await tx.run(f"DELETE FROM transcripts WHERE path IN {EACH}", (listed(paths),))
+    await tx.run(f"DELETE FROM transcripts WHERE path IN {EACH}", (paths,))
 
 
 async def stamps(sql: Sql) -> dict[str, str]:
@@ -58,7 +57,7 @@ async def rewind(tx: Sql, paths: Iterable[str]) -> None:
     """The files are read again from their start, which adds nothing that is known or forgotten."""
     await tx.run(
         f"UPDATE transcripts SET stamp = '', position = '{{}}', barren_lines = 0, skipped = 0 WHERE path IN {EACH}",
-        (listed(paths),),
+        (paths,),
     )
 
 

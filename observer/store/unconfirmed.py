@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from observer.records.observations import Observation
 from observer.records.sessions import Session
 from observer.store import observations
-from observer.store.sql import EACH, Sql, listed
+from observer.store.sql import EACH, Sql
 
 # The note on each revision by today's rules. It travels with an observation's history, in every format.
 BY_RULES = "distilled"
@@ -21,7 +21,7 @@ async def sort_in(tx: Sql, uids: Iterable[str]) -> None:
     await tx.run(
         f"""INSERT OR IGNORE INTO unconfirmed SELECT o.id FROM observations o
             WHERE o.uid IN {EACH} AND o.source = 'rules' AND NOT o.pinned AND NOT EXISTS ({vouched})""",
-        (listed(uids), BY_RULES),
+        (uids, BY_RULES),
     )
 
 
@@ -31,7 +31,7 @@ async def of_session(sql: Sql, session: Session) -> list[Observation]:
 
 
 async def among(sql: Sql, ids: Iterable[int]) -> set[int]:
-    return set(await sql.column(f"SELECT * FROM unconfirmed WHERE observation_id IN {EACH}", (listed(ids),)))
+    return set(await sql.column(f"SELECT * FROM unconfirmed WHERE observation_id IN {EACH}", (ids,)))
 
 
 async def others(sql: Sql, found: Sequence[Observation]) -> list[Observation]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from observer.records.observations import Observation
 from observer.records.sessions import Session
 from observer.store import observations
-from observer.store.sql import EACH, Sql, listed
+from observer.store.sql import EACH, Sql
 
 
 async def of_sessions(sql: Sql, sessions: Sequence[Session]) -> dict[int, list[Observation]]:
@@ -15,7 +15,7 @@ async def of_sessions(sql: Sql, sessions: Sequence[Session]) -> dict[int, list[O
     New words for an observation count as a held observation until they are accepted.
     """
     rows = {(session.project_id, session.id): session.row for session in sessions}
-    names = listed({session.id for session in sessions})
+    names = {session.id for session in sessions}
     clauses = f"""WHERE o.session IN {EACH} AND (o.held OR o.ending = 'invalid' OR o.ending = 'merged'
                   AND (SELECT ending FROM observations WHERE uid = o.successor) = 'invalid')"""
     barred = await observations.select(sql, clauses, [names])

@@ -4,7 +4,6 @@ A backup is one SQLite file. Restoring never needs the database that it replaces
 """
 
 import asyncio
-import fcntl
 import os
 import shutil
 from collections.abc import AsyncIterator, Iterator
@@ -17,9 +16,9 @@ from observer.records.problems import ObserverError, UsageError
 from observer.store import erase, loss, snapshots
 from observer.store.database import Database
 from observer.store.home import Home
-from observer.store.lock import Lock
+from observer.store.lock import Lock, try_lock
 from observer.store.sql import StoreError
-from observer.upkeep.forgetting import erasure, journal
+from observer.upkeep.forgetting import erasure
 
 Occasion = Literal["scheduled", "manual", "replaced", "damaged"]
 
@@ -93,11 +92,7 @@ async def _prepare(home: Home, path: Path, scratch: Home) -> bool:
     if not await asyncio.to_thread(snapshots.is_sound, scratch.database):
         return False
     async with Database(scratch) as db:
-        missed = await erasure.missed(db.read, journal.recorded(home))
-        for entry in missed:
-            async with db.write() as tx:
-                await erasure.apply(tx, entry)
-        if missed:
+        if await erasure.catch_up(db, home):
             async with db.maintain() as sql:
                 await erase.compact(sql)
     return True
@@ -118,7 +113,7 @@ def _swap(home: Home, scratch: Home) -> None:
     for suffix in _SIDE_FILES:
         Path(f"{home.database}{suffix}").unlink(missing_ok=True)
     os.replace(scratch.database, home.database)
-    loss.settle(home)
+    home.lost.unlink(missing_ok=True)
 
 
 def _shelve(home: Home, path: Path, occasion: Occasion) -> Path:
@@ -153,7 +148,7 @@ async def _workshop(home: Home) -> AsyncIterator[Home]:
         descriptor = os.open(home.backups, os.O_RDONLY)
     scratch = Home(home.backups / ".scratch")
     try:
-        while not _try_lock(descriptor):
+        while not try_lock(descriptor):
             await asyncio.sleep(0.05)
         shutil.rmtree(scratch.path, ignore_errors=True)  # left by a process that was killed
         try:
@@ -164,14 +159,6 @@ async def _workshop(home: Home) -> AsyncIterator[Home]:
             shutil.rmtree(scratch.path, ignore_errors=True)
     finally:
         os.close(descriptor)
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 @asynccontextmanager

@@ -1,9 +1,11 @@
 """One run of consolidation. Each item is its own transaction, logged for undo, so a run may stop anywhere.
 
 It looks only at projects that changed since the last finished run, and does whatever needs no model without one.
+A dry run takes the same steps, less files and model calls, and rolls each back.
 """
 
 import asyncio
+import functools
 import json
 import time
 from collections import Counter, defaultdict
@@ -27,7 +29,6 @@ from observer.store import (
     changes,
     digests,
     episodes,
-    erase,
     injections,
     lineage,
     meta,
@@ -40,7 +41,7 @@ from observer.store.config import Config
 from observer.store.database import Database
 from observer.store.writer import Editor
 from observer.upkeep import backups, duplicates
-from observer.upkeep.forgetting import forget
+from observer.upkeep.forgetting import erasure, forget
 from observer.upkeep.judge import Judge, shown
 
 PAGE = 200  # observations read at once; hooks get their turn in between
@@ -69,6 +70,7 @@ class Consolidation:
         self._gate = gate
         self._config = config
         self._dry_run = dry_run
+        self._write = functools.partial(db.write, dry_run=dry_run)
         self._should_yield = should_yield
         self._now = time.time()
         self._id = 0
@@ -96,10 +98,10 @@ class Consolidation:
     async def _work(self) -> None:
         sql = self._db.read
         if not self._dry_run:
-            await forget.catch_up(self._db)
+            await erasure.catch_up(self._db, self._db.home)
             await forget.finish(self._db)
         seq = await changes.latest(sql)
-        changed = await lineage.changed_projects(sql, await meta.get(sql, _POSITION) or 0)
+        changed = await changes.changed_projects(sql, await meta.get(sql, _POSITION) or 0)
         await self._back_up(seq)
         for project_id in changed:
             await self._merge(project_id)
@@ -110,14 +112,13 @@ class Consolidation:
         await self._summarise_last_week()
         await self._retry_parked()
         await self._prune()
-        if not self._dry_run:
-            async with self._db.write() as tx:
-                await meta.put(tx, _POSITION, seq)
+        async with self._write() as tx:
+            await meta.put(tx, _POSITION, seq)
 
     async def _back_up(self, seq: int) -> None:
         """First, so that the backup holds what this run is about to prune."""
         await self._pause()
-        if await lineage.changed_projects(self._db.read, await meta.get(self._db.read, _BACKED_UP) or 0):
+        if await changes.changed_projects(self._db.read, await meta.get(self._db.read, _BACKED_UP) or 0):
             if not self._dry_run:
                 await backups.backup(self._db.home, occasion="scheduled")
                 async with self._db.write() as tx:
@@ -154,12 +155,11 @@ class Consolidation:
         await self._pause()
         kept = choose(await duplicates.fit_to_stay(self._db.read, group))
         gone = [observation.id for observation in group if observation is not kept]
-        if not self._dry_run:
-            async with self._db.write() as tx:
-                current = await observations.get(tx, EVERYWHERE, (observation.id for observation in group))
-                if [observation.revision for observation in current] != [observation.revision for observation in group]:
-                    return []  # changed meanwhile, so the next run looks again
-                await duplicates.merge(Editor(tx, Source.RULES, self._id), current, current[group.index(kept)])
+        async with self._write() as tx:
+            current = await observations.get(tx, EVERYWHERE, (observation.id for observation in group))
+            if [observation.revision for observation in current] != [observation.revision for observation in group]:
+                return []  # changed meanwhile, so the next run looks again
+            await duplicates.merge(Editor(tx, Source.RULES, self._id), current, current[group.index(kept)])
         self._did("merged", len(gone), f"Merge {', '.join(f'#{number}' for number in gone)} into #{kept.id}")
         return gone
 
@@ -179,26 +179,21 @@ class Consolidation:
             self._actions.append(f"Ask the model about pairs of lessons ({counts['judged']}): {outcome}")
 
     async def _find_recurring(self, project_id: int) -> None:
-        if not self._dry_run:
-            async with self._db.write() as tx:
-                for observation in await lineage.recurring(tx, project_id, RECURRING_SESSIONS):
-                    # A trap is often one machine's own, and the handbook tells it.
-                    if not traps.is_trap(observation) and await review.file(tx, ReviewKind.RECURRING, observation.id):
-                        self._did("proposed", 1, f"Propose #{observation.id} for the repository's instructions")
+        async with self._write() as tx:
+            for observation in await lineage.recurring(tx, project_id, RECURRING_SESSIONS):
+                # A trap is often one machine's own, and the handbook tells it.
+                if not traps.is_trap(observation) and await review.file(tx, ReviewKind.RECURRING, observation.id):
+                    self._did("proposed", 1, f"Propose #{observation.id} for the repository's instructions")
 
     async def _list_weeks(self, project_ids: set[int]) -> None:
         listed = 0
         try:
             for project_id in filter(None, project_ids):
                 await self._pause()
-                if self._dry_run:
-                    weeks = await digests.outdated(self._db.read, project_id)
-                else:
-                    async with self._db.write() as tx:
-                        weeks = await digests.outdated(tx, project_id)
-                        for week in weeks:
-                            await digests.put(tx, week)
-                listed += len(weeks)
+                async with self._write() as tx:
+                    for week in await digests.outdated(tx, project_id):
+                        await digests.put(tx, week)
+                        listed += 1
         finally:
             self._did("digests", listed, f"Write weekly digests ({listed})")
 
@@ -235,9 +230,9 @@ class Consolidation:
     async def _retry_parked(self) -> None:
         """Once each. The model's stage then redoes their rule-made observations as the budget allows."""
         sql = self._db.read
-        parked = await lineage.parked_episodes(sql, await meta.get(sql, _REPLAYED) or 0) if self._gate.enabled else []
-        if parked and not self._dry_run:
-            async with self._db.write() as tx:
+        parked = await episodes.parked(sql, await meta.get(sql, _REPLAYED) or 0) if self._gate.enabled else []
+        if parked:
+            async with self._write() as tx:
                 await episodes.set_state(tx, parked, ModelState.QUEUED)
                 await meta.put(tx, _REPLAYED, parked[-1])
         self._did("requeued", len(parked), f"Let the model try parked episodes again ({len(parked)})")
@@ -246,22 +241,16 @@ class Consolidation:
         days = self._config.capture.keep_events_days
         clock = await retention.Clock.read(self._db.read, self._now)
         expired, pruned = clock.expired(days), 0
-        if not self._dry_run:
-            async with self._db.write() as tx:
-                await clock.since(expired).save(tx)
-                if expired:
-                    await injections.prune(tx, min(expired.at, self._now - max(days, 1) * DAY))
-        if not expired:
-            return
+        async with self._write() as tx:
+            await clock.since(expired).save(tx)
+            if not expired:
+                return
+            await injections.prune(tx, min(expired.at, self._now - max(days, 1) * DAY))
         try:
             for first in range(1, await retention.last_event_id(self._db.read) + 1, EVENT_PAGE):
                 await self._pause()
-                page = (expired, first, first + EVENT_PAGE - 1)
-                ids = await retention.prunable_events(self._db.read, *page)
-                if ids and not self._dry_run:
-                    async with self._db.write() as tx:
-                        await erase.blank_events(tx, await retention.prunable_events(tx, *page))
-                pruned += len(ids)
+                async with self._write() as tx:
+                    pruned += await retention.prune(tx, expired, first, first + EVENT_PAGE - 1)
         finally:
             self._did("pruned", pruned, f"Prune uncited events that were read over {days} days ago ({pruned:,})")
 

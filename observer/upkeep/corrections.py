@@ -26,7 +26,7 @@ from observer.store.injections import Nudge
 from observer.store.sql import Sql
 from observer.store.writer import APPROVED, Editor, is_merged, is_protected, is_untrusted
 from observer.upkeep import notes, preferences, validity
-from observer.upkeep.forgetting import forget
+from observer.upkeep.forgetting import erasure, forget
 
 NUDGE_SECONDS = 30 * MINUTE  # a later note does not answer the request for one
 
@@ -213,14 +213,14 @@ class Corrections:
 
     async def forget(
         self, scope: Scope, ids: Sequence[int] = (), *, session: str = "", project: bool = False, dry_run: bool = False
-    ) -> forget.Forgotten:
+    ) -> erasure.Forgotten:
         """Erases observations, a session (by its id or the start of it), or the scope's whole project, for good."""
         forgetting = await forget.choose(self._db.read, scope, ids, session, project)
-        return await (forget.rehearse if dry_run else forget.erase)(self._db, forgetting)
+        return await forget.erase(self._db, forgetting, dry_run=dry_run)
 
     async def forget_again(self) -> None:
-        """For a database that was replaced by one from before something was forgotten."""
-        await forget.catch_up(self._db)
+        """For a database that was replaced by one from before something was forgotten. Call it before any capture."""
+        await erasure.catch_up(self._db, self._db.home)
 
     def _new(self, scope: Scope, note: Draft, source: Source, agent: str, nudge: Nudge | None) -> Observation:
         now = time.time()

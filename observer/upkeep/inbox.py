@@ -60,7 +60,7 @@ async def decide(db: Database, scope: Scope, item_id: int, *, accept: bool) -> s
         (question,) = found
         observations = await _observations(tx, scope, question)
         item = await _item(tx, question, observations)
-        await (_accept if accept else _reject)(Editor(tx, Source.USER), scope, question, item)
+        await _carry_out(Editor(tx, Source.USER), scope, question, item, accept)
         for settled in (question, *await _asked_with(tx, question, observations[-1])):
             await review.settle(tx, settled.id, "accepted" if accept else "rejected")
     return item.accepting if accept else item.rejecting
@@ -120,38 +120,32 @@ async def _item(sql: Sql, question: Question, found: list[Observation]) -> Revie
     )
 
 
-async def _accept(editor: Editor, scope: Scope, question: Question, item: ReviewItem) -> None:
-    subject = item.observations[-1]
+async def _carry_out(editor: Editor, scope: Scope, question: Question, item: ReviewItem, accept: bool) -> None:
+    """An answer that has no case here leaves things as they are."""
+    subject, other = item.observations[-1], await observations.revision(editor.tx, question.revision)
     match question.kind:
-        case ReviewKind.CONTRADICTION:
+        case ReviewKind.CONTRADICTION if accept:
             await editor.supersede(subject, item.observations[0])
-        case ReviewKind.CONFLICT:
-            if losing := await observations.revision(editor.tx, question.revision):
-                chosen = replace(subject, **losing.state.wording(), source=Source.USER, closure=losing.state.closure)
-                await editor.save(replace(chosen, type=subject.type) if is_untrusted(subject) else chosen, "chosen")
-        case ReviewKind.HELD:
-            await editor.save(replace(subject, held=False), APPROVED)
-        case ReviewKind.REWORDED:
-            if proposal := await observations.revision(editor.tx, question.revision):
-                reworded = replace(subject, **proposal.state.wording(), source=proposal.state.source)
-                evidence = tuple(dict.fromkeys((*subject.evidence, *reworded.evidence)))
-                await editor.save(replace(reworded, evidence=evidence), APPROVED)
-        case ReviewKind.GLOBAL:
-            await preferences.promote(editor, replace(subject, held=False))
-        case ReviewKind.RECURRING:
-            await asyncio.to_thread(instructions.write, _worktree_of(subject, scope), item.target, item.draft)
-        case ReviewKind.STALE:
-            commit = locate(_worktree_of(subject, scope)).commit
-            await editor.close(subject, Ending.INVALID, time.time(), "The code that it cites changed.", commit=commit)
-
-
-async def _reject(editor: Editor, scope: Scope, question: Question, item: ReviewItem) -> None:
-    subject = item.observations[-1]
-    match question.kind:
-        case ReviewKind.CLOSED:
+        case ReviewKind.CONFLICT if accept and other:
+            chosen = replace(subject, **other.state.wording(), source=Source.USER, closure=other.state.closure)
+            await editor.save(replace(chosen, type=subject.type) if is_untrusted(subject) else chosen, "chosen")
+        case ReviewKind.CLOSED if not accept:
             await editor.reopen(subject)
+        case ReviewKind.HELD if accept:
+            await editor.save(replace(subject, held=False), APPROVED)
         case ReviewKind.HELD:
             await editor.close(subject, Ending.INVALID, subject.valid_from, "Rejected in review.")
+        case ReviewKind.REWORDED if accept and other:
+            reworded = replace(subject, **other.state.wording(), source=other.state.source)
+            evidence = tuple(dict.fromkeys((*subject.evidence, *reworded.evidence)))
+            await editor.save(replace(reworded, evidence=evidence), APPROVED)
+        case ReviewKind.GLOBAL if accept:
+            await preferences.promote(editor, replace(subject, held=False))
+        case ReviewKind.RECURRING if accept:
+            await asyncio.to_thread(instructions.write, _worktree_of(subject, scope), item.target, item.draft)
+        case ReviewKind.STALE if accept:
+            commit = locate(_worktree_of(subject, scope)).commit
+            await editor.close(subject, Ending.INVALID, time.time(), "The code that it cites changed.", commit=commit)
         case ReviewKind.STALE:
             await validity.confirm(editor, subject, _worktree_of(subject, scope))
 

@@ -8,7 +8,7 @@ from observer.distill.llm.gate import Gate
 from observer.recall.search.finder import Finder
 from observer.records.filters import Scope
 from observer.records.review import Digest, ReviewItem, Run
-from observer.store import digests, lineage, observations, runs
+from observer.store import digests, episodes, observations, runs
 from observer.store.config import Config
 from observer.store.database import Database
 from observer.upkeep import backups, dropped, inbox, undo
@@ -66,7 +66,7 @@ class Upkeep:
 
     async def unasked(self, scope: Scope) -> list[int]:
         """The episodes whose rule-made observations the model could redo, if the user consents."""
-        return await lineage.unasked_episodes(self._db.read, scope)
+        return await episodes.redoable(self._db.read, scope)
 
     async def digests(self, scope: Scope, limit: int = 12) -> list[Digest]:
         """Newest first, as of the last consolidation."""

@@ -30,7 +30,7 @@ from observer.records.times import DAY
 from observer.store import changes, meta, projects, revisions, sessions, vectors
 from observer.store.config import save_settings
 from observer.store.home import Home
-from observer.store.sql import Parameters, Row, Sql
+from observer.store.sql import Parameters, Row, Sql, bound
 from scripts.benchmarks.search import MODEL, sentences
 from tests.support import shelf
 
@@ -77,7 +77,7 @@ class DirectSql(Sql):
         connection.row_factory = sqlite3.Row
 
     async def all(self, statement: str, parameters: Parameters = ()) -> list[Row]:
-        return self._direct.execute(statement, parameters).fetchall()
+        return self._direct.execute(statement, bound(parameters)).fetchall()
 
     async def many(self, statement: str, rows: Iterable[Parameters]) -> None:
         self._direct.executemany(statement, rows)

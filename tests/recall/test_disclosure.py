@@ -14,7 +14,7 @@ from observer.recall.search.timeline import timeline
 from observer.records.filters import EVERYWHERE, Filters, Scope
 from observer.records.observations import Attempt, ObservationType
 from observer.records.times import DAY, from_iso
-from observer.store import meta, observations
+from observer.store import choices, meta, observations
 from tests.support.shelf import add_project, add_session, closed, lesson, save
 
 
@@ -77,8 +77,8 @@ async def test_an_empty_answer_tells_nothing_happened_from_nothing_known(db):
     await add_session(db, shop, "one", "hello there", at=start + DAY)
     async with db.write() as tx:
         await meta.put(tx, meta.WATCHING_SINCE, start)
-        await meta.pause(tx, start + 20 * DAY)
-        await meta.resume(tx, start + 21 * DAY)
+        await choices.set_paused(tx, True, start + 20 * DAY)
+        await choices.set_paused(tx, False, start + 21 * DAY)
 
     async def said(first, last):
         return await coverage(

@@ -7,56 +7,85 @@ and their evidence loses only the words that were its alone.
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 from observer.recall.injection.dead_ends import is_attempt, is_dead_end
+from observer.records.codec import Json
 from observer.records.events import Kind
 from observer.records.filters import EVERYWHERE
 from observer.records.observations import UNTRUE, Attempt, Ending, Observation, Source
 from observer.records.sessions import Summary
-from observer.store import digests, erase, index, injections, lineage, meta, observations, sessions, transcripts
-from observer.store.erase import StoredEvent, Within
+from observer.store import (
+    digests,
+    erase,
+    index,
+    injections,
+    lineage,
+    meta,
+    observations,
+    projects,
+    sessions,
+    transcripts,
+)
+from observer.store.database import Database
+from observer.store.erase import Within
+from observer.store.home import Home
 from observer.store.sql import Sql
 from observer.store.writer import Editor, is_merged, is_protected
 from observer.upkeep import duplicates
-from observer.upkeep.forgetting import tombstones
+from observer.upkeep.forgetting import journal, tombstones
 from observer.upkeep.forgetting.journal import Forgetting
 from observer.upkeep.forgetting.quotes import MARK, Quotes, plain
 
+WHAT_REMAINS = "The agents' own transcripts still have the text, as do exports and backups kept elsewhere."
+UNFINISHED = "forget_unfinished"  # copies may remain in free pages, the WAL and backups
+
 
 @dataclass(frozen=True, slots=True)
-class Erased:
-    forgetting: Forgetting  # with every observation and event that turned out to be covered
-    observations: list[int]
+class Forgotten:
+    observations: list[int]  # ids, of merged duplicates too
     sessions: int
     events: int
-    changed: list[int]  # other observations that lost what was copied from it
+    changed: list[int]  # other observations that lose what was copied from it
     echoes: list[int]  # other observations that say some of the same, and stay so
+    files: Sequence[str] = ()  # shared through a repository, which is not observer's to change
+
+    def to_json(self) -> Json:
+        return asdict(self) | {"note": WHAT_REMAINS}
 
 
-async def missed(sql: Sql, recorded: Sequence[Forgetting]) -> list[Forgetting]:
-    """Those that were never applied to this database."""
-    return [forgetting for forgetting in recorded if not await meta.get(sql, f"forgot:{forgetting.uid}")]
+async def catch_up(db: Database, home: Home) -> bool:
+    """Applies the entries of that folder's journal that the database lacks, and says whether there were any.
+
+    It is a backup, is new, was put back by hand, or a forget was killed.
+    """
+    missed = [entry for entry in journal.recorded(home) if not await meta.get(db.read, f"forgot:{entry.uid}")]
+    for entry in missed:
+        async with db.write() as tx:
+            if not await meta.get(tx, f"forgot:{entry.uid}"):  # else it was being applied just then
+                await apply(tx, entry)
+    return bool(missed)
 
 
-async def apply(tx: Sql, forgetting: Forgetting) -> Erased:
+async def apply(tx: Sql, forgetting: Forgetting) -> tuple[Forgetting, Forgotten]:
+    """Also returns the forgetting with every observation and event that turned out to be covered."""
     within = await tombstones.projects_meant(tx, forgetting)
-    projects = await erase.project_ids(tx, forgetting.projects)
-    rows = set(await erase.session_rows(tx, (*forgetting.sessions, *forgetting.their_sessions), within))
-    rows.update(await erase.sessions_of_projects(tx, projects))
-    session_ids = {*forgetting.sessions, *(session.id for session in await sessions.get(tx, rows))}
+    whole = await projects.ids(tx, forgetting.projects)
+    records = await erase.covered_sessions(tx, (*forgetting.sessions, *forgetting.their_sessions), within, of=whole)
+    rows = [session.row for session in records]
+    session_ids = {*forgetting.sessions, *(session.id for session in records)}
     doomed = await erase.covered(
-        tx, uids=forgetting.observations, sessions=forgetting.sessions, within=within, of=projects
+        tx, uids=forgetting.observations, sessions=forgetting.sessions, within=within, of=whole
     )
     doomed += await _global_copies(tx, doomed)
     # The rest of a session or project goes anyway, so only single observations need to be traced.
-    single = [o for o in doomed if o.project_id not in projects and o.session not in forgetting.sessions]
+    single = [o for o in doomed if o.project_id not in whole and o.session not in forgetting.sessions]
     states = [revision.state for o in single for revision in await observations.history(tx, o.id)]
     dropped = set(await erase.event_uids(tx, rows))
     event_uids = set(forgetting.events) | (dropped if forgetting.sessions else set())
 
     await injections.erase(tx, sessions=session_ids)
-    for project_id in projects:
+    for project_id in whole:
         await injections.erase(tx, project_id=project_id)
     await erase.drop_sessions(tx, rows)
     await erase.drop_observations(tx, doomed)
@@ -69,13 +98,13 @@ async def apply(tx: Sql, forgetting: Forgetting) -> Erased:
 
     uids = tuple({*forgetting.observations, *(o.uid for o in doomed)})
     forgetting = replace(forgetting, observations=uids, events=tuple(event_uids | traced))
-    if projects:
+    if whole:
         forgetting = replace(forgetting, their_sessions=tuple({*forgetting.their_sessions, *session_ids}))
     await tombstones.add(tx, forgetting)
     await meta.put(tx, f"forgot:{forgetting.uid}", True)
-    return Erased(
-        forgetting, sorted(o.id for o in doomed), len(rows), len(dropped.union(forgetting.events)), reworded, echoes
-    )
+    await meta.put(tx, UNFINISHED, forgetting.uid)
+    event_count = len(dropped.union(forgetting.events))
+    return forgetting, Forgotten(sorted(o.id for o in doomed), len(rows), event_count, reworded, echoes)
 
 
 async def _global_copies(sql: Sql, doomed: Sequence[Observation]) -> list[Observation]:
@@ -169,7 +198,7 @@ async def _clear_sessions(
     if notes.fragments:
         named += [e for e in await erase.uncited_events_with(tx, notes.fragments, within) if notes.are_in(e.body)]
     rows = {event.session_row for event in named}
-    rows.update(await erase.session_rows(tx, {o.session for o in single}, within))
+    rows.update(session.row for session in await erase.covered_sessions(tx, {o.session for o in single}, within))
     events = [event for row in rows for event in await erase.events_of_session(tx, row)] if states else named
     others = await erase.observations_citing(tx, (event.uid for event in events), within) if states else []
     needed = {uid for o in others for uid in o.evidence}
@@ -177,32 +206,26 @@ async def _clear_sessions(
 
     ids = {event.id for event in named}
     blanked = [e for e in events if e.uid not in needed and (e.id in ids or said.echo_in(e.body))]
-    await erase.blank_events(tx, (event.id for event in blanked))
+    bodies: dict[int, str | None] = {event.id: None for event in blanked}
     uids = (cited - needed) | {event.uid for event in blanked}
     for event in events:
         quotes = its_alone if event.uid in needed else said
         if event.uid not in uids and quotes.trace_in(event.body):
-            await erase.rewrite_event(
-                tx, event.id, json.dumps(quotes.struck(json.loads(event.body)), ensure_ascii=False)
-            )
+            bodies[event.id] = json.dumps(quotes.struck(json.loads(event.body)), ensure_ascii=False)
             uids.add(event.uid)
-    passages = [
-        (number, uid, text)
-        for number, uid, text in await erase.passages_of(tx, rows)
-        if uid in uids or (its_alone if uid in needed else said).trace_in(text)
-    ]
-    await erase.drop_passages(tx, (number for number, _, _ in passages))
+    await erase.rewrite_events(tx, bodies)
+    spoken = [event.body for event in blanked if event.kind in (Kind.PROMPT, Kind.MESSAGE)]
+    for number, uid, _, text in await sessions.passages(tx, rows):
+        if uid in uids or (its_alone if uid in needed else said).trace_in(text):
+            await erase.drop_passages(tx, [number])
+            spoken.append(text)
+            uids.add(uid)
     await erase.blank_trails(tx, rows)
     touched = await sessions.get(tx, rows)
     await injections.erase(tx, sessions=(session.id for session in touched))
-    spoken = [*_spoken(blanked), *(text for _, _, text in passages)]
     for session in touched:
         await sessions.summarise(tx, session, _summary_without(session.summary, said, spoken))
-    return uids | {uid for _, uid, _ in passages}
-
-
-def _spoken(events: Sequence[StoredEvent]) -> list[str]:
-    return [event.body for event in events if event.kind in (Kind.PROMPT, Kind.MESSAGE)]
+    return uids
 
 
 def _summary_without(summary: Summary, said: Quotes, spoken: Sequence[str]) -> Summary:

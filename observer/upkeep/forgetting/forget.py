@@ -8,11 +8,11 @@ import asyncio
 import shutil
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import replace
 from pathlib import Path
 
 from observer.recall import related
-from observer.records.codec import Json, digest
+from observer.records.codec import digest
 from observer.records.filters import Filters, Scope
 from observer.records.observations import Observation
 from observer.records.problems import NotFoundError, ObserverError, UsageError
@@ -25,25 +25,12 @@ from observer.store.sql import Sql
 from observer.store.writer import is_merged
 from observer.upkeep import backups
 from observer.upkeep.forgetting import erasure, journal, tombstones
+from observer.upkeep.forgetting.erasure import UNFINISHED, WHAT_REMAINS, Forgotten
 from observer.upkeep.forgetting.journal import Forgetting
 
+__all__ = ["WHAT_REMAINS", "Forgetting", "Forgotten", "choose", "erase", "finish"]
+
 MAX_IDS = 1000
-WHAT_REMAINS = "The agents' own transcripts still have the text, as do exports and backups kept elsewhere."
-
-_UNFINISHED = "forget_unfinished"
-
-
-@dataclass(frozen=True, slots=True)
-class Forgotten:
-    observations: list[int]  # ids, of merged duplicates too
-    sessions: int
-    events: int
-    changed: list[int]  # other observations that lose what was copied from it
-    echoes: list[int]  # other observations that say some of the same, and stay so
-    files: list[str]  # shared through a repository, which is not observer's to change
-
-    def to_json(self) -> Json:
-        return asdict(self) | {"note": WHAT_REMAINS}
 
 
 async def choose(sql: Sql, scope: Scope, ids: Sequence[int], session: str, whole_project: bool) -> Forgetting:
@@ -76,45 +63,20 @@ async def choose(sql: Sql, scope: Scope, ids: Sequence[int], session: str, whole
     return Forgetting(sessions=(name,), within=within, at=max([time.time(), *(record.last_at for record in latest)]))
 
 
-async def erase(db: Database, covered: Forgetting) -> Forgotten:
+async def erase(db: Database, covered: Forgetting, *, dry_run: bool = False) -> Forgotten:
     """Sync calls this too, with the uids of what was forgotten elsewhere."""
-    async with db.write() as tx:
-        erased = await erasure.apply(tx, await tombstones.located(tx, covered))
-        await meta.put(tx, _UNFINISHED, covered.uid)
-        journal.record(db.home, erased.forgetting)
-    await finish(db)
-    return await _report(db.read, erased)
-
-
-async def rehearse(db: Database, covered: Forgetting) -> Forgotten:
-    """What `erase` would do, found by doing it and rolling that back."""
-    async with db.write() as tx:
-        await tx.run("SAVEPOINT rehearsal")
-        erased = await erasure.apply(tx, await tombstones.located(tx, covered))
-        await tx.run("ROLLBACK TO rehearsal")
-    return await _report(db.read, erased)
-
-
-async def _report(sql: Sql, erased: erasure.Erased) -> Forgotten:
-    files = await _shared_files(sql, erased.forgetting.observations)
-    return Forgotten(erased.observations, erased.sessions, erased.events, erased.changed, erased.echoes, files)
-
-
-async def catch_up(db: Database) -> None:
-    """Applies the journal's entries that this database lacks: it is new, was put back by hand, or a forget was killed.
-
-    The holder of the lock calls this before it reads any transcript.
-    """
-    for entry in await erasure.missed(db.read, journal.recorded(db.home)):
-        async with db.write() as tx:
-            if await erasure.missed(tx, [entry]):  # else it was being applied just then
-                await erasure.apply(tx, entry)
-                await meta.put(tx, _UNFINISHED, entry.uid)
+    async with db.write(dry_run=dry_run) as tx:
+        covered, forgotten = await erasure.apply(tx, await tombstones.located(tx, covered))
+        if not dry_run:
+            journal.record(db.home, covered)
+    if not dry_run:
+        await finish(db)
+    return replace(forgotten, files=await _shared_files(db.read, covered.observations))
 
 
 async def finish(db: Database) -> None:
     """Removes the last copies: in free pages, the WAL and backups. Costs nothing if there are none."""
-    if not (unfinished := await meta.get(db.read, _UNFINISHED)):
+    if not (unfinished := await meta.get(db.read, UNFINISHED)):
         return
     await backups.scrub(db.home)
     await asyncio.to_thread(_discard_chroma, db.home)
@@ -126,8 +88,8 @@ async def finish(db: Database) -> None:
             "Close that program, then run `observer consolidate`."
         )
     async with db.write() as tx:
-        if await meta.get(tx, _UNFINISHED) == unfinished:
-            await meta.put(tx, _UNFINISHED, None)
+        if await meta.get(tx, UNFINISHED) == unfinished:
+            await meta.put(tx, UNFINISHED, None)
 
 
 def _discard_chroma(home: Home) -> None:

@@ -7,7 +7,6 @@ import os
 import time
 import uuid
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from observer.records import codec
 from observer.records.problems import ObserverError
@@ -38,26 +37,22 @@ class Forgetting:
 
 def record(home: Home, forgetting: Forgetting) -> None:
     try:
-        with open(os.open(_path(home), os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "wb") as file:
+        with open(os.open(home.journal, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "wb") as file:
             # Starting on a new line keeps a record that was cut off from spoiling this one.
             file.write(f"\n{codec.dumps(forgetting)}".encode())
             file.flush()
             os.fsync(file.fileno())
     except OSError as error:
-        raise ObserverError(f"{_path(home)}: {error.strerror}, so nothing was forgotten. Check the disk.") from error
+        raise ObserverError(f"{home.journal}: {error.strerror}, so nothing was forgotten. Check the disk.") from error
 
 
 def recorded(home: Home) -> list[Forgetting]:
-    if not _path(home).exists():
+    if not home.journal.exists():
         return []
     found = []
-    for line in _path(home).read_bytes().splitlines():
+    for line in home.journal.read_bytes().splitlines():
         try:
             found.append(codec.loads(Forgetting, line.decode()))
         except ValueError:  # blank, or cut off before anything was erased
             continue
     return found
-
-
-def _path(home: Home) -> Path:
-    return home.path / "forgotten.jsonl"

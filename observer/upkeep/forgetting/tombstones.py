@@ -7,7 +7,7 @@ project: what it did in another repository is that repository's.
 from dataclasses import replace
 
 from observer.capture.scope.projects import NOWHERE
-from observer.store import changes, erase, local_tombstones, projects, sessions, transfer
+from observer.store import changes, erase, local_tombstones, projects, transfer
 from observer.store.erase import Within
 from observer.store.sql import Sql
 from observer.upkeep.forgetting.journal import Forgetting
@@ -19,11 +19,9 @@ async def located(sql: Sql, forgetting: Forgetting) -> Forgetting:
     # A session that was never placed may turn out to belong anywhere.
     if project is None or (forgetting.sessions and project.path.startswith(NOWHERE)):
         return forgetting
-    records = await sessions.get(sql, await erase.session_rows(sql, forgetting.sessions, [project.id]))
+    records = await erase.covered_sessions(sql, forgetting.sessions, [project.id])
     folders = {record.cwd for record in records if record.cwd and not await transfer.was_captured(sql, record.row)}
-    all_of_it = await sessions.get(
-        sql, await erase.sessions_of_projects(sql, [project.id] if forgetting.projects else [])
-    )
+    all_of_it = await erase.covered_sessions(sql, (), None, of=[project.id] if forgetting.projects else [])
     return replace(
         forgetting,
         path=project.path,
@@ -38,21 +36,18 @@ async def projects_meant(sql: Sql, forgetting: Forgetting) -> Within:
     if not forgetting.within:
         return None
     # A worktree's path may have been another repository's.
-    by_path = await erase.projects_at(sql, (path for path, kind in forgetting.aliases.items() if kind != "worktree"))
-    return list({*await erase.project_ids(sql, [forgetting.within]), *by_path.values()})
+    paths = (path for path, kind in forgetting.aliases.items() if kind != "worktree")
+    return list(set(await projects.ids(sql, [forgetting.within], paths)))
 
 
 async def add(tx: Sql, forgetting: Forgetting) -> None:
     await changes.add_tombstones(tx, "observation", forgetting.observations, forgetting.at)
     await changes.add_tombstones(tx, "event", forgetting.events, forgetting.at)
-    await changes.add_tombstones(
-        tx, "project", forgetting.projects, forgetting.at
-    )  # after its observations, which a trigger looks for
+    # After its observations, which a trigger looks for.
+    await changes.add_tombstones(tx, "project", forgetting.projects, forgetting.at)
     if not forgetting.path:
-        is_known = await erase.project_ids(tx, forgetting.projects)
-        await changes.add_tombstones(
-            tx, "session", forgetting.sessions + (() if is_known else forgetting.their_sessions), forgetting.at
-        )
+        strays = () if await projects.ids(tx, forgetting.projects) else forgetting.their_sessions
+        await changes.add_tombstones(tx, "session", forgetting.sessions + strays, forgetting.at)
     elif forgetting.sessions or forgetting.projects:
         await _make_known(tx, forgetting)
         meant = await projects_meant(tx, forgetting) or ()
@@ -66,8 +61,7 @@ async def add(tx: Sql, forgetting: Forgetting) -> None:
 
 async def _make_known(tx: Sql, forgetting: Forgetting) -> None:
     """Only its stored paths lead to a project from a worktree or repository that has been deleted."""
-    by_path = await erase.projects_at(tx, [forgetting.path])
-    project_id = next(iter([*await erase.project_ids(tx, [forgetting.within]), *by_path.values()]), None)
+    project_id = next(iter(await projects.ids(tx, [forgetting.within], [forgetting.path])), None)
     if project_id is None:
         kind: projects.AliasKind = "repository" if forgetting.aliases.get(forgetting.path) == "repository" else "folder"
         project_id = (await projects.create(tx, forgetting.path, kind)).id
