@@ -61,6 +61,19 @@ def with_quotation(words: str, quotation: str) -> str:
     return "\n\n".join(filter(None, (words.strip(), "\n".join(lines))))
 
 
+def without_tag(text: str, tag: str) -> str:
+    """The text without its `<tag>...</tag>` spans, which an agent added for the model."""
+    kept, *rest = text.split(f"<{tag}>")
+    for part in rest:
+        _, closed, after = part.partition(f"</{tag}>")
+        kept += after if closed else f"<{tag}>{part}"
+    return kept.rstrip() if rest else text
+
+
+def between_tags(text: str, tag: str) -> str:
+    return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
+
+
 def options(arguments: Any) -> str:
     """Digests of the answers that a question to the user offers."""
     fields = embedded(arguments)

@@ -98,19 +98,6 @@ def prose(content: Any) -> str:
     return "\n".join(text for block in mappings(content) if (text := string(block.get("text"))))
 
 
-def without_tag(text: str, tag: str) -> str:
-    """The text without its `<tag>...</tag>` spans, which an agent added for the model."""
-    kept, *rest = text.split(f"<{tag}>")
-    for part in rest:
-        _, closed, after = part.partition(f"</{tag}>")
-        kept += after if closed else f"<{tag}>{part}"
-    return kept.rstrip() if rest else text
-
-
-def between_tags(text: str, tag: str) -> str:
-    return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
-
-
 def seconds(value: Any) -> float | None:
     """A time given as ISO 8601, or as seconds or milliseconds since the epoch."""
     if isinstance(value, str):

@@ -13,7 +13,7 @@ SIGNATURE = "Written by `observer install`, and removed by `observer uninstall`.
 PERMITTED_TOOLS = ("search", "timeline", "get_observations", "why", "find_sessions", "remember")
 # Only a backstop: the hook keeps a shorter deadline itself. Codex stops trusting a hook whose timeout changes.
 TIMEOUT_SECONDS = 3
-VERSIONED = '{\n  "version": 1\n}\n'  # an empty file of hooks, for Copilot CLI and Cursor
+_VERSIONED = '{\n  "version": 1\n}\n'  # an empty file of hooks, for Copilot CLI and Cursor
 
 
 class Part(StrEnum):
@@ -36,7 +36,7 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class Site:
-    """One agent on this machine."""
+    """One agent on this machine, and the entries that most agents have. Files are named from its `folder`."""
 
     name: str
     folder: Path
@@ -61,28 +61,23 @@ class Site:
     def skill_body(self) -> str:
         return self.skill.rpartition("\n---\n")[2].strip()
 
+    def entry(self, part: Part, file: str | Path, path: tuple[str, ...], value: Any, **more: Any) -> Entry:
+        return Entry(part, str(self.folder / file), path, value, **more)
 
-def hook_entries(file: Path, definitions: Mapping[str, Any], blank: str = "") -> list[Entry]:
-    """`definitions` are by event."""
-    return [
-        Entry(Part.HOOKS, str(file), ("hooks", event), definition, in_list=True, blank=blank)
-        for event, definition in definitions.items()
-    ]
+    def grouped_hooks(self, file: str, events: Iterable[str], timeout: int = TIMEOUT_SECONDS) -> list[Entry]:
+        """Hooks in the layout that Claude Code, Codex and Gemini CLI share."""
+        hooks = {event: {"type": "command", "command": self.hook(event), "timeout": timeout} for event in events}
+        return [self.entry(Part.HOOKS, file, ("hooks", on), {"hooks": [hooks[on]]}, in_list=True) for on in hooks]
 
+    def plain_hooks(self, file: str, hooks: Mapping[str, Any]) -> list[Entry]:
+        """Hooks, given by event, in the layout that Copilot CLI and Cursor share."""
+        return [self.entry(Part.HOOKS, file, ("hooks", on), hooks[on], in_list=True, blank=_VERSIONED) for on in hooks]
 
-def grouped_hooks(site: Site, file: Path, events: Iterable[str], timeout: int = TIMEOUT_SECONDS) -> list[Entry]:
-    """Hooks in the layout that Claude Code, Codex and Gemini CLI share."""
-    commands = {event: {"type": "command", "command": site.hook(event), "timeout": timeout} for event in events}
-    return hook_entries(file, {event: {"hooks": [command]} for event, command in commands.items()})
+    def mcp_server(self, file: str | Path, **more: Any) -> Entry:
+        return self.entry(Part.MCP, file, ("mcpServers", SERVER), self.server | more)
 
+    def markdown_command(self, text: str, file: str = "commands/mem-search.md") -> Entry:
+        return self.entry(Part.COMMAND, file, (), f"{text}\n\n<!-- {SIGNATURE} -->\n")
 
-def mcp_server(site: Site, file: Path, **more: Any) -> Entry:
-    return Entry(Part.MCP, str(file), ("mcpServers", SERVER), site.server | more)
-
-
-def markdown_command(file: Path, text: str) -> Entry:
-    return Entry(Part.COMMAND, str(file), (), f"{text}\n\n<!-- {SIGNATURE} -->\n")
-
-
-def skill(site: Site) -> Entry:
-    return markdown_command(site.folder / "skills" / "mem-search" / "SKILL.md", site.skill)
+    def skill_file(self) -> Entry:
+        return self.markdown_command(self.skill, "skills/mem-search/SKILL.md")

@@ -7,8 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from observer.agents import cursor
-from observer.agents.cursor.transcript import UID_MARK
+from observer.agents.cursor import UID_MARK, Cursor
 from observer.capture.batches import Position, read_batch
 from observer.capture.intake import Arrival, take_in
 from observer.capture.scope import Place
@@ -59,7 +58,7 @@ async def ingest(
                 skipped = (skipped + batch.skipped)[:MOST_COMPLAINTS_PER_FILE]
                 skipped_count += len(batch.skipped)
                 events = [event for event in batch.events if event.at >= since]
-                if batch.agent == cursor.AGENT.name:
+                if batch.agent == Cursor.name:
                     if await _came_by_hooks(db, position.state.session):
                         events = []
                     elif not (position.state.cwd or into) and (config.capture.exclude or config.capture.local_only):
@@ -97,5 +96,5 @@ async def ingest(
 
 async def _came_by_hooks(db: Database, session_id: str) -> bool:
     """Then Cursor's transcript would only double the session."""
-    rows = [session.row for session in await sessions.parts(db.read, cursor.AGENT.name, session_id)]
+    rows = [session.row for session in await sessions.parts(db.read, Cursor.name, session_id)]
     return any(not uid.startswith(UID_MARK) for uid in await erase.event_uids(db.read, rows))

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 
-from observer.cli.install.clients import CLIENTS
+from observer.cli.install.clients import CLIENTS, site_of
 from observer.store.lock import holder
 from tests.support import CHECKOUT
 
@@ -46,7 +46,7 @@ def daemon_pid(home):
 
 
 def run_hook(home, event, cwd, session=None, **options):
-    command = CLIENTS["claude-code"].site(home, os.environ).hook(event)
+    command = site_of(CLIENTS["claude-code"], home, os.environ).hook(event)
     payload = json.dumps({"session_id": session or str(time.time_ns()), "cwd": str(cwd), "source": "startup"})
     return subprocess.run(
         command, shell=True, input=payload, capture_output=True, text=True, check=True, **options

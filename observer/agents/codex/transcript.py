@@ -13,23 +13,12 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from observer.agents import calls, prompts
+from observer.agents import calls
 from observer.agents.codex.results import Result, finish, read_changes, read_result, script_call
 from observer.agents.codex.reverts import reverted_since
+from observer.agents.prompts import between_tags, with_quotation
 from observer.agents.reader import Reader
-from observer.agents.values import (
-    between_tags,
-    embedded,
-    first,
-    integer,
-    mapping,
-    mappings,
-    parse,
-    prose,
-    seconds,
-    string,
-    strings,
-)
+from observer.agents.values import embedded, first, integer, mapping, mappings, parse, prose, seconds, string, strings
 from observer.records.codec import Json
 from observer.records.events import Action, Event, Kind, Outcome, Rewind
 
@@ -271,7 +260,7 @@ def typed(text: str) -> str:
     if words.lstrip().startswith(f"<{_ANSWER_TAG}>"):
         replies = mappings(next(iter(parse(between_tags(words, _ANSWER_TAG))[0]), None))
         words = "\n".join(string(reply.get("answer")) for reply in replies)
-    return prompts.with_quotation(words, "\n".join(_REMARKS.findall("".join(wrapper))))
+    return with_quotation(words, "\n".join(_REMARKS.findall("".join(wrapper))))
 
 
 def _time_of(identifier: str) -> float:

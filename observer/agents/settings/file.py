@@ -150,6 +150,11 @@ class SettingsFile:
                 document.remove((*path, index))
 
 
+def setting(file: Path, *path: str) -> Any:
+    """None if the file or the setting is absent."""
+    return SettingsFile(file).document.get(path)
+
+
 def _hook_commands(value: Any) -> set[str]:
     if isinstance(value, dict | list):
         return set().union(*map(_hook_commands, value.values() if isinstance(value, dict) else value))

@@ -14,7 +14,6 @@ import subprocess
 import time
 import uuid
 from pathlib import Path
-from typing import Self
 
 from observer.agents import AGENTS
 from observer.agents.wiring import Site
@@ -22,106 +21,89 @@ from observer.cli.install.dialogue import converse
 from observer.memory.facade import Memory
 from observer.memory.tailer import CANARY_FOLDER
 from observer.records.codec import Json
+from observer.records.hooks import Moment
 from observer.records.problems import ObserverError
 from observer.records.times import to_iso
 
 CAPTURED_WITHIN_SECONDS = 20
-SESSION_START = {"copilot": "sessionStart", "cursor": "sessionStart", "opencode": "session.start"}
 ANSWER = "Understood."
+_GREETING = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "doctor", "version": ""}}
+_SEARCH: list[Json] = [
+    {"id": 1, "method": "initialize", "params": _GREETING},
+    {"method": "notifications/initialized"},
+    {"id": 2, "method": "tools/call", "params": {"name": "search", "arguments": {"query": "call the canary"}}},
+]
 
 
-class Canary:
-    def __init__(self, memory: Memory, site: Site) -> None:
-        self._memory, self._site = memory, site
-        self._project = memory.home.path.resolve() / "doctor" / site.name
-        self._word = f"bird{secrets.randbelow(10**6)}"
-        self._prompt = f"From now on, always call the canary {self._word}."
-        self._session = str(uuid.uuid4())
-        self._transcript: Path | None = None
-        self._made_folders: list[Path] = []
-        roots = AGENTS[site.name].transcript_roots(site.environ) if site.name in _TRANSCRIPTS else []
-        self._folder = roots[0] / CANARY_FOLDER if roots else None
-
-    async def __aenter__(self) -> Self:
-        await self._remove()
-        (self._project / ".git").mkdir(parents=True)  # or a repository around the data folder would take it in
-        (self._project / ".git" / "HEAD").write_text("ref: refs/heads/main\n", encoding="utf-8")
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self._remove()
-
-    @property
-    def has_transcript(self) -> bool:
-        return self._folder is not None
-
-    async def is_captured(self) -> bool:
-        self._write_transcript()
-        deadline = time.monotonic() + CAPTURED_WITHIN_SECONDS
-        while not await self._memory.search(project=self._project):
-            if time.monotonic() > deadline:
-                return False
-            await asyncio.sleep(0.1)
-        return True
-
-    async def plant(self) -> None:
-        """Stores it directly, so that recall can be checked where capture cannot be, or has failed."""
-        await self._memory.remember(self._prompt, project=self._project, type="preference")
-
-    async def is_in_briefing(self) -> bool:
-        command = self._site.hook(SESSION_START.get(self._site.name, "SessionStart"))
-        folder = str(self._project)
-        for _ in range(3):  # on a busy machine, one answer may miss the hook's deadline
-            session = str(uuid.uuid4())
-            payload: Json = dict.fromkeys(("session_id", "sessionId", "conversation_id"), session)
-            payload |= {"cwd": folder, "workspace_roots": [folder], "source": "startup"}
-            if self._site.name != "cursor":
-                del payload["conversation_id"], payload["workspace_roots"]
-            hook = await asyncio.create_subprocess_shell(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-            if self._word.encode() in (await hook.communicate(json.dumps(payload).encode()))[0]:
-                return True
-        return False
-
-    async def is_found_over_mcp(self) -> bool:
-        greeting = {
-            "protocolVersion": "2025-06-18",
-            "capabilities": {},
-            "clientInfo": {"name": "doctor", "version": ""},
-        }
-        messages: list[Json] = [
-            {"id": 1, "method": "initialize", "params": greeting},
-            {"method": "notifications/initialized"},
-            {"id": 2, "method": "tools/call", "params": {"name": "search", "arguments": {"query": "call the canary"}}},
-        ]
-        server = self._site.server
-        result = await converse([server["command"], *server["args"]], messages, self._project, self._site.environ)
-        return self._word in json.dumps(result)
-
-    def _write_transcript(self) -> None:
-        assert self._folder
-        name, records = _TRANSCRIPTS[self._site.name](self._session, str(self._project), self._prompt)
-        self._made_folders = [folder for folder in self._folder.parents if not folder.exists()]
-        self._transcript = self._folder / name
-        partial = self._transcript.with_name("partial")
-        try:
-            partial.parent.mkdir(parents=True)
-            (self._folder / ".project_root").write_text(str(self._project), encoding="utf-8")  # Gemini's `cwd`
-            now = to_iso(time.time())
-            partial.write_text("".join(json.dumps({"timestamp": now, **r}) + "\n" for r in records), encoding="utf-8")
-            os.utime(partial, (0, 0))
-            partial.rename(self._transcript)
-        except OSError as error:
-            raise ObserverError(f"{self._folder} cannot be written ({error.strerror}).") from error
-
-    async def _remove(self) -> None:
-        if self._folder:
-            shutil.rmtree(self._folder, ignore_errors=True)
-        project_id = (await self._memory.scope(self._project)).project_id
-        await self._memory.projects.remove(project_id, [str(self._transcript)] if self._transcript else [])
-        shutil.rmtree(self._project, ignore_errors=True)
-        for folder in (*self._made_folders, self._project.parent):
+async def round_trip(memory: Memory, site: Site, *, may_capture: bool) -> list[str]:
+    """The stages that it passed. Raises ObserverError at one that fails."""
+    project, word = memory.home.path.resolve() / "doctor" / site.name, f"bird{secrets.randbelow(10**6)}"
+    prompt = f"From now on, always call the canary {word}."
+    root = AGENTS[site.name].transcript_roots(site.environ)[0] if site.name in _TRANSCRIPTS else None
+    folder = (root or project) / CANARY_FOLDER
+    made = [*(each for each in folder.parents if not each.exists()), project.parent]
+    await _remove(memory, project, folder)
+    try:
+        (project / ".git").mkdir(parents=True)  # or a repository around the data folder would take it in
+        (project / ".git" / "HEAD").write_text("ref: refs/heads/main\n", encoding="utf-8")
+        if root and may_capture:
+            _write_transcript(site.name, folder, project, prompt)
+            if not await _is_captured(memory, project):
+                raise ObserverError(f"A transcript in {root} gave no observation.")
+            passed = ["transcript", "observation"]
+        else:  # so that recall can be checked where capture cannot be
+            await memory.remember(prompt, project=project, type="preference")
+            passed = ["observation"]
+        if site.name in AGENTS and memory.config.recall.briefing:
+            if not await _is_in_briefing(site, project, word):
+                raise ObserverError("The session-start hook brought no briefing.")
+            passed.append("hook")
+        found = await converse([site.server["command"], *site.server["args"]], _SEARCH, project, site.environ)
+        if word not in json.dumps(found):
+            raise ObserverError("The MCP server did not find the observation.")
+        return [*passed, "MCP"]
+    finally:
+        await _remove(memory, project, folder)
+        for each in made:
             with contextlib.suppress(OSError):
-                folder.rmdir()
+                each.rmdir()
+
+
+async def _is_captured(memory: Memory, project: Path) -> bool:
+    deadline = time.monotonic() + CAPTURED_WITHIN_SECONDS
+    while not (found := await memory.search(project=project)) and time.monotonic() < deadline:
+        await asyncio.sleep(0.1)
+    return bool(found)
+
+
+async def _is_in_briefing(site: Site, project: Path, word: str) -> bool:
+    event = next(name for name, moment in AGENTS[site.name].hooks.items() if moment is Moment.SESSION_START)
+    for _ in range(3):  # on a busy machine, one answer may miss the hook's deadline
+        payload = {"session_id": str(uuid.uuid4()), "cwd": str(project), "workspace_roots": [str(project)]}
+        hook = await asyncio.create_subprocess_shell(site.hook(event), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        if word.encode() in (await hook.communicate(json.dumps(payload).encode()))[0]:
+            return True
+    return False
+
+
+async def _remove(memory: Memory, project: Path, folder: Path) -> None:
+    transcripts = [str(file) for file in folder.rglob("*.jsonl")]
+    shutil.rmtree(folder, ignore_errors=True)
+    await memory.projects.remove((await memory.scope(project)).project_id, transcripts)
+    shutil.rmtree(project, ignore_errors=True)
+
+
+def _write_transcript(agent: str, folder: Path, project: Path, prompt: str) -> None:
+    name, records = _TRANSCRIPTS[agent](str(uuid.uuid4()), str(project), prompt)
+    partial, now = (folder / name).with_name("partial"), to_iso(time.time())
+    try:
+        partial.parent.mkdir(parents=True)
+        (folder / ".project_root").write_text(str(project), encoding="utf-8")  # Gemini's `cwd`
+        partial.write_text("".join(json.dumps({"timestamp": now, **r}) + "\n" for r in records), encoding="utf-8")
+        os.utime(partial, (0, 0))
+        partial.rename(folder / name)
+    except OSError as error:
+        raise ObserverError(f"{folder} cannot be written ({error.strerror}).") from error
 
 
 def _claude_code(session: str, cwd: str, prompt: str) -> tuple[str, list[Json]]:

@@ -6,14 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from observer import __version__
-from observer.agents import AGENTS
-from observer.agents.settings.file import SettingsFile
+from observer.agents.agent import Client
+from observer.agents.settings.file import SettingsFile, setting
 from observer.agents.settings.record import Record, load_record
 from observer.agents.wiring import Part, Site
-from observer.cli.install import environment, gemini_trust, launchers
-from observer.cli.install.canary import Canary
-from observer.cli.install.clients import CLIENTS, TRUST_CODEX_HOOKS, Client
-from observer.cli.install.codex_trust import untrusted_events
+from observer.cli.install import environment, launchers, trust
+from observer.cli.install.canary import round_trip
+from observer.cli.install.clients import CLIENTS, site_of
 from observer.cli.install.trial import Check, try_model
 from observer.cli.install.wire import missing
 from observer.memory import client
@@ -43,12 +42,12 @@ async def examine(home: Home) -> AsyncIterator[Check]:
                 yield Check("capture", False, "Capture is paused.", "Run `observer resume`.")
             for each in CLIENTS.values():
                 if each.name in record.entries:
-                    site = each.site(home, environ)
+                    site = site_of(each, home, environ)
                     if site.has_plugin and launchers.is_wired_directly(home):  # the plugin came second, and is idle
                         site = replace(site, has_plugin=False)
                     yield await _settings(each, site)
                     if daemon.ok:
-                        yield await _round_trip(memory, each, site, may_capture=not is_paused)
+                        yield await _canary(memory, site, may_capture=not is_paused)
             yield _coverage(record, environ)
             for check in (tried := await try_model(memory)):
                 yield check
@@ -78,19 +77,18 @@ def _daemon(home: Home) -> Check:
 async def _settings(each: Client, site: Site) -> Check:
     name = f"{each.name} settings"
     try:
-        needed = [
-            entry for entry in each.entries(site) if entry.part is not Part.PERMISSIONS
-        ]  # the user's to take back
+        # Permissions are the user's to take back.
+        needed = [entry for entry in each.entries(site) if entry.part is not Part.PERMISSIONS]
         if absent := [entry for entry in missing(needed) if not SettingsFile(Path(entry.file)).is_edited(entry)]:
             parts = ", ".join(dict.fromkeys(entry.part for entry in absent))
             return Check(name, False, f"Missing from {absent[0].file}: {parts}.", REINSTALL)
         if each.name in _HOOKS_OFF:
             (path, off), file = _HOOKS_OFF[each.name], site.folder / "settings.json"
-            if SettingsFile(file).document.get(path) is off:
+            if setting(file, *path) is off:
                 return Check(name, False, f"{'.'.join(path)} in {file} turns hooks off.", "Remove that setting.")
-        if each.name == "codex" and (events := await untrusted_events(site, each.find_program(site.environ))):
-            return Check(name, False, f"Codex does not trust these hooks: {', '.join(events)}.", TRUST_CODEX_HOOKS)
-        if each.name == "gemini" and not (trusted := gemini_trust.is_trusted(site, Path.cwd())):
+        if each.name == "codex" and (events := await trust.skipped_by_codex(site)):
+            return Check(name, False, f"Codex does not trust these hooks: {', '.join(events)}.", each.next_step)
+        if each.name == "gemini" and not (trusted := trust.gemini_trusts(site, Path.cwd())):
             detail = f"Gemini runs no hooks in {Path.cwd()} until it is trusted."
             return Check(name, trusted is None, detail, "Start `gemini` there and trust it, with /permissions.")
     except ObserverError as error:
@@ -98,27 +96,12 @@ async def _settings(each: Client, site: Site) -> Check:
     return Check(name, True, "Through the plugin." if site.has_plugin else "All entries are in place.")
 
 
-async def _round_trip(memory: Memory, each: Client, site: Site, *, may_capture: bool) -> Check:
-    name, passed = f"{each.name} canary", []
+async def _canary(memory: Memory, site: Site, *, may_capture: bool) -> Check:
+    name = f"{site.name} canary"
     try:
-        async with Canary(memory, site) as canary:
-            if canary.has_transcript and may_capture:
-                if not await canary.is_captured():
-                    folder = AGENTS[each.name].transcript_roots(site.environ)[0]
-                    return Check(name, False, f"A transcript in {folder} gave no observation.", SEE_LOGS)
-                passed.append("transcript")
-            else:
-                await canary.plant()
-            passed.append("observation")
-            if each.name in AGENTS and memory.config.recall.briefing:
-                if not await canary.is_in_briefing():
-                    return Check(name, False, "The session-start hook brought no briefing.", SEE_LOGS)
-                passed.append("hook")
-            if not await canary.is_found_over_mcp():
-                return Check(name, False, f"The {Part.MCP} did not find the observation.", SEE_LOGS)
+        return Check(name, True, " → ".join(await round_trip(memory, site, may_capture=may_capture)))
     except ObserverError as error:
         return Check(name, False, str(error), SEE_LOGS)
-    return Check(name, True, " → ".join([*passed, "MCP"]))
 
 
 def _coverage(record: Record, environ: Mapping[str, str]) -> Check:

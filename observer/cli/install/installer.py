@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from observer import __version__
-from observer.agents.agent import Environ
+from observer.agents.agent import Client, Environ
 from observer.agents.settings.record import Record, load_record, save_record
 from observer.agents.wiring import Part
 from observer.cli.install import environment, launchers, service
-from observer.cli.install.clients import CLIENTS, Client
+from observer.cli.install.clients import CLIENTS, site_of
 from observer.cli.install.wire import Wired, wire
 from observer.memory import client
 from observer.recall.search.models import fetch_model
@@ -107,7 +107,7 @@ def uninstall(home: Home, environ: Environ, *, purge: bool = False) -> Report:
     client.stop_daemon(home)
     for each in CLIENTS.values():
         if not record.version:  # the record is lost, but what names this data folder is still ours
-            entries = each.entries(each.site(home, environ))
+            entries = each.entries(site_of(each, home, environ))
             if any(str(launchers.folder(home)) in _text_of(entry.file) for entry in entries):
                 record.entries[each.name] = entries
         if each.name in record.entries:
@@ -142,7 +142,7 @@ def _choose_model(home: Home, settings: dict[str, str] | None) -> Config:
 
 
 def _connect(home: Home, environ: Environ, record: Record, each: Client, report: Report) -> None:
-    site = each.site(home, environ)
+    site = site_of(each, home, environ)
     wired = wire(home, record, each.name, each.entries(site))
     report.add(wired)
     parts = [part for part in Part if any(entry.part is part for entry in wired.in_place)]

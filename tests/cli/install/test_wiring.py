@@ -9,13 +9,12 @@ import tomllib
 import pytest
 
 from observer.agents import AGENTS
-from observer.agents.claude_code.hooks import EVENTS
 from observer.agents.settings import permission
 from observer.agents.settings.file import SettingsFile
 from observer.agents.settings.record import Record, load_record
 from observer.agents.wiring import Part
 from observer.cli.install import installer, launchers, wire
-from observer.cli.install.clients import CLIENTS
+from observer.cli.install.clients import CLIENTS, site_of
 from observer.distill.llm.prompts import SHIPPED
 from observer.store.home import Home
 from tests.support import CHECKOUT
@@ -40,7 +39,7 @@ def connect(home, *names):
     home.create()
     record = load_record(home) or Record(version="1")
     clients = [CLIENTS[name] for name in names or CLIENTS]
-    return [wire.wire(home, record, each.name, each.entries(each.site(home, os.environ))) for each in clients]
+    return [wire.wire(home, record, each.name, each.entries(site_of(each, home, os.environ))) for each in clients]
 
 
 def put(user_home, name, content):
@@ -200,7 +199,7 @@ def test_another_data_folder_takes_over_and_is_not_undone_by_the_first(user_home
     assert (user_home / ".codex" / "hooks.json").read_text().count(" codex Stop ") == 1
     installer.uninstall(home, os.environ)
     codex = CLIENTS["codex"]
-    assert {entry.part for entry in wire.missing(codex.entries(codex.site(other, os.environ)))} <= {Part.COMMAND}
+    assert {entry.part for entry in wire.missing(codex.entries(site_of(codex, other, os.environ)))} <= {Part.COMMAND}
 
 
 @pytest.mark.parametrize("record", [None, "{ damaged"])
@@ -215,7 +214,7 @@ def test_a_change_by_the_running_agent_is_not_overwritten(user_home, home):
     file = put(user_home, ".claude.json", "{}")
     claude = CLIENTS["claude-code"]
     settings = SettingsFile(file)
-    settings.add(next(entry for entry in claude.entries(claude.site(home, os.environ)) if entry.part is Part.MCP))
+    settings.add(next(entry for entry in claude.entries(site_of(claude, home, os.environ)) if entry.part is Part.MCP))
     file.write_text('{"numStartups": 2}')
     assert not settings.save()
     assert file.read_text() == '{"numStartups": 2}'
@@ -241,14 +240,16 @@ def test_the_definition_of_a_codex_hook_never_changes(user_home, home):
 
 @pytest.mark.parametrize("name", AGENTS)
 def test_hook_commands_succeed_in_silence_once_observer_is_deleted(name, user_home):
-    command = CLIENTS[name].site(Home(user_home / "Zoë's $(data)"), os.environ).hook("Stop")
+    command = site_of(CLIENTS[name], Home(user_home / "Zoë's $(data)"), os.environ).hook("Stop")
     result = subprocess.run(command, shell=True, input=b"{}", capture_output=True)
     assert (result.returncode, result.stdout, result.stderr) == (0, b"", b"")
 
 
 def test_the_plugin_offers_the_same_and_stands_aside_for_the_settings(home):
     plugin = CHECKOUT / "observer" / "cli" / "install" / "plugin"
-    assert tuple(json.loads((plugin / "hooks" / "hooks.json").read_text())["hooks"]) == tuple(EVENTS)
+    assert tuple(json.loads((plugin / "hooks" / "hooks.json").read_text())["hooks"]) == tuple(
+        AGENTS["claude-code"].hooks
+    )
     assert (plugin / "skills" / "mem-search" / "SKILL.md").read_text() == (SHIPPED / "mem-search.md").read_text()
 
     def start():

@@ -1,15 +1,20 @@
-"""Claude Code's transcripts, from version 2.0 on. Only what the user typed becomes a prompt."""
+"""Claude Code, from version 2.0 on. Only what the user typed becomes a prompt."""
 
 import re
+from dataclasses import replace
 from html import unescape
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar
 
-from observer.agents import calls
-from observer.agents.claude_code.results import finish
+from observer.agents import calls, edits
+from observer.agents.agent import Agent, Environ, event_of, user_folder
+from observer.agents.prompts import between_tags, without_tag
 from observer.agents.reader import Reader
-from observer.agents.values import between_tags, mapping, mappings, prose, string, strings, without_tag
+from observer.agents.values import integer, mapping, mappings, prose, string, strings
+from observer.agents.wiring import PERMITTED_TOOLS, SERVER, Entry, Part, Site
 from observer.records.codec import Json
-from observer.records.events import Kind
+from observer.records.events import Action, Edit, Event, Kind
+from observer.records.hooks import HookEvent, Moment
 
 _INTERRUPTED = "[Request interrupted"
 _NOT_TYPED = (
@@ -28,6 +33,22 @@ _NOT_TYPED = (
 _EDITOR_NOTE = re.compile(r"\A(?:\s*<(ide_\w+)>.*?</\1>)+", re.DOTALL)
 _USERS_COMMAND = "!"  # in place of a call id: its output follows in the next record
 _BOOKKEEPING = ("summary", "file-history-snapshot", "queue-operation")
+_EXIT = re.compile(r"(?:Error: )?Exit code (-?\d{1,10})\n?")
+_REJECTIONS = (
+    "The user doesn't want to",
+    "[Request interrupted by user",
+    "User rejected tool use",
+)
+_USER_WORDS = re.compile(
+    r"(?:The user doesn't want to|Permission for this tool use was denied\.)[^\n]{0,300}?"
+    r"(?:[Tt]he user said:|The user provided the following reason for the rejection:|(?=The user declined it))\s*"
+)
+_AFTER_WORDS = re.compile(r"\n\nNote: The user's next message|\AThe user (?:declined it|wants to clarify these)")
+_NEVER_RAN = re.compile(
+    r"(?:Error: )?(?:Sibling tool call errored|Cancelled: parallel tool call|Streaming fallback"
+    r"|Permission (?:for this (?:tool use|action)|to use )|Claude requested permissions? to|PreToolUse:\S+ hook "
+    r"|Hook PreToolUse:|This command requires approval)"
+)
 
 
 class ClaudeCodeReader(Reader):
@@ -145,6 +166,59 @@ class ClaudeCodeReader(Reader):
             self.prompt(key, typed(prose(attachment.get("prompt"))))
 
 
+class ClaudeCode(Agent):
+    name = ClaudeCodeReader.agent
+    label = "Claude Code"
+    program = "claude"
+    reader = ClaudeCodeReader
+    transcript_name = r"(?!journal\.)[^/]+\.jsonl"  # a workflow's journal only lists its subagents
+    resume_command = "claude --resume"
+    start_command = "claude"
+    hooks: ClassVar = {
+        "SessionStart": Moment.SESSION_START,
+        "SubagentStart": Moment.SUBAGENT_START,
+        "UserPromptSubmit": Moment.PROMPT,
+        "PostToolUse": Moment.TOOL,
+        "PostToolUseFailure": Moment.TOOL,
+        "SubagentStop": Moment.TURN_END,
+        "Stop": Moment.TURN_END,
+        "SessionEnd": Moment.SESSION_END,
+    }
+
+    def folder(self, environ: Environ) -> Path:
+        return user_folder(environ, "CLAUDE_CONFIG_DIR", ".claude")
+
+    def transcript_roots(self, environ: Environ) -> list[Path]:
+        return [self.folder(environ) / "projects"]
+
+    def entries(self, site: Site) -> list[Entry]:
+        """The plugin brings all but the permissions."""
+        server = f"plugin_observer_{SERVER}" if site.has_plugin else SERVER
+        permissions = [
+            site.entry(Part.PERMISSIONS, "settings.json", ("permissions", "allow"), name, in_list=True, permits=True)
+            for name in (f"mcp__{server}__{tool}" for tool in PERMITTED_TOOLS)
+        ]
+        if site.has_plugin:
+            return permissions
+        state = (site.folder if site.environ.get("CLAUDE_CONFIG_DIR") else site.folder.parent) / ".claude.json"
+        hooks = site.grouped_hooks("settings.json", self.hooks)
+        return [*hooks, site.mcp_server(state, type="stdio"), site.skill_file(), *permissions]
+
+    def _hook(self, name: str, moment: Moment, payload: Json) -> HookEvent:
+        # Cursor runs Claude Code's hooks as well as its own. Its copies are no session of Claude Code's.
+        hook = super()._hook(name, moment, {} if "cursor_version" in payload else payload)
+        return replace(hook, prompt=typed(hook.prompt))
+
+    def _call(self, hook: HookEvent, payload: Json) -> Event:
+        event = event_of(hook, Kind.CALL, string(payload.get("tool_use_id")))
+        call = calls.asked(event, string(payload.get("tool_name")), payload.get("tool_input"))
+        if payload.get("is_interrupt") is True:
+            return calls.rejected(call)
+        response = payload.get("tool_response")
+        output = string(payload.get("error")) or prose(response)
+        return finish(call, output, mapping(response), is_error=hook.name == "PostToolUseFailure")
+
+
 def typed(text: str) -> str:
     """The part of a user message that the user typed. A slash command counts only if it has arguments."""
     text = _EDITOR_NOTE.sub("", without_tag(text, "system-reminder")).strip()
@@ -160,3 +234,56 @@ def _from_human(record: Json) -> bool:
 
 def _blocks(content: Any) -> list[Json]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else mappings(content)
+
+
+def finish(call: Event, output: str, detail: Json, *, is_error: bool, denial: str = "") -> Event:
+    """`output` is what the model was shown, and `detail` the tool's structured result.
+
+    `denial` is who kept the call from running, which newer releases state.
+    """
+    output = without_tag(output, "system-reminder")
+    if is_error:
+        output = output.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")
+        is_remote = call.tool.startswith("mcp__") or call.action is Action.FETCH  # a server may have worded the error
+        if denial not in ("", "user-rejected", "interrupted"):
+            return calls.cancelled(call)
+        if (said := _USER_WORDS.match(output)) and (denial or not is_remote):
+            return calls.rejected(call, _AFTER_WORDS.split(output[said.end() :])[0])
+        if output.startswith(_REJECTIONS):
+            return calls.rejected(call)
+        if denial or _NEVER_RAN.match(output):
+            return calls.cancelled(call)
+        if exited := _EXIT.match(output):
+            output = output[exited.end() :]
+            if output.startswith(_REJECTIONS):
+                return calls.rejected(call)
+        return calls.answered(call, output, failed=True, exit_code=int(exited[1]) if exited else None)
+    if call.action is Action.SHELL and output == f"({call.tool} completed with no output)":
+        output = ""
+    elif call.action is Action.SHELL and (not output or output.startswith("<persisted-output>")):
+        output = "\n".join(filter(None, (string(detail.get("stdout")), string(detail.get("stderr"))))) or output
+    elif call.action is Action.DELEGATE:
+        output = prose(detail.get("content")) or output
+    elif call.action is Action.EDIT and call.files:
+        # The confirmation only quotes the file again.
+        call, output = calls.with_edits(call, _edits(call.files[0], detail)), ""
+    elif call.action is Action.READ:
+        output = output or string(mapping(detail.get("file")).get("content"))
+    if call.action is Action.SHELL and detail.get("backgroundTaskId"):
+        return calls.started(call, output)
+    return calls.answered(call, output, exited_ok=True)
+
+
+def _edits(path: str, detail: Json) -> list[Edit]:
+    # The patch shows tabs as spaces, so it is the last resort.
+    if original := string(detail.get("originalFile")):
+        if isinstance(detail.get("content"), str):
+            return edits.between(path, original, detail["content"], 1)
+        old, new = string(detail.get("oldString")), string(detail.get("newString"))
+        if exact := edits.replaced(path, original, old, new, everywhere=detail.get("replaceAll") is True):
+            return exact
+    return [
+        edit
+        for hunk in mappings(detail.get("structuredPatch"))
+        for edit in edits.from_hunk(path, strings(hunk.get("lines")), integer(hunk.get("newStart")))
+    ]

@@ -1,20 +1,28 @@
-"""Gemini CLI's sessions: JSON Lines in which a message is written again as it grows, or (older) one JSON document.
+"""Gemini CLI. A session is JSON Lines in which a message is written again as it grows, or (older) one document.
 
 A message that comes again yields only what is new in it. Nothing in the file marks the end of a turn or names the
 project's folder: the first comes from a hook or the next prompt, the second from files beside the transcript.
 """
 
+import glob
 import hashlib
+import json
+import os
 import re
+import shlex
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, ClassVar
 
-from observer.agents import calls
-from observer.agents.gemini.results import finish
+from observer.agents import calls, edits
+from observer.agents.agent import Agent, Environ, event_of, user_folder
+from observer.agents.prompts import without_tag
 from observer.agents.reader import Reader
-from observer.agents.values import embedded, first, mapping, mappings, prose, seconds, string, without_tag
+from observer.agents.values import embedded, first, mapping, mappings, prose, seconds, string
+from observer.agents.wiring import PERMITTED_TOOLS, SERVER, SIGNATURE, TIMEOUT_SECONDS, Entry, Part, Site
 from observer.records.codec import Json
-from observer.records.events import Kind
+from observer.records.events import Action, Event, Kind
+from observer.records.hooks import HookEvent, Moment
 from observer.records.problems import ObserverError
 from observer.store.files import read_text
 
@@ -28,6 +36,10 @@ _EDITOR_NOTE = re.compile(
     r"\AHere is (?:a summary of changes in )?the user's editor context.*?\n```(?:\n|\Z)", re.DOTALL
 )
 _ATTACHED = "--- Content from referenced files ---"
+_FIELDS = ("Exit Code", "Signal", "Error", "Background PIDs", "Process Group PGID")
+_OUTPUT = re.compile(r"^Output: ", re.MULTILINE)
+_DENIAL = re.compile(r"Tool execution (?:for \S+ )?(?:denied by policy|blocked|requires user confirmation)")
+_CODE = re.compile(r"-?\d{1,10}")
 
 
 class GeminiReader(Reader):
@@ -108,10 +120,100 @@ class GeminiReader(Reader):
             self.record_answers(call, map(string, mapping(embedded(output).get("answers")).values()))
 
 
+class Gemini(Agent):
+    name = GeminiReader.agent
+    label = "Gemini CLI"
+    program = "gemini"
+    reader = GeminiReader
+    transcript_name = r"chats/(?:[^/]+/)?[^/]+\.jsonl?"
+    resume_command = "gemini --resume"
+    start_command = "gemini --prompt-interactive"
+    hooks: ClassVar = {
+        "SessionStart": Moment.SESSION_START,
+        "BeforeAgent": Moment.PROMPT,
+        "AfterTool": Moment.TOOL,
+        "AfterAgent": Moment.TURN_END,
+        "SessionEnd": Moment.SESSION_END,
+    }
+
+    def folder(self, environ: Environ) -> Path:
+        return user_folder(environ, "GEMINI_CLI_HOME", "") / ".gemini"
+
+    def transcript_roots(self, environ: Environ) -> list[Path]:
+        """The second is where it writes under the macOS sandbox."""
+        return [self.folder(environ) / "tmp", self.folder(environ).parent / ".cache/.gemini/tmp"]
+
+    def entries(self, site: Site) -> list[Entry]:
+        command = _toml(description=site.skill_description, prompt=site.skill_body + "\n\nThe question: {{args}}")
+        # A low priority, so that any rule of the user's outranks these.
+        rules = [_toml(mcpName=SERVER, toolName=tool, decision="allow", priority=1) for tool in PERMITTED_TOOLS]
+        policy = f"# {SIGNATURE}\n" + "".join(f"\n[[rule]]\n{rule}" for rule in rules)
+        return [
+            *site.grouped_hooks("settings.json", self.hooks, timeout=TIMEOUT_SECONDS * 1000),
+            site.mcp_server("settings.json"),
+            site.entry(Part.COMMAND, "commands/mem-search.toml", (), f"# {SIGNATURE}\n{command}"),
+            site.entry(Part.PERMISSIONS, "policies/observer.toml", (), policy, permits=True),
+        ]
+
+    def _resume_moved(self, session: str, folder: str) -> str:
+        """It looks for an id only among the sessions of the current folder."""
+        pattern = f"*/chats/*-{glob.escape(session[:8])}.json*"
+        found = [path for root in self.transcript_roots(os.environ) for path in root.glob(pattern)]
+        return shlex.join(["gemini", "--session-file", str(max(found))]) if found else ""
+
+    def _hook(self, name: str, moment: Moment, payload: Json) -> HookEvent:
+        hook = super()._hook(name, moment, payload)
+        # Gemini discards what a hook adds to a call that ended in an error.
+        is_heard = hook.can_inject and not (hook.call and mapping(payload.get("tool_response")).get("error"))
+        return replace(hook, prompt=typed(hook.prompt), can_inject=is_heard)
+
+    def _call(self, hook: HookEvent, payload: Json) -> Event:
+        call = calls.asked(event_of(hook, Kind.CALL), string(payload.get("tool_name")), payload.get("tool_input"))
+        response = mapping(payload.get("tool_response"))
+        output = first(mapping(response.get("error")), "message") or prose(response.get("llmContent"))
+        return finish(call, output, response.get("returnDisplay"), failed=bool(response.get("error")))
+
+
 def typed(text: str) -> str:
     """The part of a user message that the user typed."""
     text = _EDITOR_NOTE.sub("", without_tag(text, "hook_context").partition(_ATTACHED)[0].strip())
     return "" if text.startswith(_NOT_TYPED) else text
+
+
+def finish(call: Event, output: str, display: Any, *, failed: bool) -> Event:
+    """`display` is what the user was shown, with an edit's diff. Only a line of its output says if a command failed."""
+    output = (
+        without_tag(output, "hook_context").replace("<untrusted_context>\n", "").replace("\n</untrusted_context>", "")
+    )
+    if failed and _DENIAL.match(output):
+        return calls.cancelled(call)
+    if call.action is Action.EDIT and call.files and not failed:
+        shown = mapping(display)
+        if shown.get("originalContent"):
+            call = calls.with_edits(call, edits.from_diff(call.files[0], string(shown.get("fileDiff"))))
+        return calls.answered(call, "")
+    if call.action is not Action.SHELL:
+        return calls.answered(call, output, failed=failed)
+    if output.startswith("Command was cancelled by user"):
+        return calls.rejected(call)
+    fields: dict[str, str] = {}
+    while True:
+        rest, _, last = output.rpartition("\n")
+        name, _, value = last.partition(": ")
+        if name not in _FIELDS or name in fields or (name == "Error" and value != "(none)"):
+            break
+        output, fields[name] = rest, value
+    failed = failed or output.startswith("Command was automatically cancelled")
+    if start := _OUTPUT.search(output):
+        output = output[start.end() :]
+    code = _CODE.fullmatch(fields.get("Exit Code", ""))
+    return calls.answered(
+        call,
+        "" if output == "(empty)" else output,
+        failed=failed,
+        exit_code=int(code[0]) if code else None,
+        exited_ok="Signal" not in fields,
+    )
 
 
 def _project_root(folder: Path) -> str:
@@ -129,3 +231,7 @@ def _text(path: Path) -> str:
         return read_text(path).strip()
     except ObserverError:
         return ""
+
+
+def _toml(**values: str | int) -> str:
+    return "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in values.items())

@@ -1,12 +1,18 @@
-"""Copilot CLI's event logs. Subagents write into the same file, and a failed command is reported as a success."""
+"""GitHub Copilot CLI. Subagents write into the same event log, and a failed command is reported as a success."""
 
 import re
+from dataclasses import replace
+from pathlib import Path
+from typing import ClassVar
 
 from observer.agents import calls, edits
+from observer.agents.agent import Agent, Environ, event_of, user_folder
 from observer.agents.reader import Reader
 from observer.agents.values import first, integer, mapping, string
+from observer.agents.wiring import TIMEOUT_SECONDS, Entry, Site
 from observer.records.codec import Json
 from observer.records.events import Action, Event, Kind
+from observer.records.hooks import HookEvent, Moment
 
 _TRAILER = re.compile(r"<(?:shellId: \S+ completed|exited) with exit code (-?\d{1,10})>")
 _RUNNING = re.compile(r"<command (?:with \w+: \S+ is still running|started in (?:detached )?background)")
@@ -68,6 +74,49 @@ class CopilotReader(Reader):
         self.emit(call := finish(call, output, failed=data.get("success") is False, exit_code=exit_code))
         if output.startswith(_ANSWERED) and not output.startswith(_UNATTENDED):
             self.record_answers(call, [call.text.removeprefix(_ANSWERED)])
+
+
+class Copilot(Agent):
+    name = CopilotReader.agent
+    label = "Copilot CLI"
+    program = "copilot"
+    reader = CopilotReader
+    transcript_name = r"events\.jsonl|session-state/[^/]+\.jsonl"
+    resume_command = "copilot --resume"
+    start_command = "copilot --interactive"
+    hooks: ClassVar = {
+        "sessionStart": Moment.SESSION_START,
+        "userPromptSubmitted": Moment.PROMPT,
+        "postToolUse": Moment.TOOL,
+        "postToolUseFailure": Moment.TOOL,
+        "agentStop": Moment.TURN_END,
+        "sessionEnd": Moment.SESSION_END,
+    }
+
+    def folder(self, environ: Environ) -> Path:
+        return user_folder(environ, "COPILOT_HOME", ".copilot")
+
+    def transcript_roots(self, environ: Environ) -> list[Path]:
+        return [self.folder(environ) / "session-state"]
+
+    def entries(self, site: Site) -> list[Entry]:
+        """It has no user-wide setting that permits a tool."""
+        hooks = {on: {"type": "command", "bash": site.hook(on), "timeoutSec": TIMEOUT_SECONDS} for on in self.hooks}
+        server = site.mcp_server("mcp-config.json", type="local", tools=["*"])
+        return [*site.plain_hooks("hooks/observer.json", hooks), server, site.skill_file()]
+
+    def _hook(self, name: str, moment: Moment, payload: Json) -> HookEvent:
+        return replace(super()._hook(name, moment, payload), can_notify=False)
+
+    def _call(self, hook: HookEvent, payload: Json) -> Event:
+        call = calls.asked(event_of(hook, Kind.CALL), string(payload.get("toolName")), payload.get("toolArgs"))
+        result = mapping(payload.get("toolResult"))
+        output = string(payload.get("error")) or string(result.get("textResultForLlm"))
+        failed = hook.name == "postToolUseFailure" or result.get("resultType") not in (None, "success")
+        return finish(call, output, failed=failed)
+
+    def _answer(self, hook: HookEvent, context: str, notice: str) -> Json:
+        return {"additionalContext": context}
 
 
 def finish(call: Event, output: str, *, failed: bool, exit_code: int | None = None) -> Event:
