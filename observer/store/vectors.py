@@ -40,12 +40,12 @@ async def start_over(tx: Sql, model: str) -> None:
     await meta.put(tx, MODEL, model)
     await tx.run(
         """INSERT OR REPLACE INTO vectors
-           SELECT NULL, kind, subject, project_id, open, digest, NULL FROM vectors WHERE length(data)"""
+           SELECT NULL, kind, subject, project_id, open, digest, NULL FROM vectors WHERE digest != ''"""
     )
 
 
 async def count_pending(sql: Sql, model: str) -> int:
-    condition = "data IS NULL" if (await head(sql)).model == model else "data IS NOT x''"
+    condition = "data IS NULL" if (await head(sql)).model == model else "digest != ''"
     return await sql.number(f"SELECT count(*) FROM vectors WHERE {condition}")
 
 
@@ -60,7 +60,7 @@ async def pending(sql: Sql, limit: int) -> dict[int, str]:
 
 
 async def put(tx: Sql, embedded: Iterable[tuple[int, bytes]]) -> None:
-    """Takes each `seq` from `pending` with its vectors."""
+    """Takes each `seq` from `pending` with its vectors. They are empty for a text that the model fails on."""
     await tx.many(
         """INSERT OR REPLACE INTO vectors
            SELECT NULL, kind, subject, project_id, open, digest, ?2 FROM vectors WHERE seq = ?1""",
