@@ -1,12 +1,13 @@
 """A process for libraries that are large, or may crash or hang. Its module calls `serving.serve`.
 
-It is started on demand in a process group of its own, with no inherited lock or socket. After a missed deadline or a
-cancelled request, the whole group is asked to end, then killed, and waited for.
+It is started on demand in a process group of its own, with no inherited lock or socket. After a missed deadline, a
+cancelled request or an idle spell, the whole group is asked to end, then killed, and waited for.
 """
 
 import asyncio
 import contextlib
 import json
+import math
 import os
 import signal
 import sys
@@ -26,16 +27,19 @@ class ChildError(Exception):
 class Child:
     """Takes one request at a time."""
 
-    def __init__(self, module: str, folder: Path | None = None, environ: dict[str, str] | None = None) -> None:
-        self._module, self._folder = module, folder
-        self.environ = environ or {}  # added to ours at the next start
+    def __init__(self, module: str, folder: Path | None = None, idle_seconds: float = math.inf) -> None:
+        self.environ: dict[str, str] = {}  # added to ours at the next start
+        self._module, self._folder, self._idle_seconds = module, folder, idle_seconds
         self._process: Process | None = None
+        self._idling: asyncio.Task[None] | None = None
 
     @property
     def is_running(self) -> bool:
         return self._process is not None and self._process.returncode is None
 
     async def ask(self, function: str, *arguments: object, seconds: float) -> Any:
+        if self._idling:
+            self._idling.cancel()
         try:
             async with asyncio.timeout(seconds):
                 answer = await self._exchange(json.dumps([function, arguments, seconds]))
@@ -49,13 +53,24 @@ class Child:
         except BaseException:
             await self.stop()
             raise
+        self._idling = asyncio.create_task(self._end_when_idle())
         if "error" in answer:
             raise ChildError(answer["error"])
         return answer["result"]
 
     async def stop(self) -> int:
         """Returns its exit code."""
-        if not (process := self._process):
+        if self._idling:
+            self._idling.cancel()
+        return await self._end()
+
+    async def _end_when_idle(self) -> None:
+        await asyncio.sleep(self._idle_seconds)
+        await self._end()
+
+    async def _end(self) -> int:
+        process, self._process = self._process, None
+        if not process:
             return 0
         _signal_group(process, signal.SIGTERM)
         try:
@@ -63,9 +78,7 @@ class Child:
                 await asyncio.wait_for(process.wait(), GRACE_SECONDS)
         finally:
             _signal_group(process, signal.SIGKILL)
-        code = await process.wait()
-        self._process = None
-        return code
+        return await process.wait()
 
     async def _exchange(self, request: str) -> Any:
         if not self.is_running:

@@ -25,15 +25,11 @@ _DIRECT = {"NO_PROXY": "*", "no_proxy": "*"}  # a proxy would carry off this mac
 class Worker:
     def __init__(self, folder: Path, idle_seconds: float = IDLE_SECONDS) -> None:
         self._folder = folder
-        self._idle_seconds = idle_seconds
-        self._child = Child("observer.distill.llm.serve", folder)
-        self._idling: asyncio.Task[None] | None = None
+        self._child = Child("observer.distill.llm.serve", folder, idle_seconds)
         self._busy = asyncio.Lock()
 
     async def run(self, call: Call) -> Reply:
         async with self._busy:
-            if self._idling:
-                self._idling.cancel()
             self._child.environ = _QUIET | _DIRECT if catalog.is_on_loopback(call.model) else _QUIET
             try:
                 self._folder.mkdir(mode=0o700, exist_ok=True)
@@ -42,18 +38,10 @@ class Worker:
                 return Reply(fault=Fault.SILENCE, detail=str(error))
             finally:
                 self._remove_scratch()
-                self._idling = asyncio.create_task(self._stop_when_idle())
 
     async def close(self) -> None:
-        if self._idling:
-            self._idling.cancel()
         await self._child.stop()
         self._remove_scratch()
-
-    async def _stop_when_idle(self) -> None:
-        await asyncio.sleep(self._idle_seconds)
-        async with self._busy:
-            await self._child.stop()
 
     def _remove_scratch(self) -> None:
         """What a killed call left may hold its request."""

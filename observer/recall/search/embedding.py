@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from observer.recall.search.embedder import Vector
 
 DEADLINE_SECONDS = 60
+IDLE_SECONDS = 1800  # it is half of the memory in use, but loading takes a question a third of a second
 TRIES = 2
 MOST_FAILED_IN_A_ROW = 3  # texts; then it is not they that are at fault
 
@@ -35,7 +36,8 @@ class Embedding:
         self.width = 0  # of a vector, once the model has loaded
         self.failure = ""  # why it was given up
         self._is_multilingual = False
-        self._child = Child("observer.recall.search.embedder", environ=_ENVIRONMENT)
+        self._child = Child("observer.recall.search.embedder", idle_seconds=IDLE_SECONDS)
+        self._child.environ = _ENVIRONMENT
         self._turn = asyncio.Lock()
         self._tasks: set[asyncio.Task[Any]] = set()
         self._failed: set[str] = set()  # digests of requests
