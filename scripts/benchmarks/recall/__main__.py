@@ -46,6 +46,7 @@ def read_arguments() -> argparse.Namespace:
     offline = parser.add_argument_group("a model, offline")
     offline.add_argument("--requests", type=Path)
     offline.add_argument("--replies", type=Path)
+    offline.add_argument("--wait", action="store_true", help="wait for each reply, as later requests depend on it")
     offline.add_argument("--answered-by", help="the model that wrote the replies")
     arguments = parser.parse_args()
     if arguments.provider and (arguments.requests or arguments.replies):
@@ -87,7 +88,7 @@ def main() -> None:
             bench = replace(bench, model=settings | limits | {"api_key_env": arguments.api_key_env})
             answered = f"{arguments.model or 'the default model'} through {arguments.provider}"
         elif arguments.requests or arguments.replies:
-            offline = stack.enter_context(OfflineModel(arguments.requests, arguments.replies))
+            offline = stack.enter_context(OfflineModel(arguments.requests, arguments.replies, wait=arguments.wait))
             bench = replace(bench, model=offline.settings())
             answered = f"{arguments.answered_by}, offline"
         rows = measure(arguments, bench)
