@@ -60,7 +60,7 @@ def _written(edits: list[Edit]) -> Iterator[Citation]:
         later = [other for other in edits[index + 1 :] if other.path == edit.path]
         if (edit.whole_file and not edit.added) or any(other.whole_file for other in later):
             continue
-        gone = _lines(other.removed for other in later)
+        gone = lines_of(*(other.removed for other in later))
         if edit.whole_file:
             yield Citation(edit.path)
         else:
@@ -71,7 +71,7 @@ def _tried_on(edits: list[Edit]) -> Iterator[Citation]:
     created = {edit.path for edit in edits if edit.whole_file and not edit.removed}
     for index, edit in enumerate(edits):
         if edit.path not in created:
-            gone = _lines(other.added for other in edits[:index] if other.path == edit.path)
+            gone = lines_of(*(other.added for other in edits[:index] if other.path == edit.path))
             yield from _dependencies(edit.path, edit.removed, gone) or [_stretch(edit, edit.removed, gone)]
 
 
@@ -81,11 +81,8 @@ def _stretch(edit: Edit, text: str, gone: set[str]) -> Citation:
         return Citation(edit.path, lines, line)
     # The context may join the lines above the change to those below it, so only one line is sure to be unbroken.
     beside = [line for line in edit.context.splitlines() if _first_run(line, gone)]
-    return (
-        Citation(edit.path, max(beside, key=lambda line: len(line.strip())), edit.line)
-        if beside
-        else Citation(edit.path)
-    )
+    longest = max(beside, key=lambda line: len(line.strip()), default="")
+    return Citation(edit.path, longest, edit.line if longest else None)
 
 
 def _first_run(text: str, gone: set[str]) -> str:
@@ -120,5 +117,5 @@ def _dependencies(path: str, text: str, gone: set[str]) -> list[Citation]:
     ]
 
 
-def _lines(texts: Iterable[str]) -> set[str]:
+def lines_of(*texts: str) -> set[str]:
     return {stripped for text in texts for line in text.splitlines() if (stripped := line.strip())}

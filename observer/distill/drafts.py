@@ -30,10 +30,10 @@ async def observation_uid(sql: Sql, session: Session, key: str) -> str:
 async def keep_observation(
     tx: Sql,
     draft: Draft,
-    *,
     source: Source,
     session: Session,
     episode_id: int,
+    *,
     key: str,
     revises: Observation | None = None,
     hold: bool = False,

@@ -10,7 +10,7 @@ from observer.records.events import PLAN, Event, Kind
 
 MAX_CALLS = 60
 MAX_CHARACTERS = 40_000
-MIN_PASSAGE = 12  # characters; nobody looks for a session by "yes please"
+MIN_PASSAGE = 12  # bytes; nobody looks for a session by "yes please"
 MIN_REMARK = 160  # bytes; a shorter one mostly announces the next call
 
 
@@ -20,7 +20,7 @@ def split(events: Sequence[Event], *, flush: bool) -> list[list[Event]]:
     start = calls = characters = 0
     for end, event in enumerate(events, 1):
         calls += event.kind is Kind.CALL
-        characters += _size(event)
+        characters += len(event.text) + len(event.input) + sum(len(e.removed) + len(e.added) for e in event.edits)
         following = events[end].kind if end < len(events) else None
         if (
             event.kind is Kind.TURN_END
@@ -57,14 +57,14 @@ def passages(events: Sequence[Event]) -> list[Event]:
         for event in events
         if (event.kind is Kind.PROMPT or event.tool == PLAN or event.uid in final or _says_much(event))
         and not event.subagent
-        # In bytes, because a few characters of an unspaced script already say something.
-        and len(event.text.strip().encode(errors="replace")) >= MIN_PASSAGE
+        and size(event.text.strip()) >= MIN_PASSAGE
     ]
 
 
+def size(text: str) -> int:
+    """In bytes, because a few characters of an unspaced script already say something."""
+    return len(text.encode(errors="replace"))
+
+
 def _says_much(event: Event) -> bool:
-    return event.kind is Kind.MESSAGE and len(event.text.encode(errors="replace")) >= MIN_REMARK
-
-
-def _size(event: Event) -> int:
-    return len(event.text) + len(event.input) + sum(len(edit.removed) + len(edit.added) for edit in event.edits)
+    return event.kind is Kind.MESSAGE and size(event.text) >= MIN_REMARK

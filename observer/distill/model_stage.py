@@ -6,34 +6,28 @@ empty, or stays queued for a retry, or after several unusable replies is parked.
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from itertools import groupby
 
 from observer.capture.redact import redact, redact_draft
 from observer.distill.drafts import keep_observation, replace_observation, withdraw_observation
-from observer.distill.llm import catalog, remedies, routes
+from observer.distill.llm import catalog, routes
 from observer.distill.llm.calls import BadReply, Route, Unavailable, fence
 from observer.distill.llm.gate import Gate
 from observer.distill.llm.prompts import load_prompt
 from observer.distill.model.grounding import fit, fit_recap
 from observer.distill.model.matching import check_reply, inherit
 from observer.distill.model.reply import SCHEMA, Malformed
-from observer.distill.model.request import (
-    BATCH_WEIGHT,
-    Earlier,
-    Excerpt,
-    is_worth_asking,
-    moves_work_on,
-    weight,
-    write_excerpt,
-)
+from observer.distill.model.request import BATCH_WEIGHT, Excerpt, is_worth_asking, moves_work_on, weight, write_excerpt
 from observer.records import codec
 from observer.records.codec import Json
 from observer.records.events import Event
 from observer.records.observations import Source
+from observer.records.problems import Problem
 from observer.records.sessions import Episode, ModelState, Recap, Session
 from observer.records.times import MINUTE
 from observer.records.tokens import count_tokens
+from observer.records.wording import counted
 from observer.store import episodes, events, meta, observations, problems, queue, sessions
 from observer.store.config import Config
 from observer.store.database import Database
@@ -48,6 +42,7 @@ RETRY_SECONDS = (5, 30)  # a batch is parked when these are used up
 LIKELY_OUTPUT_TOKENS = 700
 
 _ASKED_WITH = "model_asked_with"
+_PARKED = "model:parked"
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,11 +53,12 @@ class Estimate:
     cost_usd: float | None  # None where the model has no known price
 
     def to_json(self) -> Json:
-        return {name: getattr(self, name) for name in ("episodes", "calls", "input_tokens", "cost_usd")}
+        return asdict(self)
 
 
 @dataclass(slots=True)
 class _Batch:
+    session: Session
     episodes: list[Episode] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     full: bool = False
@@ -91,7 +87,7 @@ class ModelStage:
             if (flush or _is_due(thread, now)) and self._gate.is_open(reader or ""):
                 batch = await self._gather(await queue.next_run(self._db.read, thread.thread_id, MAX_EPISODES))
                 # While history is still being read, only a full batch is the same whenever it is taken.
-                if batch.episodes and (flush or thread.live or batch.full or _is_quiet(thread, now)):
+                if batch and (flush or thread.live or batch.full or _is_quiet(thread, now)):
                     return await self._handle(batch, now)
         return False
 
@@ -102,10 +98,7 @@ class ModelStage:
         calls = tokens = 0
         for _, thread in groupby(wanted, lambda episode: (episode.session_row, episode.subagent)):
             rest = list(thread)
-            if await self._route(rest[0]) is None:
-                continue
-            while rest:
-                batch = await self._gather(rest[:MAX_EPISODES])
+            while (batch := await self._gather(rest[:MAX_EPISODES])) and await self._route(batch.session):
                 del rest[: len(batch.episodes)]
                 if is_worth_asking(batch.events):
                     calls += 1
@@ -116,9 +109,8 @@ class ModelStage:
     async def _start(self) -> None:
         """Another model or prompt makes the last one's problems void, and gets a try at what that left parked."""
         model = self._gate.model
-        asking_with = codec.digest(
-            model.provider, model.name, model.base_url, self._system() if self._gate.enabled else ""
-        )
+        prompt = self._system() if self._gate.enabled else ""
+        asking_with = codec.digest(model.provider, model.name, model.base_url, prompt)
         if await meta.get(self._db.read, _ASKED_WITH) != asking_with:
             async with self._db.write() as tx:
                 await meta.put(tx, _ASKED_WITH, asking_with)
@@ -126,8 +118,11 @@ class ModelStage:
                 await queue.replay(tx)
         self._started = True
 
-    async def _gather(self, run: Sequence[Episode]) -> _Batch:
-        batch, total = _Batch(full=len(run) == MAX_EPISODES), 0
+    async def _gather(self, run: Sequence[Episode]) -> _Batch | None:
+        """None if nothing is left of the run, or of its session."""
+        if not (found := await sessions.get(self._db.read, [episode.session_row for episode in run[:1]])):
+            return None
+        batch, total = _Batch(found[0], full=len(run) == MAX_EPISODES), 0
         for episode in run:
             more = await events.of_episode(self._db.read, episode.id)
             total += weight(more)
@@ -139,24 +134,20 @@ class ModelStage:
             batch.events += more
         return batch
 
-    async def _route(self, episode: Episode) -> Route | None:
+    async def _route(self, session: Session) -> Route | None:
         """None if no model may read it."""
-        found = await sessions.get(self._db.read, [episode.session_row])
-        if not (found and await self._gate.permits(episode.project_id)):
-            return None
-        return await routes.of_session(self._gate.model, found[0].agent, found[0].id)
+        is_permitted = await self._gate.permits(session.project_id)
+        return await routes.of_session(self._gate.model, session.agent, session.id) if is_permitted else None
 
     async def _handle(self, batch: _Batch, now: float) -> bool:
-        project_id = batch.episodes[0].project_id
-        route = await self._route(batch.episodes[0])
-        permitted = route is not None
-        if not (permitted and await self._is_worth_asking(batch)):
+        route = await self._route(batch.session)
+        if not (route and _needs_asking(batch)):
             async with self._db.write() as tx:
-                if permitted:
+                if route:
                     await _carry_recap_over(tx, batch)
-                await episodes.set_state(tx, batch.ids, ModelState.EMPTY if permitted else ModelState.UNASKED)
+                await episodes.set_state(tx, batch.ids, ModelState.EMPTY if route else ModelState.UNASKED)
             return True
-        excerpt = await self._excerpt(batch)
+        excerpt, project_id = await self._excerpt(batch), batch.session.project_id
         try:
             reply = await self._gate.ask(
                 self._system(),
@@ -195,25 +186,19 @@ class ModelStage:
         if checked.recap:
             await _keep_recap(tx, session, batch, fit_recap(checked.recap.reworded(redact)))
         stored = False
-        for observation in checked.findings:
-            draft = fit(redact_draft(observation.draft))
-            kept = await keep_observation(
-                tx,
-                inherit(draft, observation.revises) if observation.revises else draft,
-                source=Source.MODEL,
-                session=session,
-                episode_id=episode_of[draft.evidence[-1]],
-                key=f"model:{codec.digest(draft.type, draft.title, *draft.evidence)}",
-                revises=observation.revises,
-                hold=self._config.upkeep.hold_for_review,
-            )
+        for finding in checked.findings:
+            draft, old = fit(redact_draft(finding.draft)), finding.revises
+            key = f"model:{codec.digest(draft.type, draft.title, *draft.evidence)}"
+            draft = inherit(draft, old) if old else draft
+            episode_id, hold = episode_of[draft.evidence[-1]], self._config.upkeep.hold_for_review
+            kept = await keep_observation(tx, draft, Source.MODEL, session, episode_id, key=key, revises=old, hold=hold)
             if kept:
                 stored = True
-                for earlier in observation.replaces:
+                for earlier in finding.replaces:
                     await replace_observation(tx, earlier.uid, kept)
         await episodes.set_state(tx, batch.ids, ModelState.STORED if stored else ModelState.EMPTY)
         if not await episodes.count(tx, ModelState.PARKED):  # consolidation also queues them again
-            await problems.clear(tx, remedies.PARKED)
+            await problems.clear(tx, _PARKED)
 
     async def _retry_or_park(self, batch: _Batch, now: float, error: str) -> None:
         attempts = batch.episodes[0].attempts
@@ -222,39 +207,29 @@ class ModelStage:
                 await queue.postpone(tx, batch.ids, now + RETRY_SECONDS[attempts], error, attempts=attempts + 1)
             else:
                 await queue.park(tx, batch.ids, error)
-                await problems.report(tx, remedies.for_parked(await episodes.count(tx, ModelState.PARKED), error))
-
-    async def _is_worth_asking(self, batch: _Batch) -> bool:
-        if is_worth_asking(batch.events):
-            return True
-        first = batch.episodes[0]
-        has_recap = any(session.summary.recap for session in await sessions.get(self._db.read, [first.session_row]))
-        return has_recap and not first.subagent and moves_work_on(batch.events)
+                parked = counted(await episodes.count(tx, ModelState.PARKED), "episode")
+                remedy = "Run `observer replay` to ask again, or choose another model in config.toml."
+                await problems.report(tx, Problem(_PARKED, f"{parked} got only rule-made lessons. {error}", remedy))
 
     async def _excerpt(self, batch: _Batch) -> Excerpt:
         """Of the session's past it holds only what the model has been shown, or has written."""
-        sql, first = self._db.read, batch.episodes[0]
-        previous = await queue.before(sql, first.id)
-        found = await sessions.get(sql, [first.session_row])
-        if previous is None or not found:
+        sql, first, session = self._db.read, batch.episodes[0], batch.session
+        if (previous := await queue.before(sql, first.id)) is None:
             return write_excerpt(batch.events)
-        known = await observations.of_session(sql, first.project_id, found[0].id)
-        earlier = Earlier(
-            events=await events.of_episode(sql, previous),
-            recap=None if first.subagent else found[0].summary.recap,
-            observations=[
-                observation
-                for observation in sorted(known, key=lambda observation: (observation.valid_from, observation.title))
-                if observation.source is Source.MODEL
-                and not observation.closure
-                and observation.valid_from <= first.started_at
-            ],
-        )
-        return write_excerpt(batch.events, earlier)
+        known = await observations.of_session(sql, session.project_id, session.id)
+        made = [o for o in known if o.source is Source.MODEL and not o.closure and o.valid_from <= first.started_at]
+        made.sort(key=lambda o: (o.valid_from, o.title))
+        recap = None if first.subagent else session.summary.recap
+        return write_excerpt(batch.events, await events.of_episode(sql, previous), recap, made)
 
     def _system(self) -> str:
         language = self._config.model.language or "the language of the USER lines"
         return f"{load_prompt('observe.md', self._home)}\n\nWrite in {language}."
+
+
+def _needs_asking(batch: _Batch) -> bool:
+    has_recap = batch.session.summary.recap is not None and not batch.episodes[0].subagent
+    return is_worth_asking(batch.events) or (has_recap and moves_work_on(batch.events))
 
 
 async def _keep_recap(tx: Sql, session: Session, batch: _Batch, recap: Recap) -> None:
@@ -277,7 +252,7 @@ async def _carry_recap_over(tx: Sql, batch: _Batch) -> None:
 async def replay_parked(db: Database) -> int:
     """Queues the parked episodes again. Returns how many there were."""
     async with db.write() as tx:
-        await problems.clear(tx, remedies.PARKED)
+        await problems.clear(tx, _PARKED)
         return await queue.replay(tx)
 
 

@@ -2,12 +2,12 @@
 record."""
 
 from collections import deque
-from collections.abc import Iterable
 from dataclasses import replace
 
 from observer.capture.batches import Batch
 from observer.distill.drafts import keep_observation, observation_uid, withdraw_observation
 from observer.distill.rules_stage import read_again
+from observer.distill.trail import dump
 from observer.records.events import Rewind
 from observer.records.observations import Ending, Source
 from observer.records.sessions import Session
@@ -30,22 +30,22 @@ class Rewinds:
             if rewind.session == batch.position.state.session
             and any(rewind.since <= event.at < rewind.until for event in batch.events)
         ]
-        await _take_back(tx, [*earlier, *batch.rewinds])
+        for rewind in (*earlier, *batch.rewinds):
+            await _take_back(tx, rewind)
         self._latest += batch.rewinds
 
 
-async def _take_back(tx: Sql, rewound: Iterable[Rewind]) -> None:
+async def _take_back(tx: Sql, rewind: Rewind) -> None:
     """Doing it again changes nothing."""
-    for rewind in rewound:
-        for session in await sessions.parts(tx, rewind.agent, rewind.session):
-            uids, threads = await rewinds.drop(tx, session.row, rewind)
-            threads = [thread for thread in threads if await rewinds.were_distilled(tx, thread, uids)]
-            for observation in await observations.of_session(tx, session.project_id, session.id) if threads else ():
-                if not uids.isdisjoint(observation.evidence):
-                    await withdraw_observation(tx, observation.uid, Source.RULES, "The user rewound the conversation.")
-                    await _reopen_what_it_replaced(tx, observation.uid)
-            for thread in threads:
-                await _distil_again(tx, session, thread, rewind)
+    for session in await sessions.parts(tx, rewind.agent, rewind.session):
+        uids, threads = await rewinds.drop(tx, session.row, rewind)
+        threads = [thread for thread in threads if await rewinds.were_distilled(tx, thread, uids)]
+        for observation in await observations.of_session(tx, session.project_id, session.id) if threads else ():
+            if not uids.isdisjoint(observation.evidence):
+                await withdraw_observation(tx, observation.uid, Source.RULES, "The user rewound the conversation.")
+                await _reopen_what_it_replaced(tx, observation.uid)
+        for thread in threads:
+            await _distil_again(tx, session, thread, rewind)
 
 
 async def _reopen_what_it_replaced(tx: Sql, uid: str) -> None:
@@ -58,14 +58,12 @@ async def _reopen_what_it_replaced(tx: Sql, uid: str) -> None:
 
 async def _distil_again(tx: Sql, session: Session, thread_id: int, rewind: Rewind) -> None:
     """The rules go over what is left. The episodes stay, so that no model is paid for them twice."""
-    from observer.distill.trail import dump  # slow to import, and a hook may be waiting for the daemon to start
-
     trail, summary, drafts = await read_again(tx, thread_id)
     for key, (draft, episode_id) in drafts.items():
         # The rewound work had revised or disproved it.
         known = await observations.by_uid(tx, await observation_uid(tx, session, key))
         if known and known.closure and known.closure.ending is Ending.WITHDRAWN:
-            await keep_observation(tx, draft, source=Source.RULES, session=session, episode_id=episode_id, key=key)
+            await keep_observation(tx, draft, Source.RULES, session, episode_id, key=key)
     if await rewinds.restore_trail(tx, thread_id, dump(trail)):
         recap = session.summary.recap
         await sessions.summarise(

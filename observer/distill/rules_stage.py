@@ -7,11 +7,12 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from observer.capture.scope import locate, relative
 from observer.distill.drafts import keep_observation, observation_uid, withdraw_observation
 from observer.distill.episodes import passages, split
+from observer.distill.rules.follow import Distilled, distill
+from observer.distill.trail import Trail, dump, load
 from observer.records import check_runs
 from observer.records.events import Event
 from observer.records.observations import Draft, Observation, ObservationType, Source
@@ -24,9 +25,7 @@ from observer.store.config import Config
 from observer.store.database import Database
 from observer.store.episodes import Thread
 from observer.store.sql import Sql
-
-if TYPE_CHECKING:
-    from observer.distill.trail import Trail
+from observer.store.writer import Editor
 
 SILENCE_SECONDS = 60  # ends a turn
 OPEN_CALL_SECONDS = HOUR  # ends a turn whose call never returned, as when the agent was killed
@@ -56,57 +55,50 @@ async def put_in_order(tx: Sql, session: Session, subagents: Iterable[str] | Non
     for thread_id, subagent, first_at in await episodes.out_of_order(tx, session.row, subagents):
         for observation in await observations.of_episodes(tx, await episodes.rewind(tx, thread_id, first_at)):
             if observation.source is Source.RULES:
-                await withdraw_observation(
-                    tx, observation.uid, Source.RULES, "It was made from only a part of the session."
-                )
+                await Editor(tx, Source.RULES).withdraw(observation, "It was made from only a part of the session.")
         if not subagent:
             await sessions.summarise(tx, session, Summary())
 
 
 async def _advance(tx: Sql, config: Config, thread: Thread, now: float) -> None:
-    # Their patterns take a quarter of the daemon's start, for which a session's first hook may be waiting.
-    from observer.distill import trail as trails
-    from observer.distill.rules import distill
-
     events = await stored_events.unbatched(tx, thread.id, EVENTS_PER_STEP)
     more = len(events) == EVENTS_PER_STEP
     closed = split(events, flush=thread.closes_at <= now and not more) or ([events] if more else [])
     (session,) = await sessions.get(tx, [thread.session_row])
-    trail = trails.load(thread.trail)
+    trail = load(thread.trail)
     trail, summary = (trail, session.summary) if trail else await _confirm(tx, thread, session)
+    hold = config.upkeep.hold_for_review
     for episode in closed:
         may_ask = thread.is_live_at(episode[-1].at) and config.model.provider != "none"
         state = ModelState.QUEUED if may_ask else ModelState.UNASKED
         episode_id = await episodes.add(tx, thread, episode, state, now)
         for passage in passages(episode):
             await sessions.add_passage(tx, session, passage.uid, passage.at, passage.text)
-        if not config.upkeep.hold_for_review:  # commands cannot be reviewed
+        if not hold:  # commands cannot be reviewed
             await _keep_check_runs(tx, session, episode)
-        try:
-            distilled = await asyncio.to_thread(distill, episode, trail, summary)
-        except Exception:  # one episode that trips the rules must not hold up every later one
-            log.exception("The rules failed on episode %d", episode_id)
-            message = "The rules could not read part of a session; its events are kept."
-            await problems.report(tx, Problem("rules", message, "Please report what `observer logs` shows."))
-            continue
+        distilled = await _distil(tx, episode_id, episode, trail, summary)
         trail, summary = distilled.trail, distilled.summary
         for key in distilled.withdrawn:
             uid = await observation_uid(tx, session, key)
             await withdraw_observation(tx, uid, Source.RULES, "Later work in the session disproved it.")
+        # The session's record has the branch that capture saw last, which may be from a later turn.
+        then = replace(session, branch=next((e.branch for e in reversed(episode) if e.branch), session.branch))
         for key, draft in distilled.observations.items():
-            await keep_observation(
-                tx,
-                draft,
-                source=Source.RULES,
-                session=_as_it_was(session, episode),
-                episode_id=episode_id,
-                key=key,
-                hold=config.upkeep.hold_for_review,
-            )
+            await keep_observation(tx, draft, Source.RULES, then, episode_id, key=key, hold=hold)
     if summary != session.summary and not thread.subagent:
         await sessions.summarise(tx, session, summary)
     turn_is_open = more or sum(map(len, closed)) < len(events)
-    await episodes.settle_thread(tx, thread.id, trails.dump(trail), fresh=more, turn_is_open=turn_is_open)
+    await episodes.settle_thread(tx, thread.id, dump(trail), fresh=more, turn_is_open=turn_is_open)
+
+
+async def _distil(tx: Sql, episode_id: int, events: list[Event], trail: Trail, summary: Summary) -> Distilled:
+    try:
+        return await asyncio.to_thread(distill, events, trail, summary)
+    except Exception:  # one episode that trips the rules must not hold up every later one
+        log.exception("The rules failed on episode %d", episode_id)
+        message = "The rules could not read part of a session; its events are kept."
+        await problems.report(tx, Problem("rules", message, "Please report what `observer logs` shows."))
+        return Distilled({}, (), trail, summary)
 
 
 async def _keep_check_runs(tx: Sql, session: Session, episode: list[Event]) -> None:
@@ -126,28 +118,21 @@ def _in_checkout(began: str, cwd: str, folder: str) -> str | None:
     return None if inside.startswith(("/", "~")) or inside[1:2] == ":" else inside
 
 
-async def read_again(sql: Sql, thread_id: int) -> tuple["Trail", Summary, dict[str, tuple[Draft, int]]]:
+async def read_again(tx: Sql, thread_id: int) -> tuple[Trail, Summary, dict[str, tuple[Draft, int]]]:
     """What the rules make of a thread's stored episodes. Each observation comes by its key, with its episode's id."""
-    from observer.distill.rules import distill
-    from observer.distill.trail import Trail
-
     trail, summary = Trail(), Summary()
     drafts: dict[str, tuple[Draft, int]] = {}
-    for episode_id in await episodes.of_thread(sql, thread_id):
-        if not (events := await stored_events.of_episode(sql, episode_id)):
+    for episode_id in await episodes.of_thread(tx, thread_id):
+        if not (events := await stored_events.of_episode(tx, episode_id)):
             continue
-        try:
-            distilled = await asyncio.to_thread(distill, events, trail, summary)
-        except Exception:  # it must not hold up the later ones
-            log.exception("The rules failed on episode %d", episode_id)
-            continue
+        distilled = await _distil(tx, episode_id, events, trail, summary)
         trail, summary = distilled.trail, distilled.summary
         drafts = {key: each for key, each in drafts.items() if key not in distilled.withdrawn}
         drafts |= {key: (draft, episode_id) for key, draft in distilled.observations.items()}
     return trail, summary, drafts
 
 
-async def _confirm(tx: Sql, thread: Thread, session: Session) -> tuple["Trail", Summary]:
+async def _confirm(tx: Sql, thread: Thread, session: Session) -> tuple[Trail, Summary]:
     """Earlier rules read this thread. Their observations are reworded where today's rules find one in the same
     events."""
     trail, summary, drafts = await read_again(tx, thread.id)
@@ -156,9 +141,7 @@ async def _confirm(tx: Sql, thread: Thread, session: Session) -> tuple["Trail", 
     for key, (draft, episode_id) in drafts.items():
         if old := next((observation for observation in waiting if _is_same_observation(draft, observation)), None):
             waiting.remove(old)
-            await keep_observation(
-                tx, draft, source=Source.RULES, session=session, episode_id=episode_id, key=key, revises=old
-            )
+            await keep_observation(tx, draft, Source.RULES, session, episode_id, key=key, revises=old)
             await unconfirmed.confirm(tx, old.id)
             titles[old.title] = draft.title
     # The record is told unasked too. The rest of it stays, as its events may have been pruned.
@@ -175,8 +158,3 @@ def _is_same_observation(draft: Draft, old: Observation) -> bool:
         return False
     own = draft.evidence[1:2] if draft.type is ObservationType.DEAD_END else draft.evidence[-2:]
     return old.type is not ObservationType.PREFERENCE and not set(own).isdisjoint(old.evidence)
-
-
-def _as_it_was(session: Session, episode: list[Event]) -> Session:
-    """The record has the branch that capture saw last, which may be from a later turn."""
-    return replace(session, branch=next((event.branch for event in reversed(episode) if event.branch), session.branch))

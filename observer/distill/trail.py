@@ -129,6 +129,10 @@ class Work:
     looked: bool = False  # the agent made a call of its own
     recalled: bool = False  # the agent asked observer
 
+    @property
+    def failures(self) -> list[Failure]:
+        return [*self.failing, self.fixed] if self.fixed else self.failing
+
 
 @dataclass(slots=True)
 class Trail:
@@ -160,7 +164,7 @@ class Trail:
 
 
 def dump(trail: Trail) -> str:
-    return json.dumps(codec.to_plain(trail) | {"version": VERSION}, ensure_ascii=False, separators=(",", ":"))
+    return codec.dumps(codec.stated(trail) | {"version": VERSION})
 
 
 def load(stored: str) -> Trail | None:

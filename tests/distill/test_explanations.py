@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from observer.distill.rules import distill
+from observer.distill.rules.follow import distill
 from observer.distill.trail import MAX_SIZE, Trail, dump, load
 from observer.records.codec import dumps
 from observer.records.events import Action, Kind

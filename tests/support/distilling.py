@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from observer.distill.episodes import split
-from observer.distill.rules import distill
+from observer.distill.rules.follow import distill
 from observer.distill.trail import Trail, dump, load
 from observer.records.sessions import Summary
 

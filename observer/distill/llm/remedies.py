@@ -6,12 +6,9 @@ from observer.agents import AGENTS
 from observer.distill.llm.agents import COMMANDS
 from observer.distill.llm.calls import Fault
 from observer.records.problems import Problem
-from observer.records.wording import counted
 from observer.store.config import ModelConfig
 
-PROVIDER = "model:provider"
 BUDGET = "model:budget"
-PARKED = "model:parked"
 
 _RESTART = "then run `observer install` so that the daemon gets it."
 _LOGINS = {
@@ -21,7 +18,7 @@ _LOGINS = {
 
 
 def key_of(agent: str) -> str:
-    return f"model:{agent}" if agent else PROVIDER
+    return f"model:{agent or 'provider'}"
 
 
 def for_fault(model: ModelConfig, agent: str, fault: Fault, detail: str, until: float) -> Problem:
@@ -35,9 +32,8 @@ def for_fault(model: ModelConfig, agent: str, fault: Fault, detail: str, until: 
         return Problem(key, f"{subject} has no working login: {detail}.", f"{remedy} Nothing is lost meanwhile.")
     if fault is Fault.SETUP:
         remedy = "Run `observer install` in a shell where that agent works" if agent else "Check [model] in config.toml"
-        return Problem(
-            key, f"{subject} cannot be used as it is set up: {detail}.", f"{remedy}. Nothing is lost meanwhile."
-        )
+        message = f"{subject} cannot be used as it is set up: {detail}."
+        return Problem(key, message, f"{remedy}. Nothing is lost meanwhile.")
     if fault is Fault.UNSAFE:
         message = f"This version of {label} cannot be kept to observer's restrictions, so it is not used: {detail}."
         return Problem(key, message, "Upgrade observer or the agent, or choose another provider. Nothing is lost.")
@@ -64,12 +60,4 @@ def for_budget(model: ModelConfig, setting: str) -> Problem:
         BUDGET,
         f"Today's model budget of {limit} is used up; rules keep observing.",
         f"The model catches up tomorrow, or raise model.{setting} in config.toml.",
-    )
-
-
-def for_parked(count: int, error: str) -> Problem:
-    return Problem(
-        PARKED,
-        f"{counted(count, 'episode')} got only rule-made lessons. {error}",
-        "Run `observer replay` to ask again, or choose another model in config.toml.",
     )

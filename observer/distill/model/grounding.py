@@ -9,10 +9,10 @@ from dataclasses import replace
 from observer.distill.citations import cite, is_inside
 from observer.distill.model.reply import Claim
 from observer.distill.model.request import Excerpt
-from observer.distill.model.undoing import is_an_undo, undone_at, with_reworkings
+from observer.distill.model.undoing import fates, with_reworkings
 from observer.records import failures, obstacles
 from observer.records.checks import check_key
-from observer.records.events import Action, Edit, Event, Kind, Outcome
+from observer.records.events import Action, Event, Kind, Outcome
 from observer.records.observations import MAX_TEXT, MAX_TITLE, Attempt, Backing, Draft, ObservationType
 from observer.records.sessions import Recap
 
@@ -46,16 +46,15 @@ def ground(claim: Claim, excerpt: Excerpt, *, edited_earlier: bool = False) -> D
             return None
         positions.update(fix)
     cited = [events[position] for position in sorted(positions)]
-    known = known_text(excerpt)
-    if not _has_a_speaker(claim, cited, quoted is not None) or invents(f"{claim.title} {claim.why}", known):
+    if not _has_a_speaker(claim, cited, quoted is not None) or invents(f"{claim.title} {claim.why}", excerpt):
         return None
     failed = [event for event in cited if _shows_a_failure(event)] if claim.type in _ABOUT_FAILURES else []
     draft = Draft(
         type=claim.type,
         title=claim.title,
         why=claim.why,
-        facts=tuple(fact for fact in claim.facts if not invents(fact, known)),
-        tried=tuple(tried for tried in claim.tried if not invents(f"{tried.what} {tried.outcome}", known)),
+        facts=tuple(fact for fact in claim.facts if not invents(fact, excerpt)),
+        tried=tuple(tried for tried in claim.tried if not invents(f"{tried.what} {tried.outcome}", excerpt)),
         cues=claim.questions,
         evidence=tuple(event.uid for event in cited),
         valid_from=max(event.at for event in cited),
@@ -80,12 +79,6 @@ def fit(draft: Draft) -> Draft:
     return draft
 
 
-def ground_recap(recap: Recap, excerpt: Excerpt) -> Recap:
-    """Without what names a path or commit that the session never did."""
-    known = known_text(excerpt)
-    return recap.reworded(lambda text: "" if invents(text, known) else text)
-
-
 def fit_recap(recap: Recap) -> Recap:
     """Cuts it to the size of a hand-over. Redact first."""
     recap = recap.reworded(lambda text: _cut(text, MAX_RECAP_ITEM))
@@ -98,17 +91,12 @@ def fit_recap(recap: Recap) -> Recap:
 
 
 def _with_code(draft: Draft, events: Sequence[Event], positions: list[int], quoted: int | None) -> Draft:
-    standing: list[Edit] = []
-    undone: list[Edit] = []
-    for position in positions:
-        for edit in events[position].edits:
-            if not is_an_undo(events, position, edit):
-                (standing if undone_at(events, position, edit) is None else undone).append(edit)
+    standing, undone = fates(events, positions)
     touched = [path for position in positions for path in events[position].files]
+    if draft.type is ObservationType.PREFERENCE:  # it holds whatever becomes of the code that prompted it
+        return draft
     if draft.type is not ObservationType.DEAD_END:
         files = _inside([edit.path for edit in standing] or touched)
-        if draft.type is ObservationType.PREFERENCE:  # it holds whatever becomes of the code that prompted it
-            return draft
         return replace(draft, files=files, citations=cite(with_reworkings(events, standing), undone=False))
     refused = any(events[position].outcome is Outcome.REJECTED for position in positions)
     objected = refused or (quoted is not None and any(events[at].edits for at in positions if at < quoted))
@@ -127,10 +115,7 @@ def _fix(events: Sequence[Event], evidence: Sequence[int]) -> list[int]:
     def stays(position: int) -> bool:
         event = events[position]
         if event.edits:
-            return any(
-                undone_at(events, position, edit) is None and not is_an_undo(events, position, edit)
-                for edit in event.edits
-            )
+            return bool(fates(events, [position])[0])
         writes = event.action is Action.EDIT or (event.action is Action.SHELL and bool(_WRITES.search(event.input)))
         return writes and event.outcome is Outcome.OK
 
@@ -187,14 +172,10 @@ def _shows_a_failure(event: Event) -> bool:
     return pasted or (event.outcome is Outcome.FAILED and event.action is Action.SHELL)
 
 
-def known_text(excerpt: Excerpt) -> str:
-    return "\n".join([excerpt.text, *(" ".join((event.input, *event.files)) for event in excerpt.events)]).lower()
-
-
-def invents(text: str, known: str) -> bool:
+def invents(text: str, excerpt: Excerpt) -> bool:
     """Whether it names a path or a commit that the session never did."""
     names = [part for path in _PATH.findall(text) for part in path.split("/")] + _COMMIT.findall(text)
-    return any(name.lower() not in known for name in names)
+    return any(name.lower() not in excerpt.known for name in names)
 
 
 def _inside(paths: Sequence[str]) -> tuple[str, ...]:

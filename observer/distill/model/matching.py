@@ -8,11 +8,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from observer.distill.model.grounding import ground, ground_recap
+from observer.distill.model.grounding import ground, invents
 from observer.distill.model.reply import Claim, Malformed, read_claims, read_recap
 from observer.distill.model.request import Excerpt
-from observer.distill.model.sense import Sense
-from observer.distill.model.slips import count_slips
+from observer.distill.model.sense import Sense, count_slips
 from observer.records.codec import Json
 from observer.records.observations import Draft, Ending, Observation, ObservationType, Source
 from observer.records.sessions import Recap
@@ -48,10 +47,6 @@ def check_reply(reply: Json, instructions: str, excerpt: Excerpt, existing: Sequ
         raise Malformed("its lessons repeat themselves or the prompt, or are not about the session")
     stated_recap = read_recap(reply)
     slips = count_slips(stated, stated_recap, excerpt)
-    if slips.are_too_many:
-        raise Malformed(
-            f"{slips.count} of its {slips.parts} parts are scraps or made up, so the model may be too small"
-        )
     claims = list({(claim.type, claim.title.lower()): claim for claim in sound}.values())
     shown = {event.uid for event in excerpt.events}
     candidates = [known for known in existing if shown.intersection(known.evidence)]
@@ -64,16 +59,14 @@ def check_reply(reply: Json, instructions: str, excerpt: Excerpt, existing: Sequ
             continue  # they have read on, and saw it fail again
         earlier = known is not None and was_fix and not shown.issuperset(known.evidence)
         if not sense.is_copied(claim.title, claim.why) and (draft := ground(claim, excerpt, edited_earlier=earlier)):
-            replaced = (
-                observation for place, observation in enumerate(excerpt.observations) if place in claim.replaces
-            )
+            replaced = (listed for place, listed in enumerate(excerpt.observations) if place in claim.replaces)
             findings.append(Finding(draft, known, tuple(replaced)))
         if known:  # also where the model's wording was refused: it did not say that there is nothing
             confirmed.add(known.uid)
     recap = _sound_recap(stated_recap, sense, excerpt)
     # Silence counts only from a model that showed, in words of its own, that it understood. And a part of the reply
     # that could not be read may have been about any observation.
-    flawless = complete and len(sound) == len(stated) and not slips.count
+    flawless = complete and len(sound) == len(stated) and not slips
     understood = flawless and recap is not None and bool(recap.done or recap.left_open)
     passed_over = [known for known in candidates if understood and known.uid not in confirmed and _is_a_guess(known)]
     return CheckedReply(findings, passed_over, recap)
@@ -85,7 +78,7 @@ def _sound_recap(recap: Recap | None, sense: Sense, excerpt: Excerpt) -> Recap |
     parts = (recap.goal, *recap.done, *recap.left_open, recap.next_step)
     if sense.is_garbled(*parts) or (sense.is_copied(*parts) and not excerpt.has_recap):
         return None
-    return ground_recap(recap, excerpt)
+    return recap.reworded(lambda text: "" if invents(text, excerpt) else text)
 
 
 def inherit(draft: Draft, known: Observation) -> Draft:

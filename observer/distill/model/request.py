@@ -8,6 +8,7 @@ at the margin, so nothing in a transcript can pass for one.
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby
 
 from observer.distill.episodes import answers
@@ -46,21 +47,17 @@ _BRIEF_PROMPT = 120
 _BRIEF_ANSWER = 400
 
 
-@dataclass(frozen=True, slots=True)
-class Earlier:
-    """What the model has already been shown of this thread, and what it made of that."""
-
-    events: Sequence[Event] = ()  # the episode before, whose answer the first prompt replies to
-    recap: Recap | None = None
-    observations: Sequence[Observation] = ()
-
-
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Excerpt:
     text: str
     events: tuple[Event, ...]  # the event numbered n is at n - 1
     observations: tuple[Observation, ...]  # likewise, the earlier observation numbered Ln
     has_recap: bool
+
+    @cached_property
+    def known(self) -> str:
+        """A text in which every name that the session had can be found, in lower case."""
+        return "\n".join([self.text, *(" ".join((event.input, *event.files)) for event in self.events)]).lower()
 
 
 def weight(events: Sequence[Event]) -> int:
@@ -98,15 +95,14 @@ def moves_work_on(events: Sequence[Event]) -> bool:
     return ends_unanswered or any(event.kind is Kind.CALL and not _is_routine(event) for event in events)
 
 
-def write_excerpt(events: Sequence[Event], earlier: Earlier | None = None) -> Excerpt:
-    earlier = earlier or Earlier()
-    observations = tuple(earlier.observations[-EARLIER_OBSERVATIONS:])
-    told = [*_recap_lines(earlier.recap)] if earlier.recap else []
-    told += [
-        f"L{number} {observation.type}: {_line(observation.title, EARLIER)}"
-        for number, observation in enumerate(observations, 1)
-    ]
-    told += [f"AGENT: {_clip(_placeless(last).text, EARLIER)}" for last in answers(earlier.events)[-1:]]
+def write_excerpt(
+    events: Sequence[Event], before: Sequence[Event] = (), recap: Recap | None = None, made: Sequence[Observation] = ()
+) -> Excerpt:
+    """`before` is the episode whose answer the first prompt replies to. `recap` and `made` are the model's so far."""
+    listed = tuple(made[-EARLIER_OBSERVATIONS:])
+    told = [*_recap_lines(recap)] if recap else []
+    told += [f"L{number} {each.type}: {_line(each.title, EARLIER)}" for number, each in enumerate(listed, 1)]
+    told += [f"AGENT: {_clip(_placeless(last).text, EARLIER)}" for last in answers(before)[-1:]]
     head = ["\n  ".join(["<earlier>", *told]) + "\n</earlier>"] if told else []
     if any(event.subagent for event in events):
         head.append(
@@ -117,10 +113,11 @@ def write_excerpt(events: Sequence[Event], earlier: Earlier | None = None) -> Ex
         text = "\n".join([*head, *_entries(events, scale)])
         encoded = text.encode(errors="replace")
         if len(encoded) <= MAX_BYTES:
-            return Excerpt(text, numbered, observations, earlier.recap is not None)
-    half = MAX_BYTES // 2 - 8
-    start, end = encoded[:half].decode(errors="ignore"), encoded[-half:].decode(errors="ignore")
-    return Excerpt(f"{start} … {end}", numbered, observations, earlier.recap is not None)
+            break
+    else:
+        half = MAX_BYTES // 2 - 8
+        text = f"{encoded[:half].decode(errors='ignore')} … {encoded[-half:].decode(errors='ignore')}"
+    return Excerpt(text, numbered, listed, recap is not None)
 
 
 def _recap_lines(recap: Recap) -> Iterator[str]:

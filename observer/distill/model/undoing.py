@@ -1,24 +1,22 @@
 """Which of an excerpt's edits were taken back, and which took them back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from observer.distill.citations import lines_of
 from observer.records import shell
 from observer.records.events import Action, Edit, Event, Outcome
 
 
-def undone_at(events: Sequence[Event], position: int, edit: Edit) -> int | None:
-    """The position of the later event that reverts this edit of the event at `position`."""
-    for later in range(position + 1, len(events)):
-        event = events[later]
-        if any(_reverses(other, edit) for other in event.edits) or _discards(event, edit):
-            return later
-    return None
-
-
-def is_an_undo(events: Sequence[Event], position: int, edit: Edit) -> bool:
-    """Whether it does nothing but put back what an earlier edit changed."""
-    earlier = (other for event in events[:position] for other in event.edits)
-    return any(_reverses(edit, other) and _lines(edit.added) <= _lines(other.removed) for other in earlier)
+def fates(events: Sequence[Event], positions: Iterable[int]) -> tuple[list[Edit], list[Edit]]:
+    """Of the edits at these positions, those that stand and those that were undone. A mere undo is neither."""
+    standing: list[Edit] = []
+    undone: list[Edit] = []
+    for position in positions:
+        earlier = [edit for event in events[:position] for edit in event.edits]
+        for edit in events[position].edits:
+            if not any(_reverses(edit, old) and lines_of(edit.added) <= lines_of(old.removed) for old in earlier):
+                (undone if any(_undoes(event, edit) for event in events[position + 1 :]) else standing).append(edit)
+    return standing, undone
 
 
 def with_reworkings(events: Sequence[Event], edits: Sequence[Edit]) -> list[Edit]:
@@ -26,7 +24,7 @@ def with_reworkings(events: Sequence[Event], edits: Sequence[Edit]) -> list[Edit
     gone."""
     found: list[Edit] = []
     for edit in (edit for event in events for edit in event.edits):
-        if edit in edits or any(old.path == edit.path and _lines(old.added) & _lines(edit.removed) for old in found):
+        if edit in edits or lines_of(edit.removed) & lines_of(*(old.added for old in found if old.path == edit.path)):
             found.append(edit)
     return found
 
@@ -36,13 +34,15 @@ def _reverses(later: Edit, edit: Edit) -> bool:
         return False
     if later.whole_file and not later.added:
         return bool(edit.added)
-    if added := _lines(edit.added) - _lines(edit.removed):
-        return added <= _lines(later.removed) - _lines(later.added)
-    removed = _lines(edit.removed) - _lines(edit.added)
-    return bool(removed) and removed <= _lines(later.added)
+    if added := lines_of(edit.added) - lines_of(edit.removed):
+        return added <= lines_of(later.removed) - lines_of(later.added)
+    removed = lines_of(edit.removed) - lines_of(edit.added)
+    return bool(removed) and removed <= lines_of(later.added)
 
 
-def _discards(event: Event, edit: Edit) -> bool:
+def _undoes(event: Event, edit: Edit) -> bool:
+    if any(_reverses(later, edit) for later in event.edits):
+        return True
     if event.action is not Action.SHELL or event.outcome is not Outcome.OK:
         return False
     reverted = shell.undoes(event.input)
@@ -50,7 +50,3 @@ def _discards(event: Event, edit: Edit) -> bool:
     return reverted == () or any(
         f"/{path}".endswith(f"/{edit.path}") or f"/{path.strip('/')}/" in f"/{edit.path}/" for path in paths
     )
-
-
-def _lines(text: str) -> set[str]:
-    return {stripped for line in text.splitlines() if (stripped := line.strip())}

@@ -6,6 +6,7 @@ taken out again. It is part of a fix once the check that failed has passed. A si
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from enum import Enum, auto
 
 from observer.distill.rules import changes, english, prose
@@ -96,8 +97,7 @@ def ran(trail: Trail, call: Event) -> None:
 
 
 def _failed(work: Work, failure: Failure) -> None:
-    known = [*work.failing, *filter(None, [work.fixed])]
-    earlier = next((other for other in known if is_same(other, failure)), None)
+    earlier = next((other for other in work.failures if is_same(other, failure)), None)
     is_back = work.fixed is not None and is_same(work.fixed, failure)
     for attempt in work.attempts:
         if attempt.against and is_same(attempt.against, failure):
@@ -108,17 +108,18 @@ def _failed(work: Work, failure: Failure) -> None:
     if is_back and any(attempt.state is State.FAILED for attempt in work.attempts):
         work.fixed, work.cause, work.passed = None, None, ""
     if not (is_back and work.fixed):
-        others = (other for other in work.failing if other is not earlier)
         # A slip on the way does not end the failure that the work is about.
-        work.failing = [other for other in others if other.check != failure.check or _is_slip(failure, other)]
-        work.failing = [*work.failing, _again(earlier, failure)][-MAX_FAILING:]
+        lasting = (each for each in work.failing if each.check != failure.check or (each.found and not failure.found))
+        others = (each for each in lasting if each is not earlier)
+        work.failing = [*others, _again(earlier, failure)][-MAX_FAILING:]
 
 
 def refuted(work: Work, report: Failure) -> None:
     """The user says that the problem remains."""
     for attempt in work.attempts:
+        attempt.against = attempt.against or Failure(work.evidence[0], attempt.at, work.request, found=True)
         _signal(attempt, Result.SAME, report)
-    work.failing = [*work.failing, *filter(None, [work.fixed])][-MAX_FAILING:]
+    work.failing = work.failures[-MAX_FAILING:]
     work.fixed, work.cause, work.message, work.passed, work.commit = None, None, None, "", ""
 
 
@@ -141,12 +142,7 @@ def _again(earlier: Failure | None, failure: Failure) -> Failure:
         return failure
     # A narrower run of the same runner takes its place. A script that only shows the failure again does not.
     is_same_runner = failure.check.split()[:1] == earlier.check.split()[:1]
-    check = failure.check if is_same_runner or not earlier.check else earlier.check
-    return Failure(earlier.event, earlier.at, earlier.symptom, earlier.signatures, check, earlier.found)
-
-
-def _is_slip(failure: Failure, before: Failure) -> bool:
-    return before.found and not failure.found
+    return replace(earlier, check=failure.check) if is_same_runner or not earlier.check else earlier
 
 
 def _passed(work: Work, call: Event, check: str) -> None:

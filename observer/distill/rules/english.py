@@ -86,11 +86,6 @@ PLACE = _pattern(
     no="one line",
 )
 PAST = _pattern(r"\b(?:was|were|had)\b|\b(?:was|were|did|could)n't\b|^previously", yes="It was off.", no="It is off.")
-CAUSE_WAS = _pattern(
-    r"\b(?:cause|culprit|problem) (?:is|was) that $",
-    yes="The root cause was that ",
-    no="The fix is that ",
-)
 REMEDY = _pattern(
     r"^(?:the )?(?:fix|solution|修法|修正|修復)(?: applied)?(?: is(?! correct)| was|[:：]|$)|(?<=[\w`] )now \w\w"
     r"|^i (?:also )?\w+ed\b|^(?:a few|two|three) options",

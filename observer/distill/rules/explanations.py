@@ -4,6 +4,7 @@ import re
 from itertools import takewhile
 
 from observer.distill.citations import is_inside
+from observer.distill.episodes import size
 from observer.distill.rules import english, prose
 from observer.distill.trail import Explanation
 from observer.records import messages
@@ -23,20 +24,26 @@ def stated_cause(message: Event, *, final: bool, proved: bool, checked: bool) ->
     Its title is empty if no part of it states the fault by itself. A commit's subject may yet serve.
     """
     sections = prose.sections(english.PLACE.sub("", message.text))
-    found = [
-        [sentence[cause.end() :] if cause else sentence, *section[at + 1 :]]
-        for heading, section in sections
-        for at, sentence in enumerate(section)
-        if (cause := english.CAUSE.search(sentence)) or (at == 0 and english.CAUSE_HEADING.match(heading))
-        if not english.UNSURE.search(sentence)
-    ]
-    # The first sentence may only point the way: "The bug is on line 135."
-    found += [passage[1:] for passage in found if english.LEANS.match(passage[0])]
     said = [sentence for _, section in sections for sentence in section]
+    # Each passage comes with whether its first sentence was called the cause.
+    found: list[tuple[list[str], bool]] = []
+    for heading, section in sections:
+        for at, sentence in enumerate(section):
+            cause = english.CAUSE.search(sentence)
+            if (cause or (at == 0 and english.CAUSE_HEADING.match(heading))) and not english.UNSURE.search(sentence):
+                first = sentence[cause.end() :] if cause else sentence
+                found.append(([first, *section[at + 1 :]], bool(cause and first)))
+    # The first sentence may only point the way: "The bug is on line 135."
+    found += [(passage[1:], False) for passage, _ in found if english.LEANS.match(passage[0])]
     if final and (proved or checked):
         faults = (at for at, each in enumerate(said) if _tells_of_the_fault(each))
-        found += [said[at:] for at in faults if proved or english.PAST.search(said[at])]
-    causes = list(filter(None, (_cause(message, each, sections, final=final, proved=proved) for each in found)))
+        found += [(said[at:], False) for at in faults if proved or english.PAST.search(said[at])]
+    causes = []
+    for passage, is_called_cause in found:
+        if worded := _cause(passage, is_called_cause=is_called_cause, proved=proved):
+            title, why, rest = worded
+            later = said[said.index(rest[0]) :] if rest else said
+            causes.append(Explanation(message.uid, message.at, title, why, _remedy(why, later, sections), final))
     return next((cause for cause in causes if cause.title), next(iter(causes), None))
 
 
@@ -44,11 +51,7 @@ def planned(plan: Event) -> Explanation | None:
     """A plan's heading, and the section that says why it is needed, if that gives a reason."""
     sections = prose.sections(re.sub(rf"(?m)^{QUOTED}", "", plan.text))
     title = english.LABEL.sub("", next((heading for heading, _ in sections if heading), ""))
-    return (
-        _with_reason(plan, title, _motive(sections))
-        if len(title.encode(errors="replace")) >= prose.MIN_TITLE - 8
-        else None
-    )
+    return _with_reason(plan, title, _motive(sections)) if size(title) >= prose.MIN_TITLE - 8 else None
 
 
 def drafted(call: Event) -> str:
@@ -65,9 +68,8 @@ def explained(call: Event, message: str) -> Explanation | None:
     return _with_reason(call, subject, _motive(sections) or prose.without_checks(sections)[: -1 if cut else None])
 
 
-def _cause(
-    message: Event, passage: list[str], sections: list[tuple[str, list[str]]], *, final: bool, proved: bool
-) -> Explanation | None:
+def _cause(passage: list[str], *, is_called_cause: bool, proved: bool) -> tuple[str, str, list[str]] | None:
+    """Its title, its reason, and the sentences that go on from the first."""
     first, *rest = [sentence for sentence in passage if sentence] or [""]
     rest = list(takewhile(_goes_on, rest))
     why = prose.joined([prose.capitalised(first), *takewhile(lambda each: not _is_remedy(each), rest)], MAX_WHY)
@@ -75,17 +77,17 @@ def _cause(
     if not prose.is_statement(first) or not _goes_on(first) or english.LEANS.search(title):
         return None
     # "The API now returns cents" reads as a remedy, unless it was called the cause.
-    if _is_remedy(title) and not english.CAUSE_WAS.search(message.text.partition(first)[0][-40:]):
+    if _is_remedy(title) and not is_called_cause:
         return None
     if english.TRIVIA.search(first) or not (proved or _stands_alone(title, why)):
         return None
-    said = [sentence for _, section in sections for sentence in section]
-    later = said[said.index(rest[0]) :] if rest else said
+    return title if proved else _headline(first, why), why, rest
+
+
+def _remedy(why: str, later: list[str], sections: list[tuple[str, list[str]]]) -> tuple[str, ...]:
     remedies = [*filter(_is_remedy, later), *(s[0] for heading, s in sections if s and _is_remedy(heading))]
     facts = [prose.shorten(each, MAX_FACT) for each in remedies if each not in why and _goes_on(each)]
-    facts = [fact for fact in facts if not fact.endswith((":", "："))]
-    title = title if proved else _headline(first, why)
-    return Explanation(message.uid, message.at, title, why, tuple(facts[:1]), final)
+    return tuple(fact for fact in facts if not fact.endswith((":", "：")))[:1]
 
 
 def _headline(first: str, why: str) -> str:
@@ -122,7 +124,7 @@ def _with_reason(event: Event, title: str, said: list[str]) -> Explanation | Non
         before = [prose.shorten(said[reasons[0] - 1], MAX_FACT)]
     kept = [*before, *said[reasons[0] :]]
     why = prose.joined(kept, MAX_WHY)
-    if len(why.encode(errors="replace")) < MIN_BODY:
+    if size(why) < MIN_BODY:
         return None
     rest = prose.joined((each for each in [*kept, *said] if each[:40] not in why and not each.endswith(":")), MAX_FACT)
     return Explanation(event.uid, event.at, prose.fitted(title), why, (rest,) if rest else (), final=True)
@@ -145,11 +147,7 @@ def _gives_reason(sentence: str, *, is_fix: bool) -> bool:
 def _stands_alone(title: str, why: str) -> bool:
     is_specific = prose.names(why) or english.CONSEQUENCE.search(why)
     is_fault = _is_amiss(why) or prose.is_foreign(why)
-    return (
-        len(why.encode(errors="replace")) >= MIN_CAUSE
-        and bool(is_specific and is_fault)
-        and not english.SLIP.search(title)
-    )
+    return size(why) >= MIN_CAUSE and bool(is_specific and is_fault) and not english.SLIP.search(title)
 
 
 def _tells_of_the_fault(sentence: str) -> bool:

@@ -1,15 +1,18 @@
 """Writes what each event shows into the trail: where a piece of work begins, and which words explain it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
+from observer.distill.episodes import answers
 from observer.distill.rules import attempts, english, explanations, findings, known_failures, prose, summary, traps
 from observer.distill.rules.statements import statements
 from observer.distill.trail import Explanation, Failure, Trail, Work
 from observer.records import failures, messages
-from observer.records.codec import digest
+from observer.records.codec import digest, from_plain, to_plain
 from observer.records.events import PLAN, Action, Event, Kind, Outcome
 from observer.records.observations import Draft
+from observer.records.sessions import Summary
 
 MAX_REMARK = 300
 MAX_ANSWER = 400
@@ -19,11 +22,43 @@ SAME_TERMS = 0.5
 _COMMITTED = re.compile(r"^\[[^\]\n]{1,200} ([0-9a-f]{7,40})\] ", re.M)
 
 
-def follow(trail: Trail, event: Event, *, final: bool) -> Mapping[str, Draft | None]:
+@dataclass(frozen=True, slots=True)
+class Distilled:
+    observations: dict[str, Draft]  # a key that was given before is a revision, also if it was withdrawn in between
+    withdrawn: tuple[str, ...]
+    trail: Trail
+    summary: Summary
+
+
+def distill(events: Sequence[Event], trail: Trail, record: Summary) -> Distilled:
+    """One episode of a thread, given the trail from the episode before it and the session's record so far."""
+    before = _read_off(trail)
+    trail = from_plain(Trail, to_plain(trail))
+    final = {event.uid for event in answers(events)}
+    drafts: dict[str, Draft | None] = {}
+    for event in events:
+        drafts |= _follow(trail, event, final=event.uid in final)
+    drafts |= {key: draft for key, draft in _read_off(trail).items() if draft != before.get(key)}
+
+    current = {key: draft for key, draft in drafts.items() if draft}
+    earlier = {key: trail.told.pop(key) for key in drafts if key in trail.told}
+    trail.told |= {key: draft.title for key, draft in current.items()}
+    record = summary.with_observations(record, (draft.title for draft in current.values()), set(earlier.values()))
+    if not any(event.subagent for event in events):
+        record = summary.with_episode(record, events, trail)
+    trail.trim()
+    return Distilled(current, tuple(key for key in earlier if key not in current), trail, record)
+
+
+def _read_off(trail: Trail) -> dict[str, Draft | None]:
+    return {key: draft for work in trail.works for key, draft in findings.of(work).items()}
+
+
+def _follow(trail: Trail, event: Event, *, final: bool) -> Mapping[str, Draft | None]:
     """Returns the observations that this event completes or withdraws by itself. The others are read off the trail."""
     if event.kind is Kind.PROMPT:
         _prompted(trail, event)
-        return {} if event.subagent else statements(event)
+        return statements(event)
     if not trail.works:
         trail.works.append(Work(f"task:{event.uid}", evidence=[event.uid]))
     if event.tool == PLAN:
@@ -35,7 +70,7 @@ def follow(trail: Trail, event: Event, *, final: bool) -> Mapping[str, Draft | N
     elif event.kind is Kind.THOUGHT and len(event.text) <= MAX_REMARK:
         trail.remark = trail.remark or event.text
     elif event.outcome is Outcome.REJECTED:
-        return {} if event.subagent else statements(event)
+        return statements(event)
     elif event.kind is Kind.CALL:
         return _called(trail, event)
     return {}
@@ -47,10 +82,8 @@ def _prompted(trail: Trail, prompt: Event) -> None:
     reported = Failure(prompt.uid, prompt.at, symptom, signatures, found=True)
     trail.remark, trail.last_failed = "", None
     if trail.works and (work := trail.work).attempts:
-        known = [*work.failing, *filter(None, [work.fixed])]
-        if any(attempts.is_same(each, reported) for each in known) or english.STILL_FAILS.match(request):
-            for attempt in work.attempts:
-                attempt.against = attempt.against or Failure(work.evidence[0], attempt.at, work.request, found=True)
+        is_known = any(attempts.is_same(each, reported) for each in work.failures)
+        if is_known or english.STILL_FAILS.match(request):
             attempts.refuted(work, reported)
             return
     is_brief = not signatures and len(prompt.text) <= summary.MAX_ITEM  # "go on", "try the fixture"

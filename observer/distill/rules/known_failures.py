@@ -21,21 +21,16 @@ MAX_QUOTE = 320
 def ran(trail: Trail, call: Event) -> dict[str, Draft | None]:
     if shell.only_looks(call.input):
         return {}
-    check, last = check_key(call.input), trail.last_failed
+    check, command, last = check_key(call.input), digest(call.input), trail.last_failed
     trail.last_failed = None
     if not check:
         return {}
     if call.outcome is Outcome.FAILED:
         tests = failures.failing_tests(call.text)
-        names = () if obstacles.find(call.text) else tests or failures.signatures(call.text)
-        trail.last_failed = Rerun(call.uid, call.at, digest(call.input), check, names, bool(tests), call.unsandboxed)
+        if (names := tests or failures.signatures(call.text)) and not obstacles.find(call.text):
+            trail.last_failed = Rerun(call.uid, call.at, command, check, names, bool(tests), call.unsandboxed)
         return {}
-    if (
-        last
-        and last.are_tests
-        and last.names
-        and (last.command, last.unsandboxed) == (digest(call.input), call.unsandboxed)
-    ):
+    if last and last.are_tests and (last.command, last.unsandboxed) == (command, call.unsandboxed):
         outcome = "and passed when the same command was run again, with nothing changed."
         trail.known_failures.pop(_key(last), None)
         return {_key(last): _observation(last, "is flaky: it passes on a rerun", outcome, call)}

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
+from observer.distill.episodes import size
 from observer.distill.rules import english
 from observer.records.observations import MAX_TITLE
 
@@ -94,7 +95,7 @@ def title(sentence: str) -> str:
     starts = [start for start in _beginnings(bare) if comma >= 0 and len(start) > comma + MIN_TITLE // 2]
     starts += _beginnings(bare[comma + 2 :]) if comma > 0 else []
     starts = [start for start in starts if not english.LEANS.match(start)]
-    for start in (whole, bare, *(start for start in starts if len(start.encode(errors="replace")) >= MIN_TITLE)):
+    for start in (whole, bare, *(start for start in starts if size(start) >= MIN_TITLE)):
         if len(text := capitalised(start).replace("`", "").rstrip(", ")) <= MAX_TITLE:
             return text
     return ""
@@ -108,12 +109,12 @@ def fitted(sentence: str) -> str:
 def is_statement(text: str) -> bool:
     """Not a bare name, nor a lead-in to what follows."""
     words = _NAME.sub("", text)
-    return (len(words.split()) >= 3 or len(words.encode(errors="replace")) - len(words) >= 12) and text[-1] not in ":："
+    return (len(words.split()) >= 3 or size(words) - len(words) >= 12) and text[-1] not in ":："
 
 
 def is_foreign(text: str) -> bool:
     """A stray "to" or "is" among names does not make it English."""
-    return len(english.COMMON.findall(text)) <= len(text.encode(errors="replace")) // 150
+    return len(english.COMMON.findall(text)) <= size(text) // 150
 
 
 def capitalised(text: str) -> str:

@@ -20,7 +20,8 @@ _QUOTED = re.compile(r'```.*?(?:```|\Z)|<(\w[\w-]*)[^<>]*>.*?</\1>|^\s*>[^\n]*|[
 
 def statements(prompt: Event) -> dict[str, Draft]:
     text = _QUOTED.sub("\n\n", prompt.text).strip()
-    if len(text) > MAX_TYPED or english.FOREIGN.search(text) or failures.error_lines(text) or text.startswith("#"):
+    is_pasted = len(text) > MAX_TYPED or english.FOREIGN.search(text) or text.startswith("#")
+    if prompt.subagent or is_pasted or failures.error_lines(text):
         return {}
     found = {}
     for place, paragraph in enumerate(re.split(r"\n\s*\n", text)):

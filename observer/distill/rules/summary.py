@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from observer.distill.episodes import answers
+from observer.distill.episodes import answers, size
 from observer.distill.rules import english, prose
 from observer.distill.trail import Trail
 from observer.records.events import Event, Kind
@@ -23,7 +23,7 @@ def with_observations(summary: Summary, titles: Iterable[str], outdated: set[str
 
 def with_episode(summary: Summary, events: Sequence[Event], trail: Trail) -> Summary:
     requests = [gist(event.text) for event in events if event.kind is Kind.PROMPT]
-    asked = _capped([*summary.asked, *(each for each in requests if len(each.encode(errors="replace")) >= MIN_REQUEST)])
+    asked = _capped([*summary.asked, *(each for each in requests if size(each) >= MIN_REQUEST)])
     did_something = not summary.done or any(work.looked for work in trail.works[-1:])
     done = [opening(answer.text, MAX_ANSWER) for answer in answers(events) if did_something]
     # A closing "thanks" settles nothing that the work before it left open.

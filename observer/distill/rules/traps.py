@@ -91,9 +91,8 @@ def _got_past(setback: Setback, call: Event) -> bool:
 
 
 def _skips_checks(setback: Setback, command: str) -> bool:
-    return bool(
-        Counter(_SKIPS_CHECKS.findall(command)) - Counter(_SKIPS_CHECKS.findall(_part(setback.command, setback)))
-    )
+    before = _SKIPS_CHECKS.findall(_part(setback.command, setback))
+    return bool(Counter(_SKIPS_CHECKS.findall(command)) - Counter(before))
 
 
 def _does_the_same(setback: Setback, worked: str) -> bool:
