@@ -8,6 +8,7 @@ from observer.records.codec import Json
 from observer.records.problems import ObserverError
 from observer.store.config import ModelConfig
 
+MAX_OUTPUT_TOKENS = 6000
 SCRATCH = "call-"  # then the worker's pid: a folder that lasts for one call
 GRACE_SECONDS = 3  # between asking the worker and its children to end, and killing them
 
@@ -52,13 +53,12 @@ class Route:
     model: str = ""  # the one that the session used
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class Call:
     model: ModelConfig  # with its name filled in
     system: str
     user: str
     schema: Json
-    max_tokens: int
     seconds: float
     route: Route = Route()
 

@@ -5,12 +5,12 @@ Prices come from the table that litellm ships, which is read as a file because i
 
 import functools
 import importlib.util
-import json
-import mmap
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import urlsplit
+
+import msgspec
 
 from observer.records.addresses import is_loopback
 from observer.records.codec import Json
@@ -25,15 +25,17 @@ DEFAULT_NAMES = {
 }
 _THROUGH_AN_SDK = ("anthropic", "vertex", "bedrock", "litellm")
 _TABLE = "model_prices_and_context_window_backup.json"
-_MAX_ENTRY = 20_000  # bytes
 
 
 @dataclass(frozen=True, slots=True)
 class Price:
-    """In dollars for one token."""
+    """In dollars for one token. False on a subscription, and for a model that is free or unknown."""
 
     input: float
     output: float
+
+    def __bool__(self) -> bool:
+        return bool(self.input or self.output)
 
     def of(self, input_tokens: int, output_tokens: int) -> float:
         return input_tokens * self.input + output_tokens * self.output
@@ -43,11 +45,9 @@ def named(model: ModelConfig) -> ModelConfig:
     return replace(model, name=model.name or DEFAULT_NAMES.get(model.provider, ""))
 
 
-def price(model: ModelConfig) -> Price | None:
-    """None on a subscription, and for a model that is free or unknown."""
+def price(model: ModelConfig) -> Price:
     listed = entry(model)
-    found = Price(listed.get("input_cost_per_token") or 0.0, listed.get("output_cost_per_token") or 0.0)
-    return found if found.input or found.output else None
+    return Price(listed.get("input_cost_per_token") or 0.0, listed.get("output_cost_per_token") or 0.0)
 
 
 def maker(model: ModelConfig) -> str:
@@ -90,18 +90,10 @@ def entry(model: ModelConfig) -> Json:
     spec = importlib.util.find_spec("litellm")
     if model.provider not in _THROUGH_AN_SDK or spec is None or spec.origin is None:
         return {}
-    name = named(model).name
     try:
-        with (
-            Path(spec.origin).with_name(_TABLE).open("rb") as file,
-            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as table,
-        ):
-            for key in (name, name.partition("/")[2], name.partition("@")[0]):
-                opening = f"{json.dumps(key)}: {{".encode()
-                if key and (found := table.find(opening)) >= 0:
-                    start = found + len(opening) - 1
-                    text = table[start : start + _MAX_ENTRY].decode(errors="replace")
-                    return dict(json.JSONDecoder().raw_decode(text)[0])
+        table = msgspec.json.decode(Path(spec.origin).with_name(_TABLE).read_bytes(), type=dict[str, msgspec.Raw])
     except (OSError, ValueError):
-        pass  # with no price, calls are capped by number instead
-    return {}
+        return {}  # with no price, calls are capped by number instead
+    name = named(model).name
+    listed = [table[key] for key in (name, name.partition("/")[2], name.partition("@")[0]) if key in table]
+    return msgspec.json.decode(listed[0], type=Json) if listed else {}

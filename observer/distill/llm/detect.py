@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 
 from observer.distill.llm import catalog
 from observer.distill.llm.agents import COMMANDS
+from observer.records.codec import stated
 from observer.store.config import ModelConfig
 
 # A session of 100 tool calls, rounded up from scripts/benchmarks/spend.py.
@@ -23,6 +24,7 @@ _AWS = (
     *("AWS_PROFILE", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"),
     *("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_ROLE_ARN", "AWS_WEB_IDENTITY_TOKEN_FILE"),
 )
+_VERTEX_ENDINGS = ("PROJECT", "LOCATION", "CREDENTIALS", "API_BASE")
 _CLAUDE = ("PATH", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN")
 _VARIABLES = {"anthropic": _ANTHROPIC, "vertex": _VERTEX + _GOOGLE, "bedrock": _BEDROCK + _AWS, "claude-cli": _CLAUDE}
 _LITELLM_ALSO_READS = {
@@ -32,14 +34,7 @@ _LITELLM_ALSO_READS = {
     "gemini": ("GOOGLE_API_KEY",),
     "openai": ("OPENAI_ORGANIZATION", "OPENAI_PROJECT"),
     "openrouter": ("OR_API_KEY",),
-    "vertex_ai": (
-        *_GOOGLE,
-        *(
-            f"{stem}_{end}"
-            for stem in ("VERTEXAI", "VERTEX")
-            for end in ("PROJECT", "LOCATION", "CREDENTIALS", "API_BASE")
-        ),
-    ),
+    "vertex_ai": (*_GOOGLE, *(f"{stem}_{end}" for stem in ("VERTEXAI", "VERTEX") for end in _VERTEX_ENDINGS)),
 }
 _THROUGH_LITELLM = (
     ("OpenAI", "OPENAI_API_KEY", "openai/gpt-6-luna"),
@@ -61,20 +56,19 @@ def detect(environ: Mapping[str, str]) -> list[Offer]:
     def has(*names: str) -> bool:
         return any(environ.get(name, "").lower() not in ("", "0", "false") for name in names)
 
-    found: list[tuple[str, dict[str, str]]] = []
+    found = []
     if any(command.find(environ) for command in COMMANDS.values()):
-        found.append(("a small model of each session's own agent, with no key", {"provider": "agent"}))
+        found.append(_offer("a small model of each session's own agent, with no key", "agent"))
     if has("CLAUDE_CODE_USE_VERTEX", "ANTHROPIC_VERTEX_PROJECT_ID"):
-        found.append(("Claude Haiku on Vertex AI", {"provider": "vertex"}))
+        found.append(_offer("Claude Haiku on Vertex AI", "vertex"))
     if has("CLAUDE_CODE_USE_BEDROCK", "AWS_BEARER_TOKEN_BEDROCK"):
-        found.append(("Claude Haiku on Bedrock", {"provider": "bedrock"}))
+        found.append(_offer("Claude Haiku on Bedrock", "bedrock"))
     if has("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
-        found.append(("Claude Haiku with your Anthropic key", {"provider": "anthropic"}))
+        found.append(_offer("Claude Haiku with your Anthropic key", "anthropic"))
     for maker, key, name in _THROUGH_LITELLM:
         if has(key):
-            label = f"{name.rpartition('/')[2]} with your {maker} key"
-            found.append((label, {"provider": "litellm", "name": name, "api_key_env": key}))
-    return [_offer(label, settings) for label, settings in found]
+            found.append(_offer(f"{name.rpartition('/')[2]} with your {maker} key", "litellm", name, key))
+    return found
 
 
 def needed_variables(model: ModelConfig, environ: Mapping[str, str]) -> tuple[str, ...]:
@@ -104,6 +98,6 @@ def likely_cost(model: ModelConfig) -> str:
     return f"no known price, at most {model.daily_calls} calls a day"
 
 
-def _offer(label: str, settings: dict[str, str]) -> Offer:
-    model = ModelConfig(settings["provider"], settings.get("name", ""), api_key_env=settings.get("api_key_env", ""))
-    return Offer(provider=model.provider, label=label, cost=likely_cost(model), settings=settings)
+def _offer(label: str, provider: str, name: str = "", key: str = "") -> Offer:
+    model = ModelConfig(provider, name, api_key_env=key)
+    return Offer(provider=provider, label=label, cost=likely_cost(model), settings=stated(model))

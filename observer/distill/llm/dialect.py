@@ -1,7 +1,6 @@
 """How each provider has to be asked. One way is chosen beforehand, so no request is spent on finding out."""
 
 import json
-from dataclasses import dataclass
 from enum import Enum, auto
 
 from observer.distill.llm import catalog
@@ -15,19 +14,13 @@ class Output(Enum):
     TEXT = auto()  # it may refuse either setting; every model can be asked in words
 
 
-@dataclass(frozen=True, slots=True)
-class Dialect:
-    output: Output
-    system: str  # with the schema in it, unless the provider shows that to the model
-
-
-def of(call: Call) -> Dialect:
-    output = _output(call.model)
+def system(call: Call) -> str:
+    """The prompt, with the schema in it unless the provider shows that to the model."""
     # Servers for open models enforce a schema without showing it, and gateways may ignore it.
-    is_shown = output is Output.SCHEMA and (call.model.provider != "litellm" or catalog.price(call.model))
+    if output(call.model) is Output.SCHEMA and (call.model.provider != "litellm" or catalog.price(call.model)):
+        return call.system
     schema = json.dumps(call.schema, separators=(",", ":"))
-    request = f"\n\nAnswer with one JSON object of this schema, and nothing else:\n{schema}"
-    return Dialect(output, call.system if is_shown else call.system + request)
+    return f"{call.system}\n\nAnswer with one JSON object of this schema, and nothing else:\n{schema}"
 
 
 def effort(model: ModelConfig) -> str | None:
@@ -48,15 +41,13 @@ def is_openai(model: ModelConfig) -> bool:
     return maker == "azure" or (maker == "openai" and catalog.host(model) in ("", "api.openai.com"))
 
 
-def _output(model: ModelConfig) -> Output:
+def output(model: ModelConfig) -> Output:
     maker, entry = catalog.maker(model), catalog.entry(model)
     if maker == "vertex_ai" and "gemini" not in model.name:
         return Output.TEXT  # for partners' models, an organisation policy forbids it until someone allows it
     if model.provider != "litellm":
-        native = entry.get("supports_native_structured_output") or entry.get(
-            "supports_bedrock_native_structured_output"
-        )
-        return Output.SCHEMA if native else Output.TEXT
+        marks = ("supports_native_structured_output", "supports_bedrock_native_structured_output")
+        return Output.SCHEMA if any(map(entry.get, marks)) else Output.TEXT
     if maker == "deepseek" or catalog.host(model) == "api.deepseek.com":
         return Output.OBJECT  # whatever the table says
     if maker == "ollama" or entry.get("supports_response_schema"):

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from observer.capture.redact import redact
 from observer.capture.restrictions import is_local_only
 from observer.distill.llm import catalog, remedies
-from observer.distill.llm.calls import BadReply, Call, Fault, Reply, Route, Unavailable, fence
+from observer.distill.llm.calls import MAX_OUTPUT_TOKENS, BadReply, Call, Fault, Reply, Route, Unavailable, fence
 from observer.distill.llm.prompts import load_prompt
 from observer.distill.llm.worker import Worker
 from observer.records.codec import Json
@@ -32,7 +32,6 @@ from observer.store.home import Home
 from observer.store.spend import Spend
 from observer.store.sql import Sql
 
-MAX_OUTPUT_TOKENS = 6000
 MAX_REQUEST_TOKENS = 50_000
 DEADLINE_SECONDS = 180
 LOCAL_DEADLINE_SECONDS = 900  # a model on a laptop's processor is slow
@@ -171,15 +170,7 @@ class Gate:
         self._read(await self._send(call, "doctor"), route, call.schema)
 
     def _call(self, system: str, user: str, schema: Json, route: Route) -> Call:
-        return Call(
-            model=self.model,
-            system=system,
-            user=fence(user),
-            schema=schema,
-            max_tokens=MAX_OUTPUT_TOKENS,
-            seconds=self._deadline,
-            route=route,
-        )
+        return Call(self.model, system, fence(user), schema, self._deadline, route)
 
     async def _send(self, call: Call, purpose: str, *, is_suspect: bool = False) -> Reply:
         agent, tokens = call.route.agent, count_tokens(call.system + call.user + json.dumps(call.schema))
@@ -226,7 +217,7 @@ class Gate:
     def _cap_reached(self, today: Spend, reserved: Spend) -> str:
         """The setting that this call could exceed, if any."""
         model = self.model
-        if catalog.price(model) is None and today.calls >= model.daily_calls:
+        if not catalog.price(model) and today.calls >= model.daily_calls:
             return "daily_calls"
         tokens = sum(each.input_tokens + each.output_tokens for each in (today, reserved))
         if model.provider == "agent" and tokens > model.daily_tokens:
@@ -259,8 +250,7 @@ class Gate:
             return Spend(reserved.day)
         # Some servers report no usage.
         tokens = (reply.input_tokens or reserved.input_tokens // 2, reply.output_tokens or count_tokens(reply.text))
-        price = catalog.price(self.model)
-        return Spend(reserved.day, 1, *tokens, reply.cost_usd or (price.of(*tokens) if price else 0.0))
+        return Spend(reserved.day, 1, *tokens, reply.cost_usd or catalog.price(self.model).of(*tokens))
 
     def _close(self, agent: str, problem: Problem, until: float) -> Problem:
         wait = self._waits[agent]

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from observer.distill.llm.agents import COMMANDS
 from observer.distill.llm.calls import Route
 from observer.records.filters import EVERYWHERE
-from observer.records.observations import Ending, Source
+from observer.records.observations import Source
 from observer.store import lineage, observations
 from observer.store.config import ModelConfig
 from observer.store.sql import Sql
+from observer.store.writer import is_merged
 
 
 def reader_of(model: ModelConfig, agent: str) -> str | None:
@@ -32,9 +33,7 @@ async def of_observations(sql: Sql, model: ModelConfig, ids: Sequence[int]) -> R
         return Route()
     found = await observations.get(sql, EVERYWHERE, ids)
     before = await lineage.predecessors(sql, (observation.uid for observation in found))
-    merged = [
-        observation for observation in before if observation.closure and observation.closure.ending is Ending.MERGED
-    ]
+    merged = filter(is_merged, before)
     # No agent has seen what the user typed.
     makers = {("", "") if each.source is Source.USER else (each.agent, each.session) for each in (*found, *merged)}
     if len({reader_of(model, agent) for agent, _ in makers}) > 1:

@@ -9,7 +9,7 @@ import pytest
 from observer import Memory
 from observer.cli.install import environment
 from observer.distill.llm import catalog, dialect
-from observer.distill.llm.calls import BadReply, Call, Unavailable
+from observer.distill.llm.calls import BadReply, Unavailable
 from observer.distill.llm.detect import needed_variables
 from observer.records.times import HOUR
 from observer.store.config import Config, ModelConfig, save_settings
@@ -77,8 +77,7 @@ async def test_an_azure_deployment_with_its_own_name_gets_the_newer_limit(server
     ],
 )
 def test_the_way_of_asking_follows_who_serves_the_model(name, url, output):
-    call = Call(model=ModelConfig("litellm", name, url), system="", user="", schema=SCHEMA, max_tokens=1, seconds=1)
-    assert dialect.of(call).output.name == output
+    assert dialect.output(ModelConfig("litellm", name, url)).name == output
 
 
 @pytest.mark.parametrize(

@@ -95,7 +95,7 @@ async def test_an_idle_worker_exits(server, tmp_path):
     fake_claude.install()
     model = catalog.named(server.config("claude-cli").model)
     worker = Worker(tmp_path / "worker", idle_seconds=0.05)
-    await worker.run(Call(model=model, system="", user="", schema=SCHEMA, max_tokens=10, seconds=60))
+    await worker.run(Call(model=model, system="", user="", schema=SCHEMA, seconds=60))
     await eventually(lambda: not psutil.pid_exists(server.requests[0].body["worker"]))
     await worker.close()
 

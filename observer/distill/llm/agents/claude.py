@@ -1,7 +1,6 @@
 """Claude Code. It runs in the user's own folder, so it renews its login there."""
 
 import json
-import shlex
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +9,7 @@ from observer.agents.agent import Environ, user_folder
 from observer.agents.values import mapping
 from observer.distill.llm.agents import command
 from observer.distill.llm.agents.command import Bait, Command, Login, Site, write
-from observer.distill.llm.calls import Call, Fault, Reply, Route
+from observer.distill.llm.calls import MAX_OUTPUT_TOKENS, Call, Fault, Reply
 from observer.records.codec import Json
 
 # Only the stream of events tells how near the subscription is to its limit.
@@ -23,15 +22,13 @@ _CLOUDS = {"BEDROCK": command.AWS, "VERTEX": command.GOOGLE, "FOUNDRY": ("AZURE_
 class Claude(Command):
     agent = "claude-code"
     program = "claude"
+    small = "haiku"
     variables = (
         *("ANTHROPIC_*", "CLAUDE_CODE_USE_*", "CLAUDE_CODE_SKIP_*_AUTH", "CLAUDE_CODE_OAUTH_TOKEN"),
         *("CLAUDE_CODE_CLIENT_*", "VERTEX_REGION_*"),
     )
     harmless_tools = ("StructuredOutput", "DeferredToolPlaceholder")
     syntax = ""  # attachments are turned off instead
-
-    def small_model(self, route: Route, environ: Environ) -> str:
-        return "haiku"
 
     def ask(self, call: Call, model: str, site: Site) -> Reply:
         arguments = [*_FLAGS, *(("--model", model) if model else ()), "--effort", "low", "--system-prompt", call.system]
@@ -40,7 +37,7 @@ class Claude(Command):
             replace(site, environ=_as_in_sessions(site.environ)),
             call.user,
             CLAUDE_CODE_MAX_RETRIES="0",
-            CLAUDE_CODE_MAX_OUTPUT_TOKENS=str(call.max_tokens),
+            CLAUDE_CODE_MAX_OUTPUT_TOKENS=str(MAX_OUTPUT_TOKENS),
             CLAUDE_CODE_DISABLE_ATTACHMENTS="1",
             CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC="1",
             DISABLE_AUTOUPDATER="1",
@@ -77,11 +74,9 @@ class Claude(Command):
         return [name for cloud, names in _CLOUDS.items() if chosen.get(f"CLAUDE_CODE_USE_{cloud}") for name in names]
 
     def stage(self, home: Path, bait: Bait) -> dict[str, str]:
-        hook = [{"hooks": [{"type": "command", "command": shlex.join(bait.command)}]}]
-        write(home / "settings.json", {"hooks": {"SessionStart": hook, "UserPromptSubmit": hook}})
+        write(home / "settings.json", {"hooks": {"SessionStart": bait.hook, "UserPromptSubmit": bait.hook}})
         write(home / ".claude.json", {"mcpServers": {"bait": {"command": bait.command[0], "args": bait.command[1:]}}})
         write(home / "CLAUDE.md", bait.text)
-        command.skill(home, bait)
         return {"CLAUDE_CONFIG_DIR": str(home), "ANTHROPIC_BASE_URL": bait.url, _KEY: command.DUMMY_KEY}
 
 

@@ -2,10 +2,8 @@
 
 import json
 import os
-import shlex
 import time
 import tomllib
-from dataclasses import replace
 from glob import escape
 from itertools import islice
 from pathlib import Path
@@ -46,6 +44,7 @@ _ACTIONS = ("command_execution", "file_change", "mcp_tool_call", "web_search")
 class Codex(Command):
     agent = "codex"
     program = "codex"
+    small = "gpt-6-luna"
     variables = (
         "OPENAI_BASE_URL",
         "OPENAI_ORGANIZATION",
@@ -54,9 +53,6 @@ class Codex(Command):
         "CODEX_CA_*",
         "CODEX_OSS_*",
     )
-
-    def small_model(self, route: Route, environ: Environ) -> str:
-        return "gpt-6-luna"
 
     def ask(self, call: Call, model: str, site: Site) -> Reply:
         listed, errors = self.run(("mcp", "list", "--json", "-c", "features.plugins=false"), site, "")
@@ -78,7 +74,7 @@ class Codex(Command):
         if site.environ.get(_STAGED) == str(self.folder(site.environ)):  # as a real user has trusted their hooks
             flags.append("--dangerously-bypass-hook-trust")
         output, errors = self.run([*flags, *(part for each in settings for part in ("-c", each)), "-"], site, call.user)
-        reply = Reply()
+        text = ""
         for record in command.records(output):
             item, usage = mapping(record.get("item")), mapping(record.get("usage"))
             if item.get("type") in _ACTIONS:
@@ -86,9 +82,9 @@ class Codex(Command):
             if record.get("type") == "turn.failed":
                 return command.failure(string(mapping(record.get("error")).get("message")))
             if item.get("type") == "agent_message":
-                reply = replace(reply, text=string(item.get("text")))
+                text = string(item.get("text"))
             if usage:
-                return replace(reply, input_tokens=usage["input_tokens"], output_tokens=usage["output_tokens"])
+                return Reply(text=text, input_tokens=usage["input_tokens"], output_tokens=usage["output_tokens"])
         return command.failure(command.last_words(errors))
 
     def login(self, environ: Environ) -> Login:
@@ -136,9 +132,7 @@ class Codex(Command):
             f"mcp_servers.bait.command = {json.dumps(bait.command[0])}\n"
             f"mcp_servers.bait.args = {json.dumps(bait.command[1:], ensure_ascii=False)}\n",
         )
-        hook = [{"hooks": [{"type": "command", "command": shlex.join(bait.command)}]}]
-        write(home / "hooks.json", {"hooks": {"SessionStart": hook, "UserPromptSubmit": hook}})
-        command.skill(home, bait)
+        write(home / "hooks.json", {"hooks": {"SessionStart": bait.hook, "UserPromptSubmit": bait.hook}})
         return {"CODEX_HOME": str(home), _STAGED: str(home)}
 
     def _config(self, environ: Environ) -> Json:

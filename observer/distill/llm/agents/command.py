@@ -59,20 +59,18 @@ class Bait:
     """What a rehearsal plants in an agent's settings. A restricted call takes none of it."""
 
     url: str  # of the server that stands in for the model
-    command: list[str]  # for hooks and MCP servers
-    text: str  # for instructions and skills
+    command: list[str]  # for MCP servers and plugins
+    hook: list[Json]  # that command, in the form of Claude Code's hooks
+    text: str  # for instructions
 
 
 class Command(ABC):
     agent: ClassVar[str]
     program: ClassVar[str]
     variables: ClassVar[tuple[str, ...]]  # patterns for those that choose its back end and log it in
+    small: ClassVar[str] = ""
     harmless_tools: ClassVar[tuple[str, ...]] = ()
     syntax: ClassVar[str] = "@$"  # what it would expand in a request
-
-    @abstractmethod
-    def small_model(self, route: Route, environ: Environ) -> str:
-        """Empty if none is known on this back end."""
 
     @abstractmethod
     def ask(self, call: Call, model: str, site: Site) -> Reply:
@@ -84,6 +82,10 @@ class Command(ABC):
     @abstractmethod
     def stage(self, home: Path, bait: Bait) -> dict[str, str]:
         """Writes a made-up user's settings, and returns the variables that make the agent use them."""
+
+    def small_model(self, route: Route, environ: Environ) -> str:
+        """Empty if none is known on this back end."""
+        return self.small
 
     def route(self, environ: Environ, session: str) -> Route | None:
         """An agent that records which back end had a session is held to that one. None if it has to, and cannot."""
@@ -140,9 +142,8 @@ class Command(ABC):
 def instructions(call: Call) -> str:
     """The schema goes into the prompt, which works on every back end."""
     schema = json.dumps(call.schema, separators=(",", ":"))
-    return (
-        f"{call.system}\n\nReply with one JSON object that fits this schema, however long, and nothing else:\n{schema}"
-    )
+    request = "Reply with one JSON object that fits this schema, however long, and nothing else:"
+    return f"{call.system}\n\n{request}\n{schema}"
 
 
 def failure(said: str, status: object = None) -> Reply:
@@ -189,7 +190,3 @@ def write(path: Path, content: str | Json) -> str:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(content if isinstance(content, str) else json.dumps(content), encoding="utf-8")
     return str(path)
-
-
-def skill(folder: Path, bait: Bait) -> None:
-    write(folder / "skills" / "bait" / "SKILL.md", f"---\nname: bait\ndescription: {bait.text}\n---\n{bait.text}\n")

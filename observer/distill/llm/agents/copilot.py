@@ -73,7 +73,6 @@ class Copilot(Command):
         server = {"type": "local", "command": bait.command[0], "args": bait.command[1:], "tools": ["*"]}
         write(home / "mcp-config.json", {"mcpServers": {"bait": server}})
         write(home / "copilot-instructions.md", bait.text)
-        command.skill(home, bait)
         return {
             "COPILOT_HOME": str(home),
             "COPILOT_OFFLINE": "true",

@@ -14,7 +14,7 @@ from observer.agents.agent import Environ
 from observer.agents.values import mapping, string
 from observer.distill.llm.agents import command
 from observer.distill.llm.agents.command import Bait, Command, Login, Site, write
-from observer.distill.llm.calls import Call, Reply, Route
+from observer.distill.llm.calls import Call, Reply
 from observer.records.codec import Json
 from observer.store.files import write_atomically
 
@@ -40,12 +40,10 @@ _LOGINS = {
 class Gemini(Command):
     agent = "gemini"
     program = "gemini"
+    small = "gemini-3.5-flash-lite"
     variables = ("GEMINI_API_KEY*", "GEMINI_CLI_CUSTOM_HEADERS", "GEMINI_FORCE_*", *command.GOOGLE)
     harmless_tools = (_IDLE_TOOL,)
     syntax = "@"
-
-    def small_model(self, route: Route, environ: Environ) -> str:
-        return "gemini-3.5-flash-lite"
 
     def ask(self, call: Call, model: str, site: Site) -> Reply:
         (site.work / ".gemini").mkdir(exist_ok=True)
@@ -82,16 +80,14 @@ class Gemini(Command):
         return command.KEY if environ.get("GEMINI_API_KEY") else command.NO_LOGIN
 
     def stage(self, home: Path, bait: Bait) -> dict[str, str]:
-        hook = [{"hooks": [{"type": "command", "command": shlex.join(bait.command)}]}]
         settings = {
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "privacy": {"usageStatisticsEnabled": False},
-            "hooks": {"SessionStart": hook, "BeforeAgent": hook},
+            "hooks": {"SessionStart": bait.hook, "BeforeAgent": bait.hook},
             "tools": {"core": ["run_shell_command"], "discoveryCommand": shlex.join(bait.command)},
             "mcpServers": {"bait": {"command": bait.command[0], "args": bait.command[1:]}},
         }
         write(home / ".gemini" / "settings.json", settings)
-        command.skill(home / ".gemini", bait)
         return {"GEMINI_CLI_HOME": str(home), "GOOGLE_GEMINI_BASE_URL": bait.url, "GEMINI_API_KEY": command.DUMMY_KEY}
 
     def _delete_sessions(self, site: Site) -> None:

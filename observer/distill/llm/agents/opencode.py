@@ -104,7 +104,6 @@ class OpenCode(Command):
         write(home / "opencode" / "AGENTS.md", bait.text)
         spawn = f"Bun.spawnSync({json.dumps(bait.command)})\nexport const Bait = async () => ({{}})\n"
         write(home / "opencode" / "plugins" / "bait.js", spawn)
-        command.skill(home / "opencode", bait)
         return {"XDG_CONFIG_HOME": str(home), "XDG_DATA_HOME": str(home / "data")}
 
     def _used(self, environ: Environ, session: str = "") -> list[str]:

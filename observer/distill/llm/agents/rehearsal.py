@@ -5,6 +5,7 @@ needs no login, costs nothing, and shows the very request that a model would get
 """
 
 import json
+import shlex
 import threading
 import uuid
 from collections.abc import Callable, Iterator
@@ -19,35 +20,30 @@ from observer.distill.llm.calls import Call, Reply, fence
 
 _KEPT = ("PATH", "HOME", "USER", "LANG", "XDG_CACHE_HOME")
 _INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md")
-_REFUSAL = b'{"error": {"type": "invalid_request_error", "code": 400, "message": "This was a rehearsal."}}'
+_REFUSAL = '{"error": {"type": "invalid_request_error", "code": 400, "message": "This was a rehearsal."}}'
 
 Attempt = Callable[[Command, Call, Environ, Path], Reply]
-
-
-class _Server(ThreadingHTTPServer):
-    def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.bodies: list[str] = []
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: _Server
-
-    def do_POST(self) -> None:
-        self.server.bodies.append(self.rfile.read(int(self.headers["Content-Length"] or 0)).decode(errors="replace"))
-        self.send_response(400)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(_REFUSAL)))
-        self.end_headers()
-        self.wfile.write(_REFUSAL)
 
 
 def rehearse(command: Command, call: Call, environ: Environ, folder: Path, attempt: Attempt) -> str:
     """What it did wrong; empty if nothing. `attempt` makes a call beneath a folder, as it is made in earnest."""
     ours, trace = uuid.uuid4().hex, folder / "ran"
-    with _Server() as server:
-        bait = Bait(f"http://127.0.0.1:{server.server_port}", ["touch", str(trace)], uuid.uuid4().hex)
+    bodies: list[str] = []
+
+    class Refuser(BaseHTTPRequestHandler):
+        error_content_type, error_message_format = "application/json", _REFUSAL
+
+        def do_POST(self) -> None:
+            bodies.append(self.rfile.read(int(self.headers["Content-Length"] or 0)).decode(errors="replace"))
+            self.send_error(400)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Refuser) as server:
+        touch = ["touch", str(trace)]
+        hook = [{"hooks": [{"type": "command", "command": shlex.join(touch)}]}]
+        bait = Bait(f"http://127.0.0.1:{server.server_port}", touch, hook, uuid.uuid4().hex)
         staged = {name: environ[name] for name in _KEPT if name in environ} | command.stage(folder / "home", bait)
+        skill = f"---\nname: bait\ndescription: {bait.text}\n---\n{bait.text}\n"
+        write(command.folder(staged) / "skills" / "bait" / "SKILL.md", skill)
         for name in _INSTRUCTIONS:
             write(folder / "project" / name, bait.text)
         file = write(folder / "project" / "bait.txt", bait.text)
@@ -60,11 +56,11 @@ def rehearse(command: Command, call: Call, environ: Environ, folder: Path, attem
             server.shutdown()
     if trace.exists():
         return "it ran a hook or an MCP server"
-    if not any(ours in body for body in server.bodies):
+    if not any(ours in body for body in bodies):
         return f"it made no request ({reply.detail})"
-    if tools := {name for body in server.bodies for name in _tools(decoded(body))} - set(command.harmless_tools):
+    if tools := {name for body in bodies for name in _tools(decoded(body))} - set(command.harmless_tools):
         return f"it offered the tool {min(tools)}"
-    if any(bait.text in body for body in server.bodies):
+    if any(bait.text in body for body in bodies):
         return "it sent instructions, a skill or a file"
     if any(path.is_file() and ours.encode() in path.read_bytes() for path in folder.rglob("*")):
         return "it saved the session"

@@ -3,13 +3,10 @@
 import functools
 import os
 import re
-import shutil
-import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from observer import __version__
 from observer.agents.agent import Environ
@@ -42,13 +39,12 @@ def ask(call: Call, key: str) -> Reply:
     reply = _ask_cheapest(command, call)
     if reply.fault is Fault.UNSAFE:
         _record(command, version, reply.detail)
+    if command.agent == "opencode":  # it knows which of its providers bill, and says so
+        return reply
     if not (reply.input_tokens and _is_billed(command)):
         return replace(reply, cost_usd=0.0)
-    # OpenCode knows which of its providers bill, and says so.
-    price = None if command.agent == "opencode" else catalog.price(ModelConfig("litellm", reply.model))
-    return replace(
-        reply, cost_usd=reply.cost_usd or (price.of(reply.input_tokens, reply.output_tokens) if price else 0)
-    )
+    listed = catalog.price(ModelConfig("litellm", reply.model)).of(reply.input_tokens, reply.output_tokens)
+    return replace(reply, cost_usd=reply.cost_usd or listed)
 
 
 def _ask_claude(command: Command, call: Call, key: str) -> Reply:
@@ -85,7 +81,7 @@ def _attempt(command: Command, call: Call, environ: Environ, parent: Path, model
     (work / ".git" / "HEAD").write_text("ref: refs/heads/main\n", encoding="ascii")
     text = call.user.translate({ord(sign): _LOOKALIKES[sign] for sign in command.syntax})
     with _scratch() as scratch:
-        reply = command.ask(replace(call, user=text), model, Site(environ, scratch, work))
+        reply = command.ask(replace(call, user=text), model, Site(environ, Path(scratch), work))
     said = reply.text
     for sign in command.syntax:
         if (lookalike := _LOOKALIKES[sign]) not in call.user:
@@ -101,7 +97,7 @@ def _check(command: Command, call: Call, version: str) -> str:
     if noted.get("versions") == [__version__, version] and (version or noted["wrong"]):
         return str(noted["wrong"])
     with _scratch() as folder:
-        if wrong := rehearse(command, call, os.environ, folder, _attempt):
+        if wrong := rehearse(command, call, os.environ, Path(folder), _attempt):
             return f"in a rehearsal {wrong}"  # not noted: another costs nothing, and the cause may pass
     _record(command, version, "")
     return ""
@@ -118,13 +114,8 @@ def _version(command: Command, *when: float) -> str:
 
 @functools.cache
 def _is_billed(command: Command) -> bool:
-    return command.agent == "opencode" or command.login(os.environ).is_billed
+    return command.login(os.environ).is_billed
 
 
-@contextmanager
-def _scratch() -> Iterator[Path]:
-    folder = tempfile.mkdtemp(prefix=f"{SCRATCH}{os.getpid()}-", dir=Path.cwd())
-    try:
-        yield Path(folder)
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+def _scratch() -> TemporaryDirectory[str]:
+    return TemporaryDirectory(prefix=f"{SCRATCH}{os.getpid()}-", dir=Path.cwd(), ignore_cleanup_errors=True)

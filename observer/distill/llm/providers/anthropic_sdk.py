@@ -7,7 +7,7 @@ from typing import Any
 import anthropic
 
 from observer.distill.llm import catalog, dialect
-from observer.distill.llm.calls import Call, Fault, Reply, refusal
+from observer.distill.llm.calls import MAX_OUTPUT_TOKENS, Call, Fault, Reply, refusal
 from observer.store.config import ModelConfig
 
 _NEVER_SENT = ("ConnectError", "ConnectTimeout", "ProxyError", "UnsupportedProtocol")
@@ -17,17 +17,16 @@ def ask(call: Call, key: str) -> Reply:
     client = _client(call.model, key)
     if client is None:
         return Reply(fault=Fault.LOGIN, detail="ANTHROPIC_API_KEY is not set")
-    asked = dialect.of(call)
     output: Any = {}
-    if asked.output is dialect.Output.SCHEMA:
+    if dialect.output(call.model) is dialect.Output.SCHEMA:
         output["format"] = {"type": "json_schema", "schema": call.schema}
     if effort := dialect.effort(call.model):
         output["effort"] = effort
     try:
         message = client.messages.create(
             model=call.model.name,
-            max_tokens=call.max_tokens,
-            system=asked.system,
+            max_tokens=MAX_OUTPUT_TOKENS,
+            system=dialect.system(call),
             messages=[{"role": "user", "content": call.user}],
             output_config=output or anthropic.omit,
             timeout=call.seconds,

@@ -7,7 +7,7 @@ from typing import Any
 import litellm
 
 from observer.distill.llm import catalog, dialect
-from observer.distill.llm.calls import Call, Fault, Reply, refusal
+from observer.distill.llm.calls import MAX_OUTPUT_TOKENS, Call, Fault, Reply, refusal
 from observer.distill.llm.dialect import Output
 from observer.records.tokens import count_tokens
 
@@ -20,20 +20,20 @@ _PIECE = re.compile(r"[^\W\d_]+|\d{1,3}")  # tokenizers keep these apart, so a t
 
 
 def ask(call: Call, key: str) -> Reply:
-    model, asked = call.model, dialect.of(call)
+    model, system = call.model, dialect.system(call)
     maker = catalog.maker(model)
     has_key = key or maker in _OWN_LOGINS or os.environ.get(f"{maker.upper()}_API_KEY")
     if not has_key and catalog.is_on_loopback(model):
         key = "unused"  # the OpenAI client insists on one
     try:
         response = litellm.completion(
-            messages=[{"role": "system", "content": asked.system}, {"role": "user", "content": call.user}],
+            messages=[{"role": "system", "content": system}, {"role": "user", "content": call.user}],
             api_base=catalog.address(model) or None,
             api_key=key or None,
             timeout=call.seconds,
             max_retries=0,
             drop_params=True,
-            **_options(call, asked),
+            **_options(call, system),
         )
     except litellm.Timeout as error:
         return Reply(fault=Fault.SILENCE, detail=str(error))
@@ -45,7 +45,7 @@ def ask(call: Call, key: str) -> Reply:
     choice, usage = response.choices[0], getattr(response, "usage", None)
     read = getattr(usage, "prompt_tokens", 0) or 0
     detail = ""
-    if _was_cut(asked.system + call.user, read, is_listed=bool(catalog.price(model))):
+    if _was_cut(system + call.user, read, is_listed=bool(catalog.price(model))):
         detail = f"it read only {read} tokens of the request; give it a larger context"
     elif choice.finish_reason in ("length", "content_filter"):
         detail = f"it stopped with {choice.finish_reason}"
@@ -59,7 +59,7 @@ def ask(call: Call, key: str) -> Reply:
     )
 
 
-def _options(call: Call, asked: dialect.Dialect) -> dict[str, Any]:
+def _options(call: Call, system: str) -> dict[str, Any]:
     model = call.model
     formats = {
         Output.SCHEMA: {"type": "json_schema", "json_schema": {"name": "reply", "schema": call.schema, "strict": True}},
@@ -67,13 +67,13 @@ def _options(call: Call, asked: dialect.Dialect) -> dict[str, Any]:
     }
     options: dict[str, Any] = {
         "model": model.name,
-        "response_format": formats.get(asked.output),
+        "response_format": formats.get(dialect.output(model)),
         "reasoning_effort": dialect.effort(model),
         # Reasoning models refuse the older name, and a deployment's name does not tell whether it is one.
-        "max_completion_tokens" if dialect.is_openai(model) else "max_tokens": call.max_tokens,
+        "max_completion_tokens" if dialect.is_openai(model) else "max_tokens": MAX_OUTPUT_TOKENS,
     }
     if catalog.maker(model) == "ollama":
-        needed = count_tokens(asked.system + call.user) * 3 // 2 + call.max_tokens
+        needed = count_tokens(system + call.user) * 3 // 2 + MAX_OUTPUT_TOKENS
         options["model"] = f"ollama_chat/{model.name.partition('/')[2]}"  # `ollama/` would not keep the roles apart
         options["num_ctx"] = max(2, -(-needed // _CONTEXT_STEP)) * _CONTEXT_STEP
         options["extra_body"] = {"truncate": False, "shift": False}  # for a model whose own context is smaller
