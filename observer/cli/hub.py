@@ -2,11 +2,13 @@
 
 import os
 import sys
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import typer
 
+from observer.capture.scope import Place
 from observer.cli import hub_operator
 from observer.cli.common import can_ask, conclude, confirm, print_json, say, show, styled, with_memory
 from observer.cli.options import JsonOption, ProjectOption, YesOption
@@ -17,11 +19,14 @@ from observer.records.codec import Json
 from observer.records.problems import UsageError
 from observer.records.times import to_iso
 from observer.records.wording import counted
+from observer.sharing.hub.audit import newest
 from observer.sharing.sync import connection
 from observer.sharing.sync.connection import Connection, Sessions
-from observer.sharing.sync.membership import Proposal
+from observer.sharing.sync.membership import Membership
 from observer.sharing.sync.protocol import AuditLine
 from observer.store.home import Home
+
+T = TypeVar("T")
 
 app = typer.Typer(help="Join a hub, or run one.", no_args_is_help=True)
 
@@ -77,13 +82,7 @@ def join(
 ) -> None:
     """Share this project's lessons, and pull the team's."""
     wanted = _wanted(url) if url or connection.load(Home.locate()) is None else None
-
-    async def propose(memory: Memory) -> Proposal:
-        membership, place = memory.sync.membership, await memory.place(project)
-        await membership.check(place)
-        return await membership.propose(place, await membership.access(wanted), name)
-
-    proposal = with_memory(propose)
+    proposal = _in_project(project, lambda membership, place: membership.propose(place, name, wanted))
     sending = f"Its {counted(proposal.observations, 'lesson')} and all later ones go to the team, with their history."
     question = f"Join {proposal.place.project} as {proposal.grant.name}? "
     question += "The token may only read." if proposal.grant.right == "reader" else sending
@@ -93,8 +92,6 @@ def join(
         raise typer.Exit(1)
 
     async def join_and_sync(memory: Memory) -> Json:
-        if wanted:
-            await memory.sync.membership.connect(wanted)
         await memory.sync.membership.join(proposal)
         return await memory.run_job("sync")
 
@@ -104,11 +101,7 @@ def join(
 @app.command()
 def leave(project: ProjectOption = None, as_json: JsonOption = False) -> None:
     """Stop syncing this project. What was pulled stays here, and what was pushed stays on the hub."""
-
-    async def work(memory: Memory) -> str:
-        return await memory.sync.membership.leave(await memory.place(project))
-
-    name = with_memory(work)
+    name = _in_project(project, Membership.leave)
     conclude(as_json, {"name": name}, f"{name} is no longer synced.")
 
 
@@ -146,12 +139,14 @@ def audit(
 ) -> None:
     """List who wrote what. A project's admin sees that project; the database's URL opens the whole hub."""
 
-    async def ask(memory: Memory) -> tuple[AuditLine, ...]:
-        membership = memory.sync.membership
+    async def ask(membership: Membership, place: Place) -> Sequence[AuditLine]:
         async with membership.remote() as remote:
-            return await remote.audit(name or await membership.name_of(await memory.place(None)), limit)
+            return await remote.audit(name or await membership.name_of(place), limit)
 
-    lines = hub_operator.read_audit(database_url, limit, name) if database_url else with_memory(ask)
+    if database_url:
+        lines = hub_operator.with_database(database_url, lambda postgres: newest(postgres, limit, name or None))
+    else:
+        lines = list(_in_project(None, ask))
     if as_json:
         fields = ("number", "person", "token", "action", "project", "detail")
         print_json([{"at": to_iso(line.at)} | {key: getattr(line, key) or None for key in fields} for line in lines])
@@ -170,14 +165,11 @@ def expel(
 ) -> None:
     """As a project's admin, take it from all of a person's tokens."""
 
-    async def joined_name(memory: Memory) -> str:
-        return await memory.sync.membership.name_of(await memory.place(None))
-
     async def ask(memory: Memory) -> int:
         async with memory.sync.membership.remote() as remote:
             return await remote.expel(name, person)
 
-    name = name or with_memory(joined_name)
+    name = name or _in_project(None, Membership.name_of)
     if not confirm(styled(f"Take {name} from {person}? Only a new token gives it back."), yes):
         raise typer.Exit(1)
     tokens = with_memory(ask)
@@ -187,6 +179,13 @@ def expel(
 
 app.command()(hub_operator.serve)
 app.add_typer(hub_operator.token, name="token")
+
+
+def _in_project(project: str | None, work: Callable[[Membership, Place], Awaitable[T]]) -> T:
+    async def run(memory: Memory) -> T:
+        return await work(memory.sync.membership, await memory.place(project))
+
+    return with_memory(run)
 
 
 def _wanted(url: str, plain_http: bool = False, ca_file: str | None = None) -> Connection:

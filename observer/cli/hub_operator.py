@@ -1,7 +1,8 @@
 """The commands of whoever runs a hub. They need its database and the extra `hub`, and no data folder."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
@@ -10,10 +11,10 @@ from observer.cli.common import conclude, print_each, print_json, say, show, sty
 from observer.cli.options import JsonOption
 from observer.cli.printing import local_time, print_field
 from observer.records.codec import Json
-from observer.records.problems import UsageError
+from observer.records.problems import ObserverError, UsageError
 from observer.records.wording import counted
-from observer.sharing.hub import require_extra
-from observer.sharing.sync.protocol import AuditLine, Right
+from observer.sharing.hub import tokens
+from observer.sharing.sync.protocol import Right
 
 if TYPE_CHECKING:
     from observer.sharing.hub.database import Postgres
@@ -49,16 +50,7 @@ def serve(
     _check(database_url)
     from observer.sharing.hub import server
 
-    settings = server.Settings(
-        database_url=database_url,
-        host=host,
-        port=port,
-        requests_per_minute=requests_per_minute,
-        certificate=tls_cert,
-        key=tls_key,
-        plain_http=plain_http,
-    )
-    asyncio.run(server.serve(settings))
+    asyncio.run(server.serve(database_url, host, port, tls_cert, tls_key, plain_http, requests_per_minute))
 
 
 @token.command()
@@ -78,11 +70,8 @@ def create(
     as_json: JsonOption = False,
 ) -> None:
     """Make a token, and print it this once. Name a project like its remote: github.com/acme/shop."""
-    _check(database_url)
-    from observer.sharing.hub import tokens
-
     rights = {name: right for right, names in zip(Right, (reader, writer, admin), strict=True) for name in names or ()}
-    token_id, secret = _with_database(
+    token_id, secret = with_database(
         database_url,
         lambda postgres: tokens.create(postgres, person, rights, days=days, label=label, personal=personal),
     )
@@ -96,10 +85,7 @@ def create(
 @token.command("list")
 def list_tokens(database_url: DatabaseOption = "", as_json: JsonOption = False) -> None:
     """List the tokens with their rights."""
-    _check(database_url)
-    from observer.sharing.hub import tokens
-
-    found = _with_database(database_url, tokens.every)
+    found = with_database(database_url, tokens.every)
     print_each(as_json, found, _print_token, "No tokens yet. `observer hub token create` makes one.")
 
 
@@ -113,10 +99,7 @@ def revoke(
     """Revoke a token, at once and on every replica."""
     if bool(token_id) == bool(person):
         raise UsageError("Say what to revoke: one token by its id, or all of a --person.")
-    _check(database_url)
-    from observer.sharing.hub import tokens
-
-    ids = _with_database(database_url, lambda postgres: tokens.revoke(postgres, token_id=token_id, person=person))
+    ids = with_database(database_url, lambda postgres: tokens.revoke(postgres, token_id=token_id, person=person))
     conclude(as_json, {"revoked": ids}, f"Revoked {counted(len(ids), 'token')}.")
 
 
@@ -130,18 +113,8 @@ def confirm(
     """Let tokens serve again after a restore, with the rights that they had in the dump."""
     if not (ids or person):
         raise UsageError("Say what to confirm: tokens by their ids, or all of a --person. `hub token list` shows them.")
-    _check(database_url)
-    from observer.sharing.hub import tokens
-
-    done = _with_database(database_url, lambda postgres: tokens.confirm(postgres, ids or (), person or ()))
+    done = with_database(database_url, lambda postgres: tokens.confirm(postgres, ids or (), person or ()))
     conclude(as_json, {"confirmed": done}, f"Confirmed {counted(len(done), 'token')}.")
-
-
-def read_audit(database_url: str, limit: int, name: str) -> Sequence[AuditLine]:
-    _check(database_url)
-    from observer.sharing.hub import audit
-
-    return _with_database(database_url, lambda postgres: audit.newest(postgres, limit, name or None))
 
 
 def _print_token(each: Json) -> None:
@@ -153,12 +126,17 @@ def _print_token(each: Json) -> None:
 
 
 def _check(database_url: str) -> None:
-    require_extra()
+    if not (find_spec("psycopg") and find_spec("psycopg_pool")):
+        raise ObserverError(
+            "Running a hub needs PostgreSQL's driver. Run `scripts/install --hub`, "
+            "or install the package as session-observer[hub]."
+        )
     if not database_url:
         raise UsageError(f"The hub's database is not named. Set {DATABASE_VARIABLE} to a postgresql:// URL.")
 
 
-def _with_database(url: str, work: Callable[["Postgres"], Awaitable[T]]) -> T:
+def with_database(url: str, work: Callable[["Postgres"], Awaitable[T]]) -> T:
+    _check(url)
     from observer.sharing.hub import database
 
     async def run() -> T:

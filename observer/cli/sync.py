@@ -48,12 +48,9 @@ def join_from_environment() -> str:
 
     async def join(memory: Memory) -> str:
         membership, place = memory.sync.membership, await memory.place(None)
-        await membership.check(place)
         before = connection.load(memory.home) or Connection(url=url, sandbox=True)
         wanted = with_environment(replace(before, token=token), url)
-        access = await membership.access(wanted)
-        proposal = await membership.propose(place, access, os.environ.get(connection.PROJECT_VARIABLE, ""))
-        await membership.connect(wanted)
+        proposal = await membership.propose(place, os.environ.get(connection.PROJECT_VARIABLE, ""), wanted)
         await membership.join(proposal)
         _raise_errors(await memory.run_job("sync"))
         return f"{place.project} has joined the hub's project {proposal.grant.name} as {proposal.grant.right}."

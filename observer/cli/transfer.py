@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, TextIO
 
@@ -19,7 +20,7 @@ from observer.records.filters import Scope
 from observer.records.problems import NotFoundError, ObserverError, UsageError
 from observer.records.wording import counted
 from observer.sharing.exporting import Exported
-from observer.sharing.importing.report import Report
+from observer.sharing.importing.destination import Report
 from observer.sharing.importing.sources import KINDS, find_sources
 
 MAX_MESSAGES = 20
@@ -124,7 +125,7 @@ def export(
 
     exported = in_scope(project, all_projects, write)
     if as_json and file:
-        print_json({"path": str(file.absolute())} | exported.to_json())
+        print_json({"path": str(file.absolute())} | asdict(exported))
     else:
         say(f"Exported {counted(exported.observations, 'observation')} and {counted(exported.sessions, 'session')}.")
 

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import msgspec
 
+from observer.records.codec import Json
 from observer.records.problems import UsageError
 from observer.records.times import LATEST_TIME
 
@@ -38,13 +39,16 @@ class MalformedError(UsageError):
     """Data from outside is not what it must be. The text is the cause; the caller adds where, and the remedy."""
 
 
-def parse_json(text: str | bytes) -> Any:
+def parse_object(text: str | bytes) -> Json:
     try:
-        return json.loads(text)
+        value = json.loads(text)
     except json.JSONDecodeError as error:
         raise MalformedError(f"not valid JSON ({error.msg}, at column {error.colno})") from None
     except (ValueError, RecursionError):
         raise MalformedError("not valid JSON (it is nested too deeply, or has bytes that are no text)") from None
+    if not isinstance(value, dict):
+        raise MalformedError("not a JSON object")
+    return value
 
 
 def checked(kind: type[T], value: Any, where: str) -> T:

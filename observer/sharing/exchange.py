@@ -6,7 +6,7 @@ Whatever carries these records names `VERSION` once, and has `check_version` loo
 
 import json
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from observer.capture.redact import D, redact, redact_draft
@@ -14,20 +14,13 @@ from observer.records.codec import Json, to_plain
 from observer.records.observations import Draft, Observation, Revision
 from observer.records.sessions import Session
 from observer.sharing.checking import MAX_NAME, MalformedError, checked
+from observer.store.transfer import SharedPassage
 
 VERSION = 1
+EXPORT_FORMAT = "observer-export"  # what an export calls itself in its first line
 MAX_RECORD_BYTES = 1_000_000
 
 _LEAVES = re.compile(r"^(?:[/\\]|~[\w.-]*(?:[/\\]|$)|[A-Za-z]:)|(?:^|[/\\])\.\.(?:[/\\]|$)|[\x00-\x1f]")
-
-
-@dataclass(frozen=True, slots=True)
-class SharedPassage:
-    """A passage, as it travels with its session."""
-
-    event: str  # the uid of the event that it was
-    at: float
-    text: str
 
 
 def check_version(version: Any) -> None:
@@ -40,7 +33,12 @@ def check_version(version: Any) -> None:
 def encode_revision(revision: Revision, *, outside_paths: bool = False) -> Json:
     """Paths outside the repository mean nothing to others and are left out, unless `outside_paths` keeps them."""
     state = revision.state if outside_paths else confined(revision.state)
-    plain: Json = to_plain(_redacted_revision(replace(revision, state=state)))
+    return plain_revision(_redacted_revision(replace(revision, state=state)))
+
+
+def plain_revision(revision: Revision) -> Json:
+    """For one that was decoded, and so is redacted already."""
+    plain: Json = to_plain(revision)
     del plain["state"]["project_id"]
     return plain
 
@@ -62,20 +60,14 @@ def encode_session(session: Session) -> Json:
     return plain
 
 
-def decode_session(plain: Any, project_id: int = 0) -> Session:
-    """`project_id` is the project that it belongs to here."""
-    local = {"project_id": project_id, "row": 0, "project": ""}
+def decode_session(plain: Any) -> Session:
+    local = {"project_id": 0, "row": 0, "project": ""}
     session = checked(Session, plain | local if isinstance(plain, dict) else plain, "session")
     _check_size(session, "session")
     return redacted_session(session)
 
 
-def encode_passage(passage: SharedPassage) -> Json:
-    return {"event": passage.event, "at": passage.at, "text": redact(passage.text)}
-
-
-def decode_passage(plain: Any) -> SharedPassage:
-    passage = checked(SharedPassage, plain, "passage")
+def redacted_passage(passage: SharedPassage) -> SharedPassage:
     return replace(passage, text=redact(passage.text))
 
 

@@ -1,24 +1,21 @@
 """Writes memory out, redacted and a page at a time: as lossless JSON Lines, or as Markdown to read."""
 
-import json
 import time
 from collections.abc import AsyncIterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import TextIO
 
 from observer import __version__
 from observer.recall.render import one_line
-from observer.records.codec import Json, digest
+from observer.records.codec import Json, digest, dumps
 from observer.records.filters import Scope
 from observer.records.observations import UNTRUE, Observation
 from observer.records.sessions import Project, Session
 from observer.records.times import to_day, to_iso
 from observer.sharing import exchange, markdown, shared_file
-from observer.sharing.archive import FORMAT
+from observer.sharing.exchange import EXPORT_FORMAT
 from observer.store import local_tombstones, observations, projects, transfer
 from observer.store.sql import Sql
-
-PAGE = 200
 
 
 @dataclass(slots=True)
@@ -26,31 +23,27 @@ class Exported:
     observations: int = 0
     sessions: int = 0
 
-    def to_json(self) -> Json:
-        return asdict(self)
-
 
 async def write_lines(sql: Sql, scope: Scope, out: TextIO) -> Exported:
     exported, lines = Exported(), 0
     async for line in _lines(sql, scope):
-        out.write(json.dumps(line, ensure_ascii=False, separators=(",", ":")) + "\n")
+        out.write(dumps(line) + "\n")
         lines += 1
         exported.observations += line["kind"] == "observation"
         exported.sessions += line["kind"] == "session"
-    out.write(json.dumps({"kind": "end", "lines": lines + 1}, separators=(",", ":")) + "\n")
+    out.write(dumps({"kind": "end", "lines": lines + 1}) + "\n")
     return exported
 
 
 async def write_markdown(sql: Sql, scope: Scope, out: TextIO) -> Exported:
     """Current wordings only, and without first versions that were withdrawn or merged."""
     exported = Exported()
-    out.write(f"<!-- {FORMAT}: to read, not to import -->\n")
+    out.write(f"<!-- {EXPORT_FORMAT}: to read, not to import -->\n")
     for project in (*await _projects(sql, scope), None):
         own = Scope(project_id=project.id if project else None)
-        observations = [
-            o async for o in _observations(sql, own) if o.project_id == own.project_id and _is_worth_reading(o)
-        ]
-        records = [session async for session in _sessions(sql, own)]
+        found = [o async for o in transfer.each_observation(sql, own) if o.project_id == own.project_id]
+        observations = [o for o in found if o.closure is None or o.closure.ending in UNTRUE]
+        records = [session async for session in transfer.each_session(sql, own)]
         if observations or records:
             out.write(f"\n# {one_line(project.path) if project else 'Global'}\n")
         out.writelines(_observation(exchange.redacted(o)) for o in sorted(observations, key=lambda o: o.valid_from))
@@ -61,7 +54,7 @@ async def write_markdown(sql: Sql, scope: Scope, out: TextIO) -> Exported:
 
 
 async def _lines(sql: Sql, scope: Scope) -> AsyncIterator[Json]:
-    yield {"kind": FORMAT, "version": exchange.VERSION, "observer": __version__, "at": to_iso(time.time())}
+    yield {"kind": EXPORT_FORMAT, "version": exchange.VERSION, "observer": __version__, "at": to_iso(time.time())}
     uids: dict[int | None, str | None] = {None: None}
     for project in await _projects(sql, scope):
         uids[project.id] = project.uid
@@ -73,7 +66,7 @@ async def _lines(sql: Sql, scope: Scope) -> AsyncIterator[Json]:
             "remote": project.remote,
             "aliases": aliases,
         }
-    async for observation in _observations(sql, scope):
+    async for observation in transfer.each_observation(sql, scope):
         # The daemon may be at work: a project may be newer than this export, or an observation forgotten this moment.
         if observation.project_id in uids and (history := await observations.history(sql, observation.id)):
             yield {
@@ -83,14 +76,13 @@ async def _lines(sql: Sql, scope: Scope) -> AsyncIterator[Json]:
                 "uses": observation.uses,
                 "revisions": [exchange.encode_revision(revision, outside_paths=True) for revision in history],
             }
-    async for session in _sessions(sql, scope):
+    async for session in transfer.each_session(sql, scope):
         if session.project_id in uids:
-            passages = (exchange.SharedPassage(*found) for found in await transfer.passages(sql, session.row))
             yield {
                 "kind": "session",
                 "project": uids[session.project_id],
                 "session": exchange.encode_session(session),
-                "passages": list(map(exchange.encode_passage, passages)),
+                "passages": list(map(exchange.redacted_passage, await transfer.passages(sql, session.row))),
             }
     if scope.all_projects:
         for kind, key, at in await transfer.tombstones(sql):
@@ -102,24 +94,6 @@ async def _lines(sql: Sql, scope: Scope) -> AsyncIterator[Json]:
 
 async def _projects(sql: Sql, scope: Scope) -> list[Project]:
     return [project for project in await projects.every(sql) if scope.admits(project.id)]
-
-
-async def _observations(sql: Sql, scope: Scope) -> AsyncIterator[Observation]:
-    page: list[Observation] = []
-    while page := await transfer.observations_after(sql, scope, page[-1].id if page else 0, PAGE):
-        for observation in page:
-            yield observation
-
-
-async def _sessions(sql: Sql, scope: Scope) -> AsyncIterator[Session]:
-    page: list[Session] = []
-    while page := await transfer.sessions_after(sql, scope, page[-1].row if page else 0, PAGE):
-        for session in page:
-            yield session
-
-
-def _is_worth_reading(observation: Observation) -> bool:
-    return observation.closure is None or observation.closure.ending in UNTRUE
 
 
 def _observation(observation: Observation) -> str:

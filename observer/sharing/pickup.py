@@ -58,10 +58,9 @@ async def pick_up(db: Database, config: Config, project_id: int, worktree: str, 
     waiting = [key for key in entries if key not in settled]
     taken, faults, changed = set(settled.values()), [], 0
     for start in range(0, len(waiting), BATCH):
-        keys = waiting[start : start + BATCH]
-        read = await asyncio.to_thread(_read, [entries[key] for key in keys])
+        read = {key: await asyncio.to_thread(_read, entries[key]) for key in waiting[start : start + BATCH]}
         async with db.write() as tx:
-            for key, shared in zip(keys, read, strict=True):
+            for key, shared in read.items():
                 uid, fault = "", shared if isinstance(shared, str) else ""
                 if isinstance(shared, Shared):
                     uid = await _uid_for(tx, project, shared, key)
@@ -118,15 +117,12 @@ def _entry(file: os.DirEntry[str]) -> Entry:
     return Entry(file.path, stamp, "it is a symbolic link" if file.is_symlink() else "")
 
 
-def _read(entries: list[Entry]) -> list[Shared | str]:
-    """For each its observation, or what is wrong with it."""
-    found: list[Shared | str] = []
-    for entry in entries:
-        try:
-            found.append(entry.fault or shared_file.read(Path(entry.path)))
-        except MalformedError as error:
-            found.append(str(error))
-    return found
+def _read(entry: Entry) -> Shared | str:
+    """Its observation, or what is wrong with it."""
+    try:
+        return entry.fault or shared_file.read(Path(entry.path))
+    except MalformedError as error:
+        return str(error)
 
 
 async def _uid_for(sql: Sql, project: Project, shared: Shared, key: str) -> str:
@@ -156,8 +152,7 @@ async def _uid_by_name(sql: Sql, project: Project, key: str) -> str:
 
 
 async def _take(tx: Sql, project: Project, shared: Shared, uid: str, *, hold: bool) -> bool:
-    """What the user did to the observation here (a pin, their own wording, invalidating it) outlasts edits of the
-    file."""
+    """What the user did to the observation here (a pin, their wording, closing it) outlasts edits of the file."""
     if uid == shared.id or not await trust.is_trusted(tx, project.id):
         return False
     current = await observations.by_uid(tx, uid)
@@ -176,15 +171,12 @@ async def _take(tx: Sql, project: Project, shared: Shared, uid: str, *, hold: bo
         if observation.until != shared.until:
             has_ended = observation.closure and observation.closure.reason == validity.ENDED
             observation = replace(observation, until=shared.until, closure=None if has_ended else observation.closure)
-    if observation.closure and (observation.closure.ending, observation.closure.source) == (
-        Ending.WITHDRAWN,
-        Source.IMPORT,
-    ):
-        held = hold if observation.closure.reason == trust.NO_TRUST else observation.held
+    closure = observation.closure
+    if closure and closure.ending is Ending.WITHDRAWN and closure.source is Source.IMPORT:
+        held = hold if closure.reason == trust.NO_TRUST else observation.held
         observation = replace(observation, closure=None, held=held)
-    return observation != current and bool(
-        await Editor(tx, Source.IMPORT).write(observation, "read from the repository")
-    )
+    editor = Editor(tx, Source.IMPORT)
+    return observation != current and bool(await editor.write(observation, "read from the repository"))
 
 
 async def _report(tx: Sql, worktree: str, faults: list[str]) -> None:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from observer.capture.restrictions import Restrictions
-from observer.capture.scope import Place, locate, repository
-from observer.capture.scope.projects import ensure_project, find_project
+from observer.capture.scope import Place, locate, normalise, repository
+from observer.capture.scope.projects import NOWHERE, ensure_project, find_project
 from observer.records.filters import Scope
 from observer.records.problems import UsageError
 from observer.records.progress import Progress
@@ -20,7 +20,7 @@ from observer.store.config import Config
 from observer.store.database import Database
 
 if TYPE_CHECKING:
-    from observer.sharing.importing.report import Report
+    from observer.sharing.importing.destination import Report
 
 
 class Sharing:
@@ -48,24 +48,28 @@ class Sharing:
         `mapping` sends a project as the report names it to a folder here. `project` takes a source that is about one
         project, and of any other source the rows that could not be placed.
         """
-        from observer.sharing.importing.run import run_import
+        from observer.sharing.importing import destination, own_export, sources, storing
 
         source = Path(os.path.abspath(os.path.expanduser(path)))
-        return await run_import(
-            self._db,
-            self._config,
-            source,
-            kind=kind,
-            project=project,
-            mapping=mapping or {},
-            dry_run=dry_run,
-            progress=progress,
-        )
+        kind, files = sources.detect(source, kind)
+        to = destination.Destination(self._db, self._config, destination.Report(str(source), kind, dry_run), progress)
+        for old, new in (mapping or {}).items():
+            spelt = old if old.startswith(NOWHERE) else normalise(os.path.expanduser(old))
+            await to.send(spelt, await to.target(new))
+        to.fallback = await to.target(project) if project else None
+        if kind == sources.EXPORT:
+            await own_export.ExportReader(source, to).run()
+        else:
+            await storing.Keeper(to, kind, sources.READERS[kind]).run(files)
+        if kind != sources.EXPORT or to.mapping:
+            await to.tidy()
+        unused = (old for old in to.mapping if old not in to.mapped)
+        to.report.notes += [f"--map {old}: the source has no such project." for old in unused]
+        return to.report
 
     async def share(self, scope: Scope, ids: Sequence[int], *, dry_run: bool = False) -> list[share.Written]:
         """Writes the observations into the scope's working tree."""
-        observations = await share.shareable(self._db.read, self._config, scope, ids)
-        return await asyncio.to_thread(share.write, observations, scope.worktree, dry_run=dry_run)
+        return await share.share(self._db.read, self._config, scope, ids, dry_run=dry_run)
 
     async def trust(self, folder: str | os.PathLike[str], *, trusted: bool = True) -> Project:
         """Says whether what others commit to the folder's repository may reach agents."""

@@ -1,5 +1,6 @@
 """Writes chosen observations into a repository. It writes all of them or none, and leaves committing to the user."""
 
+import asyncio
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -33,13 +34,7 @@ class Written:
         return asdict(self) | {"path": str(self.path)}
 
 
-@dataclass(frozen=True, slots=True)
-class Chosen:
-    observation: Observation
-    history: Sequence[Revision]
-
-
-async def shareable(sql: Sql, config: Config, scope: Scope, ids: Sequence[int]) -> list[Chosen]:
+async def share(sql: Sql, config: Config, scope: Scope, ids: Sequence[int], *, dry_run: bool) -> list[Written]:
     found = await observations.get(sql, scope, ids)
     if missing := sorted(set(ids) - {observation.id for observation in found}):
         raise NotFoundError(f"This project has no observation #{missing[0]}. Search for it to get its id.")
@@ -48,17 +43,12 @@ async def shareable(sql: Sql, config: Config, scope: Scope, ids: Sequence[int]) 
     for observation in found:
         if obstacle := _obstacle(observation):
             raise UsageError(f"#{observation.id} {obstacle}")
-    return [Chosen(observation, await observations.history(sql, observation.id)) for observation in found]
-
-
-def write(observations: Sequence[Chosen], worktree: str, *, dry_run: bool) -> list[Written]:
-    if not locate(worktree).is_repository:
-        raise UsageError(f"{worktree} is not a git repository. Share from a checkout of the project.")
-    name = "" if os.environ.get("OBSERVER_AUTHOR") else ask_git(Path(worktree), "config", "user.name")
-    planned = [_plan(chosen, Path(worktree), name) for chosen in observations]
+    if not locate(scope.worktree).is_repository:
+        raise UsageError(f"{scope.worktree} is not a git repository. Share from a checkout of the project.")
+    planned = [await asyncio.to_thread(_plan, o, await observations.history(sql, o.id), scope.worktree) for o in found]
     for file in planned:
         if file.changed and not dry_run:
-            write_atomically(file.path, file.text, mode=0o644)
+            await asyncio.to_thread(write_atomically, file.path, file.text, mode=0o644)
     return planned
 
 
@@ -76,10 +66,11 @@ def _obstacle(observation: Observation) -> str:
     return ""
 
 
-def _plan(chosen: Chosen, worktree: Path, git_name: str) -> Written:
-    observation, folder = chosen.observation, worktree / shared_file.FOLDER
-    if git_name and observation.author == identity.author():  # a login such as `root` tells teammates nothing
-        observation = replace(observation, author=git_name)
+def _plan(observation: Observation, history: Sequence[Revision], checkout: str) -> Written:
+    worktree, folder = Path(checkout), Path(checkout, shared_file.FOLDER)
+    # A login such as `root` tells teammates nothing.
+    if observation.author == identity.author() and not os.environ.get("OBSERVER_AUTHOR"):
+        observation = replace(observation, author=ask_git(worktree, "config", "user.name") or observation.author)
     path = min(folder.glob(f"*-{shared_file.ending(observation)}"), default=folder / shared_file.name(observation))
     if Path(os.path.realpath(path)) != path:
         raise ObserverError(f"{path} is reached through a symbolic link, which is not followed. Remove the link.")
@@ -87,7 +78,7 @@ def _plan(chosen: Chosen, worktree: Path, git_name: str) -> Written:
     if len(text.encode()) > shared_file.MAX_BYTES:
         raise UsageError(f"#{observation.id} is too long to share. Shorten it with `observer edit`.")
     changed = not path.exists() or path.read_bytes().replace(b"\r\n", b"\n") != text.encode()
-    if changed and path.exists() and _was_edited(path, chosen.history):
+    if changed and path.exists() and _was_edited(path, history):
         raise ObserverError(
             f"{path} was edited since #{observation.id} was shared. "
             f"Edit it too, or delete it to share #{observation.id} anew."

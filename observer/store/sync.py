@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from observer.records.observations import GIT, Revision
-from observer.store import observations, shared_files
+from observer.records.observations import GIT, Observation, Revision
+from observer.records.sessions import Session
+from observer.store import observations, sessions, shared_files
 from observer.store.sql import EACH, Sql, listed
 
 FORGOTTEN_IF_OWN = "forgotten-if-own"  # with its whole project, or by a reader
@@ -15,10 +16,6 @@ _UNQUEUED_ERASURES = f"""FROM hub_logs l JOIN changes c ON c.project_id = l.proj
     WHERE l.id = ? AND c.kind = 'forgotten' AND NOT EXISTS (
         SELECT 1 FROM hub_entries
         WHERE log_id = l.id AND kind IN ('forgotten', '{FORGOTTEN_IF_OWN}') AND key = c.key)"""
-# First-hand records that the hub lacks as they are now. One with no turn yet says nothing.
-_UNSENT_SESSIONS = """FROM sessions s LEFT JOIN hub_sessions h ON h.session_row = s.row
-    WHERE coalesce(h.sent < h.version, s.summary != '{}')
-    AND EXISTS (SELECT 1 FROM threads WHERE session_row = s.row)"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +27,9 @@ class Log:
     pushed: int
     mark: str
 
+    def holds(self, observation: Observation) -> bool:
+        return (observation.project_id or observations.GLOBAL) == self.project_id
+
 
 class Known(NamedTuple):
     """What is kept about an entry besides its content."""
@@ -37,19 +37,6 @@ class Known(NamedTuple):
     sent: bool
     weight: tuple[int, ...] = ()
     seal: str = ""
-
-
-class Stored(NamedTuple):
-    id: int
-    project_id: int
-    revision: str
-    origin: str
-
-
-class SharedSession(NamedTuple):
-    subject: str
-    session_row: int
-    version: int
 
 
 async def logs(sql: Sql) -> list[Log]:
@@ -106,15 +93,11 @@ async def known(sql: Sql, log_id: int, kind: str, keys: Iterable[str]) -> dict[s
 
 async def record(tx: Sql, log_id: int, kind: str, entries: Mapping[str, Known]) -> None:
     """A seal that is already there stays."""
-    if entries:
-        await tx.run(
-            """INSERT INTO hub_entries
-               SELECT l.id, ?, e.key,
-                      json_extract(e.value, '$[0]'), json_extract(e.value, '$[1]'), json_extract(e.value, '$[2]')
-               FROM hub_logs l, json_each(?) e WHERE l.id = ?
-               ON CONFLICT DO UPDATE SET sent = excluded.sent, weight = excluded.weight""",
-            (kind, json.dumps(entries), log_id),
-        )
+    await tx.many(
+        """INSERT INTO hub_entries VALUES (?, ?, ?, ?, ?, ?)
+           ON CONFLICT DO UPDATE SET sent = excluded.sent, weight = excluded.weight""",
+        ((log_id, kind, key, each.sent, listed(each.weight), each.seal) for key, each in entries.items()),
+    )
 
 
 async def unsent(sql: Sql, log_id: int, kind: str, limit: int) -> list[str]:
@@ -123,16 +106,17 @@ async def unsent(sql: Sql, log_id: int, kind: str, limit: int) -> list[str]:
     )
 
 
-async def revised(sql: Sql, log: Log, until: int) -> list[int]:
-    """The ids of the log's observations that changed after `pushed`, less those that only took what came from the
-    hub."""
-    return await sql.column(
-        """SELECT DISTINCT subject FROM changes c
-           WHERE seq > ?1 AND seq <= ?2 AND project_id = ?3 AND kind = 'observation' AND EXISTS (
-               SELECT 1 FROM revisions r WHERE observation_id = c.subject AND NOT EXISTS (
+async def revised(sql: Sql, log: Log, until: int) -> list[list[Revision]]:
+    """The histories of the log's observations that changed after `pushed`, and have a revision that the hub lacks."""
+    ids = await sql.column(
+        """SELECT DISTINCT o.id FROM changes c CROSS JOIN observations o ON o.id = c.subject
+           WHERE seq > ?1 AND seq <= ?2 AND c.project_id = ?3 AND +o.project_id = ?3 AND kind = 'observation'
+           AND EXISTS (
+               SELECT 1 FROM revisions r WHERE observation_id = o.id AND NOT EXISTS (
                    SELECT 1 FROM hub_entries WHERE log_id = ?4 AND kind = 'revision' AND key = r.uid AND sent))""",
         (log.pushed, until, log.project_id, log.id),
     )
+    return [await observations.history(sql, number) for number in sorted(ids)]
 
 
 async def queue_erasures(tx: Sql, log: Log) -> None:
@@ -154,20 +138,9 @@ async def has_unqueued_erasures(sql: Sql, log: Log) -> bool:
     return bool(await sql.value(f"SELECT 1 {_UNQUEUED_ERASURES} LIMIT 1", (log.id,)))
 
 
-async def histories(sql: Sql, project_id: int, ids: Iterable[int]) -> list[list[Revision]]:
-    """Of those of the observations that are in the project."""
-    present = await sql.column(
-        f"SELECT id FROM observations WHERE id IN {EACH} AND +project_id = ? ORDER BY id", (listed(ids), project_id)
-    )
-    return [await observations.history(sql, number) for number in present]
-
-
-async def stored(sql: Sql, uids: Iterable[str]) -> dict[str, Stored]:
+async def stored(sql: Sql, uids: Iterable[str]) -> dict[str, Observation]:
     """Those of the observations that are here, in whatever project."""
-    rows = await sql.all(
-        f"SELECT uid, id, project_id, revision, origin FROM observations WHERE uid IN {EACH}", (listed(uids),)
-    )
-    return {row[0]: Stored(*row[1:]) for row in rows}
+    return {o.uid: o for o in await observations.select(sql, f"WHERE o.uid IN {EACH}", [listed(uids)])}
 
 
 async def count_travelling(sql: Sql, project_id: int) -> int:
@@ -177,44 +150,43 @@ async def count_travelling(sql: Sql, project_id: int) -> int:
     )
 
 
-async def with_unsent_sessions(sql: Sql, project_ids: Iterable[int]) -> list[int]:
+async def unsent_sessions(sql: Sql, project_ids: Iterable[int], limit: int) -> list[int]:
+    """The rows of first-hand records that the hub lacks as they are now. One with no turn yet says nothing."""
     return await sql.column(
-        f"SELECT DISTINCT s.project_id {_UNSENT_SESSIONS} AND s.project_id IN {EACH}", (listed(project_ids),)
+        f"""SELECT s.row FROM sessions s LEFT JOIN hub_sessions h ON h.session_row = s.row
+            WHERE s.project_id IN {EACH} AND coalesce(h.sent < h.version, s.summary != '{{}}')
+            AND EXISTS (SELECT 1 FROM threads WHERE session_row = s.row) LIMIT ?""",
+        (listed(project_ids), limit),
     )
 
 
-async def unsent_sessions(sql: Sql, project_id: int, limit: int) -> list[int]:
-    return await sql.column(f"SELECT s.row {_UNSENT_SESSIONS} AND s.project_id = ? LIMIT ?", (project_id, limit))
-
-
-async def share_session(tx: Sql, subject: str, session_row: int, hub_project: str = "") -> SharedSession:
-    """Gives the session this name in the personal log, unless it has one."""
+async def share_session(tx: Sql, subject: str, session_row: int, hub_project: str) -> tuple[str, int]:
+    """Gives the session this name in the personal log, unless it has one. Returns its name and version there."""
     await tx.run(
         """INSERT OR REPLACE INTO hub_sessions (subject, session_row, session, project_uid, hub_project)
            SELECT ?1, s.row, s.id, p.uid, ?3 FROM sessions s JOIN projects p ON p.id = s.project_id
            WHERE s.row = ?2 AND NOT EXISTS (SELECT 1 FROM hub_sessions WHERE session_row = ?2)""",
         (subject, session_row, hub_project),
     )
-    (row,) = await tx.all(
-        "SELECT subject, session_row, version FROM hub_sessions WHERE session_row = ?", (session_row,)
-    )
-    return SharedSession(*row)
+    (row,) = await tx.all("SELECT subject, version FROM hub_sessions WHERE session_row = ?", (session_row,))
+    return row["subject"], row["version"]
 
 
-async def set_sessions_sent(tx: Sql, sent: Iterable[SharedSession]) -> None:
-    await tx.many("UPDATE hub_sessions SET sent = ? WHERE subject = ?", [(s.version, s.subject) for s in sent])
+async def set_sessions_sent(tx: Sql, versions: Iterable[tuple[str, int]]) -> None:
+    await tx.many("UPDATE hub_sessions SET sent = ? WHERE subject = ?", [(number, name) for name, number in versions])
 
 
-async def session_rows(sql: Sql, subjects: Iterable[str]) -> list[int]:
+async def session_records(sql: Sql, subjects: Iterable[str]) -> list[Session]:
+    named = f"SELECT session_row FROM hub_sessions WHERE subject IN {EACH}"
+    return await sessions.select(sql, f"WHERE s.row IN ({named})", [listed(subjects)])
+
+
+async def passages_besides(sql: Sql, session_row: int, events: Iterable[str]) -> list[int]:
+    """The ids of the session's passages that are of none of these events, or of one that was forgotten."""
     return await sql.column(
-        f"SELECT session_row FROM hub_sessions WHERE subject IN {EACH} AND session_row NOTNULL", (listed(subjects),)
-    )
-
-
-async def passages(sql: Sql, session_row: int) -> list[tuple[int, str, float, str]]:
-    """Oldest first: the id, the event's uid, the time and the text."""
-    return await sql.tuples(
-        "SELECT id, event_uid, at, text FROM passages WHERE session_row = ? ORDER BY at, id", (session_row,)
+        f"""SELECT id FROM passages WHERE session_row = ?
+            AND (event_uid NOT IN {EACH} OR event_uid IN (SELECT key FROM tombstones WHERE kind = 'event'))""",
+        (session_row, listed(events)),
     )
 
 

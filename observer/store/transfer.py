@@ -1,39 +1,63 @@
 """What exports read in bulk, and what imports need to know so that they add nothing twice."""
 
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from observer.records.filters import Scope
+from observer.records.filters import Filters, Scope
 from observer.records.observations import Observation
 from observer.records.sessions import Session
-from observer.store import observations, sessions
+from observer.store import changes, observations, sessions
 from observer.store.changes import TombstoneKind
 from observer.store.sql import EACH, Sql, listed
 
+PAGE = 200
 
-async def observations_after(sql: Sql, scope: Scope, after_id: int, limit: int) -> list[Observation]:
+
+@dataclass(frozen=True, slots=True)
+class SharedPassage:
+    """A passage, as it travels with its session."""
+
+    event: str  # the uid of the event that it was
+    at: float
+    text: str
+
+
+async def each_observation(sql: Sql, scope: Scope) -> AsyncIterator[Observation]:
     """Closed and held ones included. Of commits, which git has, only those that someone has corrected."""
     condition, parameters = observations.in_scope(scope)
     corrected = "SELECT 1 FROM revisions WHERE observation_id = o.id AND source != 'import'"
-    condition += f" AND ({observations.IS_LESSON} OR EXISTS ({corrected}))"
-    return await observations.select(
-        sql, f"WHERE o.id > ? AND {condition} ORDER BY o.id LIMIT ?", [after_id, *parameters, limit]
-    )
+    clauses = f"WHERE o.id > ? AND {condition} AND ({observations.IS_LESSON} OR EXISTS ({corrected})) ORDER BY o.id"
+    page: list[Observation] = []
+    while page := await observations.select(sql, f"{clauses} LIMIT {PAGE}", [page[-1].id if page else 0, *parameters]):
+        for observation in page:
+            yield observation
 
 
-async def sessions_after(sql: Sql, scope: Scope, after_row: int, limit: int) -> list[Session]:
-    return await sessions.select(
-        sql,
-        "WHERE s.row > ? AND (? OR s.project_id = ?) ORDER BY s.row LIMIT ?",
-        [after_row, scope.all_projects, scope.project_id, limit],
-    )
+async def each_session(sql: Sql, scope: Scope) -> AsyncIterator[Session]:
+    condition, parameters = sessions.matching(scope, Filters())
+    clauses = f"WHERE s.row > ? AND {condition} ORDER BY s.row LIMIT {PAGE}"
+    page: list[Session] = []
+    while page := await sessions.select(sql, clauses, [page[-1].row if page else 0, *parameters]):
+        for session in page:
+            yield session
 
 
-async def passages(sql: Sql, session_row: int) -> list[tuple[str, float, str]]:
-    """The event's uid, the time and the text."""
-    return await sql.tuples(
-        "SELECT event_uid, at, text FROM passages WHERE session_row = ? ORDER BY id", (session_row,)
-    )
+async def passages(sql: Sql, session_row: int) -> list[SharedPassage]:
+    """Oldest first."""
+    query = "SELECT event_uid, at, text FROM passages WHERE session_row = ? ORDER BY at, id"
+    return [SharedPassage(*row) for row in await sql.all(query, (session_row,))]
+
+
+async def put_session(tx: Sql, session: Session, said: Sequence[SharedPassage]) -> int:
+    """Stores a record from elsewhere, with those of its passages that were not forgotten here. Returns its row."""
+    session = replace(session, row=await sessions.save(tx, session))
+    await changes.log(tx, "session", session.row, session.project_id, session.id)
+    gone = await changes.forgotten(tx, "event", (passage.event for passage in said))
+    for passage in said:
+        if passage.event not in gone:
+            await sessions.add_passage(tx, session, passage.event, passage.at, passage.text)
+    return session.row
 
 
 async def tombstones(sql: Sql) -> list[tuple[TombstoneKind, str, float]]:
@@ -57,8 +81,8 @@ async def was_captured(sql: Sql, session_row: int) -> bool:
     return bool(await sql.value("SELECT 1 FROM threads WHERE session_row = ?", (session_row,)))
 
 
-async def set_uses(tx: Sql, observation_id: int, uses: int) -> None:
-    await tx.run("UPDATE observations SET uses = ? WHERE id = ?", (uses, observation_id))
+async def set_uses(tx: Sql, uid: str, uses: int) -> None:
+    await tx.run("UPDATE observations SET uses = ? WHERE uid = ?", (uses, uid))
 
 
 async def owners_of_revisions(sql: Sql, uids: Iterable[str]) -> dict[str, int]:

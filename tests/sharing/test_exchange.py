@@ -14,7 +14,7 @@ from tests.support.secrets import SECRETS
 from tests.support.shelf import SIGNER, lesson
 
 REVISION = Revision(uid="r1", at=1.5, signer=SIGNER, state=lesson(None, "A title", citations=(Citation("a.py"),)))
-SESSION = Session(id="s1", agent="codex", project_id=7, started_at=1, last_at=2)
+SESSION = Session(id="s1", agent="codex", project_id=0, started_at=1, last_at=2)
 ANY_JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters()),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["path", "what", "x"]), inner),
@@ -66,7 +66,10 @@ def test_any_value_is_refused_or_can_be_stored_and_shown(field, value):
 
 def test_what_is_local_to_a_store_does_not_travel():
     assert exchange.decode_revision(with_state(id=4, project_id=9, uses=50, added_later=1)) == REVISION
-    assert exchange.decode_session(exchange.encode_session(replace(SESSION, row=3)) | {"project_id": 1}, 7) == SESSION
+    assert (
+        exchange.decode_session(exchange.encode_session(replace(SESSION, row=3, project_id=7)) | {"project_id": 1})
+        == SESSION
+    )
     outside = replace(REVISION, state=replace(REVISION.state, files=("/home/me/notes.txt",)))
     assert exchange.decode_revision(exchange.encode_revision(outside)) == REVISION
 

@@ -91,8 +91,8 @@ SESSION = st.builds(
 
 async def contents(memory):
     sql = memory.db.read
-    lessons = await transfer.observations_after(sql, EVERYWHERE, 0, 1000)
-    records = await transfer.sessions_after(sql, EVERYWHERE, 0, 1000)
+    lessons = [o async for o in transfer.each_observation(sql, EVERYWHERE)]
+    records = [s async for s in transfer.each_session(sql, EVERYWHERE)]
     return (
         [(replace(o, project_id=None), await memory.history(o)) for o in lessons],
         [(replace(s, project_id=0, row=0), await transfer.passages(sql, s.row)) for s in records],

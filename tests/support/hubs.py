@@ -124,7 +124,7 @@ class Machine:
 
     async def join(self, repo=None, name=""):
         membership = self.memory.sync.membership
-        await membership.join(await membership.propose(locate(str(repo or self.repo)), await membership.access(), name))
+        await membership.join(await membership.propose(locate(str(repo or self.repo)), name))
 
     async def sync(self):
         """What happened to each log, by name; the personal one's is None."""

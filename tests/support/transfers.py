@@ -66,7 +66,7 @@ def write(path, text):
 
 async def everything(memory):
     """By title, closed ones too."""
-    return {o.title: o for o in await transfer.observations_after(memory.db.read, EVERYWHERE, 0, 10_000)}
+    return {o.title: o async for o in transfer.each_observation(memory.db.read, EVERYWHERE)}
 
 
 async def homes(memory):

@@ -1,7 +1,7 @@
 """Decides what of a push enters a log, and in whose name. Values in, values out.
 
-Everything is checked and redacted again. A write is its token's, whatever it claims; the one exception is a revision
-that this hub has sealed before, which anyone with the right to write may hand back unchanged after a restore.
+A write is its token's, whatever it claims. The one exception is a revision that this hub has sealed before, which
+anyone with the right to write may hand back unchanged after a restore.
 """
 
 import hashlib
@@ -9,26 +9,15 @@ import hmac
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from observer.capture.redact import redact
 from observer.records import codec
 from observer.records.codec import Json
 from observer.records.observations import Closure, Revision
 from observer.sharing import exchange
-from observer.sharing.checking import MalformedError, checked
-from observer.sharing.sync import protocol
-from observer.sharing.sync.protocol import Entry, Kind, Refusal
+from observer.sharing.sync.protocol import Entry, Kind, Received
 
 CLOCK_SKEW_SECONDS = 3600
-
-
-class Offer(NamedTuple):
-    """A well-formed entry."""
-
-    entry: Entry
-    subject: str
-    revision: Revision | None = None
 
 
 class Admitted(NamedTuple):
@@ -43,9 +32,9 @@ class Admitted(NamedTuple):
 class Standing:
     """What the log already has about the offers."""
 
-    entries: set[tuple[str, str]] = field(default_factory=set)  # kind and uid
-    authors: dict[str, str] = field(default_factory=dict)  # by subject
-    closures: dict[str, Closure | None] = field(default_factory=dict)  # by revision
+    entries: set[tuple[str, str]]  # kind and uid
+    authors: dict[str, str]  # by subject
+    closures: dict[str, Closure | None]  # by revision
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,19 +45,9 @@ class Writer:
     secret: str = field(repr=False)
 
 
-def check(entries: Sequence[Any], *, is_personal: bool) -> tuple[list[Offer], list[Refusal]]:
-    offers, refused = [], []
-    for number, plain in enumerate(entries):
-        try:
-            offers.append(_offer(checked(Entry, plain, "entry"), is_personal))
-        except MalformedError as error:
-            refused.append(Refusal(number=number, cause=str(error)))
-    return offers, refused
-
-
-def admit(offers: Sequence[Offer], standing: Standing, writer: Writer) -> Iterator[Admitted]:
+def admit(offers: Sequence[Received], standing: Standing, writer: Writer) -> Iterator[Admitted]:
     """Leaves out what the log has, or has erased."""
-    for entry, subject, revision in offers:
+    for entry, subject, revision, _ in offers:
         erasures = {(Kind.FORGOTTEN, subject), (Kind.RETRACTED, entry.uid)}
         if (entry.kind, entry.uid) in standing.entries or (entry.body and not erasures.isdisjoint(standing.entries)):
             continue
@@ -79,7 +58,7 @@ def admit(offers: Sequence[Offer], standing: Standing, writer: Writer) -> Iterat
             if (revision := _signed(entry, revision, standing, writer)) is None:
                 continue
             author, standing.closures[revision.uid] = revision.state.author, revision.state.closure
-            body = _body(revision)
+            body = exchange.plain_revision(revision)
             entry = replace(entry, body=body, seal=_seal(writer, body, entry))
         standing.entries.add((entry.kind, entry.uid))
         if entry.body:
@@ -87,32 +66,10 @@ def admit(offers: Sequence[Offer], standing: Standing, writer: Writer) -> Iterat
         yield Admitted(entry.kind, entry.uid, subject, author, codec.dumps(replace(entry, if_own=False)))
 
 
-def _offer(entry: Entry, is_personal: bool) -> Offer:
-    if entry.kind is Kind.REVISION:
-        if entry.body is None:
-            raise MalformedError(f"its body is missing, or was larger than {exchange.MAX_RECORD_BYTES:,} bytes")
-        revision = protocol.read_revision(entry)
-        return Offer(replace(entry, if_own=False), revision.state.uid, revision)
-    if entry.kind is not Kind.SESSION:
-        return Offer(Entry(kind=entry.kind, uid=entry.uid, if_own=entry.if_own), entry.uid)
-    if not is_personal:
-        raise MalformedError("a project's log holds no session records")
-    record, session, passages = protocol.read_session(entry)
-    record = replace(
-        record,
-        path=redact(record.path),
-        record=exchange.encode_session(session),
-        passages=tuple(map(codec.to_plain, passages)),
-    )
-    if len(codec.dumps(record).encode()) > protocol.PAGE_BYTES:
-        raise MalformedError(f"it is larger than {protocol.PAGE_BYTES:,} bytes")
-    return Offer(Entry(kind=entry.kind, uid=entry.uid, body=codec.to_plain(record)), record.uid)
-
-
 def _signed(entry: Entry, revision: Revision, standing: Standing, writer: Writer) -> Revision | None:
     """None for another person's revision that was handed back changed: its author can still send it."""
     if entry.seal:
-        if hmac.compare_digest(entry.seal.encode(), _seal(writer, _body(revision), entry).encode()):
+        if hmac.compare_digest(entry.seal.encode(), _seal(writer, exchange.plain_revision(revision), entry).encode()):
             return revision
         if revision.signer.author != writer.person:
             return None
@@ -128,12 +85,6 @@ def _signed(entry: Entry, revision: Revision, standing: Standing, writer: Writer
         signer=replace(revision.signer, author=writer.person),
         state=replace(state, author=standing.authors.get(state.uid, writer.person)),
     )
-
-
-def _body(revision: Revision) -> Json:
-    body: Json = codec.to_plain(revision)
-    del body["state"]["project_id"]
-    return body
 
 
 def _seal(writer: Writer, body: Json, entry: Entry) -> str:

@@ -24,8 +24,8 @@ from observer.records import codec
 from observer.records.bodies import read_body
 from observer.records.problems import ConflictError
 from observer.sharing import exchange
-from observer.sharing.checking import MalformedError, checked, parse_json
-from observer.sharing.hub import admission, audit, logs, tokens
+from observer.sharing.checking import MalformedError, checked, parse_object
+from observer.sharing.hub import audit, logs, tokens
 from observer.sharing.hub.database import Pool
 from observer.sharing.hub.tokens import Caller
 from observer.sharing.sync import protocol
@@ -79,10 +79,10 @@ class Api:
 
     async def _push(self, request: Request) -> Response:
         caller, name = await self._permitted(request, Right.WRITER)
-        body = await _body(request)
+        body, is_personal = await _body(request), name == PERSONAL
         async with self._turns[caller.log_ids[name]]:
             push = await asyncio.to_thread(_read_push, body)
-            offers, refused = await asyncio.to_thread(admission.check, push.entries, is_personal=name == PERSONAL)
+            offers, refused = await asyncio.to_thread(protocol.read_entries, push.entries, is_personal=is_personal)
             async with self.pool.connection() as postgres:
                 accepted, mark = await logs.append(postgres, caller, name, offers, _mark(push.mark))
         return _answer(codec.to_plain(Receipt(mark=mark, accepted=accepted, refused=tuple(refused))))
@@ -165,7 +165,7 @@ async def _body(request: Request) -> bytes:
 
 
 def _read_push(body: bytes) -> Push:
-    push = checked(Push, parse_json(body), "push")
+    push = checked(Push, parse_object(body), "push")
     exchange.check_version(push.version)
     if len(push.entries) > protocol.MAX_ENTRIES:
         raise HTTPException(413, f"A push has at most {protocol.MAX_ENTRIES:,} entries. Split it.")

@@ -6,6 +6,7 @@ No message repeats the database's URL, which may hold a password.
 import contextlib
 from collections.abc import AsyncIterator
 from pathlib import Path
+from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
@@ -20,7 +21,28 @@ WAIT_SECONDS = 5
 
 _MIGRATION_LOCK = 0x6F62736572766572  # "observer"
 
-Postgres = psycopg.AsyncConnection[TupleRow]
+
+class Postgres(psycopg.AsyncConnection[TupleRow]):
+    async def rows(self, query: str, *parameters: object) -> list[TupleRow]:
+        return await (await self.execute(query, parameters)).fetchall()
+
+    async def column(self, query: str, *parameters: object) -> list[Any]:
+        return [row[0] for row in await self.rows(query, *parameters)]
+
+    @contextlib.asynccontextmanager
+    async def writing(self) -> AsyncIterator[None]:
+        """A transaction that is on disk when it ends, whatever the server's defaults."""
+        async with self.transaction():
+            await self.execute(
+                """SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+                   SET LOCAL idle_in_transaction_session_timeout = '30s';
+                   SELECT set_config('synchronous_commit', 'on', true)
+                   WHERE current_setting('synchronous_commit') = 'off'""",
+                prepare=False,
+            )
+            yield
+
+
 Pool = AsyncConnectionPool[Postgres]
 
 
@@ -28,7 +50,7 @@ Pool = AsyncConnectionPool[Postgres]
 async def connect(url: str) -> AsyncIterator[Postgres]:
     """One connection to a database that is up to date."""
     try:
-        async with await psycopg.AsyncConnection.connect(_settings(url), autocommit=True) as postgres:
+        async with await Postgres.connect(_settings(url), autocommit=True) as postgres:
             await _migrate(postgres)
             yield postgres
     except psycopg.Error as error:
@@ -42,6 +64,7 @@ def pool(url: str) -> Pool:
     """Not yet open. It outlives restarts of the database."""
     return AsyncConnectionPool(
         _settings(url),
+        connection_class=Postgres,
         kwargs={"autocommit": True},
         min_size=1,
         max_size=MAX_CONNECTIONS,
@@ -49,20 +72,6 @@ def pool(url: str) -> Pool:
         reconnect_timeout=2,  # then the next request tries afresh, instead of waiting out a long backoff
         open=False,
     )
-
-
-@contextlib.asynccontextmanager
-async def writing(postgres: Postgres) -> AsyncIterator[None]:
-    """A transaction that is on disk when it ends, whatever the server's defaults."""
-    async with postgres.transaction():
-        await postgres.execute(
-            """SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
-               SET LOCAL idle_in_transaction_session_timeout = '30s';
-               SELECT set_config('synchronous_commit', 'on', true)
-               WHERE current_setting('synchronous_commit') = 'off'""",
-            prepare=False,
-        )
-        yield
 
 
 def _settings(url: str) -> str:
@@ -79,10 +88,10 @@ async def _migrate(postgres: Postgres) -> None:
     if postgres.info.parameter_status("server_encoding") not in ("UTF8", "SQL_ASCII"):
         raise ObserverError("The hub's database cannot hold all text. Create it with ENCODING 'UTF8'.")
     steps = sorted(STEPS.glob("*.sql"))
-    async with writing(postgres):
+    async with postgres.writing():
         await postgres.execute("SELECT pg_advisory_xact_lock(%s)", (_MIGRATION_LOCK,))
         await postgres.execute("CREATE TABLE IF NOT EXISTS hub_migrations (name text PRIMARY KEY)")
-        applied = {name async for (name,) in await postgres.execute("SELECT name FROM hub_migrations")}
+        applied = set(await postgres.column("SELECT name FROM hub_migrations"))
         if unknown := applied - {step.stem for step in steps}:
             raise ObserverError(
                 f"The hub's database was written by a newer observer (step {max(unknown)}), and is left as it is. "

@@ -9,28 +9,26 @@ import json
 import secrets
 import time
 from collections.abc import Sequence
-from typing import Any
 
 from observer.records import codec
 from observer.records.observations import Closure
 from observer.records.problems import ConflictError
 from observer.sharing.hub import admission, audit
-from observer.sharing.hub.admission import Admitted, Offer, Standing, Writer
-from observer.sharing.hub.database import Postgres, writing
+from observer.sharing.hub.admission import Admitted, Standing, Writer
+from observer.sharing.hub.database import Postgres
 from observer.sharing.hub.tokens import Caller
 from observer.sharing.sync import protocol
-from observer.sharing.sync.protocol import Kind, Page
+from observer.sharing.sync.protocol import Kind, Page, Received
 
 
 async def read(postgres: Postgres, log_id: int, after: int, mark: str) -> Page:
     """The page's entries are JSON texts."""
     async with postgres.transaction():
         await _check_mark(postgres, log_id, mark)
-        ((last, newest),) = await _rows(postgres, "SELECT last, mark FROM logs WHERE id = %s", log_id)
+        ((last, newest),) = await postgres.rows("SELECT last, mark FROM logs WHERE id = %s", log_id)
         if after > last:
             raise _restored()
-        rows = await _rows(
-            postgres,
+        rows = await postgres.rows(
             """SELECT number, entry FROM (
                    SELECT number, entry, sum(octet_length(entry)) OVER (ORDER BY number) - octet_length(entry) AS before
                    FROM entries WHERE log_id = %s AND number > %s AND number <= %s AND entry NOTNULL
@@ -42,11 +40,13 @@ async def read(postgres: Postgres, log_id: int, after: int, mark: str) -> Page:
     return Page(entries=tuple(entry for _, entry in rows), last=reached, more=reached < last, mark=newest)
 
 
-async def append(postgres: Postgres, caller: Caller, name: str, offers: Sequence[Offer], mark: str) -> tuple[int, str]:
+async def append(
+    postgres: Postgres, caller: Caller, name: str, offers: Sequence[Received], mark: str
+) -> tuple[int, str]:
     """Returns, once they are committed, how many entries were new and the log's mark."""
     log_id, writer = caller.log_ids[name], Writer(caller.access.person, name, time.time(), caller.secret)
-    async with writing(postgres):
-        ((last, newest),) = await _rows(postgres, "SELECT last, mark FROM logs WHERE id = %s FOR NO KEY UPDATE", log_id)
+    async with postgres.writing():
+        ((last, newest),) = await postgres.rows("SELECT last, mark FROM logs WHERE id = %s FOR NO KEY UPDATE", log_id)
         if mark != newest:
             await _check_mark(postgres, log_id, mark)
         standing = await _standing(postgres, log_id, offers)
@@ -64,14 +64,14 @@ async def append(postgres: Postgres, caller: Caller, name: str, offers: Sequence
         last += len(admitted)
         await postgres.execute("UPDATE logs SET last = %s, mark = %s WHERE id = %s", (last, f"{last}:{stamp}", log_id))
         actions = [(each.kind.value, " ".join(dict.fromkeys((each.subject, each.uid)))) for each in admitted]
-        await audit.record(postgres, actions, log_id, person=writer.person, token_id=caller.token_id)
+        await audit.record(postgres, actions, log_id, writer.person, caller.token_id)
     return len(admitted), f"{last}:{stamp}"
 
 
 async def _check_mark(postgres: Postgres, log_id: int, mark: str) -> None:
     number, _, stamp = mark.partition(":")
     query = "SELECT 1 FROM entries WHERE log_id = %s AND number = %s AND stamp = %s"
-    if mark and not await _rows(postgres, query, log_id, int(number), stamp):
+    if mark and not await postgres.rows(query, log_id, int(number), stamp):
         raise _restored()
 
 
@@ -79,20 +79,18 @@ def _restored() -> ConflictError:
     return ConflictError("This log lacks an entry that the client has seen, as after a restore. Sync from its start.")
 
 
-async def _standing(postgres: Postgres, log_id: int, offers: Sequence[Offer]) -> Standing:
+async def _standing(postgres: Postgres, log_id: int, offers: Sequence[Received]) -> Standing:
     subjects = list({offer.subject for offer in offers})
     uids = [*subjects, *(offer.entry.uid for offer in offers)]
     parents = [offer.revision.parent for offer in offers if offer.revision and offer.revision.state.closure]
     # LATERAL with a LIMIT makes each a look-up by index, also before the planner has statistics.
-    known = await _rows(
-        postgres,
+    known = await postgres.rows(
         """SELECT e.kind, e.uid, CASE WHEN e.kind = 'revision' AND e.uid = ANY(%s) THEN e.entry END
            FROM unnest(%s::text[]) wanted,
            LATERAL (SELECT * FROM entries WHERE log_id = %s AND uid = wanted LIMIT 4) e""",
         *(parents, list({*uids, *parents}), log_id),
     )
-    authors = await _rows(
-        postgres,
+    authors = await postgres.rows(
         """SELECT wanted, e.author FROM unnest(%s::text[]) wanted, LATERAL (
                SELECT author FROM entries WHERE log_id = %s AND subject = wanted AND kind IN ('revision', 'session')
                ORDER BY subject, number LIMIT 1) e""",
@@ -119,7 +117,3 @@ async def _erase(postgres: Postgres, log_id: int, admitted: Sequence[Admitted]) 
                 f"UPDATE entries e SET entry = NULL WHERE log_id = %s AND entry NOTNULL AND {condition}",
                 (log_id, subjects),
             )
-
-
-async def _rows(postgres: Postgres, query: str, *parameters: object) -> list[tuple[Any, ...]]:
-    return await (await postgres.execute(query, parameters)).fetchall()

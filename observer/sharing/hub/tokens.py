@@ -8,13 +8,16 @@ import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from observer.records.codec import Json
 from observer.records.problems import NotFoundError, ObserverError, UsageError
 from observer.records.times import to_iso
 from observer.sharing.hub import audit
-from observer.sharing.hub.database import Postgres, writing
 from observer.sharing.sync.protocol import NAME, NAME_FORM, PERSONAL, Access, Grant, Right
+
+if TYPE_CHECKING:  # commands import this module also where the driver is missing
+    from observer.sharing.hub.database import Postgres
 
 MAX_DAYS = 3650
 
@@ -37,7 +40,13 @@ class Caller:
 
 
 async def create(
-    postgres: Postgres, person: str, rights: Mapping[str, Right], *, days: float, label: str = "", personal: bool = True
+    postgres: "Postgres",
+    person: str,
+    rights: Mapping[str, Right],
+    *,
+    days: float,
+    label: str = "",
+    personal: bool = True,
 ) -> tuple[str, str]:
     """Returns its id and the token, which is never seen again. A project exists once a token names it."""
     for name in (person, *rights):
@@ -51,25 +60,22 @@ async def create(
         raise UsageError("That token could do nothing. Give it a project with --reader, --writer or --admin.")
     token_id, token = secrets.token_hex(6), f"obh_{secrets.token_urlsafe(32)}"
     logs = [("project", name, right) for name, right in sorted(rights.items())]
-    async with writing(postgres):
+    async with postgres.writing():
         await postgres.execute(
             "INSERT INTO tokens (id, hash, person, label, expires_at) VALUES (%s, %s, %s, %s, now() + %s)",
             (token_id, _hash(token), person, label, timedelta(days=days)),
         )
         await postgres.execute(f"{_CONFIRM} WHERE id = %s", (token_id,))
-        await audit.record(postgres, [("token", f"{token_id} for {person}")], None)
+        await audit.record(postgres, [("token", f"{token_id} for {person}")])
         for kind, name, right in logs + [("person", person, Right.WRITER)] * personal:
             await postgres.execute("INSERT INTO logs (kind, name) VALUES (%s, %s) ON CONFLICT DO NOTHING", (kind, name))
-            granted = await postgres.execute(
-                "INSERT INTO grants SELECT %s, id, %s FROM logs WHERE kind = %s AND name = %s RETURNING log_id",
-                (token_id, right.value, kind, name),
-            )
-            ((log_id,),) = await granted.fetchall()
+            grant = "INSERT INTO grants SELECT %s, id, %s FROM logs WHERE kind = %s AND name = %s RETURNING log_id"
+            (log_id,) = await postgres.column(grant, token_id, right.value, kind, name)
             await audit.record(postgres, [("grant", f"{right} to {token_id} of {person}")], log_id)
     return token_id, token
 
 
-async def every(postgres: Postgres) -> list[Json]:
+async def every(postgres: "Postgres") -> list[Json]:
     found = await postgres.execute(
         f"""SELECT t.id, t.person, t.label,
                   CASE WHEN t.revoked_at NOTNULL THEN 'revoked'
@@ -86,51 +92,46 @@ async def every(postgres: Postgres) -> list[Json]:
     return [dict(zip(names, (*row[:6], *map(to_iso, row[6:])), strict=True)) async for row in found]
 
 
-async def revoke(postgres: Postgres, *, token_id: str = "", person: str = "") -> list[str]:
+async def revoke(postgres: "Postgres", *, token_id: str = "", person: str = "") -> list[str]:
     """One token, or all of a person's. Returns the ids of those that were not revoked before."""
-    named = "(id = %(id)s OR person = %(person)s)"
-    values = {"id": token_id, "person": person}
-    async with writing(postgres):
-        if not await (await postgres.execute(f"SELECT 1 FROM tokens WHERE {named}", values)).fetchone():
+    async with postgres.writing():
+        if not (named := await postgres.column("SELECT id FROM tokens WHERE id = %s OR person = %s", token_id, person)):
             raise NotFoundError("There is no such token. `observer hub token list` shows their ids and persons.")
-        revoked = await postgres.execute(
-            f"UPDATE tokens SET revoked_at = now() WHERE {named} AND revoked_at IS NULL RETURNING id", values
-        )
-        ids = [each async for (each,) in revoked]
-        await audit.record(postgres, [("revoke", each) for each in ids], None)
+        revoking = "UPDATE tokens SET revoked_at = now() WHERE id = ANY(%s) AND revoked_at IS NULL RETURNING id"
+        ids = await postgres.column(revoking, named)
+        await audit.record(postgres, [("revoke", each) for each in ids])
     return ids
 
 
-async def confirm(postgres: Postgres, ids: Sequence[str], persons: Sequence[str]) -> list[str]:
+async def confirm(postgres: "Postgres", ids: Sequence[str], persons: Sequence[str]) -> list[str]:
     """Lets suspended tokens serve again. Returns their ids."""
-    async with writing(postgres):
-        known = {name async for row in await postgres.execute("SELECT id, person FROM tokens") for name in row}
+    async with postgres.writing():
+        known = {name for row in await postgres.rows("SELECT id, person FROM tokens") for name in row}
         if unknown := {*ids, *persons} - known:
             raise NotFoundError(f"There is no token or person {min(unknown)!r}. `observer hub token list` shows them.")
-        confirmed = await postgres.execute(
+        done = await postgres.column(
             f"""{_CONFIRM} WHERE id IN (
                     SELECT id FROM tokens t WHERE (id = ANY(%s) OR person = ANY(%s)) AND {_IS_SUSPENDED}
                 ) AND revoked_at IS NULL RETURNING id""",
-            (list(ids), list(persons)),
+            *(list(ids), list(persons)),
         )
-        done = [each async for (each,) in confirmed]
-        await audit.record(postgres, [("confirm", each) for each in done], None)
+        await audit.record(postgres, [("confirm", each) for each in done])
     return done
 
 
-async def expel(postgres: Postgres, caller: Caller, log_id: int, person: str) -> int:
+async def expel(postgres: "Postgres", caller: Caller, log_id: int, person: str) -> int:
     """Takes the project from all of a person's tokens, and says from how many."""
-    async with writing(postgres):
+    async with postgres.writing():
         taken = await postgres.execute(
             "DELETE FROM grants USING tokens t WHERE t.id = token_id AND log_id = %s AND t.person = %s RETURNING t.id",
             (log_id, person),
         )
         actions = [("expel", f"{each} of {person}") async for (each,) in taken]
-        await audit.record(postgres, actions, log_id, person=caller.access.person, token_id=caller.token_id)
+        await audit.record(postgres, actions, log_id, caller.access.person, caller.token_id)
     return len(actions)
 
 
-async def identify(postgres: Postgres, token: str) -> Caller | None:
+async def identify(postgres: "Postgres", token: str) -> Caller | None:
     """Also counts the request. None for a token that is unknown, expired or revoked."""
     found = await postgres.execute(
         f"""WITH token AS (

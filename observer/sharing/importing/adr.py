@@ -1,6 +1,7 @@
 """Architecture decision records, in Nygard's form or MADR's. Each is one decision, which its status may close."""
 
 import re
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,10 +10,10 @@ from pathlib import Path
 from observer.capture.scope import locate
 from observer.capture.scope.projects import NOWHERE
 from observer.distill.rules.prose import shorten
-from observer.records.observations import Draft, Ending, ObservationType
+from observer.records.observations import Closure, Draft, Ending, ObservationType, Source
 from observer.sharing import markdown
 from observer.sharing.importing import findings, outline
-from observer.sharing.importing.findings import Clues, Ended, Finding, Item, Page, Remark
+from observer.sharing.importing.findings import Finding, Page, Reading
 from observer.sharing.importing.outline import Section
 from observer.upkeep.notes import MAX_NOTE
 
@@ -54,47 +55,42 @@ def files(path: Path) -> list[Path]:
     return [file for file in found if not _NO_RECORD.match(file.stem)]
 
 
-def read(paths: list[Path], clues: Clues) -> Iterator[Item]:
+def read(paths: list[Path], reading: Reading) -> Iterator[Finding]:
     records: list[_Record] = []
-
-    def collect(page: Page) -> Iterator[Item]:
+    for page in reading.pages(paths):
         if page.path.suffix.lower() in _OTHER_MARKUP:
-            yield Remark(f"{page.path}: only Markdown is read. Convert it first.", is_loss=True)
-            return
-        sections, labelled = _sections(page)
-        status = _STRUCK.sub("", _stated(page, sections, labelled, "status")).strip()
-        date = _stated(page, sections, labelled, "date")
+            reading.skipped.append(f"{page.path}: only Markdown is read. Convert it first.")
+            continue
+        sections, stated = _parsed(page)
+        status, at = _STRUCK.sub("", stated["status"]).strip(), markdown.to_time(stated["date"])
         if _state(status) in _UNDECIDED and not _SUPERSEDED.search(status):
-            yield Remark(f"{page.path}: left out, since it is not decided yet.")
-            return
-        at = markdown.to_time(date)
-        if date and at is None:
-            yield Remark(f"{page.path}: its date can be read in several ways, or none. Write it like 2026-12-25.")
+            reading.notes.append(f"{page.path}: left out, since it is not decided yet.")
+            continue
+        if stated["date"] and at is None:
+            reading.notes.append(
+                f"{page.path}: its date can be read in several ways, or none. Write it like 2026-12-25."
+            )
         draft = _draft(page, sections, at or findings.committed_at(page.path, first=True))
         if not (draft.why or draft.facts):
-            yield Remark(f"{page.path}: it has no text.", is_loss=True)
-            return
+            reading.skipped.append(f"{page.path}: it has no text.")
+            continue
         if _state(status) == "rejected":
             draft = replace(draft, type=ObservationType.DEAD_END, title=findings.title_of(f"Rejected: {draft.title}"))
         place = locate(str(page.path.parent))
         folder = place.worktree if place.is_repository else f"{NOWHERE}adr{page.path.parent}"
         finding = Finding(key=findings.name_in(folder, page.path), folder=folder, draft=draft)
         records.append(_Record(finding, page.path, status))
-
-    yield from findings.each_page(paths, collect)
     for record in records:
-        yield replace(record.finding, ended=_ended(record, records))
+        yield replace(record.finding, closure=_closure(record, records))
 
 
 def _is_record(path: Path) -> bool:
-    page = findings.peek(path)
-    sections, labelled = _sections(page)
-    has_decision = any(section.heading.lower().startswith("decision") for section in sections)
-    return has_decision and bool(_stated(page, sections, labelled, "status"))
+    sections, stated = _parsed(findings.peek(path))
+    return bool(stated["status"]) and any(section.heading.lower().startswith("decision") for section in sections)
 
 
-def _sections(page: Page) -> tuple[list[Section], dict[str, str]]:
-    """Without comments, and with the lines that give a status or a date taken out and returned by their label."""
+def _parsed(page: Page) -> tuple[list[Section], dict[str, str]]:
+    """Its sections without comments and without the lines that give the status or the date, and those two."""
     labelled: dict[str, str] = {}
 
     def without_labels(section: Section) -> Section:
@@ -109,7 +105,8 @@ def _sections(page: Page) -> tuple[list[Section], dict[str, str]]:
         return replace(section, text=outline.outside_code(section.text, partial(_LABELLED.sub, take)).strip())
 
     body = outline.outside_code(page.body, partial(_COMMENT.sub, ""))
-    return list(map(without_labels, outline.sections(body))), labelled
+    sections = list(map(without_labels, outline.sections(body)))
+    return sections, {name: _stated(page, sections, labelled, name) for name in ("status", "date")}
 
 
 def _state(status: str) -> str:
@@ -161,30 +158,30 @@ def _draft(page: Page, sections: list[Section], at: float) -> Draft:
     )
 
 
-def _ended(record: _Record, records: list[_Record]) -> Ended | None:
-    at = record.finding.draft.valid_from
+def _closure(record: _Record, records: list[_Record]) -> Closure | None:
     if superseded := _SUPERSEDED.search(record.status):
-        said = record.status[superseded.start() :].partition("\n")[0]
+        ending, said = Ending.SUPERSEDED, record.status[superseded.start() :].partition("\n")[0]
         successor = _named_in(said, [r for r in records if r is not record and r.path.parent == record.path.parent])
-        return Ended(
-            ending=Ending.SUPERSEDED,
-            at=max(at, successor.draft.valid_from if successor else findings.committed_at(record.path)),
-            reason=findings.title_of(said),
-            successor=successor.key if successor else "",
-        )
-    if _state(record.status) in _WITHDRAWN:
-        ended_at = max(at, findings.committed_at(record.path))
-        return Ended(ending=Ending.INVALID, at=ended_at, reason=findings.title_of(record.status))
-    return None
+    elif _state(record.status) in _WITHDRAWN:
+        ending, said, successor = Ending.INVALID, record.status, None
+    else:
+        return None
+    at = successor.draft.valid_from if successor else findings.committed_at(record.path)
+    return Closure(
+        ending=ending,
+        valid_to=max(at, record.finding.draft.valid_from),
+        closed_at=time.time(),
+        source=Source.IMPORT,
+        reason=findings.title_of(said),
+        successor=successor.key if successor else "",
+    )
 
 
 def _named_in(status: str, others: list[_Record]) -> Finding | None:
     """By a link to its file, or else by its number."""
     linked = [other for other in others if re.search(rf"(?<![\w-]){re.escape(other.path.name)}", status)]
-    numbered = [
-        other for other in others if _first_number(status) and _first_number(status) == _first_number(other.path.stem)
-    ]
-    found = linked or numbered
+    number = _first_number(status)
+    found = linked or [other for other in others if number and number == _first_number(other.path.stem)]
     return found[0].finding if len(found) == 1 else None
 
 

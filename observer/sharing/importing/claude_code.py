@@ -3,7 +3,6 @@
 The slug stands for many paths (`/x/a-b`, `/x/a/b`), so it only ever confirms a path that is known in another way.
 """
 
-import functools
 import itertools
 import re
 from collections.abc import Iterator
@@ -17,7 +16,7 @@ from observer.capture.scope.projects import NOWHERE
 from observer.records.observations import ObservationType
 from observer.sharing import markdown
 from observer.sharing.importing import findings
-from observer.sharing.importing.findings import Clues, Finding, Item, Page
+from observer.sharing.importing.findings import Finding, Page, Reading
 
 AGENT = "claude-code"
 INDEX = "MEMORY.md"
@@ -41,10 +40,11 @@ def files(path: Path) -> list[Path]:
     return [file for folder in filter(_is_memory, folders) for file in findings.markdown_files(folder)]
 
 
-def read(paths: list[Path], clues: Clues) -> Iterator[Item]:
+def read(paths: list[Path], reading: Reading) -> Iterator[Finding]:
     for folder, group in itertools.groupby(paths, key=_memory_folder):
-        project = _project(folder.parent, clues)
-        yield from findings.each_page(list(group), functools.partial(_findings, folder, project))
+        project = _project(folder.parent, reading)
+        for page in reading.pages(group):
+            yield from _findings(folder, project, page)
 
 
 def _is_memory(folder: Path) -> bool:
@@ -56,7 +56,7 @@ def _memory_folder(path: Path) -> Path:
     return next(filter(_is_memory, path.parents), path.parent)
 
 
-def _findings(folder: Path, project: str, page: Page) -> Iterator[Item]:
+def _findings(folder: Path, project: str, page: Page) -> Iterator[Finding]:
     dated = markdown.to_time(page.field("modified", "updated", "created", "date"))
     at = dated or page.path.stat().st_mtime
     if title := page.field("description", "name"):
@@ -81,15 +81,14 @@ def _findings(folder: Path, project: str, page: Page) -> Iterator[Item]:
         )
 
 
-def _project(folder: Path, clues: Clues) -> str:
+def _project(folder: Path, reading: Reading) -> str:
     """Transcripts beside the memory say most; failing those, the paths that observer has seen."""
     cwds = {cwd for transcript in folder.glob("*.jsonl") if (cwd := _cwd(transcript))}
     above = {str(parent) for cwd in cwds for parent in PurePosixPath(cwd).parents}
-    for paths in (cwds | above, clues.paths):
-        projects = {locate(path).project for path in paths if _slug(path) == folder.name.lower()}
-        if projects:
-            return projects.pop() if len(projects) == 1 else f"{NOWHERE}{AGENT}/{folder.name}"
-    return f"{NOWHERE}{AGENT}/{folder.name}"
+    for paths in (cwds | above, reading.paths):
+        if projects := {locate(path).project for path in paths if _slug(path) == folder.name.lower()}:
+            break
+    return projects.pop() if len(projects) == 1 else f"{NOWHERE}{AGENT}/{folder.name}"
 
 
 def _slug(path: str) -> str:

@@ -25,10 +25,10 @@ from observer.records.sessions import Session, Summary
 from observer.records.times import LATEST_TIME
 from observer.records.wording import counted
 from observer.sharing import markdown
-from observer.sharing.exchange import SharedPassage
-from observer.sharing.importing.findings import Clues, Finding, FoundSession, Item, Remark, title_of
+from observer.sharing.importing.findings import Finding, FoundSession, Reading, title_of
 from observer.sharing.importing.folder_names import FolderNames, Stay, Traces, is_absolute
 from observer.store.files import read_text
+from observer.store.transfer import SharedPassage
 
 DATABASE = "claude-mem.db"
 MAX_TEXT = 20_000
@@ -65,10 +65,10 @@ def count(path: Path) -> int:
         return sum(not _is_sensitive(kind) for (kind,) in database.execute("SELECT type FROM observations"))
 
 
-def read(paths: list[Path], clues: Clues) -> Iterator[Item]:
+def read(paths: list[Path], reading: Reading) -> Iterator[Finding | FoundSession]:
     for path in paths:
         with _opened(path) as database:
-            yield from _Database(database, path, clues).items()
+            yield from _Database(database, path, reading).items()
 
 
 def _header(path: Path) -> bytes:
@@ -101,26 +101,26 @@ def _columns(database: sqlite3.Connection, table: str) -> set[str]:
 
 
 class _Database:
-    def __init__(self, database: sqlite3.Connection, path: Path, clues: Clues) -> None:
-        self._database, self._path = database, path
+    def __init__(self, database: sqlite3.Connection, path: Path, reading: Reading) -> None:
+        self._database, self._path, self._reading = database, path, reading
         self._sessions = list(self._rows("sdk_sessions"))
         self._by_memory_id = {_memory_id(row): row for row in self._sessions if _memory_id(row)}
         self._by_id = {row.get("id"): row for row in self._sessions}
         self._traces: defaultdict[Stay, Traces] = defaultdict(Traces)
         self._calls: Counter[Stay] = Counter()
-        self._gather(clues)
-        self._names = FolderNames(self._traces, clues.paths)
+        self._gather()
+        self._names = FolderNames(self._traces, reading.paths)
 
-    def items(self) -> Iterator[Item]:
+    def items(self) -> Iterator[Finding | FoundSession]:
         sensitive: Counter[str] = Counter()  # by session
         for row in self._rows("observations"):
             if _is_sensitive(row["type"]):
                 sensitive[self._stay(row)[0]] += 1
-            else:
-                yield self._finding(row)
+            elif finding := self._finding(row):
+                yield finding
         if sensitive:
-            left_out = counted(sensitive.total(), "observation")
-            yield Remark(f"Left out {left_out} that claude-mem marks as sensitive, and their sessions' records.")
+            left_out = f"{counted(sensitive.total(), 'observation')} that claude-mem marks as sensitive"
+            self._reading.notes.append(f"Left out {left_out}, and their sessions' records.")
         prompts, summaries = self._by_session("user_prompts"), self._by_session("session_summaries")
         for row in self._sessions:
             session = _session_id(row)
@@ -147,7 +147,7 @@ class _Database:
             grouped[self._stay(row)[0]].append(row)
         return grouped
 
-    def _gather(self, clues: Clues) -> None:
+    def _gather(self) -> None:
         links = ("session_db_id", "memory_session_id", "sdk_session_id", "content_session_id", "project")
         for table in ("tool_uses", "pending_messages", "observations", "session_summaries"):
             for row in self._rows(table, *links, "cwd", "files_read", "files_modified", "files_edited"):
@@ -159,17 +159,18 @@ class _Database:
         for row in self._sessions:
             self._traces.setdefault(self._stay(row), Traces())
         for (session, _), traces in self._traces.items():
-            if not traces.cwds and session in clues.sessions:
-                traces.cwds.add(clues.sessions[session])
+            if not traces.cwds and session in self._reading.sessions:
+                traces.cwds.add(self._reading.sessions[session])
 
-    def _finding(self, row: Row) -> Item:
+    def _finding(self, row: Row) -> Finding | None:
         stay, at, files = self._stay(row), _time(row, "created_at"), _files(row)
         story = _text(row.get("narrative")) or _text(row.get("text"))
         subtitle, facts = _text(row.get("subtitle")), _list(row.get("facts"))
         heading = _text(row.get("title")) or subtitle or story or next(iter(facts), "")
         if not heading or at is None:
-            lack = "date" if heading else "text"
-            return Remark(f"{self._path}, observation {row['id']}: it has no {lack}.", is_loss=bool(heading))
+            remarks, lack = (self._reading.skipped, "date") if heading else (self._reading.notes, "text")
+            remarks.append(f"{self._path}, observation {row['id']}: it has no {lack}.")
+            return None
         title, named = title_of(heading), _text(row["type"]).lower().replace("_", "-")
         kind = next((kind for kind in ObservationType if kind == named), None)
         whole = [text for text in (heading, subtitle) if text not in (title, story, *facts)]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from observer.capture.scope import locate
 from observer.sharing.importing import findings
-from observer.sharing.importing.findings import Clues, Finding, Item, Page
+from observer.sharing.importing.findings import Finding, Reading
 
 AGENT = "cline"
 FOLDERS = ("memory-bank", "cline_docs")
@@ -22,19 +22,16 @@ def files(path: Path) -> list[Path]:
     return [file for bank in banks for file in findings.markdown_files(bank)]
 
 
-def read(paths: list[Path], clues: Clues) -> Iterator[Item]:
-    return findings.each_page(paths, _findings)
-
-
-def _findings(page: Page) -> Iterator[Item]:
-    bank = next((folder for folder in page.path.parents if folder.name in FOLDERS), page.path.parent)
-    place = locate(str(bank))
-    folder = place.worktree if place.is_repository else str(bank.parent)
-    subject = re.sub("(?<=[a-z])(?=[A-Z])", " ", page.path.stem).capitalize()
-    for key, draft in findings.by_section(page.body, subject, findings.committed_at(page.path)):
-        yield Finding(
-            key=f"{findings.name_in(folder, page.path)}#{key}",
-            folder=folder,
-            draft=replace(draft, files=(str(page.path.resolve()),)),
-            agent=AGENT,
-        )
+def read(paths: list[Path], reading: Reading) -> Iterator[Finding]:
+    for page in reading.pages(paths):
+        bank = next((folder for folder in page.path.parents if folder.name in FOLDERS), page.path.parent)
+        place = locate(str(bank))
+        folder = place.worktree if place.is_repository else str(bank.parent)
+        subject = re.sub("(?<=[a-z])(?=[A-Z])", " ", page.path.stem).capitalize()
+        for key, draft in findings.by_section(page.body, subject, findings.committed_at(page.path)):
+            yield Finding(
+                key=f"{findings.name_in(folder, page.path)}#{key}",
+                folder=folder,
+                draft=replace(draft, files=(str(page.path.resolve()),)),
+                agent=AGENT,
+            )

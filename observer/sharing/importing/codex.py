@@ -13,7 +13,7 @@ from observer.capture.scope.projects import NOWHERE
 from observer.records.observations import ObservationType
 from observer.sharing import markdown
 from observer.sharing.importing import findings, outline
-from observer.sharing.importing.findings import Clues, Finding, Item, Page, Remark
+from observer.sharing.importing.findings import Finding, Reading
 from observer.sharing.importing.folder_names import is_absolute
 from observer.sharing.importing.outline import Section
 
@@ -39,27 +39,24 @@ def files(path: Path) -> list[Path]:
     return [file for file in candidates if _is_handbook(file)]
 
 
-def read(paths: list[Path], clues: Clues) -> Iterator[Item]:
-    return findings.each_page(paths, _findings)
+def read(paths: list[Path], reading: Reading) -> Iterator[Finding]:
+    for page in reading.pages(paths):
+        groups: list[list[Section]] = []
+        for section in outline.sections(page.body):
+            if _GROUP.match(section.heading):
+                groups.append([section])
+            elif groups:
+                groups[-1].append(section)
+        if page.body.strip() and not groups:
+            reading.skipped.append(f"{page.path}: it has no `# Task Group:` heading, as Codex writes them.")
+        for group in groups:
+            yield from _of_group(group, page.path.stat().st_mtime)
 
 
 def _is_handbook(path: Path) -> bool:
     if path.name == HANDBOOK and path.parent.name == "memories":
         return path.is_file()
     return any(_GROUP.match(section.heading) for section in outline.sections(findings.peek(path).body))
-
-
-def _findings(page: Page) -> Iterator[Item]:
-    groups: list[list[Section]] = []
-    for section in outline.sections(page.body):
-        if _GROUP.match(section.heading):
-            groups.append([section])
-        elif groups:
-            groups[-1].append(section)
-    if page.body.strip() and not groups:
-        yield Remark(f"{page.path}: it has no `# Task Group:` heading, as Codex writes them.", is_loss=True)
-    for group in groups:
-        yield from _of_group(group, page.path.stat().st_mtime)
 
 
 def _of_group(group: list[Section], written_at: float) -> Iterator[Finding]:

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,26 +10,18 @@ from typing import Any
 from observer.capture.git import ask_git
 from observer.capture.redact import redact
 from observer.distill.rules.prose import shorten
-from observer.records.observations import MAX_TITLE, Draft, Ending, ObservationType
+from observer.records.observations import MAX_TITLE, Closure, Draft, ObservationType
 from observer.records.sessions import Session
 from observer.sharing import markdown
 from observer.sharing.checking import MalformedError
-from observer.sharing.exchange import SharedPassage
 from observer.sharing.importing import outline
+from observer.store.transfer import SharedPassage
 from observer.upkeep.notes import MAX_NOTE
 
 MAX_FILE_BYTES = 2_000_000
 
 _DECISION = re.compile(r"\bdecisions?\b", re.IGNORECASE)
 _LINK = re.compile(r"\[([^\[\]]+)\]\([^()]*\)")
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Ended:
-    ending: Ending
-    at: float
-    reason: str
-    successor: str = ""  # a key
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -40,7 +32,7 @@ class Finding:
     checkout: str = ""  # where its absolute files are from, if that is not `folder`
     agent: str = ""
     session: str = ""
-    ended: Ended | None = None
+    closure: Closure | None = None  # its successor is a key
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -48,23 +40,6 @@ class FoundSession:
     folder: str
     session: Session
     passages: tuple[SharedPassage, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class Remark:
-    text: str
-    is_loss: bool = False  # something could not be read
-
-
-@dataclass(frozen=True, slots=True)
-class Clues:
-    """What the store knows that helps to tell where things happened."""
-
-    paths: Set[str] = frozenset()  # of projects and their checkouts
-    sessions: Mapping[str, str] = field(default_factory=dict)  # the folder that each began in
-
-
-Item = Finding | FoundSession | Remark
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,15 +57,24 @@ class Page:
         return next((item.strip() for item in items if isinstance(item, str) and item.strip()), "")
 
 
-def each_page(files: list[Path], read: Callable[[Page], Iterator[Item]]) -> Iterator[Item]:
-    """A file that cannot be read is named, and the others go on. Each is redacted whole, before it is cut up."""
-    for path in files:
-        try:
-            front, body = markdown.read(path, MAX_FILE_BYTES)
-        except MalformedError as error:
-            yield Remark(f"{path}: {error}.", is_loss=True)
-        else:
-            yield from read(Page(path, front, redact(body)))
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What the store knows that helps a reader to tell where things happened, and where it says what it passed over."""
+
+    paths: Set[str] = frozenset()  # of projects and their checkouts
+    sessions: Mapping[str, str] = field(default_factory=dict)  # the folder that each began in
+    notes: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)  # what could not be read
+
+    def pages(self, files: Iterable[Path]) -> Iterator[Page]:
+        """A file that cannot be read is named, and the others go on. Each is redacted whole, before it is cut up."""
+        for path in files:
+            try:
+                front, body = markdown.read(path, MAX_FILE_BYTES)
+            except MalformedError as error:
+                self.skipped.append(f"{path}: {error}.")
+            else:
+                yield Page(path, front, redact(body))
 
 
 def peek(path: Path) -> Page:
@@ -131,9 +115,8 @@ def by_section(body: str, subject: str, at: float) -> Iterator[tuple[str, Draft]
     above: dict[int, str] = {}
     seen: dict[str, int] = {}
     for section in outline.sections(body):
-        above = {level: text for level, text in above.items() if level < section.level} | {
-            section.level: section.heading
-        }
+        above = {level: text for level, text in above.items() if level < section.level}
+        above[section.level] = section.heading
         headings = [text for text in above.values() if text]
         key = "/".join(headings[1:] if 1 in above else headings).lower()
         if section.text:

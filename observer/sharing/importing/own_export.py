@@ -8,8 +8,9 @@ import itertools
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from observer.capture.scope import Place
 from observer.capture.scope.projects import NOWHERE, find_project
@@ -17,18 +18,56 @@ from observer.records.observations import Observation, Revision
 from observer.records.problems import ObserverError, UsageError
 from observer.records.sessions import Project
 from observer.sharing import exchange
-from observer.sharing.archive import FORMAT, ForgottenLine, ObservationLine, ProjectLine, SessionLine
-from observer.sharing.checking import MAX_NAME, MalformedError, checked, parse_json
-from observer.sharing.importing.destination import BATCH, Destination
+from observer.sharing.checking import MAX_NAME, MalformedError, checked, parse_object
+from observer.sharing.exchange import EXPORT_FORMAT
+from observer.sharing.importing.destination import Destination, leave_stand_ins, was_forgotten
 from observer.store import changes, local_tombstones, observations, projects, shared_files, transfer, writer
 from observer.store.files import encoding_of
 from observer.store.sql import Sql
+from observer.store.transfer import SharedPassage
 
 MAX_LINE = 64_000_000
 GLOBAL = "(global)"
 
 
-def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Alias:
+    path: str
+    kind: projects.AliasKind
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ProjectLine:
+    uid: str
+    path: str
+    remote: str = ""
+    aliases: tuple[Alias, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ObservationLine:
+    project: str | None  # the uid of a project on an earlier line; None if global
+    current: str  # the uid of one of the revisions
+    uses: int = 0
+    revisions: tuple[Any, ...]  # oldest first, as `exchange` encodes them
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SessionLine:
+    project: str
+    session: Any
+    passages: tuple[Any, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ForgottenLine:
+    what: changes.TombstoneKind
+    id: str
+    at: float
+    path: str = ""  # of the one project in which a session is forgotten, or of a project that is forgotten by its path
+
+
+def _numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
     """Those that are not blank. Bytes that the encoding does not allow become lone surrogates."""
     with path.open("rb") as file:
         encoding = encoding_of(file.read(4))
@@ -44,8 +83,8 @@ def _parsed(text: str) -> dict[str, Any]:
         text.encode()
     except UnicodeEncodeError:
         raise MalformedError("not valid UTF-8; save the file as UTF-8") from None
-    line = parse_json(text)
-    if not isinstance(line, dict) or not isinstance(line.get("kind"), str):
+    line = parse_object(text)
+    if not isinstance(line.get("kind"), str):
         raise MalformedError("not an object with a `kind`")
     return line
 
@@ -62,8 +101,7 @@ class ExportReader:
         self._check_opening()
         if self._to.fallback:
             await self._send_to(self._to.fallback)
-        lines = numbered_lines(self._path)
-        while batch := list(itertools.islice(lines, BATCH)):
+        for batch in self._to.batches(_numbered_lines(self._path)):
             self._here.clear()
             async with self._to.write() as tx:
                 for number, text in batch:
@@ -72,14 +110,13 @@ class ExportReader:
                         await self._take(tx, _parsed(text))
                     except MalformedError as error:
                         self._report.skipped.append(f"{self._path}, line {number}: {error}.")
-            self._to.progress("Importing", self._lines, 0)
         if not self._has_ended:
             self._report.skipped.append(f"{self._path}: it is cut off before its last line. Export or copy it again.")
 
     def _check_opening(self) -> None:
         try:
-            first = _parsed(next(numbered_lines(self._path), (1, ""))[1])
-            if first["kind"] != FORMAT:
+            first = _parsed(next(_numbered_lines(self._path), (1, ""))[1])
+            if first["kind"] != EXPORT_FORMAT:
                 raise MalformedError("it does not start as an export does")
             exchange.check_version(first.get("version"))
         except MalformedError as error:
@@ -90,7 +127,7 @@ class ExportReader:
     async def _send_to(self, place: Place) -> None:
         """Only an export of one project can be sent somewhere whole."""
         paths = []
-        for _, text in itertools.islice(numbered_lines(self._path), 1, None):
+        for _, text in itertools.islice(_numbered_lines(self._path), 1, None):
             with suppress(MalformedError):  # it is reported when it is read
                 if (line := _parsed(text))["kind"] != "project":
                     break
@@ -98,8 +135,7 @@ class ExportReader:
         if len(paths) > 1:
             raise UsageError(f"{self._path} holds {len(paths)} projects. Send each to its folder with --map OLD=NEW.")
         for path in paths:
-            await self._to.check_move(path, place)
-            self._to.mapping[path] = place
+            await self._to.send(path, place)
 
     async def _take(self, tx: Sql, line: dict[str, Any]) -> None:
         match line["kind"]:
@@ -115,7 +151,7 @@ class ExportReader:
                 if line.get("lines") != self._lines and not self._report.skipped:
                     self._report.notes.append(f"{self._path}: lines were added or removed since it was written.")
                 self._has_ended = True
-            case kind if kind == FORMAT:  # exports that were joined into one file
+            case kind if kind == EXPORT_FORMAT:  # exports that were joined into one file
                 exchange.check_version(line.get("version"))
                 self._lines, self._has_ended = 1, False
             case _:
@@ -126,8 +162,6 @@ class ExportReader:
             # A relative path would be read from wherever the command happens to run.
             if not (path.startswith(("/", NOWHERE)) or path[1:2] == ":") or len(path) > MAX_NAME or "\0" in path:
                 raise MalformedError("a project's path must be absolute")
-        if any(alias.kind not in get_args(projects.AliasKind) for alias in line.aliases):
-            raise MalformedError(f"an alias's kind must be one of: {', '.join(get_args(projects.AliasKind))}")
         self._projects[line.uid] = line
         await self._project(tx, line.uid)
 
@@ -156,9 +190,8 @@ class ExportReader:
             await projects.update(tx, Project(id=project.id, uid=line.uid, path=project.path, remote=line.remote))
         for alias in line.aliases if is_as_written else ():
             if alias.path == project.path and not place.exists:
-                await projects.add_alias(
-                    tx, project.id, alias.path, "folder" if alias.kind == "folder" else "repository"
-                )
+                kind: projects.AliasKind = "folder" if alias.kind == "folder" else "repository"
+                await projects.add_alias(tx, project.id, alias.path, kind)
             else:
                 await projects.add_unclaimed_alias(tx, project.id, alias.path, alias.kind)
         return await projects.get(tx, project.id)
@@ -178,44 +211,34 @@ class ExportReader:
         if any(owner != (ours and ours.id) for owner in known.values()):
             raise MalformedError("one of its revisions belongs to another observation")
         if ours is None:
-            if await self._was_forgotten(tx, project, state, line.project):
+            ran_in = [] if line.project is None else [self._projects[line.project].path]
+            if await was_forgotten(tx, project, state, ran_in):
                 report.forgotten += 1
                 return
-            saved = await writer.adopt(tx, theirs, history, project.id if project else None)
-            if saved and line.uses:
-                await transfer.set_uses(tx, saved.id, line.uses)
+            await writer.adopt_all(tx, [(theirs, history)], project.id if project else None)
+            await transfer.set_uses(tx, state.uid, line.uses)
             report.added += 1
         elif await _merge(tx, history, theirs, ours, project, is_known=theirs.uid in known):
             report.revised += 1
         else:
             report.unchanged += 1
-        kept_in = (ours.project or GLOBAL) if ours else NOWHERE
-        report.projects[_name(project) if kept_in.startswith(NOWHERE) else kept_in] += 1
-
-    async def _was_forgotten(self, sql: Sql, project: Project | None, state: Observation, uid: str | None) -> bool:
-        """`uid` is the project's in the export."""
-        ran_in = [] if uid is None else [self._projects[uid].path]
-        return bool(
-            await changes.forgotten(sql, "observation", [state.uid])
-            or await self._to.was_forgotten(sql, project, state.session, state.valid_from, ran_in)
-        )
+        placed = (ours.project or GLOBAL) if ours else NOWHERE
+        report.projects[(project.path if project else GLOBAL) if placed.startswith(NOWHERE) else placed] += 1
 
     async def _take_session(self, tx: Sql, line: SessionLine) -> None:
-        session, passages = exchange.decode_session(line.session), list(map(exchange.decode_passage, line.passages))
+        session = exchange.decode_session(line.session)
+        passages = [exchange.redacted_passage(checked(SharedPassage, plain, "passage")) for plain in line.passages]
         if project := await self._project(tx, line.project):
             path = self._projects[line.project].path
             if path.startswith(NOWHERE) and not project.path.startswith(NOWHERE):
-                await self._to.leave_stand_ins(tx, project, session)
+                await leave_stand_ins(tx, project, session)
             await self._to.keep_session(tx, project, session, passages, [path])
         else:
             self._report.excluded += 1
 
     async def _take_tombstone(self, tx: Sql, line: ForgottenLine) -> None:
         """Keeps what was forgotten there from arriving here later, from a transcript or an older export."""
-        kind = next((kind for kind in get_args(changes.TombstoneKind) if kind == line.what), None)
-        if kind is None:
-            raise MalformedError(f"`what` must be one of: {', '.join(get_args(changes.TombstoneKind))}")
-        at = min(line.at, time.time())
+        kind, at = line.what, min(line.at, time.time())
         # A session or project is forgotten only up to a time, and may well have gone on.
         if kind in ("observation", "event"):
             if not await transfer.has(tx, kind, line.id):
@@ -234,10 +257,6 @@ class ExportReader:
             if path == line.path or (kind == "session" and any(path == alias.path for alias in line.aliases))
         ]
         return [project.path for line in lines if (project := await self._project(tx, line.uid))]
-
-
-def _name(project: Project | None) -> str:
-    return project.path if project else GLOBAL
 
 
 async def _merge(

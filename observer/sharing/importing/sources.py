@@ -1,6 +1,6 @@
 """The kinds of source, how each is recognised, and which ones a machine has."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -8,9 +8,9 @@ from observer.agents import AGENTS
 from observer.capture.scope import locate
 from observer.records.codec import Json
 from observer.records.problems import ObserverError, UsageError
-from observer.sharing.archive import FORMAT
+from observer.sharing.exchange import EXPORT_FORMAT
 from observer.sharing.importing import adr, claude_code, claude_mem, cline, codex, findings
-from observer.sharing.importing.findings import Clues, Finding, Item
+from observer.sharing.importing.findings import Finding, FoundSession, Reading
 from observer.store.files import encoding_of
 
 EXPORT = "export"
@@ -20,7 +20,7 @@ EXPORT = "export"
 class Reader:
     label: str
     files: Callable[[Path], list[Path]]  # none, if the path is no such source
-    read: Callable[[list[Path], Clues], Iterator[Item]]
+    read: Callable[[list[Path], Reading], Iterable[Finding | FoundSession]]
     lives_in_project: bool = False  # its keys name something only within one project
     has_no_ids: bool = False  # its keys are its words, so a rewording is told by likeness
 
@@ -60,12 +60,8 @@ def find_sources(environ: Mapping[str, str], folder: Path | None = None) -> list
     for kind, path in places.items():
         reader = READERS[kind]
         try:
-            if not (files := reader.files(path) if path.exists() else []):
-                continue
-            if kind == "claude-mem":
-                count = claude_mem.count(files[0])
-            else:
-                count = sum(isinstance(item, Finding) for item in reader.read(files, Clues()))
+            files = reader.files(path) if path.exists() else []
+            count = sum(map(claude_mem.count, files)) if kind == "claude-mem" else len([*reader.read(files, Reading())])
         except (OSError, ObserverError):  # an offer can do without it; `observer import` would name the cause
             continue
         if count:
@@ -81,9 +77,10 @@ def detect(path: Path, kind: str | None = None) -> tuple[str, list[Path]]:
         cause = "is not an ordinary file. Save it to one first" if path.exists() else "does not exist. Check the path"
         raise ObserverError(f"{path} {cause}.")
     opening = _opening(path) if path.is_file() else ""
-    if opening.startswith(f"<!-- {FORMAT}"):
+    if opening.startswith(f"<!-- {EXPORT_FORMAT}"):
         raise ObserverError(f"{path} is a Markdown export, which is for reading. Export with --format jsonl.")
-    if path.is_file() and (kind == EXPORT or (kind is None and f'"{FORMAT}"' in opening and path.suffix != ".md")):
+    is_export = kind == EXPORT if kind else f'"{EXPORT_FORMAT}"' in opening and path.suffix != ".md"
+    if is_export and path.is_file():
         return EXPORT, [path]
     if kind in READERS:
         anyway = [path] if path.is_file() else [] if kind == "claude-mem" else findings.markdown_files(path)
@@ -108,10 +105,9 @@ def _opening(path: Path) -> str:
 def _unknown(path: Path, opening: str) -> str:
     if path.is_file() and not opening:
         return f"{path} is empty. Check that it was copied whole."
-    if path.suffix.lower() == ".md":
-        unread = findings.each_page([path], lambda _: iter(()))
-        if fault := next((item.text for item in unread if isinstance(item, findings.Remark)), ""):
-            return fault
+    reading = Reading()
+    if path.suffix.lower() == ".md" and not list(reading.pages([path])):
+        return reading.skipped[0]
     if path.suffix == ".gz":
         return f"{path} is compressed. Unpack an export first; for a transcript, use `observer ingest`."
     hint = "For a transcript, use `observer ingest`" if opening.startswith("{") else "Name its kind with --kind"

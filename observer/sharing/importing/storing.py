@@ -4,8 +4,9 @@ What the user did to an imported observation (a pin, their own wording, closing 
 """
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
+from pathlib import Path
 
 from observer.capture.scope import Place, relative
 from observer.capture.scope.projects import NOWHERE
@@ -13,11 +14,11 @@ from observer.records import codec
 from observer.records.observations import Draft, Observation, Source
 from observer.records.sessions import Project
 from observer.sharing import exchange
-from observer.sharing.checking import checked
-from observer.sharing.importing.destination import Destination
-from observer.sharing.importing.findings import Finding, FoundSession
+from observer.sharing.checking import MalformedError, checked
+from observer.sharing.importing.destination import Destination, leave_stand_ins, was_forgotten
+from observer.sharing.importing.findings import Finding, FoundSession, Reading
 from observer.sharing.importing.sources import Reader
-from observer.store import changes, observations, projects, sessions, transfer
+from observer.store import observations, projects, sessions, transfer
 from observer.store.sql import Sql
 from observer.store.writer import Editor
 
@@ -29,45 +30,58 @@ class Keeper:
     to: Destination
     origin: str
     reader: Reader
-    all_keys: list[str]  # if the source has no ids
+    all_keys: list[str] = field(default_factory=list)  # if the source has no ids
 
-    async def keep_session(self, tx: Sql, found: FoundSession) -> None:
-        place = await self.to.place(tx, found.folder)
-        project = await self.to.project(tx, place)
-        if project is None:
+    async def run(self, files: list[Path]) -> None:
+        sql, report = self.to.db.read, self.to.report
+        paths, folders = set(await projects.known_paths(sql)), await transfer.session_folders(sql)
+        items = self.reader.read(files, Reading(paths, folders, report.notes, report.skipped))
+        if self.reader.has_no_ids:
+            items = list(items)
+            self.all_keys = [codec.digest(self.origin, item.key) for item in items if isinstance(item, Finding)]
+        for batch in self.to.batches(items):
+            async with self.to.write() as tx:
+                for item in batch:
+                    try:
+                        await self._keep(tx, item)
+                    except MalformedError as error:
+                        report.skipped.append(f"{report.path}, an entry for {item.folder}: {error}.")
+
+    async def _keep(self, tx: Sql, item: Finding | FoundSession) -> None:
+        if isinstance(item, Finding) and self.reader.lives_in_project and self.to.fallback:
+            item = replace(item, folder=self.to.fallback.worktree, checkout=item.folder)
+        place = await self.to.place(tx, item.folder)
+        if (project := await self.to.project(tx, place)) is None:
             self.to.report.excluded += 1
-            return
+        elif isinstance(item, Finding):
+            await self._keep_finding(tx, item, place, project)
+        else:
+            await self._keep_session(tx, item, place, project)
+
+    async def _keep_session(self, tx: Sql, found: FoundSession, place: Place, project: Project) -> None:
         session = exchange.decode_session(exchange.encode_session(found.session))
         if await transfer.lost_an_observation(tx, session.id):  # its summaries tell of that observation too
             return
         placed = [part for part in await sessions.parts(tx, session.agent, session.id) if part.project_id != project.id]
         if project.path.startswith(NOWHERE) and placed:
             return
-        await self.to.leave_stand_ins(tx, project, session)
+        await leave_stand_ins(tx, project, session)
         await self.to.keep_session(tx, project, session, found.passages, [place.project, place.worktree])
 
-    async def keep_finding(self, tx: Sql, finding: Finding) -> None:
+    async def _keep_finding(self, tx: Sql, finding: Finding, place: Place, project: Project) -> None:
         report = self.to.report
-        place = await self.to.place(tx, finding.folder)
-        project = await self.to.project(tx, place)
-        if project is None:
-            report.excluded += 1
-            return
         keys = await self._keys(tx, project, finding, finding.key)
         observation = await self._observation(tx, finding, place, project, keys[0])
         fingerprint = _fingerprint(observation)
-        uid, read_as = await transfer.imported(tx, keys) or (
-            await self._reworded(tx, observation) or observation.uid,
-            "",
-        )
+        earlier = await transfer.imported(tx, keys)
+        uid, read_as = earlier or (await self._reworded(tx, project, observation) or observation.uid, "")
         current = await observations.by_uid(tx, uid)
         if current is None:
-            ran_in = [place.project, place.worktree]
-            is_gone = await self.to.was_forgotten(tx, project, observation.session, observation.valid_from, ran_in)
-            if is_gone or await changes.forgotten(tx, "observation", [uid]):
+            observation = replace(observation, uid=uid)
+            if await was_forgotten(tx, project, observation, [place.project, place.worktree]):
                 report.forgotten += 1
                 return
-            saved = await self._save(tx, replace(observation, uid=uid))
+            saved = await self._save(tx, observation)
             report.added += 1
         else:
             revised = _revised(current, observation, project, has_changed=fingerprint != read_as)
@@ -92,12 +106,10 @@ class Keeper:
 
     async def _observation(self, sql: Sql, finding: Finding, place: Place, project: Project, uid: str) -> Observation:
         """Redacted, and checked like anything else from outside."""
-        closure, ended = None, finding.ended
-        if ended:
-            keys = await self._keys(sql, project, finding, ended.successor)
-            successor = (await transfer.imported(sql, keys) or keys)[0] if ended.successor else ""
-            editor = Editor(sql, Source.IMPORT)
-            closure = editor.closure(finding.draft, ended.ending, ended.at, ended.reason, successor=successor)
+        closure = finding.closure
+        if closure and closure.successor:
+            keys = await self._keys(sql, project, finding, closure.successor)
+            closure = replace(closure, successor=(await transfer.imported(sql, keys) or keys)[0])
         observation = Observation(
             **_with_relative_files(finding, place).wording(),
             uid=uid,
@@ -111,13 +123,13 @@ class Keeper:
         )
         return exchange.redacted(checked(Observation, codec.to_plain(observation), ""))
 
-    async def _reworded(self, sql: Sql, observation: Observation) -> str:
+    async def _reworded(self, sql: Sql, project: Project, observation: Observation) -> str:
         """The uid of an observation that is no longer in the source, and that this one is much like."""
-        if not self.reader.has_no_ids or observation.project_id is None:
+        if not self.reader.has_no_ids:
             return ""
         likeness = {
             other.uid: SequenceMatcher(None, other.text.split(), observation.text.split(), autojunk=False).ratio()
-            for other in await transfer.unclaimed(sql, self.origin, observation.project_id, self.all_keys)
+            for other in await transfer.unclaimed(sql, self.origin, project.id, self.all_keys)
         }
         return max((uid for uid in likeness if likeness[uid] >= SAME_OBSERVATION), key=likeness.__getitem__, default="")
 
@@ -133,11 +145,8 @@ def _with_relative_files(finding: Finding, place: Place) -> Draft:
 
 def _fingerprint(observation: Observation) -> str:
     """Without times: a file that was only touched has not changed."""
-    ending = observation.closure and (
-        observation.closure.ending,
-        observation.closure.reason,
-        observation.closure.successor,
-    )
+    closure = observation.closure
+    ending = closure and (closure.ending, closure.reason, closure.successor)
     return codec.digest(observation.type, observation.text, observation.cues, ending)
 
 

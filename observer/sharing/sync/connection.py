@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from observer.records import codec
 from observer.records.addresses import is_loopback
 from observer.records.problems import ObserverError, UsageError
-from observer.sharing.checking import MalformedError, checked, parse_json
+from observer.sharing.checking import MalformedError, checked, parse_object
 from observer.store.files import read_text, write_atomically
 from observer.store.home import Home
 
@@ -49,7 +49,7 @@ def load(home: Home) -> Connection | None:
     if not path(home).exists():
         return None
     try:
-        return checked(Connection, parse_json(read_text(path(home))), "")
+        return checked(Connection, parse_object(read_text(path(home))), "")
     except MalformedError as error:
         raise ObserverError(f"{path(home)}: {error}. Delete it, then run `observer hub connect URL`.") from None
 

@@ -1,5 +1,6 @@
 """Connects this data folder to a hub, and joins and leaves its projects. Nothing is sent from here but the token."""
 
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
@@ -25,6 +26,7 @@ class Proposal:
     grant: Grant
     observations: int  # how many would be sent
     is_joined: bool
+    connection: Connection | None  # to be made first
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +40,7 @@ class Membership:
 
     @contextlib.asynccontextmanager
     async def remote(self, to: Connection | None = None) -> AsyncIterator[Remote]:
-        async with contextlib.aclosing(await Remote.open(to or self.connection())) as remote:
+        async with contextlib.aclosing(await asyncio.to_thread(Remote, to or self.connection())) as remote:
             yield remote
 
     async def access(self, to: Connection | None = None) -> Access:
@@ -71,8 +73,8 @@ class Membership:
             await problems.clear(tx, "hub")
         return existed
 
-    async def check(self, place: Place) -> None:
-        """Refuses a place that must not be joined."""
+    async def propose(self, place: Place, name: str = "", to: Connection | None = None) -> Proposal:
+        """The default name is the joined one, the remote, or the token's only one if there are no observations yet."""
         if not place.exists:
             raise UsageError(f"{place.project} is not a folder. Name a clone of the project with --project.")
         config, project = load_config(self.db.home), await find_project(self.db.read, place)
@@ -81,12 +83,7 @@ class Membership:
             raise UsageError(
                 f"{place.project} is local only or excluded, so it cannot join. `observer projects` can lift that."
             )
-
-    async def propose(self, place: Place, access: Access, name: str = "") -> Proposal:
-        """The default name is the joined one, the remote, or (if there are no observations yet) the token's only
-        one."""
-        await self.check(place)
-        project, logs = await find_project(self.db.read, place), await sync.logs(self.db.read)
+        access, logs = await self.access(to), await sync.logs(self.db.read)
         joined = next((log.name for log in logs if project and log.project_id == project.id), "")
         observations = await sync.count_travelling(self.db.read, project.id) if project else 0
         offered = [grant.name for grant in access.grants if grant.name != PERSONAL]
@@ -103,9 +100,11 @@ class Membership:
             raise UsageError(
                 f"Another folder here is joined as {name}. If this is a second clone, use `observer projects link`."
             )
-        return Proposal(place, grant, observations, bool(joined))
+        return Proposal(place, grant, observations, bool(joined), to)
 
     async def join(self, proposal: Proposal) -> None:
+        if proposal.connection:
+            await self.connect(proposal.connection)
         async with self.db.write() as tx:
             project = await ensure_project(tx, proposal.place)
             await sync.join(tx, proposal.grant.name, project.id)

@@ -1,15 +1,18 @@
 """What a hub and its clients say to each other. Both check all of it; neither trusts the other."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
+from observer.capture.redact import redact
+from observer.records import codec
 from observer.records.observations import Observation, Revision, Source
 from observer.records.sessions import Session
 from observer.sharing import exchange
 from observer.sharing.checking import MAX_NAME, MalformedError, checked
-from observer.sharing.exchange import SharedPassage
+from observer.store.transfer import SharedPassage
 from observer.store.writer import is_untrusted
 
 MAX_ENTRIES = 1000  # in one request or answer
@@ -61,7 +64,7 @@ class Entry:
 class Push:
     version: int
     mark: str = ""
-    entries: tuple[Any, ...]  # checked one by one, so that a bad one holds up no other
+    entries: tuple[Any, ...]  # for `read_entries`
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -108,7 +111,7 @@ class Access:
         return next((grant for grant in self.grants if grant.name == name), None)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class AuditLine:
     number: int
     at: float
@@ -124,8 +127,17 @@ class SessionRecord:
     uid: str  # the same for every version of it
     path: str  # of its project, on its machine
     hub_project: str = ""
-    record: Any
-    passages: tuple[Any, ...] = ()
+    record: Any  # the session, as `exchange` encodes it
+    passages: tuple[SharedPassage, ...] = ()
+
+
+class Received(NamedTuple):
+    """A well-formed entry, with what its body holds, redacted."""
+
+    entry: Entry
+    subject: str  # the uid of the observation or session record, or of what is erased
+    revision: Revision | None = None
+    session: Session | None = None  # with it, the entry's body is a SessionRecord
 
 
 def travels(state: Observation) -> bool:
@@ -133,8 +145,28 @@ def travels(state: Observation) -> bool:
     return not (state.held or is_untrusted(state))
 
 
-def read_revision(entry: Entry) -> Revision:
-    """Checked and redacted."""
+def read_entries(entries: Sequence[Any], *, is_personal: bool) -> tuple[list[Received], list[Refusal]]:
+    """One by one, so that a bad entry holds up no other."""
+    received, refused = [], []
+    for number, plain in enumerate(entries):
+        try:
+            entry = checked(Entry, plain, "entry")
+            if entry.kind is Kind.REVISION:
+                received.append(_read_revision(entry))
+            elif entry.kind is not Kind.SESSION:
+                received.append(Received(Entry(kind=entry.kind, uid=entry.uid, if_own=entry.if_own), entry.uid))
+            elif is_personal:
+                received.append(_read_session(entry))
+            else:
+                raise MalformedError("a project's log holds no session records")
+        except MalformedError as error:
+            refused.append(Refusal(number=number, cause=str(error)))
+    return received, refused
+
+
+def _read_revision(entry: Entry) -> Received:
+    if entry.body is None:
+        raise MalformedError(f"its body is missing, or was larger than {exchange.MAX_RECORD_BYTES:,} bytes")
     revision = exchange.decode_revision(entry.body)
     if revision.uid != entry.uid or revision.parent == revision.uid:
         raise MalformedError("revision.uid must be its entry's, and not its parent's")
@@ -142,10 +174,10 @@ def read_revision(entry: Entry) -> Revision:
         raise MalformedError("a revision that is held or names an origin does not travel")
     if len(entry.weight) != len(Source):
         raise MalformedError(f"weight must be {len(Source)} numbers")
-    return revision
+    return Received(replace(entry, if_own=False), revision.state.uid, revision)
 
 
-def read_session(entry: Entry) -> tuple[SessionRecord, Session, list[SharedPassage]]:
+def _read_session(entry: Entry) -> Received:
     record = checked(SessionRecord, entry.body, "body")
     if len(record.passages) > MAX_PASSAGES:
         raise MalformedError(f"a session record has at most {MAX_PASSAGES} passages")
@@ -153,4 +185,8 @@ def read_session(entry: Entry) -> tuple[SessionRecord, Session, list[SharedPassa
         raise MalformedError(f"body.path must be one line of at most {MAX_NAME:,} characters")
     if record.hub_project and not NAME.fullmatch(record.hub_project):
         raise MalformedError(f"body.hub_project must be {NAME_FORM}")
-    return record, exchange.decode_session(record.record), list(map(exchange.decode_passage, record.passages))
+    session, passages = exchange.decode_session(record.record), tuple(map(exchange.redacted_passage, record.passages))
+    record = replace(record, path=redact(record.path), record=exchange.encode_session(session), passages=passages)
+    if len(codec.dumps(record).encode()) > PAGE_BYTES:
+        raise MalformedError(f"it is larger than {PAGE_BYTES:,} bytes")
+    return Received(Entry(kind=entry.kind, uid=entry.uid, body=record), record.uid, session=session)

@@ -4,7 +4,7 @@ import asyncio
 import json
 import ssl
 from collections.abc import Mapping, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import httpx
@@ -12,10 +12,9 @@ import httpx
 from observer import __version__
 from observer.records.addresses import is_loopback
 from observer.records.bodies import read_body
-from observer.records.codec import Json
 from observer.records.problems import ObserverError, UsageError
 from observer.sharing import exchange
-from observer.sharing.checking import MalformedError, checked, parse_json
+from observer.sharing.checking import MalformedError, checked, parse_object
 from observer.sharing.sync import protocol
 from observer.sharing.sync.connection import Connection, check_url
 from observer.sharing.sync.protocol import Access, AuditLine, Page, Receipt
@@ -39,23 +38,20 @@ class RestoredError(ObserverError):
 
 
 class Remote:
-    def __init__(self, connection: Connection, trust: ssl.SSLContext) -> None:
-        self.connection = connection
-        self._http = httpx.AsyncClient(
-            base_url=connection.url,
-            headers={"Authorization": f"Bearer {connection.token}", "User-Agent": f"observer/{__version__}"},
-            timeout=httpx.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS),
-            verify=trust,
-            trust_env=not is_loopback(urlsplit(connection.url).hostname or ""),  # a proxy is beyond loopback
-        )
-
-    @classmethod
-    async def open(cls, connection: Connection) -> Self:
+    def __init__(self, connection: Connection) -> None:
+        """Slow enough for a thread, since it loads the certificate authorities."""
         check_url(connection)
         if not protocol.TOKEN.fullmatch(connection.token):
             raise UsageError("That is not a hub token. Give the whole line that `observer hub token create` printed.")
+        self.connection = connection
         try:
-            return await asyncio.to_thread(lambda: cls(connection, _trust(connection)))
+            self._http = httpx.AsyncClient(
+                base_url=connection.url,
+                headers={"Authorization": f"Bearer {connection.token}", "User-Agent": f"observer/{__version__}"},
+                timeout=httpx.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS),
+                verify=_trust(connection),
+                trust_env=not is_loopback(urlsplit(connection.url).hostname or ""),  # a proxy is beyond loopback
+            )
         except (httpx.InvalidURL, ValueError, ImportError):
             raise UsageError("The hub's address, or the proxy in HTTPS_PROXY, cannot be used. Correct it.") from None
 
@@ -87,15 +83,10 @@ class Remote:
         self, kind: type[T], method: str, path: str, query: Mapping[str, Any], body: bytes | None = None, part: str = ""
     ) -> T:
         status, content = await self._exchange(method, path, query, body)
-        try:
-            answer = parse_json(content)
-        except MalformedError:
-            answer = None
         if status != 200:
-            raise self._refusal(status, answer if isinstance(answer, dict) else {})
+            raise self._refusal(status, content)
         try:
-            if not isinstance(answer, dict):
-                raise MalformedError("it is no JSON object")
+            answer = parse_object(content)
             exchange.check_version(answer.get("version"))
             return checked(kind, answer.get(part) if part else answer, "answer")
         except MalformedError as error:
@@ -123,9 +114,8 @@ class Remote:
                 f"The hub at {self.connection.url} does not answer. {_MEANWHILE}; check the network and the hub."
             ) from None
 
-    def _refusal(self, status: int, answer: Json) -> ObserverError:
+    def _refusal(self, status: int, content: bytes) -> ObserverError:
         url = self.connection.url
-        said = "".join(filter(str.isprintable, str(answer.get("error", ""))[:300]))
         if status == 401:
             return UnreachableError(
                 f"The hub at {url} refuses the token: it is unknown, expired or revoked. "
@@ -137,7 +127,9 @@ class Remote:
             return UnreachableError(f"The hub at {url} is out of order (HTTP {status}). {_MEANWHILE}; check its log.")
         if status == 413:
             return ObserverError(f"A proxy before the hub at {url} refuses large requests. Have it allow 8 MB.")
-        if not said:
+        try:
+            said = "".join(filter(str.isprintable, str(parse_object(content)["error"])[:300]))
+        except (MalformedError, KeyError):
             return self._no_hub(f"HTTP {status}")
         return (RestoredError if status == 409 else ObserverError)(f"The hub refuses: {said}")
 

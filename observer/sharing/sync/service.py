@@ -12,11 +12,11 @@ from observer.records.codec import Json
 from observer.records.problems import ObserverError, Problem, UsageError
 from observer.records.progress import Progress
 from observer.sharing.sync import connection
-from observer.sharing.sync.outcome import Outcome
-from observer.store import observations, problems, projects, sync
+from observer.store import problems, projects, sync
 from observer.store.database import Database
 
 if TYPE_CHECKING:
+    from observer.sharing.sync.channel import Outcome
     from observer.sharing.sync.membership import Membership
     from observer.sharing.sync.remote import Remote
 
@@ -92,33 +92,26 @@ class Sync:
         if remote:
             await remote.aclose()
 
-    async def _round(self, progress: Progress) -> tuple[list[Outcome], ObserverError | None]:
-        from observer.sharing.sync.rounds import Round
+    async def _round(self, progress: Progress) -> tuple[list["Outcome"], ObserverError | None]:
+        from observer.sharing.sync.remote import Remote
+        from observer.sharing.sync.rounds import run_round
 
         outcomes: list[Outcome] = []
         failure = None
         async with self._one_round:
             try:
-                await Round(self._db, await self._open(), progress).run(outcomes)
+                current = self.membership.connection()
+                if self._remote is None or self._remote.connection != current:
+                    await self.close()
+                    self._remote = await asyncio.to_thread(Remote, current)
+                await run_round(self._db, self._remote, progress, outcomes)
             except ObserverError as error:
                 failure = error
             self._rest = min(2 * self._rest, LONGEST_REST_SECONDS) if failure else ROUND_SECONDS
             await self._report(outcomes, failure)
         return outcomes, failure
 
-    async def _open(self) -> "Remote":
-        from observer.sharing.sync.remote import Remote
-
-        current = self.membership.connection()
-        if self._remote is None or self._remote.connection != current:
-            await self.close()
-            self._remote = await Remote.open(current)
-        if all(each.name for each in await sync.logs(self._db.read)):  # the store was restored from before connecting
-            async with self._db.write() as tx:
-                await sync.join(tx, "", observations.GLOBAL)
-        return self._remote
-
-    async def _report(self, outcomes: Sequence[Outcome], failure: ObserverError | None) -> None:
+    async def _report(self, outcomes: Sequence["Outcome"], failure: ObserverError | None) -> None:
         found = [Problem("hub:connection", "Sync with the hub is held up.", str(failure))] if failure else []
         for outcome in outcomes:
             name = outcome.name or "your session records and global lessons"
