@@ -43,13 +43,16 @@ def has_observations(worktree: str) -> bool:
     return bool(worktree) and os.path.isdir(os.path.join(worktree, FOLDER))
 
 
+async def is_behind(sql: Sql, project_id: int, worktree: str) -> bool:
+    """Whether a file has come, gone or changed since the checkout was picked up. It only reads."""
+    seen, entries = await shared_files.seen(sql, project_id, worktree), await _entries(sql, project_id, worktree)
+    return {key: file.stamp for key, file in seen.items()} != {key: entry.stamp for key, entry in entries.items()}
+
+
 async def pick_up(db: Database, config: Config, project_id: int, worktree: str, *, is_checkout: bool = True) -> int:
     """Returns how many observations were added, reworded, withdrawn or brought back."""
     seen = await shared_files.seen(db.read, project_id, worktree)
-    answer = await trust.answer(db.read, project_id)
-    # With these in the stamp, the files are read again once their clone is linked to another or its trust changes.
-    mark = f"{project_id}:{answer}"
-    entries = await asyncio.to_thread(_scan, worktree, mark) if is_checkout and has_observations(worktree) else {}
+    entries = await _entries(db.read, project_id, worktree) if is_checkout else {}
     same = {key: seen[key] for key, entry in entries.items() if key in seen and seen[key].stamp == entry.stamp}
     if len(same) == len(seen) == len(entries) or not (project := await projects.get(db.read, project_id)):
         return 0
@@ -78,6 +81,12 @@ async def pick_up(db: Database, config: Config, project_id: int, worktree: str, 
         changed += await trust.withdraw(tx, project_id)
     await validity.close_ended(db)
     return changed
+
+
+async def _entries(sql: Sql, project_id: int, worktree: str) -> dict[str, Entry]:
+    # With these in the stamp, the files are read again once their clone is linked to another or its trust changes.
+    mark = f"{project_id}:{await trust.answer(sql, project_id)}"
+    return await asyncio.to_thread(_scan, worktree, mark) if has_observations(worktree) else {}
 
 
 def _scan(worktree: str, mark: str) -> dict[str, Entry]:
