@@ -100,6 +100,10 @@ class Machine:
                     return dict(line["result"])
         return {}
 
+    def command(self, folder: Path, *arguments: str) -> None:
+        command = [sys.executable, "-P", "-m", "observer", *arguments]
+        subprocess.run(command, env=self.environ, cwd=folder, check=True, capture_output=True)
+
     def hook(self, event: str, story: Story, **fields: Any) -> str:
         """What Claude Code's hook would print, without its deadline."""
         payload = {"hook_event_name": event, "session_id": story.session, "cwd": story.cwd, **fields}

@@ -3,7 +3,8 @@
     python -m scripts.faults.soak [--sessions 2000]
 
 Each session has a transcript, five hooks, an MCP search and a call to a model on loopback. Every tenth also starts the
-real hook and the real MCP relay. The first quarter of the run is its warm-up.
+real hook and the real MCP relay, meets a trap, commits, asks why, and is handed over. The first quarter of the run
+is its warm-up.
 """
 
 import argparse
@@ -27,7 +28,7 @@ from tests.support.repos import make_repo
 from tests.support.stories import Story
 
 SAMPLES = 8
-MOST_PROCESSES = 2  # the daemon, and the worker that calls the model
+MOST_PROCESSES = 3  # the daemon, the embedding model, and the worker that calls the model
 SPARE_DESCRIPTORS = 4  # a connection may be closing as the sample is taken
 MEMORY_GROWTH = 1.15  # caches fill up, and the vector index holds every lesson
 
@@ -41,7 +42,7 @@ class Sample(NamedTuple):
 
 
 def run(folder: Path, sessions: int) -> Iterator[Sample]:
-    repos = [make_repo(folder / "work" / f"project-{n}") for n in range(3)]
+    repos = [make_repo(folder / "work" / f"project-{n}", {"README.md": "A shop\n"}) for n in range(3)]
     with ModelServer(workload.reply) as model, Machine(folder) as machine:
         save_settings(machine.home, "model", model.settings(daily_budget_usd=1000, daily_calls=10**6))
         launchers.write(machine.home)
@@ -49,8 +50,12 @@ def run(folder: Path, sessions: int) -> Iterator[Sample]:
             raise RuntimeError(machine.last_words)
         for done in range(1, sessions + 1):
             story = workload.session(repos[done % len(repos)], done, time.time())
+            if done % 10 == 0:
+                workload.trap(story, workload.topic(done))
+                workload.add_commit(Path(story.cwd), workload.explained(done), time.time(), time.time())
             _play(machine, story, workload.topic(done))
             if done % 10 == 0:
+                _carry_on(machine, story)
                 _run_launchers(machine, story)
             if done % (sessions // SAMPLES) == 0:
                 if not machine.settle(done):
@@ -86,6 +91,11 @@ def _play(machine: Machine, story: Story, name: str) -> None:
     path = str(story.save(machine.claude))
     machine.hook("Stop", story, transcript_path=path)
     machine.hook("SessionEnd", story, transcript_path=path)
+
+
+def _carry_on(machine: Machine, story: Story) -> None:
+    machine.hook("UserPromptSubmit", Story(story.cwd, session=f"after-{story.session}"), prompt="continue")
+    machine.tool(story.cwd, "why", at="README.md:1")
 
 
 def _run_launchers(machine: Machine, story: Story) -> None:

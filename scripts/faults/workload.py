@@ -1,10 +1,13 @@
-"""Made-up sessions, and a model that gives a turn the same lesson whichever batch it comes in."""
+"""Made-up sessions, commits and shared lessons, and a model that gives a turn the same lesson in any batch."""
 
+import os
 import re
+import subprocess
 from pathlib import Path
 
 from observer.records.codec import Json
 from tests.support.model_server import Request
+from tests.support.repos import git
 from tests.support.stories import Story
 
 SUBJECTS = ("invoice", "refund", "voucher", "shipment", "payroll", "basket", "tariff", "ledger", "receipt", "deposit")
@@ -39,6 +42,36 @@ def session(repo: Path, number: int, at: float) -> Story:
     return debug(Story(repo, session=f"session-{number}", at=at), topic(number))
 
 
+def trap(story: Story, name: str) -> Story:
+    """Adds a turn in which a check runs only once it is given a variable, and a preference that review asks about."""
+    check = f"go test ./{name}/..."
+    story.user(f"In all my projects, never round the {name.replace('_', ' ')} before summing.")
+    story.run(check, f"open /var/cache/{name}/go-build: permission denied", code=1)
+    return story.run(f"GOCACHE=/tmp/{name} {check}", "ok").answer("The tests pass.")
+
+
+def add_commit(repo: Path, message: str, written: float, committed: float) -> str:
+    """Returns its hash."""
+    dates = {"GIT_AUTHOR_DATE": f"{written:.0f} +0000", "GIT_COMMITTER_DATE": f"{committed:.0f} +0000"}
+    identity = ("-c", "user.name=Dev", "-c", "user.email=dev@example.com")
+    command = ["git", *identity, "commit", "--quiet", "--allow-empty", "--message", message]
+    subprocess.run(command, cwd=repo, env=os.environ | dates, check=True)
+    return git(repo, "rev-parse", "HEAD")
+
+
+def explained(number: int) -> str:
+    return f"Cache the {topic(number)} ({number})\n\nWorking it out for each request made page {number} time out."
+
+
+def share(repo: Path, number: int) -> None:
+    """Writes a lesson's file as a teammate would. Every fifth has passed its end date."""
+    until = "until: 2025-06-01\n" if number % 5 == 0 else ""
+    head = f"---\nobserver: 1\ntype: discovery\ndate: 2025-01-01\n{until}---"
+    path = repo / ".observer" / "lessons" / f"{number}.md"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"{head}\n\n# Warehouse {number} reports the {topic(number)} a day late\n", encoding="utf-8")
+
+
 def reply(request: Request) -> Json:
     wanted = request.schema["properties"]
     if "lessons" not in wanted:
@@ -49,4 +82,4 @@ def reply(request: Request) -> Json:
         if name := re.search(r"The (\w+) is off by a cent", turn):
             title, why = f"Floats lost half cents of the {name[1]}", f"`parse_{name[1]}` returned floats."
             lessons.append({"type": "bugfix", "title": title, "why": why, "evidence": numbers[-3:]})
-    return {"lessons": lessons}
+    return {"lessons": lessons, "recap": {"goal": "Get every sum right to the cent.", "next": "Commit the fix."}}
