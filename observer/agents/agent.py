@@ -30,12 +30,13 @@ class Client(ABC):
 
     name: str
     label: str
+    folder_at: tuple[str, str]  # the variable that moves its folder, and where that is in the user's home
     program = ""  # its command, if it has one
     next_step = ""  # what only the user can do, once it is wired
 
-    @abstractmethod
     def folder(self, environ: Environ) -> Path:
         """Where its settings are."""
+        return user_folder(environ, *self.folder_at)
 
     @abstractmethod
     def entries(self, site: Site) -> list[Entry]:
@@ -52,15 +53,16 @@ class Agent(Client):
     """A client whose sessions are observed, too."""
 
     reader: type[Reader]
+    transcripts_in: tuple[str, ...] = ()  # within its folder
     transcript_name: str  # a regular expression for the end of a transcript's path
     uses_subfolders = True  # False where those of a root are large and hold no transcripts
     resume_command: str  # the session's id follows it
     start_command: str  # a first prompt follows it
     hooks: ClassVar[dict[str, Moment]]  # by its own name for each event
 
-    @abstractmethod
     def transcript_roots(self, environ: Environ) -> list[Path]:
         """Folders to watch, with their subfolders. They may not exist."""
+        return [self.folder(environ) / name for name in self.transcripts_in]
 
     def other_transcripts(self, environ: Environ) -> list[Path]:
         """Files outside the roots, by any name."""
@@ -69,11 +71,6 @@ class Agent(Client):
     def history_roots(self, environ: Environ) -> list[Path]:
         """Folders that `backfill` reads, and that are never followed."""
         return []
-
-    @property
-    def reader_version(self) -> int:
-        """Files that an earlier version read may hold events that it missed."""
-        return self.reader.version
 
     def is_transcript(self, path: Path) -> bool:
         return bool(re.search(rf"(?:^|/)(?:{self.transcript_name})$", path.as_posix()))

@@ -96,7 +96,7 @@ def answered(
 
 
 def started(call: Event, output: str) -> Event:
-    """The command goes on in the background, so its output so far is no verdict."""
+    """The command goes on in the background, so its output so far does not say how it ends."""
     return replace(call, text="" if call.action is Action.MEMORY else output, outcome=Outcome.UNKNOWN)
 
 

@@ -3,11 +3,10 @@
 import re
 from dataclasses import replace
 from html import unescape
-from pathlib import Path
 from typing import Any, ClassVar
 
 from observer.agents import calls, edits
-from observer.agents.agent import Agent, Environ, event_of, user_folder
+from observer.agents.agent import Agent, event_of
 from observer.agents.prompts import between_tags, without_tag
 from observer.agents.reader import Reader
 from observer.agents.values import integer, mapping, mappings, prose, string, strings
@@ -169,8 +168,10 @@ class ClaudeCodeReader(Reader):
 class ClaudeCode(Agent):
     name = ClaudeCodeReader.agent
     label = "Claude Code"
+    folder_at = ("CLAUDE_CONFIG_DIR", ".claude")
     program = "claude"
     reader = ClaudeCodeReader
+    transcripts_in = ("projects",)
     transcript_name = r"(?!journal\.)[^/]+\.jsonl"  # a workflow's journal only lists its subagents
     resume_command = "claude --resume"
     start_command = "claude"
@@ -184,12 +185,6 @@ class ClaudeCode(Agent):
         "Stop": Moment.TURN_END,
         "SessionEnd": Moment.SESSION_END,
     }
-
-    def folder(self, environ: Environ) -> Path:
-        return user_folder(environ, "CLAUDE_CONFIG_DIR", ".claude")
-
-    def transcript_roots(self, environ: Environ) -> list[Path]:
-        return [self.folder(environ) / "projects"]
 
     def entries(self, site: Site) -> list[Entry]:
         """The plugin brings all but the permissions."""

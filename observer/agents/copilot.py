@@ -2,11 +2,10 @@
 
 import re
 from dataclasses import replace
-from pathlib import Path
 from typing import ClassVar
 
 from observer.agents import calls, edits
-from observer.agents.agent import Agent, Environ, event_of, user_folder
+from observer.agents.agent import Agent, event_of
 from observer.agents.reader import Reader
 from observer.agents.values import first, integer, mapping, string
 from observer.agents.wiring import TIMEOUT_SECONDS, Entry, Site
@@ -79,8 +78,10 @@ class CopilotReader(Reader):
 class Copilot(Agent):
     name = CopilotReader.agent
     label = "Copilot CLI"
+    folder_at = ("COPILOT_HOME", ".copilot")
     program = "copilot"
     reader = CopilotReader
+    transcripts_in = ("session-state",)
     transcript_name = r"events\.jsonl|session-state/[^/]+\.jsonl"
     resume_command = "copilot --resume"
     start_command = "copilot --interactive"
@@ -92,12 +93,6 @@ class Copilot(Agent):
         "agentStop": Moment.TURN_END,
         "sessionEnd": Moment.SESSION_END,
     }
-
-    def folder(self, environ: Environ) -> Path:
-        return user_folder(environ, "COPILOT_HOME", ".copilot")
-
-    def transcript_roots(self, environ: Environ) -> list[Path]:
-        return [self.folder(environ) / "session-state"]
 
     def entries(self, site: Site) -> list[Entry]:
         """It has no user-wide setting that permits a tool."""

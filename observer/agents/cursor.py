@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from observer.agents import calls, edits
-from observer.agents.agent import Agent, Environ, event_of, user_folder
+from observer.agents.agent import Agent, Environ, event_of
 from observer.agents.prompts import as_typed, between_tags
 from observer.agents.reader import Reader
 from observer.agents.values import embedded, first, integer, mapping, mappings, prose, string, strings
@@ -67,6 +67,7 @@ class CursorReader(Reader):
 class Cursor(Agent):
     name = CursorReader.agent
     label = "Cursor"
+    folder_at = ("", ".cursor")
     program = "cursor-agent"
     reader = CursorReader
     transcript_name = r"agent-transcripts/.+\.jsonl"
@@ -84,12 +85,6 @@ class Cursor(Agent):
         "stop": Moment.TURN_END,
         "sessionEnd": Moment.SESSION_END,
     }
-
-    def folder(self, environ: Environ) -> Path:
-        return user_folder(environ, "", ".cursor")
-
-    def transcript_roots(self, environ: Environ) -> list[Path]:
-        return []
 
     def history_roots(self, environ: Environ) -> list[Path]:
         return list(self.folder(environ).glob("projects/*/agent-transcripts"))

@@ -23,12 +23,13 @@ from observer.agents.opencode.transcript import OpenCodeReader
 from observer.agents.reader import Reader, State
 from observer.agents.values import parse
 from observer.capture.compact import clean
-from observer.capture.lines import DAMAGE, MAX_LINE_BYTES, Bookmark, Lines, open_lines
+from observer.capture.lines import DAMAGE, Bookmark, Lines, open_lines
 from observer.records.events import Event, Rewind
 from observer.records.problems import ObserverError, UsageError
 from observer.store.files import encoding_of
 
 BATCH_BYTES = 2**20
+MAX_LINE_BYTES = 32 * 2**20
 MAX_DOCUMENT_BYTES = 128 * 2**20
 _MAX_SKIPPED = 1000  # a batch ends here, so that a file of rubbish cannot fill memory with complaints
 _DOCUMENT = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{[ \t]*\r?\n\s*"|\[\s*\{\s*")')
@@ -42,7 +43,6 @@ class Position:
     """How far a transcript has been read. `Position()` is its start."""
 
     agent: str = ""
-    reader_version: int = 0
     is_document: bool = False  # JSON laid out over many lines
     bookmark: Bookmark = field(default_factory=Bookmark)
     state: State = field(default_factory=State)
@@ -86,23 +86,14 @@ def read_batch(
             raise ObserverError(f"{path}: not a regular file. Give a transcript, or a folder that holds some.")
         if database.is_database(path):
             return _Reading(path, position, None, final).read_database()
-        lines = open_lines(path, position.bookmark)
-        try:
+        with closing(open_lines(path, position.bookmark)) as lines:
             if not lines.offset:
                 position = Position(state=State(at=status.st_mtime))
-            batch = _Reading(path, position, agent, final).read(lines, math.inf if stop_at is None else stop_at)
-        except BaseException:
-            lines.close()
-            raise
+            return _Reading(path, position, agent, final).read(lines, math.inf if stop_at is None else stop_at)
     except OSError as error:
         raise ObserverError(
             f"{path}: cannot be read ({error.strerror}). Check the path and its permissions."
         ) from error
-    if batch.more:
-        lines.park()
-    else:
-        lines.close()
-    return batch
 
 
 def read_posted(body: bytes) -> Batch:
@@ -146,7 +137,7 @@ class _Reading:
     def read(self, lines: Lines, stop_at: float) -> Batch:
         start, more = lines.offset, False
         try:
-            head = b"" if start else lines.peek()
+            head = b"" if start else lines.stream.peek(1)
             if self.position.is_document or _DOCUMENT.match(head):
                 self._read_document(lines)
             elif self.final or not _UNDECIDED.fullmatch(head):
@@ -158,6 +149,7 @@ class _Reading:
                 ) from error
             self._skip(lines.line + 1, f"damaged {lines.compression} data from here on ({error})")
         if self.reader:
+            lines.will_go_on = more
             return self._batch(self.reader, lines.bookmark, more, lines.offset - start)
         if lines.line or self.final:
             self._refuse(lines)
@@ -170,7 +162,7 @@ class _Reading:
         for record in page.records:
             reader.read(record)
         reader.state.marks |= page.cursors
-        self.skipped += page.skipped
+        self.skipped += (f"{self.path}, {fault}" for fault in page.skipped)
         # A new part counts as a line, which is how a changed format is noticed.
         line = self.position.bookmark.line + max(len(page.records) + len(page.skipped) - len(waiting), 0)
         return self._batch(reader, Bookmark(self.position.offset + page.size, line=line), page.more, page.size)
@@ -188,13 +180,13 @@ class _Reading:
     def _read_lines(self, lines: Lines, stop_at: float) -> bool:
         stop = min(lines.offset + BATCH_BYTES, stop_at)
         while lines.offset < stop and len(self.skipped) < _MAX_SKIPPED:
-            line, number = lines.read_line(), lines.line + 1
+            line, number = lines.stream.readline(MAX_LINE_BYTES), lines.line + 1
             ended = line.endswith(b"\n")
             if not ended and len(line) == MAX_LINE_BYTES:
                 self._skip(number, f"longer than {MAX_LINE_BYTES // 2**20} MB")
                 while line and lines.line < number:
                     lines.accept(line)
-                    line = lines.read_line() if lines.line < number else b""
+                    line = lines.stream.readline(MAX_LINE_BYTES) if lines.line < number else b""
                 continue
             if not ended and not (line and self.final):
                 return False
@@ -205,11 +197,11 @@ class _Reading:
                 if not ended:  # its writer may yet finish it
                     return False
             lines.accept(line)
-        return lines.offset < stop_at and bool(lines.peek())
+        return lines.offset < stop_at and bool(lines.stream.peek(1))
 
     def _read_document(self, lines: Lines) -> None:
         """JSON laid out over many lines. Its writer replaces it whole, which the bookmark's seal notices."""
-        data = lines.read_rest(MAX_DOCUMENT_BYTES + 1)
+        data = lines.stream.read(MAX_DOCUMENT_BYTES + 1)
         if len(data) > MAX_DOCUMENT_BYTES:
             raise ObserverError(
                 f"{self.path}: a JSON document of over {MAX_DOCUMENT_BYTES // 2**20} MB. Save it as JSON Lines."
@@ -246,9 +238,7 @@ class _Reading:
 
     def _batch(self, reader: Reader, bookmark: Bookmark, more: bool, bytes_read: int) -> Batch:
         events = reader.events + (reader.unfinished() if self.final and not more else [])
-        version = self.position.reader_version or reader.version
-        position = replace(self.position, agent=reader.agent, reader_version=version, bookmark=bookmark)
-        position = replace(position, state=reader.suspend())
+        position = replace(self.position, agent=reader.agent, bookmark=bookmark, state=reader.suspend())
         return Batch(reader.agent, events, position, more, self.skipped, bytes_read, reader.rewinds)
 
     def _skip(self, number: int, cause: str) -> None:
@@ -281,9 +271,9 @@ def _may_be_transcript(path: Path) -> bool:
     try:
         with closing(open_lines(path, Bookmark())) as lines:
             if name.endswith(".json"):
-                return bool(_DOCUMENT_OPENING.search(lines.read_rest(1000)))
+                return bool(_DOCUMENT_OPENING.search(lines.stream.read(1000)))
             is_json = False
-            for record in (record for _ in range(20) for record in parse(lines.read_line())[0]):
+            for record in (record for _ in range(20) for record in parse(lines.stream.readline(MAX_LINE_BYTES))[0]):
                 if _format_of(record):
                     return True
                 is_json = True

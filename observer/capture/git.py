@@ -5,6 +5,7 @@ import os
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 GIT_SECONDS = 5
 
@@ -43,16 +44,10 @@ def run_git(
     return done.stdout.decode(errors="replace")
 
 
-def ask_git(
-    folder: str | Path,
-    *arguments: str,
-    seconds: float = GIT_SECONDS,
-    settings: Mapping[str, str] | None = None,
-    stdin: str = "",
-) -> str:
+def ask_git(folder: str | Path, *arguments: str, seconds: float = GIT_SECONDS, **options: Any) -> str:
     """For what the caller can do without: an answer that comes too late is empty. The last line break is left off."""
     try:
-        return run_git(folder, *arguments, seconds=seconds, settings=settings, stdin=stdin).removesuffix("\n")
+        return run_git(folder, *arguments, seconds=seconds, **options).removesuffix("\n")
     except TimeoutError:
         return ""
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from observer.capture.git import ask_git
-from observer.capture.scope import Place
+from observer.capture.scope import Place, read_git_file
 
 SECONDS = 20
 
@@ -57,8 +57,7 @@ def with_files(place: Place, commits: Sequence[Commit]) -> list[Commit]:
 
 def cut_off(place: Place) -> set[str]:
     """The oldest commits of a shallow clone, which seem to have written every file."""
-    shallow = Path(place.git, "shallow")
-    return set(shallow.read_text().split()) if place.git and shallow.is_file() else set()
+    return set(read_git_file(Path(place.git, "shallow")).split()) if place.git else set()
 
 
 def hunks(worktree: str, commit: str, paths: Iterable[str] = ()) -> list[Hunk]:

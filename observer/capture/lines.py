@@ -4,6 +4,7 @@ Offsets count those UTF-8 bytes. A place in the file is trusted only if the byte
 """
 
 import codecs
+import contextlib
 import gzip
 import io
 import os
@@ -22,8 +23,9 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-MAX_LINE_BYTES = 32 * 2**20
 DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zstd.ZstdError)
+_GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+_UNPACKERS: dict[str, Any] = {"gzip": gzip.open, "zstd": zstd.open}
 _CHUNK_BYTES = 2**16
 _SEAL_BYTES = 256
 _MAX_PARKED = 4
@@ -37,98 +39,72 @@ class Bookmark:
 
 
 class Lines:
-    """Use `open_lines`, and end with `close` or `park`."""
+    """Use `open_lines`. What is taken from `stream` counts as read only once it is accepted."""
 
     def __init__(self, path: Path) -> None:
-        self._file = path.open("rb")
-        self._stream: io.BufferedIOBase = self._file
-        self._identity = _identity(os.fstat(self._file.fileno()))
+        self.stream = self._file = path.open("rb")
+        self.identity = _identity(os.fstat(self._file.fileno()))
         self.offset = self.line = 0
+        self.will_go_on = False  # whether another batch follows at once
         self._first = self._last = b""
-        self.compression = ""
-        try:
-            if self._file.peek(4).startswith(b"\x28\xb5\x2f\xfd"):
-                self.compression = "zstd"
-                self._stream = io.BufferedReader(_Decoded(zstd.ZstdFile(self._file)), _CHUNK_BYTES)
-            elif self._file.peek(2).startswith(b"\x1f\x8b"):
-                self.compression = "gzip"
-                self._stream = io.BufferedReader(_Decoded(gzip.GzipFile(fileobj=self._file)), _CHUNK_BYTES)
-            elif not encoding_of(self._file.peek(4)).startswith("utf-8"):
-                self._stream = io.BufferedReader(_Decoded(self._file), _CHUNK_BYTES)
-        except OSError:
-            self.close()
-            raise
+        head = self._file.peek(4)
+        self.compression = "zstd" if head.startswith(_ZSTD) else "gzip" if head.startswith(_GZIP) else ""
+        if self.compression or not encoding_of(head).startswith("utf-8"):
+            source = _UNPACKERS[self.compression](self._file) if self.compression else self._file
+            self.stream = io.BufferedReader(_Decoded(source), _CHUNK_BYTES)
 
     @property
     def bookmark(self) -> Bookmark:
         return Bookmark(self.offset, self.line, digest(self._first, self._last) if self.offset else "")
 
-    def peek(self) -> bytes:
-        """Some of the bytes ahead; none at the end."""
-        assert isinstance(self._stream, io.BufferedReader)
-        return self._stream.peek(1)
-
-    def read_line(self) -> bytes:
-        """The next line, or as much of it as the limit allows. It counts as read only once it is accepted."""
-        return self._stream.readline(MAX_LINE_BYTES)
-
-    def read_rest(self, limit: int) -> bytes:
-        return self._stream.read(limit)
-
     def accept(self, data: bytes) -> None:
         if self.offset < _SEAL_BYTES:
             self._first += data[: _SEAL_BYTES - self.offset]
-        self._last = data[-_SEAL_BYTES:] if len(data) >= _SEAL_BYTES else (self._last + data)[-_SEAL_BYTES:]
+        self._last = (self._last + data[-_SEAL_BYTES:])[-_SEAL_BYTES:]
         self.offset += len(data)
         self.line += data.endswith(b"\n")
 
     def skip_to(self, bookmark: Bookmark) -> bool:
         """Whether this is still the file that the bookmark was made in."""
         while self.offset < bookmark.offset:
-            if self._stream is self._file and _SEAL_BYTES <= self.offset < bookmark.offset - _SEAL_BYTES:
+            if self.stream is self._file and _SEAL_BYTES <= self.offset < bookmark.offset - _SEAL_BYTES:
                 self.offset = self._file.seek(bookmark.offset - _SEAL_BYTES)
-            data = self._stream.read(min(bookmark.offset - self.offset, _CHUNK_BYTES if self.offset else _SEAL_BYTES))
+            data = self.stream.read(min(bookmark.offset - self.offset, _CHUNK_BYTES if self.offset else _SEAL_BYTES))
             if not data:
                 return False
             self.accept(data)
         self.line = bookmark.line
         return self.bookmark == bookmark
 
-    def park(self) -> None:
-        """Keeps a stream that cannot seek open for the next batch, which would else decode it all again."""
-        if self._stream is self._file:
-            self.close()
-            return
-        with _parking:
-            if twin := _parked.pop((self._identity, self.bookmark), None):
-                twin.close()
-            _parked[self._identity, self.bookmark] = self
-            if len(_parked) > _MAX_PARKED:
-                _parked.pop(next(iter(_parked))).close()
-
     def close(self) -> None:
-        self._file.close()
+        """A stream that cannot seek stays open for the next batch, which would else decode it all again."""
+        if not self.will_go_on or self.stream is self._file:
+            self._file.close()
+            return
+        self.will_go_on = False
+        with _parking:
+            _parked.append(self)
+            if len(_parked) > _MAX_PARKED:
+                _parked.pop(0).close()
 
 
-_parked: dict[tuple[tuple[int, ...], Bookmark], Lines] = {}
+_parked: list[Lines] = []
 _parking = threading.Lock()
 
 
 def open_lines(path: Path, bookmark: Bookmark) -> Lines:
     """At the bookmark, or at the start if the file was truncated or replaced since. Raises OSError."""
     with _parking:
-        parked = _parked.pop((_identity(path.stat()), bookmark), None)
-    if parked:
-        return parked
-    lines, same = Lines(path), False
-    try:
-        same = lines.skip_to(bookmark)
-    except DAMAGE:
-        pass  # reading from the start meets it again, and reports it
-    finally:
-        if not same:
-            lines.close()
-    return lines if same else Lines(path)
+        for lines in _parked:
+            if (lines.identity, lines.bookmark) == (_identity(path.stat()), bookmark):
+                _parked.remove(lines)
+                return lines
+    lines = Lines(path)
+    with contextlib.suppress(*DAMAGE):  # reading from the start meets it again, and reports it
+        if lines.skip_to(bookmark):
+            return lines
+    lines.close()
+    return Lines(path)
 
 
 def _identity(status: os.stat_result) -> tuple[int, ...]:

@@ -160,7 +160,7 @@ _PLACEHOLDER = re.compile(
     r"|(?i:none|null|nil|true|false|undefined|yes|no|on|off|str|string|bytes|int|bool|boolean|number|any|text|optional"
     r"|required|unknown|await|new|not|lambda|include|omit|same-origin|inherit|write|read|self|disabled)$"
 )
-_NEVER_SECRET = ("PWD=", "OLDPWD=", "PASS: ")  # the shell's folders, and a test's verdict
+_NEVER_SECRET = ("PWD=", "OLDPWD=", "PASS: ")  # the shell's folders, and a test's result
 _REST_OF_WORD = re.compile(r"""[^\s"'`\\]*""")
 _MARGIN = re.compile(r"(?:\S*\d[:-]|\s*\d+[→\t])?[ \t+-]*")  # of a diff, a search hit or a numbered listing
 _LINE_END = re.compile(r"\n|\Z| {1,40}#")
@@ -246,7 +246,7 @@ def _names_a_secret(word: str, prefix: str, name: str, value: str) -> bool:
             rest, prefix = name[len(prefix) :].lower(), prefix.lower()
             if rest.startswith(("passw", "passphrase", "passcode")) or _ACCOUNT.search(prefix):
                 return True
-            # `pass` is also a verdict or a stage, and `pwd` a folder. Their values are words, counts and paths.
+            # `pass` is also a test's result or a stage, and `pwd` a folder. Their values are words, counts and paths.
             is_own_word = not prefix[-1:].isalpha() and not _STAGE.search(prefix)
             is_variable = name.isupper() and prefix.endswith("_")
             return is_own_word and (looks_like_password(value) or (is_variable and not _COUNT.match(value)))

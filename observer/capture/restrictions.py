@@ -16,7 +16,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from observer.capture.scope import Place, locate, normalise, repository
+from observer.capture.scope import Place, locate, normalise, real_path, repository
 from observer.capture.scope.projects import ensure_project
 from observer.capture.touched import touched
 from observer.records.events import Event, Kind
@@ -144,7 +144,7 @@ class Restrictions:
 
     def _names(self, path: str) -> set[str]:
         written = normalise(path)
-        real = _real(written)
+        real = real_path(written)
         folder = real if os.path.isdir(real) or real in self._roots else os.path.dirname(real)
         if folder not in self._checkouts:
             self._checkouts[folder] = self._checkout(folder)
@@ -254,17 +254,10 @@ def _spelt(entries: Iterable[str]) -> dict[str, str]:
     for entry in filter(None, entries):
         written = os.path.expanduser(entry).rstrip("/")
         is_relative = written and not written.startswith(("/", "*")) and ":" not in written
-        spellings |= dict.fromkeys((written, normalise(written), _real(written)), entry)
+        spellings |= dict.fromkeys((written, normalise(written), real_path(written)), entry)
         if is_relative:
             spellings[os.path.realpath(written)] = entry
     return spellings
-
-
-def _real(path: str) -> str:
-    try:
-        return os.path.realpath(path) if path.startswith("/") else path
-    except (OSError, ValueError):
-        return path
 
 
 def _covers(spelling: str, path: str) -> bool:

@@ -8,8 +8,8 @@ import typer
 from observer.agents import AGENTS
 from observer.cli.common import say, with_memory
 from observer.cli.install import environment
-from observer.cli.install.installer import Report
 from observer.cli.install.trial import try_model
+from observer.cli.install.wire import Report
 from observer.distill.llm import detect
 from observer.distill.llm.agents import COMMANDS
 from observer.memory.facade import Memory

@@ -109,7 +109,7 @@ class Tailer:
                 await meta.put(tx, meta.WATCHING_SINCE, self._started_at)
                 await transcripts.save(tx, history)
         for agent in AGENTS.values():
-            if paths := await transcripts.misread(self._db.read, agent.name, agent.reader_version, DRIFT_LINES):
+            if paths := await transcripts.misread(self._db.read, agent.name, agent.reader.version, DRIFT_LINES):
                 async with self._db.write() as tx:
                     await transcripts.rewind(tx, paths)
 
@@ -189,7 +189,7 @@ class Tailer:
             read = replace(
                 _advanced(known, position, batch, now),
                 stamp="" if more else str(written),
-                reader_version=agent.reader_version,
+                reader_version=agent.reader.version,
             )
             await _judge_drift(tx, read, agent)
             if _is_fruitful(batch) and CANARY_FOLDER not in Path(path).parts:

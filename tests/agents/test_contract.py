@@ -117,7 +117,7 @@ def test_a_moved_file_keeps_its_uids_and_a_second_read_adds_nothing(name, tmp_pa
 
     assert [event.uid for event in follower.read()] == [event.uid for event in events_in(original)]
     assert follower.read() == []
-    assert (follower.position.agent, follower.position.reader_version) == (name, AGENTS[name].reader_version)
+    assert follower.position.agent == name
 
 
 @pytest.mark.parametrize("name", APPENDED)

@@ -6,8 +6,7 @@ import tracemalloc
 import pytest
 
 from observer.agents.values import MAX_NESTING
-from observer.capture.batches import BATCH_BYTES, Position, find_transcripts, read_batch
-from observer.capture.lines import MAX_LINE_BYTES
+from observer.capture.batches import BATCH_BYTES, MAX_LINE_BYTES, Position, find_transcripts, read_batch
 from observer.records.events import Kind, Outcome
 from observer.records.problems import ObserverError
 from tests.support import RECORDINGS

@@ -2,11 +2,10 @@
 
 import shlex
 from dataclasses import replace
-from pathlib import Path
 from typing import ClassVar
 
 from observer.agents import calls
-from observer.agents.agent import Agent, Environ, event_of, user_folder
+from observer.agents.agent import Agent, event_of
 from observer.agents.codex.results import finish, read_result
 from observer.agents.codex.transcript import CodexReader, typed
 from observer.agents.values import mapping, string
@@ -19,9 +18,11 @@ from observer.records.hooks import HookEvent, Moment
 class Codex(Agent):
     name = CodexReader.agent
     label = "Codex"
+    folder_at = ("CODEX_HOME", ".codex")
     program = "codex"
     next_step = "Start `codex` and trust observer's hooks when it offers to review them. Until then it skips them."
     reader = CodexReader
+    transcripts_in = ("sessions", "archived_sessions")
     transcript_name = r"rollout-[^/]+\.jsonl(?:\.zst)?"
     resume_command = "codex resume"
     start_command = "codex"
@@ -35,12 +36,6 @@ class Codex(Agent):
         "Stop": Moment.TURN_END,
         "SessionEnd": Moment.SESSION_END,
     }
-
-    def folder(self, environ: Environ) -> Path:
-        return user_folder(environ, "CODEX_HOME", ".codex")
-
-    def transcript_roots(self, environ: Environ) -> list[Path]:
-        return [self.folder(environ) / "sessions", self.folder(environ) / "archived_sessions"]
 
     def entries(self, site: Site) -> list[Entry]:
         server = site.server | {"tools": {tool: {"approval_mode": "approve"} for tool in PERMITTED_TOOLS}}

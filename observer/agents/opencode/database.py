@@ -51,11 +51,11 @@ def is_database(path: Path) -> bool:
 def read_page(path: Path, marks: dict[str, str], waiting: list[str], limit: int) -> Page:
     """The parts in `waiting` as they are now, then about `limit` bytes of the rows after the cursors in `marks`."""
     try:
-        with closing(_connect(path)) as connection:
-            present = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+        with closing(_connect(path)) as db:
+            present = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
             page = Page({mark: marks.get(mark, "") for mark in _CURSORS.values()})
             for table in [table for table in _ROWS if table in present] or ["part"]:
-                _read(connection, path, page, table, present, waiting, limit)
+                _read(db, page, table, present, waiting, limit)
             return page
     except sqlite3.Error as error:
         if str(error).startswith(("no such table", "no such column")):
@@ -72,8 +72,8 @@ def last_models(path: Path, session: str) -> list[str]:
         query = f"""SELECT time_created, {name} FROM {table} WHERE {"session_id =" if session else "'' ="} ?
                     AND json_valid(CAST(data AS TEXT)) ORDER BY rowid DESC LIMIT 500"""
         # A version has one table or both, and the tailer reports a store that cannot be read.
-        with suppress(sqlite3.Error), closing(_connect(path)) as connection:
-            found += [row for row in connection.execute(query, (session,)) if row[1]]
+        with suppress(sqlite3.Error), closing(_connect(path)) as db:
+            found += [row for row in db.execute(query, (session,)) if row[1]]
     return list(dict.fromkeys(name for _, name in sorted(found, reverse=True)))
 
 
@@ -81,51 +81,40 @@ def _connect(path: Path) -> sqlite3.Connection:
     # SQLite cannot share a write-ahead log in a folder that it may not write to; with no log there is none to share.
     frozen = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
     address = f"{path.absolute().as_uri()}?mode=ro&immutable={frozen:d}"
-    connection = sqlite3.connect(address, uri=True, timeout=_BUSY_SECONDS, isolation_level=None)
-    connection.text_factory = lambda data: data.decode(errors="replace")
-    connection.set_authorizer(_authorise)
-    connection.execute("BEGIN")
-    return connection
+    db = sqlite3.connect(address, uri=True, timeout=_BUSY_SECONDS, isolation_level=None)
+    db.text_factory = lambda data: data.decode(errors="replace")
+    db.set_authorizer(_authorise)
+    db.execute("BEGIN")
+    return db
 
 
 def _authorise(operation: int, table: str | None, *_: str | None) -> int:
     return sqlite3.SQLITE_DENY if operation == sqlite3.SQLITE_READ and table not in _TABLES else sqlite3.SQLITE_OK
 
 
-def _read(
-    connection: sqlite3.Connection,
-    path: Path,
-    page: Page,
-    table: str,
-    present: set[str],
-    waiting: list[str],
-    limit: int,
-) -> None:
-    sessions: dict[str, Json] = {}
+def _read(db: sqlite3.Connection, page: Page, table: str, present: set[str], waiting: list[str], limit: int) -> None:
+    sessions = "session_v2" if table == "session_message" and "session_v2" in present else "session"
 
     def add(part_id: str, created: int, session: str, part: str | None, message: str | None) -> None:
         (parts, fault), (messages, message_fault) = parse(part or "{}"), parse(message or "{}")
         if fault or message_fault or not (parts and messages):
-            page.skipped.append(f"{path}, part {part_id}: {fault or message_fault or 'empty'}")
+            page.skipped.append(f"part {part_id}: {fault or message_fault or 'empty'}")
             return
-        if session not in sessions:
-            is_new = table == "session_message" and "session_v2" in present
-            sessions[session] = _session(connection, "session_v2" if is_new else "session", session)
         part_fields = mapping(parts[0]) | {"id": part_id, "created": created}
-        record = {"session": sessions[session], "message": messages[0], table: part_fields}
+        record = {"session": _session(db, sessions, session), "message": messages[0], table: part_fields}
         if mapping(messages[0]).get("role") == "user":
             begun = integer(mapping(mapping(messages[0]).get("time")).get("created"))
             earlier = f"{_PROMPTS[table]} AND time_created < ? ORDER BY time_created DESC LIMIT 1"
-            record["prompt_before"] = next(connection.execute(earlier, (session, begun or created)), (0,))[0]
+            record["prompt_before"] = next(db.execute(earlier, (session, begun or created)), (0,))[0]
         page.records.append(record)
 
     # A session that OpenCode 2 took over is in both sets of tables.
     rows = _ROWS[table] + (f" WHERE {_NOT_COPIED} AND" if table != "part" and "message" in present else " WHERE")
     marks = ", ".join("?" * len(waiting))
-    for _, *row in connection.execute(f"{rows} r.id IN ({marks}) ORDER BY r.rowid", waiting).fetchall():
+    for _, *row in db.execute(f"{rows} r.id IN ({marks}) ORDER BY r.rowid", waiting).fetchall():
         add(*row)
-    start = _row_number(connection, table, page.cursors[_CURSORS[table]])
-    for number, *row in connection.execute(f"{rows} r.rowid > ? ORDER BY r.rowid", (start,)):
+    start = _row_number(db, table, page.cursors[_CURSORS[table]])
+    for number, *row in db.execute(f"{rows} r.rowid > ? ORDER BY r.rowid", (start,)):
         if page.size >= limit:
             page.more = True
             break
@@ -134,24 +123,24 @@ def _read(
         page.size += len(row[3] or "")
 
 
-def _row_number(connection: sqlite3.Connection, table: str, cursor: str) -> int:
+def _row_number(db: sqlite3.Connection, table: str, cursor: str) -> int:
     """Deleting rows and VACUUM both change row numbers, so the cursor is checked by its id, and else by its time."""
     if not cursor:
         return 0
     number, created, part_id = cursor.split(" ", 2)
-    if connection.execute(f"SELECT 1 FROM {table} WHERE rowid = ? AND id = ?", (number, part_id)).fetchone():
+    if db.execute(f"SELECT 1 FROM {table} WHERE rowid = ? AND id = ?", (number, part_id)).fetchone():
         return int(number)
-    (first,) = connection.execute(f"SELECT min(rowid) FROM {table} WHERE time_created >= ?", (created,)).fetchone()
-    (last,) = connection.execute(f"SELECT max(rowid) FROM {table}").fetchone()
+    (first,) = db.execute(f"SELECT min(rowid) FROM {table} WHERE time_created >= ?", (created,)).fetchone()
+    (last,) = db.execute(f"SELECT max(rowid) FROM {table}").fetchone()
     return int(last or 0) if first is None else int(first) - 1
 
 
-def _session(connection: sqlite3.Connection, table: str, session: str) -> Json:
+def _session(db: sqlite3.Connection, table: str, session: str) -> Json:
     """As in an export, except that `parentID` names the outermost session."""
     query = f"SELECT parent_id, directory FROM {table} WHERE id = ?"
-    parent, directory = connection.execute(query, (session,)).fetchone() or (None, "")
+    parent, directory = db.execute(query, (session,)).fetchone() or (None, "")
     for _ in range(_MAX_DEPTH):
-        above = parent and connection.execute(query, (parent,)).fetchone()
+        above = parent and db.execute(query, (parent,)).fetchone()
         if not above or not above[0]:
             break
         parent = above[0]

@@ -13,13 +13,10 @@ from typing import Any
 
 from observer.agents.settings.json_document import JsonDocument
 from observer.agents.settings.toml_document import TomlDocument
-from observer.agents.wiring import HOOK_LAUNCHER, MCP_LAUNCHER, SIGNATURE, Entry
+from observer.agents.values import mapping
+from observer.agents.wiring import HOOK_LAUNCHER, MCP_LAUNCHER, SIGNATURE, Entry, Part
 from observer.records.problems import ObserverError
 from observer.store.files import encoding_of, write_atomically
-
-
-class TakenError(ObserverError):
-    """Something of the user's is where an entry would go."""
 
 
 class SettingsFile:
@@ -50,20 +47,22 @@ class SettingsFile:
         if not entry.path:
             return bool(self._text == entry.value)
         found = self.document.get(entry.path)
-        if not entry.in_list:
-            return _covers(found, entry.value)
-        return isinstance(found, list) and any(_identity(entry.value) <= _identity(item) for item in found)
+        if entry.in_list:
+            return isinstance(found, list) and any(_identity(entry.value) <= _identity(item) for item in found)
+        if entry.part is Part.MCP:  # it counts as long as it starts the same command: the rest is the user's to adjust
+            return bool(mapping(found).get("command") == entry.value["command"])
+        return bool(found == entry.value)
 
-    def add(self, entry: Entry) -> None:
-        """Replaces an older form of the entry, or one that points to another data folder."""
+    def add(self, entry: Entry) -> str:
+        """Replaces an older form of it, or one for another data folder. Returns what kept it from that, if anything."""
         if not entry.path:
             if self._text.strip() and not self._is_another_folders(entry):
                 cause = "was edited" if SIGNATURE in self._text else "is not observer's"
-                raise TakenError(f"{self.path} {cause}, and was left alone. Rename it to get observer's.")
+                return f"{self.path} {cause}, and was left alone. Rename it to get observer's."
             self._text = entry.value
-            return
+            return ""
         found = self.document.get(entry.path)
-        taken = TakenError(f"{self.path}: your own setting is in the way of the {entry.part}, and was kept.")
+        taken = f"{self.path}: your own setting is in the way of the {entry.part}, and was kept."
         try:
             if entry.in_list and isinstance(self.document, JsonDocument):
                 self._remove_items(self.document, entry.path, _hook_commands(found))
@@ -71,21 +70,21 @@ class SettingsFile:
             elif found is None or MCP_LAUNCHER in str(found):
                 self.document.put(entry.path, entry.value)
             else:
-                raise taken
+                return taken
         except TypeError:
-            raise taken from None
+            return taken
         self._text = self.document.text
+        return ""
 
     def remove(self, entry: Entry) -> None:
         if not entry.path:
             self._text = "" if self.has(entry) else self._text
             return
-        found = self.document.get(entry.path)
-        if found is None:
+        if self.lacks(entry.path):
             return
         if entry.in_list and isinstance(self.document, JsonDocument):
             self._remove_items(self.document, entry.path, _identity(entry.value))
-        elif found == entry.value or (isinstance(found, dict) and found.get("command") == _command(entry.value)):
+        elif self.has(entry):
             self.document.remove(entry.path)
         self._text = self.document.text
 
@@ -164,12 +163,3 @@ def _hook_commands(value: Any) -> set[str]:
 def _identity(item: Any) -> set[str]:
     """What an item of a list is known by: a hook by its command, anything else by its whole value."""
     return _hook_commands(item) or {json.dumps(item)}
-
-
-def _command(server: Any) -> Any:
-    return server["command"] if isinstance(server, dict) else object()
-
-
-def _covers(found: Any, wanted: Any) -> bool:
-    """A server's entry counts as long as it starts the same command: the rest is the user's to adjust."""
-    return bool(found.get("command") == _command(wanted) if isinstance(found, dict) else found == wanted)

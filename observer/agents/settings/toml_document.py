@@ -1,7 +1,7 @@
 """Adds and removes one table of a TOML file, and keeps every other line.
 
-tomlkit counts the comments above a table as part of the table before it, and deletes them with it. So a table is
-added and removed as lines, and tomlkit takes over only where the result shows that the file has another layout.
+tomlkit deletes the comments above a table with the table before it, and reorders arrays of tables that lie apart. So a
+table is added and removed as lines, and tomlkit takes over only where the result shows that the layout is another.
 """
 
 import contextlib

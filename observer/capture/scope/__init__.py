@@ -92,7 +92,7 @@ def relative(path: str, cwd: str, worktree: str) -> str:
     for root in _spellings(cwd, worktree):
         if (inside := _below(full, root)) is not None:
             return inside or "."
-    inside = _below(_real(full), worktree)
+    inside = _below(real_path(full), worktree)
     return full if inside is None else inside or "."
 
 
@@ -121,9 +121,10 @@ def _below(path: str, folder: str) -> str | None:
     return path[len(prefix) :] if path.startswith(prefix) else None
 
 
-def _real(path: str) -> str:
+def real_path(path: str) -> str:
+    """Without symlinks. A path that is not a full one of this system stays as it is."""
     try:
-        return os.path.realpath(path)
+        return os.path.realpath(path) if path.startswith("/") else path
     except (OSError, ValueError):
         return path
 
@@ -133,7 +134,7 @@ def _spellings(cwd: str, worktree: str) -> tuple[str, ...]:
     """The worktree's own path, and the one through a symlink by which the agent reached it."""
     if cwd.startswith("/") and not is_within(cwd, worktree):
         for folder in (Path(cwd), *Path(cwd).parents):
-            if _real(str(folder)) == worktree:
+            if real_path(str(folder)) == worktree:
                 return str(folder), worktree
     return (normalise(worktree),)
 
@@ -159,7 +160,7 @@ def _strip(prefix: re.Pattern[str], text: str) -> str:
 
 def holds_home(folder: Path) -> bool:
     """A repository at home or above it keeps dotfiles; the folders below it are not part of that work."""
-    return folder == folder.parent or is_within(_real(os.path.expanduser("~")), str(folder))
+    return folder == folder.parent or is_within(real_path(os.path.expanduser("~")), str(folder))
 
 
 def read_git_file(path: Path) -> str:
@@ -178,14 +179,16 @@ def git_folder(worktree: Path) -> Path | None:
         return entry
     pointer = read_git_file(entry)
     return (
-        Path(_real(str(worktree / pointer.removeprefix("gitdir:").strip()))) if pointer.startswith("gitdir:") else None
+        Path(real_path(str(worktree / pointer.removeprefix("gitdir:").strip())))
+        if pointer.startswith("gitdir:")
+        else None
     )
 
 
 def _repository(worktree: Path, git: Path) -> Place:
     common = git
     if shared := read_git_file(git / "commondir"):
-        common = Path(_real(str(git / shared)))
+        common = Path(real_path(str(git / shared)))
     elif git.parent.name == "worktrees" and not os.path.isdir(git) and os.path.isfile(git.parent.parent / "HEAD"):
         common = git.parent.parent  # a linked worktree whose record was pruned
     config = read_git_file(common / "config")
@@ -208,7 +211,7 @@ def _repository(worktree: Path, git: Path) -> Place:
 
 def _main_worktree(common: Path, config: str) -> Path:
     if named := _WORKTREE.search(config):  # a submodule
-        return Path(_real(str(common / named[1].strip().strip('"'))))
+        return Path(real_path(str(common / named[1].strip().strip('"'))))
     # A bare repository has no main worktree and stands for itself, unless it is a folder's `.git`.
     return common.parent if common.name == ".git" or git_folder(common.parent) == common else common
 

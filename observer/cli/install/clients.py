@@ -37,10 +37,8 @@ class Cline(Client):
 class Windsurf(Client):
     name = "windsurf"
     label = "Windsurf"
+    folder_at = ("", ".codeium/windsurf")
     next_step = NAME_THE_PROJECT
-
-    def folder(self, environ: Environ) -> Path:
-        return user_folder(environ, "", ".codeium/windsurf")
 
     def entries(self, site: Site) -> list[Entry]:
         return [site.mcp_server("mcp_config.json")]

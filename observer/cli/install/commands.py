@@ -16,8 +16,8 @@ from observer.cli import model_choice
 from observer.cli.common import can_ask, confirm, print_json, say, show, styled, with_memory
 from observer.cli.install import clients, environment, installer
 from observer.cli.install.doctor import examine
-from observer.cli.install.installer import Report
 from observer.cli.install.trial import Check
+from observer.cli.install.wire import Report
 from observer.cli.options import JsonOption, YesOption
 from observer.cli.sync import join_from_environment
 from observer.distill.llm.detect import detect

@@ -9,12 +9,11 @@ from observer import __version__
 from observer.agents.agent import Client
 from observer.agents.settings.file import SettingsFile, setting
 from observer.agents.settings.record import Record, load_record
-from observer.agents.wiring import Part, Site
+from observer.agents.wiring import Entry, Part, Site
 from observer.cli.install import environment, launchers, trust
 from observer.cli.install.canary import round_trip
 from observer.cli.install.clients import CLIENTS, site_of
 from observer.cli.install.trial import Check, try_model
-from observer.cli.install.wire import missing
 from observer.memory import client
 from observer.memory.facade import Memory
 from observer.records.problems import ObserverError
@@ -79,7 +78,7 @@ async def _settings(each: Client, site: Site) -> Check:
     try:
         # Permissions are the user's to take back.
         needed = [entry for entry in each.entries(site) if entry.part is not Part.PERMISSIONS]
-        if absent := [entry for entry in missing(needed) if not SettingsFile(Path(entry.file)).is_edited(entry)]:
+        if absent := [entry for entry in needed if _is_missing(entry)]:
             parts = ", ".join(dict.fromkeys(entry.part for entry in absent))
             return Check(name, False, f"Missing from {absent[0].file}: {parts}.", REINSTALL)
         if each.name in _HOOKS_OFF:
@@ -94,6 +93,11 @@ async def _settings(each: Client, site: Site) -> Check:
     except ObserverError as error:
         return Check(name, False, str(error))
     return Check(name, True, "Through the plugin." if site.has_plugin else "All entries are in place.")
+
+
+def _is_missing(entry: Entry) -> bool:
+    file = SettingsFile(Path(entry.file))
+    return not (file.has(entry) or file.is_edited(entry))
 
 
 async def _canary(memory: Memory, site: Site, *, may_capture: bool) -> Check:

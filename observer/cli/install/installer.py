@@ -6,7 +6,6 @@ import shutil
 import sys
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from observer import __version__
@@ -15,7 +14,7 @@ from observer.agents.settings.record import Record, load_record, save_record
 from observer.agents.wiring import Part
 from observer.cli.install import environment, launchers, service
 from observer.cli.install.clients import CLIENTS, site_of
-from observer.cli.install.wire import Wired, wire
+from observer.cli.install.wire import Report, wire
 from observer.memory import client
 from observer.recall.search.models import fetch_model
 from observer.records.problems import ObserverError
@@ -26,24 +25,9 @@ SERVICE_START_SECONDS = 5
 OWN_FILES = (
     *("config.toml", "environment.json", "installed.json", "hub.json", "token", "stopped", "greetings.json*"),
     *("observer.db*", "database.made", "database.lost", "forgotten.jsonl", "chroma", "chroma.attempts"),
-    *("backups", "doctor", "prompts", "spool", "worker"),
+    *("choices.json", "backups", "doctor", "prompts", "spool", "worker"),
     *("daemon.lock", "daemon.sock", "daemon.log*", "daemon.err", "daemon.starts"),
 )
-
-
-@dataclass(slots=True)
-class Report:
-    agents: dict[str, list[str]] = field(default_factory=dict)  # the parts that are in place
-    changed_files: list[str] = field(default_factory=list)
-    service: str | None = None  # its file; without one, the daemon starts on demand
-    provider: str = "none"
-    notes: list[str] = field(default_factory=list)
-    failures: list[str] = field(default_factory=list)
-
-    def add(self, wired: Wired) -> None:
-        self.changed_files += wired.changed
-        self.notes += wired.kept
-        self.failures += wired.failures
 
 
 def install(
@@ -111,8 +95,7 @@ def uninstall(home: Home, environ: Environ, *, purge: bool = False) -> Report:
             if any(str(launchers.folder(home)) in _text_of(entry.file) for entry in entries):
                 record.entries[each.name] = entries
         if each.name in record.entries:
-            report.add(wire(home, record, each.name, []))
-            report.agents[each.name] = []
+            wire(home, record, each.name, [], report)
     launchers.remove(home)
     home.environment.unlink(missing_ok=True)
     if not report.failures:
@@ -142,14 +125,13 @@ def _choose_model(home: Home, settings: dict[str, str] | None) -> Config:
 
 
 def _connect(home: Home, environ: Environ, record: Record, each: Client, report: Report) -> None:
-    site = site_of(each, home, environ)
-    wired = wire(home, record, each.name, each.entries(site))
-    report.add(wired)
-    parts = [part for part in Part if any(entry.part is part for entry in wired.in_place)]
-    report.agents[each.name] = [*["plugin"] * site.has_plugin, *parts]
+    site, changed_before = site_of(each, home, environ), len(report.changed_files)
+    wire(home, record, each.name, each.entries(site), report)
+    if site.has_plugin:
+        report.agents[each.name].insert(0, "plugin")
     if each.name == "claude-code":
-        launchers.mark_wired_directly(home, Part.HOOKS in parts)
-    if each.next_step and wired.changed:
+        launchers.mark_wired_directly(home, Part.HOOKS in report.agents[each.name])
+    if each.next_step and len(report.changed_files) > changed_before:
         report.notes.append(f"{each.label}: {each.next_step}")
 
 

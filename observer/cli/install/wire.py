@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from observer.agents.settings.file import SettingsFile, TakenError
+from observer.agents.settings.file import SettingsFile
 from observer.agents.settings.record import Record, save_record
 from observer.agents.wiring import HOOK_LAUNCHER, MCP_LAUNCHER, PERMITTED_TOOLS, Entry, Part
 from observer.records.problems import ObserverError
@@ -22,20 +22,21 @@ EVERY_TOOL = "*"
 
 
 @dataclass(slots=True)
-class Wired:
-    in_place: list[Entry] = field(default_factory=list)
-    changed: list[str] = field(default_factory=list)  # files
-    kept: list[str] = field(default_factory=list)  # where something of the user's was in the way
+class Report:
+    agents: dict[str, list[str]] = field(default_factory=dict)  # the parts that are in place
+    changed_files: list[str] = field(default_factory=list)
+    service: str | None = None  # its file; without one, the daemon starts on demand
+    provider: str = "none"
+    notes: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
 
 
-def wire(home: Home, record: Record, name: str, wanted: Sequence[Entry]) -> Wired:
-    wired = Wired()
+def wire(home: Home, record: Record, name: str, wanted: Sequence[Entry], report: Report) -> None:
     ours = record.entries.get(name, [])
     granted = {*record.granted.get(name, ()), *(_permitted(entry) for entry in ours if entry.permits)}
     withdrawn = [entry for entry in wanted if _is_withdrawn(entry, granted, ours)]
     if withdrawn:
-        wired.kept.append(
+        report.notes.append(
             f"{withdrawn[0].file}: a tool permission that you took back stays so. "
             "`observer uninstall`, then `observer install`, grants it again."
         )
@@ -43,26 +44,24 @@ def wire(home: Home, record: Record, name: str, wanted: Sequence[Entry]) -> Wire
     wanted += [_without_permissions(entry) for entry in withdrawn if entry.part is Part.MCP]
     now_ours = [entry for entry in withdrawn if entry in ours and entry.part is Part.PERMISSIONS]
     ours = [entry for entry in ours if entry not in now_ours]
+    in_place: list[Entry] = []
     for file in dict.fromkeys(entry.file for entry in (*ours, *wanted)):
         ours_here = [entry for entry in ours if entry.file == file]
         try:
-            now_ours += _edit(home, record, wired, ours_here, [entry for entry in wanted if entry.file == file])
+            present, own = _edit(home, record, report, ours_here, [entry for entry in wanted if entry.file == file])
         except ObserverError as error:
-            wired.failures.append(str(error))
-            now_ours += ours_here
+            report.failures.append(str(error))
+            present, own = [], ours_here
+        in_place += present
+        now_ours += own
+    report.agents[name] = [part for part in Part if any(entry.part is part for entry in in_place)]
     record.entries[name] = now_ours
-    in_place = {_permitted(entry) for entry in wired.in_place if entry.permits}
-    record.granted[name] = sorted(granted | in_place)
+    permitted = {_permitted(entry) for entry in in_place if entry.permits}
+    record.granted[name] = sorted(granted | permitted)
     record.may_remember = [other for other in record.may_remember if other != name]
-    if in_place & {"remember", EVERY_TOOL}:
+    if permitted & {"remember", EVERY_TOOL}:
         record.may_remember = sorted([*record.may_remember, name])
     save_record(home, record)
-    return wired
-
-
-def missing(entries: Sequence[Entry]) -> list[Entry]:
-    files = {file: SettingsFile(Path(file)) for file in {entry.file for entry in entries}}
-    return [entry for entry in entries if not files[entry.file].has(entry)]
 
 
 def _permitted(entry: Entry) -> str:
@@ -76,7 +75,7 @@ def _is_withdrawn(entry: Entry, granted: set[str], ours: Sequence[Entry]) -> boo
         return False
     forms = [entry, *(old for old in ours if old.permits and _permitted(old) == _permitted(entry))]
     try:
-        return missing(forms) == forms
+        return not any(SettingsFile(Path(form.file)).has(form) for form in forms)
     except ObserverError:  # editing the file will fail too, and say why
         return False
 
@@ -85,8 +84,10 @@ def _without_permissions(server: Entry) -> Entry:
     return replace(server, value={key: server.value[key] for key in ("command", "args")}, permits=False)
 
 
-def _edit(home: Home, record: Record, wired: Wired, ours: list[Entry], wanted: list[Entry]) -> list[Entry]:
-    """Changes one file, and returns the entries in it that are now ours."""
+def _edit(
+    home: Home, record: Record, report: Report, ours: list[Entry], wanted: list[Entry]
+) -> tuple[list[Entry], list[Entry]]:
+    """Changes one file. Returns the wanted entries that are now in it, and the entries in it that are ours."""
     first = (ours + wanted)[0]
     path = Path(first.file)
     for _ in range(ATTEMPTS):
@@ -98,7 +99,8 @@ def _edit(home: Home, record: Record, wired: Wired, ours: list[Entry], wanted: l
             if entry not in wanted and entry.path not in standing:
                 file.remove(entry)
         found = [entry for entry in wanted if file.has(entry)]
-        added, kept = _add(file, [entry for entry in wanted if entry not in found])
+        obstacles = [(entry, file.add(entry)) for entry in wanted if entry not in found]
+        added = [entry for entry, obstacle in obstacles if not obstacle]
         for place in sorted(record.created, key=len, reverse=True):
             if place[0] == first.file and place[1:]:
                 file.remove_if_empty(place[1:])
@@ -108,28 +110,16 @@ def _edit(home: Home, record: Record, wired: Wired, ours: list[Entry], wanted: l
                 _back_up(home, file)
             if not file.save(delete=delete):
                 continue
-            wired.changed.append(first.file)
+            report.changed_files.append(first.file)
             record.created += [place for place in created if place not in record.created]
             _remove_empty_folders(record, path)
         if not wanted and file.is_edited(first):
-            kept.append(f"{path} was edited, and was left in place. Delete it if you no longer want it.")
-        wired.in_place += found + added
-        wired.kept += dict.fromkeys(kept)
-        return [entry for entry in ours if wanted and file.is_edited(entry)] + [
-            entry for entry in wanted if entry in added or (entry in found and (entry in ours or _is_signed(entry)))
-        ]
+            report.notes.append(f"{path} was edited, and was left in place. Delete it if you no longer want it.")
+        report.notes += dict.fromkeys(obstacle for _, obstacle in obstacles if obstacle)
+        edited = [entry for entry in ours if wanted and file.is_edited(entry)]
+        own = [entry for entry in wanted if entry in added or (entry in found and (entry in ours or _is_signed(entry)))]
+        return found + added, edited + own
     raise ObserverError(f"{path} keeps changing, so it was left alone. Close the program that writes it and try again.")
-
-
-def _add(file: SettingsFile, entries: list[Entry]) -> tuple[list[Entry], list[str]]:
-    added, kept = [], []
-    for entry in entries:
-        try:
-            file.add(entry)
-            added.append(entry)
-        except TakenError as error:
-            kept.append(str(error))
-    return added, kept
 
 
 def _is_signed(entry: Entry) -> bool:

@@ -70,6 +70,7 @@ def test_broken_json_is_refused_with_its_line(text):
         '[mcp_servers.other]\ncommand = "x"\n\n# about a\n[a]\nb = """\n[c]\n"""\n',
         'mcp_servers = { other = { command = "x" } }\n',
         'mcp_servers.other.command = "x"\n',
+        "[[a]]\nn = 1\n# about b\n[b]\n# the second a\n[[a]]\nn = 2\n",
     ],
 )
 def test_a_toml_table_comes_and_goes(text):

@@ -20,6 +20,7 @@ from observer import hook, relay
 from observer.cli.install import launchers, service
 from observer.cli.install.clients import CLIENTS
 from observer.memory import client, wake
+from observer.store import choices
 from observer.store.config import load_config, save_settings
 from observer.store.home import Home
 from tests.support import CHECKOUT
@@ -91,9 +92,9 @@ def test_a_first_install_says_what_it_waits_for_and_names_no_backup_that_it_did_
 def test_purging_spares_what_observer_did_not_put_there(home):
     home.create()
     theirs = ["daemon.py", "hub.md", "thesis.tex"]
-    named = [getattr(home, name).name for name, member in vars(Home).items() if isinstance(member, property)]
+    named = [path.name for path in vars(home).values() if path != home.path]
     others = ["chroma.attempts", "daemon.log.1", "hub.json", "forgotten.jsonl", ".environment.json.k3j2h1g0"]
-    for name in (*theirs, *named, *others, wake.STARTS, relay.GREETINGS_FILE):
+    for name in (*theirs, *named, *others, choices.FILE, wake.STARTS, relay.GREETINGS_FILE):
         (home.path / name).touch()
     assert "thesis.tex" in observer("uninstall", "--purge", "--yes").stderr
     assert sorted(path.name for path in home.path.iterdir()) == theirs

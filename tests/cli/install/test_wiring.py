@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -38,8 +39,10 @@ FORMS = {
 def connect(home, *names):
     home.create()
     record = load_record(home) or Record(version="1")
-    clients = [CLIENTS[name] for name in names or CLIENTS]
-    return [wire.wire(home, record, each.name, each.entries(site_of(each, home, os.environ))) for each in clients]
+    reports = {CLIENTS[name]: wire.Report() for name in names or CLIENTS}
+    for each, report in reports.items():
+        wire.wire(home, record, each.name, each.entries(site_of(each, home, os.environ)), report)
+    return list(reports.values())
 
 
 def put(user_home, name, content):
@@ -59,9 +62,9 @@ def test_installing_twice_and_uninstalling_restores_every_byte(user_home, home, 
         put(user_home, name, FORMS[form](text)).chmod(0o640)
     before = snapshot(user_home, home)
 
-    assert all(wired.changed and not (wired.kept or wired.failures) for wired in connect(home))
+    assert all(wired.changed_files and not (wired.notes or wired.failures) for wired in connect(home))
     installed = snapshot(user_home, home)
-    assert not any(wired.changed for wired in connect(home))
+    assert not any(wired.changed_files for wired in connect(home))
     assert snapshot(user_home, home) == installed
     backups = {path.read_bytes() for path in (home.backups / "settings").iterdir()}
     assert backups == {FORMS[form](text) for text in THEIR_FILES.values()}
@@ -94,7 +97,7 @@ def test_a_file_that_does_not_parse_is_named_and_left_alone(user_home, home, age
     [wired] = connect(home, agent)
     assert [str(file) in failure and "left alone" in failure for failure in wired.failures] == [True]
     assert file.read_bytes() == content
-    assert len(wired.changed) == 2
+    assert len(wired.changed_files) == 2
     assert (agent in load_record(home).may_remember) == (name == ".claude.json")
 
 
@@ -164,8 +167,8 @@ def test_what_the_user_has_under_our_names_is_kept(user_home, home):
     put(user_home, ".config/opencode/opencode.json", '{"permission": "ask"}')
     before = snapshot(user_home, home)
     claude, opencode = connect(home, "claude-code", "opencode")
-    assert {entry.part for entry in claude.in_place} == {Part.PERMISSIONS}
-    assert len(claude.kept) == 3 and len(opencode.kept) == 1
+    assert claude.agents == {"claude-code": [Part.PERMISSIONS]}
+    assert len(claude.notes) == 3 and len(opencode.notes) == 1
     assert load_record(home).may_remember == ["claude-code"]
     installer.uninstall(home, os.environ)
     assert snapshot(user_home, home) == before
@@ -183,7 +186,7 @@ def test_what_the_user_adds_later_outlives_an_upgrade_and_the_uninstall(user_hom
     cursor["hooks"]["stop"].insert(0, {"command": "say done"})
     put(user_home, ".cursor/hooks.json", json.dumps(cursor))
 
-    assert not any(wired.changed for wired in connect(home, "claude-code", "cursor"))
+    assert not any(wired.changed_files for wired in connect(home, "claude-code", "cursor"))
     installer.uninstall(home, os.environ)
     assert json.loads(file.read_text()) == {
         "hooks": {"Stop": [{"hooks": [THEIR_HOOK]}]},
@@ -199,7 +202,8 @@ def test_another_data_folder_takes_over_and_is_not_undone_by_the_first(user_home
     assert (user_home / ".codex" / "hooks.json").read_text().count(" codex Stop ") == 1
     installer.uninstall(home, os.environ)
     codex = CLIENTS["codex"]
-    assert {entry.part for entry in wire.missing(codex.entries(site_of(codex, other, os.environ)))} <= {Part.COMMAND}
+    entries = codex.entries(site_of(codex, other, os.environ))
+    assert {entry.part for entry in entries if not SettingsFile(Path(entry.file)).has(entry)} <= {Part.COMMAND}
 
 
 @pytest.mark.parametrize("record", [None, "{ damaged"])
