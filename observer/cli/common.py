@@ -43,7 +43,7 @@ def with_memory(work: Callable[["Memory"], Awaitable[T]]) -> T:
 
 def in_scope(project: str | None, all_projects: bool, work: Callable[["Memory", "Scope"], Awaitable[T]]) -> T:
     async def run(memory: "Memory") -> T:
-        return await work(memory, await memory.enter(project, all_projects=all_projects))
+        return await work(memory, await memory.scope(project, all_projects=all_projects))
 
     return with_memory(run)
 

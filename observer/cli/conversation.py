@@ -3,19 +3,19 @@
 import os
 import shlex
 import shutil
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from observer.agents import AGENTS
 from observer.cli.common import in_scope, print_text
 from observer.cli.options import AllProjectsOption, JsonOption, ProjectOption
+from observer.memory.conversations import READ_TOKENS
+from observer.memory.facade import Memory
+from observer.recall.conversation import Conversation
+from observer.recall.handover.finding import Handover
 from observer.records.filters import Scope
 from observer.records.problems import ObserverError, UsageError
-
-if TYPE_CHECKING:
-    from observer.memory.facade import Memory
-    from observer.recall.conversation import Conversation
-    from observer.recall.handover.finding import Handover
 
 SessionArgument = Annotated[
     str | None, typer.Argument(metavar="[SESSION]", help="Its id or the start of it; by default this worktree's last.")
@@ -25,12 +25,12 @@ SessionArgument = Annotated[
 def read(
     session: SessionArgument = None,
     at: Annotated[int | None, typer.Option(help="The place to read around; by default the end.")] = None,
-    tokens: Annotated[int, typer.Option(help="At most about this many.")] = 700,
+    tokens: Annotated[int, typer.Option(help="At most about this many.")] = READ_TOKENS,
     project: ProjectOption = None,
     all_projects: AllProjectsOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    async def turns(memory: "Memory", scope: Scope) -> "Conversation":
+    async def turns(memory: Memory, scope: Scope) -> Conversation:
         return await memory.conversations.read(await memory.conversations.session(scope, session or ""), at, tokens)
 
     found = in_scope(project, all_projects, turns)
@@ -43,7 +43,7 @@ def handoff(
     project: ProjectOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    async def written(memory: "Memory", scope: Scope) -> "tuple[Handover, str]":
+    async def written(memory: Memory, scope: Scope) -> tuple[Handover, str]:
         found = await memory.conversations.session(scope, session or "")
         return await memory.conversations.handover(scope, found), scope.worktree
 
@@ -59,8 +59,6 @@ def handoff(
 
 
 def _start_command(name: str) -> list[str]:
-    from observer.agents import AGENTS
-
     for agent in AGENTS.values():
         command = shlex.split(agent.start_command)
         if name.lower() in (agent.name, command[0]):

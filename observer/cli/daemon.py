@@ -78,7 +78,7 @@ def resume(as_json: JsonOption = False) -> None:
 def _set_paused(paused: bool, as_json: bool, message: str) -> None:
     import asyncio
 
-    from observer.memory.pausing import set_paused
+    from observer.memory.holder import set_paused
 
     asyncio.run(set_paused(Home.locate(), paused))
     conclude(as_json, {"paused": paused}, message)

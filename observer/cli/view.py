@@ -60,7 +60,7 @@ def open_browser(url: str) -> bool:
 
 
 async def _known_path(memory: Memory, project: str | None) -> str | None:
-    scope = await memory.enter(project)
+    scope = await memory.scope(project)
     found = next((known for known in await memory.browse.projects() if known.id == scope.project_id), None)
     if project and not found:
         raise NotFoundError(f"Nothing is remembered of {project}. `observer projects` lists what is known.")

@@ -47,4 +47,4 @@ async def scope_of(memory: Memory, folder: str, all_projects: bool) -> Scope:
         raise UsageError("Name the project with `project=/full/path`, or pass `all_projects=true`.")
     if not os.path.isabs(folder) and locate(folder).project.startswith("/"):
         raise UsageError(f"The project {folder!r} is not a full path. Give the folder's path from the root.")
-    return await memory.enter(folder, all_projects=all_projects)
+    return await memory.scope(folder, all_projects=all_projects)

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from observer.memory.conversations import READ_TOKENS
 from observer.memory.criteria import Criteria, to_id
 from observer.memory.facade import Memory
 from observer.recall import render, told
@@ -147,12 +148,12 @@ class Tools:
         return render.quote(remark + await tools[name](scope, arguments))
 
     async def _scope(self, named: str) -> tuple[Scope, str]:
-        own = await self.memory.enter(self.folder) if self.folder else Scope()
+        own = await self.memory.scope(self.folder) if self.folder else Scope()
         if not named or named == os.path.basename(own.worktree):  # claude-mem knows projects by folder name
             return own, ""
         if self.memory.config.recall.cross_project and named == "*":
             return replace(own, all_projects=True), ""
-        other = await self.memory.enter(named) if os.path.isabs(named) else None
+        other = await self.memory.scope(named) if os.path.isabs(named) else None
         if other and (self.memory.config.recall.cross_project or other.worktree == own.worktree):
             return other, ""
         return own, "`project` was ignored: this covers the current project only.\n"
@@ -246,7 +247,7 @@ class Tools:
         session = await conversations.session(scope, arguments.text("id"))
         if not arguments.text("at"):
             return "\n".join((await conversations.handover(scope, session)).lines)
-        at, tokens = arguments.number("at", 0, most=10**7), arguments.number("tokens", 700, most=8000)
+        at, tokens = arguments.number("at", 0, most=10**7), arguments.number("tokens", READ_TOKENS, most=8000)
         return (await conversations.read(session, at, tokens)).text
 
     async def _remember(self, scope: Scope, arguments: Arguments) -> str:

@@ -18,7 +18,6 @@ from urllib.parse import urlencode
 from observer.records import problems
 from observer.records.codec import Json
 from observer.records.problems import ObserverError
-from observer.records.progress import Progress
 from observer.store.home import Home
 from observer.store.lock import holder
 
@@ -35,44 +34,23 @@ def is_running(home: Home) -> bool:
     return current is not None and current.role == "daemon"
 
 
-def is_ready(home: Home) -> bool:
+def is_ready(home: Home, patience: float = START_SECONDS) -> bool:
     """False while no daemon listens. One that listens and never answers is an error."""
     try:
-        return bool(request(home, "GET", "/api/ready", timeout=START_SECONDS))
+        return bool(request(home, "GET", "/api/ready", timeout=min(patience, START_SECONDS)))
     except DaemonDownError as error:
         if isinstance(error.__cause__, TimeoutError):
             raise
         return False
 
 
-async def run_job(home: Home, job: str, arguments: Json, progress: Progress) -> Json:
-    """Has the daemon run a job, and relays its progress."""
-    import asyncio
-
-    lines = stream(home, "POST", f"/api/jobs/{job}", body=arguments)
-    while line := await asyncio.to_thread(next, lines, None):
-        if "result" in line:
-            return dict(line["result"])
-        if line["progress"]:
-            progress(*line["progress"])
-    raise ObserverError("The daemon stopped before it had finished. Run the command again; nothing will be doubled.")
-
-
-def request(
-    home: Home, method: str, path: str, *, query: Mapping[str, Any] | None = None, body: Any = None, timeout: float = 30
-) -> Any:
+def request(home: Home, method: str, path: str, *, timeout: float = 30, **sent: Any) -> Any:
     """The daemon's JSON answer. A refusal is raised as the error that it was in the daemon."""
-    return next(stream(home, method, path, query=query, body=body, timeout=timeout))
+    return next(stream(home, method, path, timeout=timeout, **sent))
 
 
 def stream(
-    home: Home,
-    method: str,
-    path: str,
-    *,
-    query: Mapping[str, Any] | None = None,
-    body: Any = None,
-    timeout: float | None = None,
+    home: Home, method: str, path: str, *, query: Json | None = None, body: Any = None, timeout: float | None = None
 ) -> Iterator[Any]:
     """Each line of an answer in JSON Lines, as it arrives."""
     import http.client  # not httpx, whose import takes longer than most commands do

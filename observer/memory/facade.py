@@ -4,12 +4,14 @@
         for hit in await memory.search("flaky webhook", since="7d"):
             print(hit.observation.title)
 
-Any process may read, or write in a short transaction. Longer work runs where the lock is: see `run_job`.
+Any process may read, or write in a short transaction. Longer work, and taking in what a `git pull` brought, are left
+to the holder of the lock: see `run_job`.
 A command that only searches must start quickly, so the parts, such as `recall` and `sharing`, load on first use.
 """
 
 import asyncio
 import contextlib
+import math
 import os
 import time
 from collections.abc import Iterable, Sequence
@@ -20,7 +22,7 @@ from observer.capture import restrictions
 from observer.capture.restrictions import Restrictions
 from observer.capture.scope import Place
 from observer.capture.scope.projects import ensure_project, find_project, place_in_session, place_of
-from observer.memory import client, pausing
+from observer.memory import client, holder
 from observer.memory.criteria import Criteria, When, bounded, is_id, to_end, to_filters, to_id, to_time
 from observer.recall.search.coverage import coverage
 from observer.recall.search.finder import Finder
@@ -35,8 +37,8 @@ from observer.records.hooks import HookEvent, Moment
 from observer.records.observations import Attempt, Observation, ObservationType, Revision, Source
 from observer.records.problems import NotFoundError, ObserverError, Problem
 from observer.records.progress import Progress
-from observer.records.sessions import Session
-from observer.store import endings, events, loss, meta, observations, shared_files, trust
+from observer.records.sessions import Project, Session
+from observer.store import choices, endings, events, loss, meta, observations, shared_files
 from observer.store.config import Config, load_config
 from observer.store.database import Database
 from observer.store.home import Home
@@ -59,6 +61,7 @@ if TYPE_CHECKING:
     from observer.upkeep.why import Answer
 
 HOOK_PICK_UP_SECONDS = 0.4
+PICK_UP_LOCK_SECONDS = 3  # a search does not wait for the end of a long command
 
 patient_check = partial(citations.check, seconds=3)
 
@@ -121,8 +124,6 @@ class Memory:
             await restrictions.catch_up(self.db, self.config)
             if await endings.any_due(self.db.read, time.time()):
                 await self.corrections.close_ended()
-            if await trust.is_given(self.db.read) and not client.is_running(self.home):
-                await self.sharing.pick_up_all()
 
     @property
     def projects(self) -> "Projects":
@@ -165,7 +166,7 @@ class Memory:
     def worker(self) -> "Worker":
         from observer.memory.jobs import Worker
 
-        self._worker = self._worker or Worker(self.db, self.config, self.finder)
+        self._worker = self._worker or Worker(self.db, self.config, self.finder, self.sharing)
         return self._worker
 
     @property
@@ -187,13 +188,13 @@ class Memory:
         return await place_of(self.db.read, os.path.expanduser(folder) if folder else _current_folder())
 
     async def scope(self, project: Where = None, *, all_projects: bool = False, create: bool = False) -> Scope:
-        """What may be seen from a folder. `create` makes its project known, for writing."""
+        """What may be seen from a folder, with what teammates shared there. `create` makes its project known."""
         if isinstance(project, Scope):
             if not (create and project.project_id is None and project.worktree):
                 return project
             project = project.worktree
         place = await self.place(project)
-        found = await find_project(self.db.read, place)
+        found = await self._project_at(place)
         if found is None and create:
             async with self.db.write() as tx:
                 found = await ensure_project(tx, place)
@@ -281,11 +282,10 @@ class Memory:
         from observer.capture.intake import tidied_prompt
         from observer.recall.injection.context import Context
 
-        scope = await self.enter(project)
+        scope = await self.scope(project)
         if last:
             return await self.recall.last(scope)
-        paths = (scope.worktree, (await self.place(scope.worktree)).project) if scope.worktree else ()
-        if (await Restrictions.load(self.db.read, self.config)).excludes(*paths):
+        if await self._is_excluded(scope.worktree):
             return Context(notice="This project is excluded from observer, so its agents are told nothing.")
         if prompt is None:
             return await self.recall.briefing(scope)
@@ -293,7 +293,7 @@ class Memory:
 
     async def handbook(self, *, project: Where = None) -> "Handbook":
         """The rules, commands and traps that recur in a project. A briefing has as much of it as fits."""
-        return await self.recall.handbook(await self.enter(project))
+        return await self.recall.handbook(await self.scope(project))
 
     async def answer_hook(self, hook: HookEvent, has_left: "HasLeft | None" = None) -> "Context":
         """What an agent is told at that moment. Unlike `context`, this counts as given."""
@@ -301,16 +301,12 @@ class Memory:
         from observer.recall.injection.context import Context
 
         place = await place_in_session(self.db.read, hook.agent, hook.session, hook.cwd)
-        rules = await Restrictions.load(self.db.read, self.config)
-        if (
-            not place.project
-            or (hook.call and rules.excludes_event(hook.call))
-            or rules.excludes(hook.cwd, place.project)
-        ):
+        if not place.project or await self._is_excluded(hook.cwd, place.project, call=hook.call):
             return Context()
         if hook.moment in (Moment.SESSION_START, Moment.PROMPT):
-            await self._pick_up(place, HOOK_PICK_UP_SECONDS)
-        project = await find_project(self.db.read, place)
+            project = await self._project_at(place, HOOK_PICK_UP_SECONDS)
+        else:
+            project = await find_project(self.db.read, place)
         scope = Scope(project_id=project.id if project else None, worktree=place.worktree)
         return await self.recall.answer(tidied(hook, place), scope, has_left)
 
@@ -329,12 +325,6 @@ class Memory:
         return loss.problems(self.home)
 
     # Writing
-
-    async def enter(self, project: Where = None, *, all_projects: bool = False) -> Scope:
-        """Like `scope`, after picking up the observations that teammates shared through the folder's repository."""
-        if not isinstance(project, Scope):
-            await self._pick_up(await self.place(project))
-        return await self.scope(project, all_projects=all_projects)
 
     async def remember(
         self,
@@ -378,9 +368,9 @@ class Memory:
     async def set_paused(self, paused: bool) -> None:
         """What is said during a pause stays out, also when its transcript is read later."""
         if self._lock is None:
-            await pausing.set_paused(self.home, paused)
-        else:
-            await pausing.record(self.db, paused)
+            return await holder.set_paused(self.home, paused)
+        async with self.db.write() as tx:
+            await choices.set_paused(tx, paused, time.time())
 
     async def leave_notice(self, notice: str) -> None:
         """A line about the model, for the start of one session. Only the first is kept; "" withdraws it for good."""
@@ -425,45 +415,59 @@ class Memory:
         """Consents to sending history to the model: pass the `unasked` of an ingest, after showing its `estimate`."""
         return await self.run_job("ask-model", progress, episode_ids=list(episode_ids))
 
-    async def run_job(self, job: str, progress: Progress | None = None, **arguments: Any) -> Json:
+    async def run_job(
+        self, job: str, progress: Progress | None = None, *, patience: float = math.inf, **arguments: Any
+    ) -> Json:
         """Runs one of the worker's jobs in the daemon or, if there is none, here under the lock."""
         report = progress or (lambda *_: None)
         if self._lock is not None:
             return await self.worker.run(job, arguments, report)
-        lock = Lock(self.home)
-        while not lock.take("command"):
-            if await asyncio.to_thread(client.is_ready, self.home):
-                return await client.run_job(self.home, job, arguments, report)
-            report("Waiting for another observer command", 0, 0)
-            await asyncio.sleep(0.2)
-        try:
+        async with holder.lock_unless_daemon(self.home, report, patience) as lock:
+            if lock is None:
+                return await holder.run_in_daemon(self.home, job, arguments, report)
             async with Memory(self.home, lock=lock) as owner:
                 return await owner.worker.run(job, arguments, report)
-        finally:
-            lock.release()
 
-    async def _pick_up(self, place: Place, patience: float | None = None) -> None:
-        """What takes longer than the caller's patience goes on in the background."""
-        if not place.is_repository:
-            return
-        if not os.path.isdir(f"{place.worktree}/.observer"):
-            project = await find_project(self.db.read, place)
-            if not (project and await shared_files.seen(self.db.read, project.id, place.worktree)):
-                return
+    async def _project_at(self, place: Place, patience: float | None = None) -> Project | None:
+        """Only reads. If the shared files there have changed, the holder of the lock first picks them up.
+
+        What takes longer than the caller's patience goes on in the background.
+        """
+        project = await find_project(self.db.read, place)
+        if not (place.is_repository and await self._has_shared_news(place.worktree, project)):
+            return project
 
         async def pick_up() -> None:
-            with contextlib.suppress(StoreError):  # what is already stored can still be read
-                await self.sharing.pick_up_at(place)
+            with contextlib.suppress(ObserverError, OSError):  # what is already stored can still be read
+                await self.run_job("pick-up", patience=PICK_UP_LOCK_SECONDS, folder=place.worktree)
 
         self._pick_ups.add(task := asyncio.create_task(pick_up()))
         task.add_done_callback(self._pick_ups.discard)
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(asyncio.shield(task), patience)
+        return await find_project(self.db.read, place)
+
+    async def _has_shared_news(self, worktree: str, project: Project | None) -> bool:
+        shares = os.path.isdir(f"{worktree}/.observer")
+        if not (shares or (project and await shared_files.seen(self.db.read, project.id, worktree))):
+            return False
+        from observer.sharing import pickup
+
+        is_new = (
+            await pickup.is_behind(self.db.read, project.id, worktree) if project else pickup.has_observations(worktree)
+        )
+        return is_new and not await self._is_excluded(worktree)
+
+    async def _is_excluded(self, *paths: str, call: Event | None = None) -> bool:
+        if not self.config.capture.exclude:  # as for most users, whose hooks then load nothing
+            return False
+        rules = await Restrictions.load(self.db.read, self.config)
+        return rules.excludes(*paths) or (call is not None and rules.excludes_event(call))
 
     async def _require_capture(self, scope: Scope, files: Sequence[str]) -> None:
         is_paused = await self.is_paused()
         paths = (os.path.join(scope.worktree, os.path.expanduser(file)) for file in files)
-        if is_paused or (await Restrictions.load(self.db.read, self.config)).excludes(scope.worktree, *paths):
+        if is_paused or await self._is_excluded(scope.worktree, *paths):
             cause = "paused observer" if is_paused else "excluded this project from observer"
             raise ObserverError(f"Not kept: the user has {cause}. Go on without it.")
 

@@ -20,6 +20,7 @@ from observer.records.codec import Json
 from observer.records.problems import ObserverError, Problem, UsageError
 from observer.records.progress import Progress
 from observer.records.sessions import ModelState
+from observer.sharing.service import Sharing
 from observer.sharing.sync.service import Sync
 from observer.store import episodes, meta, problems, sessions
 from observer.store.config import Config, SettingsChangedError, load_config
@@ -27,7 +28,7 @@ from observer.store.database import Database
 from observer.upkeep.service import Upkeep
 
 INDEX_BATCH = 32
-JOBS = ("index", "ingest", "commits", "order-history", "ask-model", "replay", "sync", "consolidate")
+JOBS = ("index", "ingest", "commits", "order-history", "ask-model", "replay", "sync", "consolidate", "pick-up")
 
 
 class LiveWork(Protocol):
@@ -41,8 +42,8 @@ class LiveWork(Protocol):
 class Worker:
     """Any process may ask it questions. Its steps and `run` are for the holder of the lock."""
 
-    def __init__(self, db: Database, config: Config, finder: Finder) -> None:
-        self.db, self.config, self.finder = db, config, finder
+    def __init__(self, db: Database, config: Config, finder: Finder, sharing: Sharing) -> None:
+        self.db, self.config, self.finder, self.sharing = db, config, finder, sharing
         self.gate = Gate(db, db.home, config)
         self.model = ModelStage(db, self.gate, db.home, config)
         self.upkeep = Upkeep(db, finder, self.gate, config)
@@ -150,6 +151,11 @@ class Jobs:
         async with self.db.write() as tx:
             project = await ensure_project(tx, place)
         return {"commits": await commits.read(self.db, self.config, place, project, backfill=True)}
+
+    async def pick_up(self, folder: str) -> Json:
+        """Takes in the changes to a checkout's shared files."""
+        await self.worker.sharing.pick_up_at(await place_of(self.db.read, folder))
+        return {}
 
     async def order_history(self, since: float, folder: str, provider: str | None = None) -> Json:
         """Leaves that history to the daemon, and returns at once. `provider` is one that the user lets read it."""

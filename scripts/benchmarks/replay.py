@@ -141,7 +141,7 @@ async def _learn(memory: Memory, path: Path, project: Path) -> None:
 
 
 async def _consolidate(memory: Memory) -> None:
-    worker = Worker(memory.db, replace(memory.config, model=ModelConfig()), memory.finder)
+    worker = Worker(memory.db, replace(memory.config, model=ModelConfig()), memory.finder, memory.sharing)
     try:
         await worker.upkeep.consolidate(dry_run=False)
     finally:

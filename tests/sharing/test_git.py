@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 from dataclasses import replace
@@ -9,14 +10,15 @@ from hypothesis import strategies as st
 
 from observer import Memory
 from observer.capture.redact import redact
+from observer.memory import facade
 from observer.records.events import Edit
 from observer.records.failures import signatures
 from observer.records.observations import Attempt, Backing, Citation
 from observer.records.problems import ObserverError, UsageError
 from observer.sharing import pickup, shared_file
-from observer.sharing.shared_file import FOLDER
 from observer.store import changes, problems
 from observer.store.config import save_settings
+from observer.store.lock import Lock
 from tests.support import RECORDED_REPO, RECORDINGS
 from tests.support.daemons import Daemon, flaky_webhook
 from tests.support.installed import eventually, observer
@@ -42,7 +44,7 @@ def file_of(title, front=""):
 
 
 async def seen(memory, folder):
-    return sorted(hit.observation.title for hit in await memory.search(project=await memory.enter(folder)))
+    return sorted(hit.observation.title for hit in await memory.search(project=folder))
 
 
 async def faults(memory):
@@ -52,12 +54,12 @@ async def faults(memory):
 async def test_monday_and_thursday_between_two_homes(memory, other, repo, user_home):
     transcript, data = flaky_webhook("codex", repo, user_home)
     await memory.ingest([write(user_home / "monday" / transcript.name, data.decode())])
-    ids = [hit.observation.id for hit in await memory.search(project=await memory.enter(repo))]
+    ids = [hit.observation.id for hit in await memory.search(project=repo)]
     clone = user_home / "elsewhere" / "webshop"
     git(user_home, "clone", "--quiet", repo, clone)
     assert "git add" in observer("share", *ids, cwd=repo).stderr
     commit(repo)
-    assert len(await memory.search(project=await memory.enter(repo))) == len(ids)
+    assert len(await memory.search(project=repo)) == len(ids)
     assert str(repo) not in "".join(file.read_text() for file in (repo / LESSONS).iterdir())
 
     await other.sharing.trust(clone)
@@ -112,7 +114,7 @@ async def test_edits_deletions_and_branches_are_followed(memory, repo):
     shutil.rmtree(repo / ".observer")
     assert await seen(memory, repo) == []
     git(repo, "restore", ".")
-    assert [hit.observation.id for hit in await memory.search(project=await memory.enter(repo))] == [first.id]
+    assert [hit.observation.id for hit in await memory.search(project=repo)] == [first.id]
 
 
 async def test_a_lesson_is_open_while_any_worktree_has_it(memory, repo, user_home):
@@ -139,7 +141,7 @@ async def test_a_file_cannot_reach_beyond_itself(memory, repo):
     mine = await memory.remember("My own lesson", project=repo)
     claims = f"id: {mine.uid}\npinned: true\nsource: user\nproject: null\nclosure: invalid\ndate: 2999-01-01\n"
     write(repo / LESSONS / "a.md", file_of(f"Not mine {SECRETS[0].text}", claims))
-    await memory.search(project=await memory.enter(repo))
+    await memory.search(project=repo)
     own, picked = (await everything(memory)).values()
     assert own == mine
     assert (picked.pinned, picked.source, picked.project, picked.closure) == (False, "import", str(repo), None)
@@ -151,7 +153,7 @@ async def test_a_file_cannot_reach_beyond_itself(memory, repo):
 async def test_the_users_corrections_outlast_edits(memory, repo):
     for name in "ab":
         write(repo / LESSONS / f"{name}.md", file_of(f"Lesson {name}", f"id: {name}\n"))
-    scope = await memory.enter(repo)
+    scope = await memory.scope(repo)
     a, b = (await everything(memory)).values()
     await memory.invalidate(a.id, "Wrong", project=repo)
     await memory.corrections.forget(scope, [b.id])
@@ -240,7 +242,7 @@ async def test_sharing_from_a_subfolder_signs_with_the_git_name_and_prints_a_com
 async def test_a_file_written_by_hand_gets_the_guards_signatures_from_its_symptom(memory, repo):
     error = "sqlite3.OperationalError: database table is locked: orders"
     write(repo / LESSONS / "a.md", file_of("Use WAL", f"symptom: '{error}'\nfiles: [./db.py]\n"))
-    (hit,) = await memory.search(project=await memory.enter(repo))
+    (hit,) = await memory.search(project=repo)
     assert set(hit.observation.signatures) & set(signatures(f"Traceback (most recent call last):\n{error}\n"))
     assert hit.observation.files == ("db.py",)
 
@@ -248,8 +250,8 @@ async def test_a_file_written_by_hand_gets_the_guards_signatures_from_its_sympto
 async def test_what_the_user_did_to_files_without_an_id_outlasts_a_move(memory, repo, tmp_path):
     for title in ("Forgotten", "Invalid", "Pinned"):
         write(repo / LESSONS / f"{title}.md", file_of(title))
-    scope = await memory.enter(repo)
-    ids = {hit.observation.title: hit.observation.id for hit in await memory.search(project=await memory.enter(repo))}
+    scope = await memory.scope(repo)
+    ids = {hit.observation.title: hit.observation.id for hit in await memory.search(project=repo)}
     await memory.corrections.forget(scope, [ids["Forgotten"]])
     await memory.invalidate(ids["Invalid"], "It is wrong", project=repo)
     await memory.corrections.pin(scope, ids["Pinned"])
@@ -257,7 +259,7 @@ async def test_what_the_user_did_to_files_without_an_id_outlasts_a_move(memory, 
     moved = repo.rename(tmp_path / "moved")
     await memory.projects.link(str(repo), str(moved), moved=True)
     await memory.sharing.pick_up_all()
-    (hit,) = await memory.search(project=await memory.enter(moved))
+    (hit,) = await memory.search(project=moved)
     assert (hit.observation.id, hit.observation.pinned) == (ids["Pinned"], True)
 
     write(make_repo(repo) / LESSONS / "Pinned.md", file_of("Another repository's"))
@@ -281,7 +283,7 @@ async def test_on_the_authors_next_machine_the_original_replaces_the_copy(memory
     await other.sharing.trust(repo)
     assert await seen(other, repo) == [mine.title]
     await other.sharing.import_(await export(memory, tmp_path / "all.jsonl"))
-    assert [hit.observation.uid for hit in await other.search(project=await other.enter(repo))] == [mine.uid]
+    assert [hit.observation.uid for hit in await other.search(project=repo)] == [mine.uid]
 
 
 async def test_what_must_not_leave_is_refused_whole(memory, repo):
@@ -298,21 +300,39 @@ async def test_what_must_not_leave_is_refused_whole(memory, repo):
     assert git(repo, "status", "--porcelain") == ""
 
 
-async def test_a_search_writes_nothing_and_the_next_opening_picks_up(memory, repo):
-    await memory.sharing.trust(repo)
-    (repo / FOLDER).mkdir(parents=True, exist_ok=True)
-    (repo / FOLDER / "new.md").write_text(file_of("Pulled a moment ago"))
-
-    assert await memory.search(project=repo) == []
+async def test_a_search_leaves_pulled_lessons_to_the_holder_of_the_lock(memory, repo, monkeypatch):
+    monkeypatch.setattr(facade, "PICK_UP_LOCK_SECONDS", 0)
+    write(repo / LESSONS / "new.md", file_of("Pulled a moment ago"))
+    before, command = await changes.latest(memory.db.read), Lock(memory.home)
+    assert command.take("command")
     async with Memory(memory.home) as later:
-        assert [hit.observation.title for hit in await later.search(project=repo)] == ["Pulled a moment ago"]
+        assert await seen(later, repo) == [] and await changes.latest(memory.db.read) == before
+    command.release()
+    assert await seen(memory, repo) == ["Pulled a moment ago"]
+
+
+@pytest.mark.parametrize("with_daemon", [False, True])
+async def test_what_was_pulled_is_found_at_once_and_then_a_search_only_reads(memory, repo, with_daemon):
+    daemon = Daemon(memory.home).start() if with_daemon else None
+    try:
+        write(repo / LESSONS / "a.md", file_of("For the command"))
+        assert "For the command" in observer("search", cwd=repo).stdout
+        write(repo / LESSONS / "b.md", file_of("For the program"))
+        assert await seen(memory, repo) == ["For the command", "For the program"]
+    finally:
+        if daemon:
+            daemon.stop()
+    files = (memory.home.lock, memory.home.database, f"{memory.home.database}-wal")
+    before = [os.stat(file).st_mtime_ns for file in files]
+    assert "For the program" in observer("search", cwd=repo).stdout
+    assert [os.stat(file).st_mtime_ns for file in files] == before
 
 
 async def test_an_end_date_is_shared_and_followed_as_it_is_edited(memory, other, repo):
     mine = await memory.remember("Staging is frozen", project=repo, until="2099-01-01T10:00:00Z")
     await memory.sharing.share(await memory.scope(repo), [mine.id])
     await other.sharing.trust(repo)
-    assert [hit.observation.until for hit in await other.search(project=await other.enter(repo))] == [mine.until]
+    assert [hit.observation.until for hit in await other.search(project=repo)] == [mine.until]
 
     (file,) = (repo / LESSONS).iterdir()
     text = file.read_text()

@@ -44,7 +44,6 @@ async def test_lessons_wait_for_trust_cannot_sign_themselves_and_go_with_it(memo
 
 
 async def test_the_user_is_told_that_they_wait_and_the_agent_is_not(memory, clone):
-    await memory.enter(clone)
     start = HookEvent(
         name="SessionStart",
         moment=Moment.SESSION_START,
@@ -70,7 +69,7 @@ async def test_trust_is_no_way_around_review(memory, clone):
     for trusted in (True, False, True):
         await memory.sharing.trust(clone, trusted=trusted)
     assert "setup.sh" not in await told(memory, clone)
-    assert [item.kind for item in await memory.upkeep.inbox(await memory.enter(clone))] == ["held"]
+    assert [item.kind for item in await memory.upkeep.inbox(await memory.scope(clone))] == ["held"]
 
 
 def test_only_a_repository_can_be_trusted(tmp_path):
