@@ -1,7 +1,5 @@
 """`observer status`, which answers even when the daemon, the settings or the store are what is wrong."""
 
-from dataclasses import asdict
-
 from observer.cli.common import print_json, show, styled, with_memory
 from observer.cli.options import JsonOption
 from observer.cli.printing import local_time, print_field
@@ -42,7 +40,7 @@ def _report(home: Home) -> Json:
     except ObserverError as error:
         from observer.memory import health
 
-        report = health.stopped([]) | {"problems": [asdict(Problem("status", str(error), ""))]}
+        report = health.stopped([Problem("status", str(error), "")])
         return report | {"running": True, "pid": daemon.pid} if daemon else report
 
 

@@ -15,7 +15,6 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from observer.daemon.viewer import site
-from observer.records.problems import ObserverError
 from observer.store.files import write_atomically
 from observer.store.home import Home
 
@@ -45,20 +44,17 @@ def load_token(home: Home) -> str:
 
 
 class Codes:
-    """Links that sign a browser in once. Other users can read a browser's command line, so the token stays off it."""
+    """They sign a browser in once. Other users can read a browser's command line, so the token stays off it."""
 
-    def __init__(self, url: str | None) -> None:
-        self._url = url
+    def __init__(self) -> None:
         self._expiries: dict[str, float] = {}
 
-    async def issue(self, _: Request) -> Response:
-        if self._url is None:
-            raise ObserverError("The daemon has no port on 127.0.0.1. Bring loopback up, then restart observer.")
+    def issue(self) -> str:
         code = secrets.token_urlsafe(16)
         self._expiries[code] = time.time() + CODE_SECONDS
         if len(self._expiries) > MAX_CODES:
             del self._expiries[next(iter(self._expiries))]
-        return JSONResponse({"url": f"{self._url}/?code={code}", "expires_in": CODE_SECONDS})
+        return code
 
     def redeem(self, code: str) -> bool:
         return time.time() < self._expiries.pop(code, 0)

@@ -82,10 +82,11 @@ async def _serve(home: Home, lock: Lock) -> None:
         stack.push_async_callback(mcp.close)
         stack.push_async_callback(hooks.close)
         url = f"http://127.0.0.1:{port}" if local else None
-        api, codes = Api(loops, hooks, private.getsockname(), url), Codes(url)
-        host = Host(memory, api.report, loops.set_paused, loops.apply_settings, stop)
+        codes = Codes()
+        api = Api(loops, hooks, codes, private.getsockname(), url)
+        host = Host(memory, api.status, loops.set_paused, loops.apply_settings, stop)
         app = Starlette(
-            routes=[*api.routes(), *own_routes(codes), Route("/mcp", mcp), *site.routes(host)],
+            routes=[*api.routes(), Route("/mcp", mcp), *site.routes(host)],
             exception_handlers={ObserverError: refuse, 404: partial(_not_found, host)},
         )
         server = _Server(
@@ -121,17 +122,6 @@ async def _work(hooks: Hooks, loops: Loops, lock: Lock) -> None:
     await asyncio.sleep(2 * wake.RETRY_S)
     await hooks.go_first()
     await loops.run(lock.is_in_place)
-
-
-def own_routes(codes: Codes) -> list[Route]:
-    """The part of the API that is about the daemon's door and not about memory."""
-    return [Route("/api/sign-in", codes.issue, methods=["POST"]), Route("/api/openapi.json", _describe)]
-
-
-async def _describe(request: Request) -> Response:
-    from observer.daemon.openapi import description
-
-    return JSONResponse(description(request.app.routes))
 
 
 async def _not_found(host: Host, request: Request, _: Exception) -> Response:

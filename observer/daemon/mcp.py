@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from starlette.types import Receive, Scope, Send
 
 from observer import __version__
-from observer.daemon.parameters import callers_folder
+from observer.daemon.api import callers_folder
 from observer.daemon.tools import DEFINITIONS, Tools
 from observer.distill.llm.prompts import load_prompt
 from observer.memory.facade import Memory

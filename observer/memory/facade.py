@@ -368,9 +368,10 @@ class Memory:
     async def set_paused(self, paused: bool) -> None:
         """What is said during a pause stays out, also when its transcript is read later."""
         if self._lock is None:
-            return await holder.set_paused(self.home, paused)
-        async with self.db.write() as tx:
-            await choices.set_paused(tx, paused, time.time())
+            await holder.set_paused(self.home, paused)
+        else:
+            async with self.db.write() as tx:
+                await choices.set_paused(tx, paused, time.time())
 
     async def leave_notice(self, notice: str) -> None:
         """A line about the model, for the start of one session. Only the first is kept; "" withdraws it for good."""

@@ -2,20 +2,90 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import asdict
+
+from msgspec import UNSET, Struct, UnsetType
 
 from observer import __version__
 from observer.agents import AGENTS
 from observer.distill.llm.gate import Gate
 from observer.recall.search.finder import Finder
+from observer.records import public
 from observer.records.codec import Json
 from observer.records.filters import EVERYWHERE
 from observer.records.problems import Problem
+from observer.records.public import TextOrNull, Time
 from observer.records.sessions import ModelState
-from observer.records.times import to_iso
 from observer.store import episodes, meta, overview, problems, transcripts
 from observer.store.config import Config, unclear_folders
 from observer.store.database import Database
+
+
+class Queue(Struct):
+    transcripts: int
+    history: int
+    repositories: int
+    turns: int
+    vectors: int
+    model: int
+    parked: int
+
+
+class Watched(Struct):
+    agent: str
+    folders: list[str]
+    transcripts: int
+    skipped_records: int
+    last_capture: Time | None
+
+
+class Spent(Struct):
+    day: str
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float
+
+
+class Budget(Spent):
+    budget_usd: float
+
+
+class Use(Spent):
+    agent: str
+    model: TextOrNull
+    waits_until: Time | None
+
+
+class Model(Struct):
+    provider: str
+    name: TextOrNull
+    daily_calls: int
+    daily_tokens: int
+    agents: list[Use]
+
+
+class Whereabouts(Struct):
+    running: bool
+    pid: int | None
+    socket: str | None
+    url: str | None
+    version: str
+
+
+class Status(Whereabouts):
+    pending: int
+    problems: list[Problem]
+
+    # While the store can be read.
+    home: str | UnsetType = UNSET
+    queue: Queue | UnsetType = UNSET
+    watching_since: Time | UnsetType | None = UNSET
+    paused_since: Time | UnsetType | None = UNSET
+    last_capture: Time | UnsetType | None = UNSET
+    agents: list[Watched] | UnsetType = UNSET
+    observations: int | UnsetType = UNSET
+    model: Model | UnsetType = UNSET
+    spend: Budget | UnsetType = UNSET
 
 
 async def report(
@@ -35,48 +105,26 @@ async def report(
     agents = []
     for agent in AGENTS.values():
         seen = activity.get(agent.name, transcripts.Activity())
-        agents.append(
-            {
-                "agent": agent.name,
-                "folders": [str(root) for root in agent.transcript_roots(os.environ) if root.is_dir()],
-                "transcripts": seen.transcripts,
-                "skipped_records": seen.skipped,
-                "last_capture": to_iso(seen.captured_at),
-            }
-        )
+        folders = [str(root) for root in agent.transcript_roots(os.environ) if root.is_dir()]
+        captured = {"skipped_records": seen.skipped, "last_capture": seen.captured_at}
+        agents.append(public.of(Watched, seen, agent=agent.name, folders=folders, **captured))
     found = [*faults, *unclear_folders(config.capture), *await problems.standing(db.read), *await finder.problems()]
-    return {
-        **stopped(found + gate.delays()),
-        "home": str(db.home.path),
-        "pending": sum(queue.values()) - queue["model"],  # the rules have made the model's share searchable already
-        "queue": queue | {"parked": await episodes.count(db.read, ModelState.PARKED)},
-        "watching_since": to_iso(await meta.get(db.read, meta.WATCHING_SINCE)),
-        "paused_since": to_iso(await meta.paused_since(db.read)),
-        "last_capture": max(
-            (agent["last_capture"] for agent in agents if agent["last_capture"]), key=str, default=None
-        ),
-        "agents": agents,
-        "observations": await overview.total(db.read, EVERYWHERE),
-        "model": {
-            "provider": config.model.provider,
-            "name": config.model.name or None,
-            "daily_calls": config.model.daily_calls,
-            "daily_tokens": config.model.daily_tokens,
-            "agents": await gate.use_by_agent(),
-        },
-        "spend": (await gate.spend_today()).to_json() | {"budget_usd": config.model.daily_budget_usd},
-    }
+    return stopped(
+        found + gate.delays(),
+        home=str(db.home.path),
+        pending=sum(queue.values()) - queue["model"],  # the rules have made the model's share searchable already
+        queue=queue | {"parked": await episodes.count(db.read, ModelState.PARKED)},
+        watching_since=await meta.get(db.read, meta.WATCHING_SINCE),
+        paused_since=await meta.paused_since(db.read),
+        last_capture=max(filter(None, (agent["last_capture"] for agent in agents)), default=None),
+        agents=agents,
+        observations=await overview.total(db.read, EVERYWHERE),
+        model=public.of(Model, config.model, agents=await gate.use_by_agent()),
+        spend=(await gate.spend_today()).to_json() | {"budget_usd": config.model.daily_budget_usd},
+    )
 
 
-def stopped(found: Iterable[Problem]) -> Json:
-    """The part of a report that needs neither a daemon nor a store."""
-    listed = [asdict(problem) for problem in found]
-    return {
-        "running": False,
-        "pid": None,
-        "socket": None,
-        "url": None,
-        "version": __version__,
-        "pending": 0,
-        "problems": listed,
-    }
+def stopped(found: list[Problem], pending: int = 0, **stored: object) -> Json:
+    """A report that names no daemon. It needs no store either."""
+    nowhere = {"running": False, "pid": None, "socket": None, "url": None}
+    return public.of(Status, **nowhere, version=__version__, pending=pending, problems=found, **stored)

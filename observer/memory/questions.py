@@ -4,7 +4,7 @@ A command that finds no daemon puts the same question here, so that both give th
 """
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar, TypedDict
 
 import msgspec
 from msgspec import Meta
@@ -12,6 +12,7 @@ from msgspec import Meta
 from observer.memory.criteria import MAX_LIMIT, Criteria, to_id
 from observer.memory.facade import Memory
 from observer.recall import render
+from observer.records import public
 from observer.records.codec import Json
 from observer.records.filters import Scope
 from observer.records.observations import ObservationType
@@ -23,7 +24,17 @@ Query = Annotated[str, Meta(description="Any text. Without it, the newest come f
 Limit = Annotated[int, Meta(description="How many at most.", extra_json_schema={"minimum": 1, "maximum": MAX_LIMIT})]
 
 
+class Sentence(TypedDict):
+    text: str
+
+
+class Reasons(Sentence):
+    observations: list[public.Observation]
+
+
 class Question(msgspec.Struct, kw_only=True):
+    gives: ClassVar[object] = list[public.Observation]  # the type of its answer
+
     project: Annotated[str, Meta(description="A folder's full path. Needed unless `all_projects` is true.")] = ""
     all_projects: Annotated[bool, Meta(description="Cover every project.")] = False
 
@@ -90,6 +101,8 @@ class Observations(Question, kw_only=True):
 class Sessions(_AboutSessions):
     """Find sessions."""
 
+    gives = list[public.Session]
+
     q: Query = ""
     limit: Limit = 20
 
@@ -101,6 +114,8 @@ class Sessions(_AboutSessions):
 class Context(Question):
     """Exactly what an agent is given."""
 
+    gives = public.Context
+
     prompt: Annotated[str | None, Meta(description="What this prompt would bring. Without it, the briefing.")] = None
     last: Annotated[bool, Meta(description="What an agent was last given instead.")] = False
 
@@ -111,12 +126,16 @@ class Context(Question):
 class Coverage(_AboutObservations):
     """What was watched, in a sentence."""
 
+    gives = Sentence
+
     async def answer(self, memory: Memory, scope: Scope) -> Json:
         return {"text": await memory.coverage(project=scope, **self.criteria())}
 
 
 class Why(Question):
     """The commits and lessons behind some code. A commit that is not stored has no id."""
+
+    gives = Reasons
 
     at: Annotated[str, Meta(description="FILE:LINE, FILE:FIRST-LAST, a file, a folder or a symbol.")] = ""
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from observer.records.codec import Json
-from observer.records.times import to_iso
 
 QUOTED = ">> "  # starts each line of a prompt that the user handed over but did not write
 PLAN = "plan"  # the `tool` of a message that is the agent's plan
@@ -85,20 +84,9 @@ class Event:
         return "\n".join(line for line in self.text.split("\n") if not line.startswith(">")).strip()
 
     def to_json(self) -> Json:
-        return {
-            "uid": self.uid,
-            "at": to_iso(self.at),
-            "kind": self.kind.value,
-            "agent": self.agent,
-            "session": self.session,
-            "text": self.text,
-            "tool": self.tool or None,
-            "input": self.input or None,
-            "outcome": self.outcome and self.outcome.value,
-            "exit_code": self.exit_code,
-            "files": list(self.files),
-            "edits": [{"path": edit.path, "removed": edit.removed, "added": edit.added} for edit in self.edits],
-        }
+        from observer.records import public  # it imports this module, and msgspec
+
+        return public.of(public.Event, self)
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,6 @@ from typing import Any, Self
 from observer.records.codec import Json
 from observer.records.events import Edit
 from observer.records.problems import UsageError
-from observer.records.times import to_iso
 
 GIT = "git"  # the origin of an observation that is a commit
 MAX_TITLE = 100
@@ -198,47 +197,11 @@ class Observation(Draft):
         )
 
     def to_json(self) -> Json:
-        closure = self.closure
-        return {
-            "id": self.id or None,
-            "uid": self.uid,
-            "type": self.type.value,
-            "title": self.title,
-            "why": self.why,
-            "facts": list(self.facts),
-            "tried": [{"what": attempt.what, "outcome": attempt.outcome} for attempt in self.tried],
-            "symptom": self.symptom or None,
-            "files": list(self.files),
-            "project": self.project,
-            "branch": self.branch or None,
-            "commit": self.commit or None,
-            "agent": self.agent or None,
-            "session": self.session or None,
-            "sessions": [session for session in (self.session, *self.other_sessions) if session],
-            "source": self.source.value,
-            "author": self.author or None,
-            "origin": self.origin or None,
-            "status": self.status.value,
-            "stale": self.stale or None,
-            "unchecked": self.unchecked or None,
-            "pinned": self.pinned,
-            "valid_from": to_iso(self.valid_from),
-            "valid_to": to_iso(closure.valid_to) if closure else None,
-            "until": to_iso(self.until),
-            "recorded_at": to_iso(self.recorded_at),
-            "superseded_by": self.superseded_by,
-            "closure": closure
-            and {
-                "ending": closure.ending.value,
-                "reason": closure.reason,
-                "source": closure.source.value,
-                "author": closure.author or None,
-                "at": to_iso(closure.closed_at),
-                "commit": closure.commit or None,
-            },
-            "revision": self.revision,
-            "evidence": list(self.evidence),
-        }
+        from observer.records import public  # it imports this module, and msgspec
+
+        sessions = [session for session in (self.session, *self.other_sessions) if session]
+        valid_to = self.closure and self.closure.valid_to
+        return public.of(public.Observation, self, id=self.id or None, sessions=sessions, valid_to=valid_to)
 
 
 def without_retold(found: Sequence[Observation]) -> list[Observation]:

@@ -21,14 +21,22 @@ NOT_WIRED = Problem("install", "No agent is wired to be told anything.", "`obser
 class ObserverError(Exception):
     """An expected failure. Its text is one line for the user: the cause, then what to do."""
 
+    http_status = 503
+
 
 class UsageError(ObserverError):
-    """The caller asked for something that makes no sense (exit code 2, HTTP 400)."""
+    """The caller asked for something that makes no sense (exit code 2)."""
+
+    http_status = 400
 
 
 class NotFoundError(ObserverError):
     """No such thing in the caller's scope. It does not say whether another project has it."""
 
+    http_status = 404
+
 
 class ConflictError(ObserverError):
     """The thing was changed by someone else after the caller read it."""
+
+    http_status = 409

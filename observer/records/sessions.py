@@ -1,12 +1,11 @@
 """Projects, and the sessions and episodes that happen in them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from typing import Self
 
 from observer.records.codec import Json
-from observer.records.times import to_iso
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -105,29 +104,10 @@ class Session:
         return replace(recap, done=recap.done + summary.done, left_open=summary.left_open, next_step="")
 
     def to_json(self) -> Json:
-        standing = self.standing
-        return {
-            "id": self.id,
-            "agent": self.agent,
-            "machine": self.machine,
-            "project": self.project,
-            "branch": self.branch or None,
-            "started_at": to_iso(self.started_at),
-            "last_at": to_iso(self.last_at),
-            "title": self.title,
-            "resume": self.resume,
-            "prompts": self.prompts,
-            "tool_calls": self.tool_calls,
-            "failed_calls": self.failed_calls,
-            "asked": list(self.summary.asked),
-            "constraints": list(standing.constraints),
-            "done": list(standing.done),
-            "learned": list(self.summary.learned),
-            "left_open": list(standing.left_open),
-            "next_step": standing.next_step or None,
-            "passage": self.passage or None,
-            "place": self.place,
-        }
+        from observer.records import public  # it imports this module, and msgspec
+
+        summary, standing = self.summary, asdict(self.standing)
+        return public.of(public.Session, self, asked=summary.asked, learned=summary.learned, **standing)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -4,7 +4,7 @@ import contextlib
 import json
 import socket
 
-from observer.daemon.parameters import MAX_BODY_BYTES
+from observer.daemon.api import MAX_BODY_BYTES
 from observer.recall.search.query import MAX_QUERY
 from tests.support.faults import assert_recall_works, learned, work
 

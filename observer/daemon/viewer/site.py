@@ -15,7 +15,7 @@ from starlette.staticfiles import StaticFiles
 from observer.daemon.viewer import context, feed, health, observation, review, sessions, why
 from observer.daemon.viewer.rendering import render
 from observer.daemon.viewer.visit import Host, Visit
-from observer.records.problems import ConflictError, NotFoundError, ObserverError, UsageError
+from observer.records.problems import NotFoundError, ObserverError
 
 STATIC = Path(__file__).with_name("static")
 # These hold nothing of the user's, so they need no token. Any other address does: even "not found" lists the projects.
@@ -53,7 +53,6 @@ VIEWS: list[tuple[str, str, View]] = [
     ("GET", "/health", health.show),
     ("POST", "/health/pause", health.set_paused),
 ]
-_STATUSES = ((UsageError, 400), (NotFoundError, 404), (ConflictError, 409))
 
 
 def routes(host: Host) -> list[BaseRoute]:
@@ -92,8 +91,7 @@ async def _answer(host: Host, view: View, request: Request) -> Response:
         visit = await Visit.begin(request, host)
         return await view(visit)
     except ObserverError as error:
-        status = next((code for kind, code in _STATUSES if isinstance(error, kind)), 503)
-        return await visit.bare_page("refused.html", status, status=status, error=str(error))
+        return await visit.bare_page("refused.html", error.http_status, status=error.http_status, error=str(error))
     except Exception:
         log.exception("The page %s failed", path_of(request))
         remedy = "This page failed. After an update, run `observer upgrade`; else report what `observer logs` shows."

@@ -23,12 +23,13 @@ from observer.recall.injection.prompt import for_prompt
 from observer.recall.render import OPENING, clip, quote
 from observer.recall.search.finder import Finder
 from observer.recall.search.hits import Check, mark_stale
+from observer.records import public
 from observer.records.codec import Json
 from observer.records.filters import Scope
 from observer.records.hooks import HookEvent, Moment
 from observer.records.observations import Observation
 from observer.records.problems import ObserverError
-from observer.records.times import DAY, to_iso
+from observer.records.times import DAY
 from observer.records.tokens import count_tokens
 from observer.store import injections, observations
 from observer.store.config import Config
@@ -61,23 +62,16 @@ class Context:
     def to_json(self) -> Json:
         given = self.given
         fetched = {entry.observation_id for entry in given.entries if entry.fetched_at} if given else set()
-        return {
-            "text": self.text,
-            "observations": [
+        return public.of(
+            public.Context,
+            self,
+            observations=[
                 {**o.to_json(), "reason": self.reasons.get(o.id, ""), "fetched": o.id in fetched}
                 for o in self.observations
             ],
-            "notice": self.notice or None,
-            "tokens": count_tokens(self.text),
-            "given": given
-            and {
-                "at": to_iso(given.at),
-                "occasion": given.occasion.value,
-                "agent": given.recipient.agent,
-                "session": given.recipient.session,
-                "subagent": given.recipient.subagent or None,
-            },
-        }
+            tokens=count_tokens(self.text),
+            given=given and public.of(public.Given, given.recipient, at=given.at, occasion=given.occasion),
+        )
 
 
 class Recall:
