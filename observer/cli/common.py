@@ -51,7 +51,7 @@ def in_scope(project: str | None, all_projects: bool, work: Callable[["Memory", 
 def ask(question: str, project: str | None, all_projects: bool, **parameters: Any) -> Any:
     """Puts one of `memory.questions`: to a running daemon, which has the embedding model loaded, or else here."""
     home, given = Home.locate(), {name: value for name, value in parameters.items() if value is not None}
-    if client.is_running(home) and len(given.get("q", "")) <= _LONGEST_URL_QUERY:
+    if client.is_running(home) and len(str(given)) <= _LONGEST_URL_QUERY:
         folder = os.path.expanduser(project or ".")
         # Another system's path, or a project that is no folder, is named as it is listed.
         folder = folder if ":" in folder and not os.path.exists(folder) else os.path.abspath(folder)

@@ -46,9 +46,8 @@ def remember(
     as_json: JsonOption = False,
 ) -> None:
     """Keep a lesson in your own words."""
-
-    async def work(memory: Memory) -> Observation:
-        return await memory.remember(
+    kept = with_memory(
+        lambda memory: memory.remember(
             text,
             project=project,
             type=type,
@@ -59,8 +58,8 @@ def remember(
             supersedes=None if supersedes is None else to_id(supersedes),
             until=until,
         )
-
-    _print(with_memory(work), as_json)
+    )
+    _print(kept, as_json)
 
 
 def invalidate(

@@ -1,18 +1,15 @@
 """search, timeline, show and sessions: from the index down to the evidence."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Iterable
+from typing import Annotated
 
 import typer
 
-from observer.cli.common import ask, from_here, in_scope, print_json, say, show, styled, warn_if_no_folder
+from observer.cli.common import ask, from_here, print_json, say, show, styled, warn_if_no_folder
 from observer.cli.options import AllProjectsOption, JsonOption, ProjectOption
 from observer.cli.printing import print_event, print_field, print_record, print_row, print_session
 from observer.records.codec import Json
 from observer.records.problems import NotFoundError
-
-if TYPE_CHECKING:
-    from observer.memory.facade import Memory
-    from observer.records.filters import Scope
 
 _WHEN = "yesterday, 7d, 2026-12-01, ..."
 QueryArgument = Annotated[list[str] | None, typer.Argument(metavar="QUERY", help="Words, a question or an error.")]
@@ -37,24 +34,15 @@ def search(
     all_projects: AllProjectsOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    words = " ".join(query or ())
-    criteria: dict[str, Any] = {
-        "type": type,
-        "file": file and from_here(file, project),
-        "agent": agent,
-        "session": session,
-    }
-    criteria |= {"since": since, "until": until, "as_of": as_of, "history": history}
-    found = ask("search", project, all_projects, q=words, limit=limit, **criteria)
-    if as_json:
-        print_json(found)
-    else:
-        for place, row in enumerate(found):
-            if row["weak"] and (place == 0 or not found[place - 1]["weak"]):
-                show(styled("Weaker, only the nearest:" if place else "No close match. Only the nearest:", dim=True))
-            print_row(row, with_project=all_projects)
+    criteria = dict(type=type, agent=agent, session=session, since=since, until=until, as_of=as_of, history=history)
+    criteria["file"] = file and from_here(file, project)
+    found = ask("search", project, all_projects, q=" ".join(query or ()), limit=limit, **criteria)
+    for place, row in _unless_json(as_json, found):
+        if row["weak"] and (place == 0 or not found[place - 1]["weak"]):
+            show(styled("Weaker, only the nearest:" if place else "No close match. Only the nearest:", dim=True))
+        print_row(row, with_project=all_projects)
     if not found:
-        _say_nothing_found(project, all_projects, criteria)
+        _say_nothing_found(project, all_projects, **criteria)
 
 
 def timeline(
@@ -67,24 +55,17 @@ def timeline(
     all_projects: AllProjectsOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    async def around(memory: "Memory", scope: "Scope") -> list[Json]:
-        try:
-            found = await memory.timeline(" ".join(anchor), project=scope, before=before, after=after)
-        except NotFoundError as error:  # no match is no failure
-            say(error)
-            return []
-        if found.anchor and found.anchor.weak:
-            say("No close match. Only the nearest:")
-        return found.to_json()
-
-    rows = in_scope(project, all_projects, around)
-    if as_json:
-        print_json(rows)
-    else:
-        for row in rows:
-            print_row(row, mark="→ " if row["anchor"] else "  ")
+    try:
+        rows = ask("timeline", project, all_projects, q=" ".join(anchor), before=before, after=after)
+    except NotFoundError as error:  # no match is no failure
+        say(error)
+        rows = []
+    if any(row.get("weak") for row in rows):
+        say("No close match. Only the nearest:")
+    for _, row in _unless_json(as_json, rows):
+        print_row(row, mark="→ " if row["anchor"] else "  ")
     if not rows:
-        _say_nothing_found(project, all_projects, {})
+        _say_nothing_found(project, all_projects)
 
 
 def show_records(
@@ -97,22 +78,12 @@ def show_records(
     from observer.memory.criteria import to_id  # not for a search that the daemon answers
 
     wanted = [to_id(typed) for typed in " ".join(ids).replace(",", " ").split() or ids]
-
-    async def records(memory: "Memory", scope: "Scope") -> list[Json]:
-        found = [await memory.related(o, project=scope) for o in await memory.observations(wanted, project=scope)]
-        return [
-            await memory.record(o, evidence=evidence) | {"related": [{"id": r.id, "title": r.title} for r in others]}
-            for o, others in found
-        ]
-
-    found = in_scope(project, all_projects, records)
-    if as_json:
-        print_json(found)
-    for place, record in enumerate([] if as_json else found):
+    found = ask("observations", project, all_projects, ids=",".join(map(str, wanted)), evidence=evidence, related=True)
+    for place, record in _unless_json(as_json, found):
         if place:
             show()
         print_record(record)
-        print_field("Related", *(f"#{other['id']} {other['title']}" for other in record["related"]))
+        print_field("Related", *(f"#{other['id']} {other['title']}" for other in record.get("related", ())))
         if evidence:
             show("\n  ", styled("Evidence" if record["events"] else "No events are kept for it here.", dim=True))
         for event in record.get("events", ()):
@@ -132,20 +103,23 @@ def sessions(
     all_projects: AllProjectsOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    words = " ".join(query or ())
-    criteria: dict[str, Any] = {"agent": agent, "since": since, "until": until}
-    found = ask("sessions", project, all_projects, q=words, limit=limit, **criteria)
-    if as_json:
-        print_json(found)
-    for place, session in enumerate([] if as_json else found):
+    criteria = dict(agent=agent, since=since, until=until)
+    found = ask("sessions", project, all_projects, q=" ".join(query or ()), limit=limit, **criteria)
+    for place, session in _unless_json(as_json, found):
         if place:
             show()
         print_session(session, with_project=all_projects)
     if not found:
-        _say_nothing_found(project, all_projects, criteria)
+        _say_nothing_found(project, all_projects, **criteria)
 
 
-def _say_nothing_found(project: str | None, all_projects: bool, criteria: dict[str, Any]) -> None:
-    answer = ask("coverage", project, all_projects, **criteria)
-    say(f"Nothing found. {answer['text']}")
+def _unless_json(as_json: bool, found: list[Json]) -> Iterable[tuple[int, Json]]:
+    """Prints them as JSON, or else numbers them for the caller to print."""
+    if as_json:
+        print_json(found)
+    return () if as_json else enumerate(found)
+
+
+def _say_nothing_found(project: str | None, all_projects: bool, **criteria: object) -> None:
+    say(f"Nothing found. {ask('coverage', project, all_projects, **criteria)['text']}")
     warn_if_no_folder(project)

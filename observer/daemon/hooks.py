@@ -86,11 +86,16 @@ class Hooks:
 
     async def _recall(self, hook: HookEvent, has_left: HasLeft | None) -> tuple[str, str]:
         hooks = [*self._missed_start(hook), hook]
-        answers = [await self._recall_at(each, has_left) for each in hooks]
+        texts, notices = [], []
+        for each in hooks:
+            context = await self._memory.answer_hook(each, has_left)
+            texts.append(context.text)
+            notices.append(context.notice)
+            if each.moment is Moment.SESSION_START:
+                notices += await self._standing_notices(each, bool(context.given and context.given.scope.project_id))
         if hooks[0].moment is Moment.SESSION_START and not hook.subagent and has_left and await has_left():
             with contextlib.suppress(OSError):
                 wake.owe_briefing(str(self._memory.home.path), hook.session)
-        texts, notices = zip(*answers, strict=True)
         return "\n".join(filter(None, texts)), "\n".join(filter(None, notices))
 
     def _missed_start(self, hook: HookEvent) -> list[HookEvent]:
@@ -103,12 +108,6 @@ class Hooks:
             return []
         # An answer may have been recorded after that hook had gone, so nothing counts as told.
         return [replace(hook, moment=Moment.SESSION_START, context_lost=True, prompt="", call=None)]
-
-    async def _recall_at(self, hook: HookEvent, has_left: HasLeft | None) -> tuple[str, str]:
-        context = await self._memory.answer_hook(hook, has_left)
-        is_known = bool(context.given and context.given.scope.project_id)
-        notices = await self._standing_notices(hook, is_known) if hook.moment is Moment.SESSION_START else []
-        return context.text, "\n".join(filter(None, [context.notice, *notices]))
 
     async def _standing_notices(self, hook: HookEvent, is_known_project: bool) -> list[str]:
         sql = self._memory.db.read

@@ -1,7 +1,6 @@
 """The MCP tools. They take claude-mem's parameters too, ignore unknown ones, and never leave the caller's project."""
 
 import os
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -91,6 +90,7 @@ DEFINITIONS = [
         reason=_TEXT,
     ),
 ]
+_NAMES = [definition["name"] for definition in DEFINITIONS]  # each has a method of `Tools`
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,20 +132,11 @@ class Tools:
     agent: str
 
     async def call(self, name: str, given: Json) -> str:
-        tools: dict[str, Callable[[Scope, Arguments], Awaitable[str]]] = {
-            "search": self._search,
-            "timeline": self._timeline,
-            "get_observations": self._get_observations,
-            "why": self._why,
-            "find_sessions": self._find_sessions,
-            "remember": self._remember,
-            "invalidate": self._invalidate,
-        }
-        if name not in tools:
-            raise NotFoundError(f"There is no tool {name!r}. Use one of: {', '.join(tools)}.")
+        if name not in _NAMES:
+            raise NotFoundError(f"There is no tool {name!r}. Use one of: {', '.join(_NAMES)}.")
         arguments = Arguments(given)
         scope, remark = await self._scope(arguments.text("project"))
-        return render.quote(remark + await tools[name](scope, arguments))
+        return render.quote(remark + await getattr(self, f"_{name}")(scope, arguments))
 
     async def _scope(self, named: str) -> tuple[Scope, str]:
         own = await self.memory.scope(self.folder) if self.folder else Scope()
@@ -206,13 +197,11 @@ class Tools:
             found.sort(key=lambda observation: observation.valid_from, reverse=order == "date_desc")
         found = found[: max(arguments.number("limit", MOST_ROWS), 1)]
         await self.memory.recall.fetched(scope, [observation.id for observation in found])
-        absent = (
-            [f"Not in this project's memory: {', '.join(f'#{number}' for number in sorted(missing))}."]
-            if missing
-            else []
-        )
         records = [render.record(*await self.memory.related(each, project=scope)) for each in found[:MOST_RELATED]]
-        return "\n\n".join([*records, *map(render.record, found[MOST_RELATED:]), *absent])
+        records += map(render.record, found[MOST_RELATED:])
+        if missing:
+            records.append(f"Not in this project's memory: {', '.join(f'#{number}' for number in sorted(missing))}.")
+        return "\n\n".join(records)
 
     async def _why(self, scope: Scope, arguments: Arguments) -> str:
         line = arguments.text("line")

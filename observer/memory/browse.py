@@ -1,16 +1,15 @@
 """What the facade offers as `memory.browse`: the lists and figures that a person pages through. Nothing here writes."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 from observer.memory.criteria import Criteria, to_filters
 from observer.records.events import Event
 from observer.records.filters import Scope
 from observer.records.observations import Ending, Observation
 from observer.records.problems import NotFoundError
-from observer.records.sessions import Project, Session
+from observer.records.sessions import Session
 from observer.store import events, lineage, observations, overview, projects, review, sessions, shared_files, spend
 from observer.store.sql import Sql
 
@@ -22,51 +21,26 @@ class Day(NamedTuple):
     spent: spend.Spend
 
 
-@dataclass(frozen=True, slots=True)
 class Browse:
-    _sql: Sql
+    def __init__(self, sql: Sql) -> None:
+        self._sql = sql
+        self.version = partial(overview.version, sql)
+        self.projects = partial(projects.every, sql)
+        self.waiting = partial(review.waiting, sql)  # how many items the review inbox holds
+        self.tallies = partial(overview.tallies, sql)
+        self.troubled_files = partial(overview.troubled_files, sql)
+        self.deliveries = partial(overview.deliveries, sql)
+        self.predecessors = partial(lineage.predecessors, sql)
+        self.last_sessions = partial(overview.last_sessions, sql)
+        self.open_prompts = partial(overview.open_prompts, sql)
 
-    async def version(self) -> str:
-        return await overview.version(self._sql)
-
-    async def projects(self) -> list[Project]:
-        return await projects.every(self._sql)
-
-    async def waiting(self, scope: Scope) -> int:
-        """How many items the review inbox holds."""
-        return await review.waiting(self._sql, scope)
-
-    async def tallies(self, scope: Scope) -> list[overview.Tally]:
-        return await overview.tallies(self._sql, scope)
-
-    async def newest(
-        self,
-        scope: Scope,
-        criteria: Criteria,
-        limit: int,
-        offset: int,
-        *,
-        endings: Sequence[Ending] = (),
-        pinned: bool = False,
-    ) -> list[Observation]:
-        filters = to_filters(scope, criteria)
-        return await overview.newest(self._sql, scope, filters, limit, offset, endings=endings, pinned=pinned)
-
-    async def troubled_files(
-        self, scope: Scope, limit: int, offset: int, examples: int, containing: str = ""
-    ) -> list[overview.TroubledFile]:
-        return await overview.troubled_files(self._sql, scope, limit, offset, examples=examples, containing=containing)
+    async def newest(self, scope: Scope, criteria: Criteria, limit: int, offset: int, **only: Any) -> list[Observation]:
+        return await overview.newest(self._sql, scope, to_filters(scope, criteria), limit, offset, **only)
 
     async def untrusted(self, scope: Scope) -> dict[str, int]:
         """By project, how many shared observations wait for the user's trust."""
         seen = [project for project in await self.projects() if scope.admits(project.id)]
         return {each.path: count for each in seen if (count := await shared_files.waiting(self._sql, each.id))}
-
-    async def deliveries(self, observation: Observation, limit: int) -> list[overview.Delivery]:
-        return await overview.deliveries(self._sql, observation.id, limit)
-
-    async def predecessors(self, observation: Observation) -> list[Observation]:
-        return await lineage.predecessors(self._sql, [observation.uid])
 
     async def session_of(self, observation: Observation) -> Session | None:
         parts = await sessions.parts(self._sql, observation.agent, observation.session)
@@ -82,12 +56,6 @@ class Browse:
             standing = [o for o in learned if not (o.closure and o.closure.ending is Ending.WITHDRAWN)]
             return session, await events.of_session(self._sql, row, limit, offset), standing
         raise NotFoundError("There is no such session. It may have been forgotten.")
-
-    async def last_sessions(self, agents: Iterable[str]) -> dict[str, float | None]:
-        return await overview.last_sessions(self._sql, agents)
-
-    async def open_prompts(self) -> dict[int, str]:
-        return await overview.open_prompts(self._sql)
 
     async def days(self, count: int) -> list[Day]:
         """The last local days, ending with today."""

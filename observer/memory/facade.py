@@ -19,10 +19,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack
 
 from observer.capture import restrictions
-from observer.capture.restrictions import Restrictions
 from observer.capture.scope import Place
 from observer.capture.scope.projects import ensure_project, find_project, place_in_session, place_of
-from observer.memory import client, holder
+from observer.memory import client, folders, holder
+from observer.memory.browse import Browse
 from observer.memory.criteria import Criteria, When, bounded, is_id, to_end, to_filters, to_id, to_time
 from observer.recall.search.coverage import coverage
 from observer.recall.search.finder import Finder
@@ -38,7 +38,7 @@ from observer.records.observations import Attempt, Observation, ObservationType,
 from observer.records.problems import NotFoundError, ObserverError, Problem
 from observer.records.progress import Progress
 from observer.records.sessions import Project, Session
-from observer.store import choices, endings, events, loss, meta, observations, shared_files
+from observer.store import choices, endings, events, loss, meta, observations
 from observer.store.config import Config, load_config
 from observer.store.database import Database
 from observer.store.home import Home
@@ -47,7 +47,6 @@ from observer.store.sql import StoreError
 
 if TYPE_CHECKING:
     from observer.distill.llm.gate import Gate
-    from observer.memory.browse import Browse
     from observer.memory.conversations import Conversations
     from observer.memory.jobs import Worker
     from observer.memory.projects import Projects
@@ -75,7 +74,8 @@ class Timeline(NamedTuple):
 
     def to_json(self) -> list[Json]:
         centre = self.anchor and self.anchor.observation.id
-        return [observation.to_json() | {"anchor": observation.id == centre} for observation in self.observations]
+        mark = {"anchor": True, "weak": True} if self.anchor and self.anchor.weak else {"anchor": True}
+        return [o.to_json() | (mark if o.id == centre else {"anchor": False}) for o in self.observations]
 
 
 class Memory:
@@ -91,6 +91,7 @@ class Memory:
         config = load_config(self.home)
         async with contextlib.AsyncExitStack() as opened:
             self.db = await opened.enter_async_context(Database(self.home, self._lock))
+            self.browse = Browse(self.db.read)
             self._configure(config)
             opened.push_async_callback(lambda: _close(self._worker, self._recall, self.finder))
             await self._catch_up()
@@ -130,12 +131,6 @@ class Memory:
         from observer.memory.projects import Projects
 
         return Projects(self.db)
-
-    @property
-    def browse(self) -> "Browse":
-        from observer.memory.browse import Browse
-
-        return Browse(self.db.read)
 
     @property
     def recall(self) -> "Recall":
@@ -185,7 +180,7 @@ class Memory:
 
     async def place(self, folder: str | os.PathLike[str] | None) -> Place:
         """Of that folder, or of the current one."""
-        return await place_of(self.db.read, os.path.expanduser(folder) if folder else _current_folder())
+        return await place_of(self.db.read, os.path.expanduser(folder) if folder else folders.current())
 
     async def scope(self, project: Where = None, *, all_projects: bool = False, create: bool = False) -> Scope:
         """What may be seen from a folder, with what teammates shared there. `create` makes its project known."""
@@ -285,7 +280,7 @@ class Memory:
         scope = await self.scope(project)
         if last:
             return await self.recall.last(scope)
-        if await self._is_excluded(scope.worktree):
+        if await folders.is_excluded(self.db.read, self.config, scope.worktree):
             return Context(notice="This project is excluded from observer, so its agents are told nothing.")
         if prompt is None:
             return await self.recall.briefing(scope)
@@ -301,7 +296,8 @@ class Memory:
         from observer.recall.injection.context import Context
 
         place = await place_in_session(self.db.read, hook.agent, hook.session, hook.cwd)
-        if not place.project or await self._is_excluded(hook.cwd, place.project, call=hook.call):
+        paths = hook.cwd, place.project
+        if not place.project or await folders.is_excluded(self.db.read, self.config, *paths, call=hook.call):
             return Context()
         if hook.moment in (Moment.SESSION_START, Moment.PROMPT):
             project = await self._project_at(place, HOOK_PICK_UP_SECONDS)
@@ -434,8 +430,9 @@ class Memory:
 
         What takes longer than the caller's patience goes on in the background.
         """
-        project = await find_project(self.db.read, place)
-        if not (place.is_repository and await self._has_shared_news(place.worktree, project)):
+        sql = self.db.read
+        project = await find_project(sql, place)
+        if not place.is_repository or not await folders.has_shared_news(sql, self.config, place.worktree, project):
             return project
 
         async def pick_up() -> None:
@@ -446,38 +443,14 @@ class Memory:
         task.add_done_callback(self._pick_ups.discard)
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(asyncio.shield(task), patience)
-        return await find_project(self.db.read, place)
-
-    async def _has_shared_news(self, worktree: str, project: Project | None) -> bool:
-        shares = os.path.isdir(f"{worktree}/.observer")
-        if not (shares or (project and await shared_files.seen(self.db.read, project.id, worktree))):
-            return False
-        from observer.sharing import pickup
-
-        is_new = (
-            await pickup.is_behind(self.db.read, project.id, worktree) if project else pickup.has_observations(worktree)
-        )
-        return is_new and not await self._is_excluded(worktree)
-
-    async def _is_excluded(self, *paths: str, call: Event | None = None) -> bool:
-        if not self.config.capture.exclude:  # as for most users, whose hooks then load nothing
-            return False
-        rules = await Restrictions.load(self.db.read, self.config)
-        return rules.excludes(*paths) or (call is not None and rules.excludes_event(call))
+        return await find_project(sql, place)
 
     async def _require_capture(self, scope: Scope, files: Sequence[str]) -> None:
         is_paused = await self.is_paused()
         paths = (os.path.join(scope.worktree, os.path.expanduser(file)) for file in files)
-        if is_paused or await self._is_excluded(scope.worktree, *paths):
+        if is_paused or await folders.is_excluded(self.db.read, self.config, scope.worktree, *paths):
             cause = "paused observer" if is_paused else "excluded this project from observer"
             raise ObserverError(f"Not kept: the user has {cause}. Go on without it.")
-
-
-def _current_folder() -> str:
-    try:
-        return os.getcwd()
-    except FileNotFoundError:
-        raise ObserverError("The current folder no longer exists. Change to another, or name the project.") from None
 
 
 async def _close(*parts: "Worker | Recall | Finder | None") -> None:

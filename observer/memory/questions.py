@@ -91,11 +91,18 @@ class Observations(Question, kw_only=True):
 
     ids: Annotated[str, Meta(description="Ids joined by commas, as in `3,7`.")]
     evidence: Annotated[bool, Meta(description="Add the events behind each.")] = False
+    related: Annotated[bool, Meta(description="Name the closest records of each.")] = False
 
     async def answer(self, memory: Memory, scope: Scope) -> list[Json]:
         if not (ids := [to_id(typed) for typed in self.ids.split(",") if typed.strip()]):
             raise UsageError("Say which observations, as in `ids=3,7`.")
-        return [await memory.record(o, evidence=self.evidence) for o in await memory.observations(ids, project=scope)]
+        found = await memory.observations(ids, project=scope)
+        if not self.related:
+            return [await memory.record(o, evidence=self.evidence) for o in found]
+        return [
+            await memory.record(o, evidence=self.evidence) | {"related": [public.of(public.Related, r) for r in others]}
+            for o, others in [await memory.related(each, project=scope) for each in found]
+        ]
 
 
 class Sessions(_AboutSessions):

@@ -7,7 +7,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from observer.records.codec import Json
 from observer.records.events import Kind, Outcome
-from observer.records.observations import Ending, ObservationType, Source, Status
+from observer.records.observations import Attempt, Ending, ObservationType, Source, Status
 from observer.records.times import to_iso
 
 
@@ -55,11 +55,6 @@ class Event(Struct):
     edits: list[Edit]
 
 
-class Attempt(Struct):
-    what: str
-    outcome: str
-
-
 class Closure(Struct, rename={"closed_at": "at"}):
     ending: Ending
     reason: str
@@ -67,6 +62,11 @@ class Closure(Struct, rename={"closed_at": "at"}):
     author: TextOrNull
     closed_at: Time
     commit: TextOrNull
+
+
+class Related(Struct):
+    id: int
+    title: str
 
 
 class Observation(Struct):
@@ -107,6 +107,7 @@ class Observation(Struct):
     reason: str | UnsetType = UNSET
     fetched: bool | UnsetType = UNSET
     events: list[Event] | UnsetType = UNSET
+    related: list[Related] | UnsetType = UNSET
 
 
 class Session(Struct):

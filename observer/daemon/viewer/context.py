@@ -1,4 +1,4 @@
-"""What the agent sees: made by the code that answers hooks, and never counted as given."""
+"""What the agent sees, or gets when it asks: made by the code that answers it, and never counted as given."""
 
 from starlette.responses import Response
 
@@ -26,3 +26,10 @@ async def show(visit: Visit) -> Response:
 async def handbook(visit: Visit) -> Response:
     scope = await visit.one_project()
     return await visit.page("handbook.html", project=scope.worktree, book=await visit.memory.recall.handbook(scope))
+
+
+async def why(visit: Visit) -> Response:
+    scope, place, answer = await visit.one_project(), visit.get("place"), None
+    with visit.refusing_in_place():
+        answer = await visit.memory.why(place, project=scope) if place else None
+    return await visit.page("why.html", project=scope.worktree, answer=answer)

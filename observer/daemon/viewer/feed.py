@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 
 from starlette.responses import Response
@@ -36,31 +36,20 @@ _ENDINGS = {"superseded": (Ending.SUPERSEDED, Ending.MERGED), "invalid": (Ending
 async def newest(visit: Visit) -> Response:
     browse, scope = visit.browse, visit.scope
     hits: Sequence[Hit] = ()
-    more, error = False, ""
-    try:
-        hits, more = visit.cut(await _find(visit, visit.offset(PAGE)), PAGE)
-    except UsageError as refusal:  # shown beside the filters, which can then be corrected
-        error = str(refusal)
+    with visit.refusing_in_place():
+        hits = visit.cut(await _find(visit, visit.offset(PAGE)), PAGE)
     tallies = await browse.tallies(scope)
-    by_type: Counter[str] = Counter()
-    for tally in tallies:
-        by_type[tally.type] += tally.observations
+    by_type = {kind: sum(tally.observations for tally in tallies if tally.type == kind) for kind in ObservationType}
+    has_all_types = _includes_closed(visit.get("status"))  # closed ones are not in the tallies
     return await visit.page(
         "feed.html",
-        400 if error else 200,
         hits=hits,
-        more=more,
-        error=error,
         filtered=any(map(visit.get, FILTERS)),
-        total=by_type.total(),
+        total=sum(by_type.values()),
         has_closed=not hits and bool(await browse.newest(scope, Criteria(history=True), 1, 0)),
         # The tallies are of all open observations, which says nothing of what a search or another filter finds.
         counted=not any(visit.get(name) for name in ("q", *FILTERS) if name != "type"),
-        types={
-            kind.value: by_type[kind]
-            for kind in ObservationType
-            if by_type[kind] or kind == visit.get("type") or _includes_closed(visit.get("status"))
-        },
+        types={kind: count for kind, count in by_type.items() if count or kind == visit.get("type") or has_all_types},
         agents=sorted({visit.get("agent"), *(tally.agent for tally in tallies)} - {""}),
         statuses=STATUSES,
         sifted=SIFTED,
@@ -70,11 +59,10 @@ async def newest(visit: Visit) -> Response:
 
 
 async def dead_ends(visit: Visit) -> Response:
-    browse, scope = visit.browse, visit.scope
-    found = await browse.troubled_files(scope, FILES_PAGE + 1, visit.offset(FILES_PAGE), 3, visit.get("file"))
-    files, more = visit.cut(found, FILES_PAGE)
+    browse, scope, offset = visit.browse, visit.scope, visit.offset(FILES_PAGE)
+    found = await browse.troubled_files(scope, FILES_PAGE + 1, offset, examples=3, containing=visit.get("file"))
     total = sum(tally.observations for tally in await browse.tallies(scope) if tally.type == ObservationType.DEAD_END)
-    return await visit.page("dead_ends.html", files=files, more=more, total=total)
+    return await visit.page("dead_ends.html", files=visit.cut(found, FILES_PAGE), total=total)
 
 
 async def _glance(visit: Visit) -> dict[str, object]:
@@ -91,15 +79,8 @@ async def _find(visit: Visit, offset: int) -> list[Hit]:
     scope, query, status = visit.scope, visit.get("q"), visit.get("status")
     if status not in STATUSES:
         raise UsageError(f"There is no status {status[:40]!r}. Use one of: {', '.join(filter(None, STATUSES))}.")
-    criteria = Criteria(
-        type=visit.get("type"),
-        agent=visit.get("agent"),
-        file=await _file_meant(visit),
-        session=visit.get("session"),
-        since=visit.get("since"),
-        until=visit.get("until"),
-        history=_includes_closed(status),
-    )
+    criteria = visit.criteria("type", "agent", "session", "since", "until")
+    criteria |= {"file": await _file_meant(visit), "history": _includes_closed(status)}
     must_sift = status == "stale" or bool(query and status not in ("", "all"))
     limit, start = (SIFTED, 0) if must_sift else (PAGE + 1, offset)
     if query:

@@ -11,7 +11,7 @@ from observer.recall.staleness import citations
 from observer.recall.staleness.worktree import Worktree
 from observer.records.filters import EVERYWHERE, Scope
 from observer.records.observations import MAX_TITLE, Attempt, Citation, Observation, ObservationType
-from observer.records.problems import ConflictError, NotFoundError, UsageError
+from observer.records.problems import ConflictError, NotFoundError
 
 CHECK_SECONDS = 2
 DELIVERIES = 12
@@ -36,8 +36,8 @@ async def show(visit: Visit) -> Response:
         events=await memory.evidence(observation),
         cited=await asyncio.to_thread(_cited, observation),
         revisions=(await memory.history(observation))[::-1][:REVISIONS],
-        predecessors=(await browse.predecessors(observation))[-REVISIONS:],
-        deliveries=await browse.deliveries(observation, DELIVERIES),
+        predecessors=(await browse.predecessors([observation.uid]))[-REVISIONS:],
+        deliveries=await browse.deliveries(observation.id, DELIVERIES),
         session=await browse.session_of(observation),
     )
 
@@ -52,25 +52,25 @@ async def edit(visit: Visit) -> Response:
     shown = _fields(observation)
     typed = shown | {"revision": ""} | await visit.form()
     try:
-        await visit.memory.corrections.edit(
-            scope,
-            observation.id,
-            typed["revision"],
-            type=ObservationType.parse(typed["type"]),
-            title=typed["title"],
-            why=typed["why"],
-            symptom=typed["symptom"],
-            # A fact that has line breaks of its own stays one, unless the facts were edited.
-            facts=None if typed["facts"] == shown["facts"] else _lines(typed["facts"]),
-            files=_lines(typed["files"]),
-            tried=_attempts(typed),
-        )
+        with visit.refusing_in_place():
+            await visit.memory.corrections.edit(
+                scope,
+                observation.id,
+                typed["revision"],
+                type=ObservationType.parse(typed["type"]),
+                title=typed["title"],
+                why=typed["why"],
+                symptom=typed["symptom"],
+                # A fact that has line breaks of its own stays one, unless the facts were edited.
+                facts=None if typed["facts"] == shown["facts"] else _lines(typed["facts"]),
+                files=_lines(typed["files"]),
+                tried=_attempts(typed),
+            )
+            return visit.redirect(f"/lessons/{observation.id}", "edited-closed" if observation.closure else "edited")
     except ConflictError:
         newer, _ = await _subject(visit)
         return await _edit_page(visit, newer, typed | {"revision": newer.revision}, 409)
-    except UsageError as error:
-        return await _edit_page(visit, observation, typed, 400, str(error))
-    return visit.redirect(f"/lessons/{observation.id}", "edited-closed" if observation.closure else "edited")
+    return await _edit_page(visit, observation, typed)
 
 
 async def pin(visit: Visit) -> Response:
@@ -112,18 +112,13 @@ async def _subject(visit: Visit) -> tuple[Observation, Scope]:
 
 
 def _cited(observation: Observation) -> list[Cited]:
-    tree = (
-        Worktree(observation.project, CHECK_SECONDS)
-        if observation.project and os.path.isdir(observation.project)
-        else None
-    )
+    project = observation.project or ""
+    tree = Worktree(project, CHECK_SECONDS) if os.path.isdir(project) else None
     changes, unknown = citations.examine(observation, tree)
     return [Cited(citation, changes.get(citation, ""), unknown.get(citation, "")) for citation in observation.citations]
 
 
-async def _edit_page(
-    visit: Visit, observation: Observation, typed: dict[str, str], status: int = 200, error: str = ""
-) -> Response:
+async def _edit_page(visit: Visit, observation: Observation, typed: dict[str, str], status: int = 200) -> Response:
     return await visit.page(
         "edit.html",
         status,
@@ -133,7 +128,6 @@ async def _edit_page(
         types=list(ObservationType),
         max_title=MAX_TITLE,
         conflict=status == 409,
-        error=error,
     )
 
 

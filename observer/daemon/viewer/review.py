@@ -15,30 +15,26 @@ async def inbox(visit: Visit) -> Response:
     items = await visit.memory.upkeep.inbox(visit.scope)
     if visit.get("done") and max(len(items), 1) <= visit.offset(PAGE):  # that decision emptied the last page
         return visit.redirect("/review", visit.get("done"), page=math.ceil(len(items) / PAGE))
-    shown, more = visit.cut(items[visit.offset(PAGE) :], PAGE)
+    shown = visit.cut(items[visit.offset(PAGE) :], PAGE)
     runs = await visit.memory.upkeep.runs(LATEST_RUNS)
-    return await visit.page("review.html", items=shown, total=len(items), more=more, runs=runs)
+    return await visit.page("review.html", items=shown, total=len(items), runs=runs)
 
 
-async def accept(visit: Visit) -> Response:
-    await visit.memory.upkeep.accept(visit.scope, visit.subject)
-    return visit.redirect("/review", "accepted", page=visit.get("page"))
-
-
-async def reject(visit: Visit) -> Response:
-    await visit.memory.upkeep.reject(visit.scope, visit.subject)
-    return visit.redirect("/review", "rejected", page=visit.get("page"))
+async def decide(visit: Visit, *, accepted: bool) -> Response:
+    upkeep = visit.memory.upkeep
+    await (upkeep.accept if accepted else upkeep.reject)(visit.scope, visit.subject)
+    return visit.redirect("/review", "accepted" if accepted else "rejected", page=visit.get("page"))
 
 
 async def runs(visit: Visit) -> Response:
-    shown, more = visit.cut(await visit.memory.upkeep.runs(PAGE + 1, visit.offset(PAGE)), PAGE)
-    return await visit.page("runs.html", runs=shown, more=more)
+    shown = visit.cut(await visit.memory.upkeep.runs(PAGE + 1, visit.offset(PAGE)), PAGE)
+    return await visit.page("runs.html", runs=shown)
 
 
 async def run(visit: Visit) -> Response:
     found, replacements = await visit.memory.upkeep.replacements(visit.subject)
-    shown, more = visit.cut(replacements[visit.offset(REPLACEMENTS) :], REPLACEMENTS)
-    return await visit.page("run.html", run=found, replacements=shown, more=more)
+    shown = visit.cut(replacements[visit.offset(REPLACEMENTS) :], REPLACEMENTS)
+    return await visit.page("run.html", run=found, replacements=shown)
 
 
 async def undo(visit: Visit) -> Response:

@@ -12,7 +12,6 @@ from observer.memory.criteria import Criteria
 from observer.records.events import Event, Kind
 from observer.records.filters import Scope
 from observer.records.observations import Ending, Observation
-from observer.records.problems import UsageError
 from observer.records.sessions import Session
 from observer.records.terms import terms
 from observer.records.times import DAY
@@ -22,22 +21,16 @@ EVENTS_PAGE = 200
 
 
 async def listing(visit: Visit) -> Response:
-    criteria = Criteria(agent=visit.get("agent"), since=visit.get("since"), until=visit.get("until"))
+    criteria = visit.criteria("agent", "since", "until")
     asked = await visit.browse.open_prompts()
     found: Sequence[Session] = ()
-    more, error = False, ""
-    try:
-        found, more = visit.cut(await _find(visit, criteria, asked), PAGE)
-    except UsageError as refusal:
-        error = str(refusal)
+    with visit.refusing_in_place():
+        found = visit.cut(await _find(visit, criteria, asked), PAGE)
     agents = {tally.agent for tally in await visit.browse.tallies(visit.scope)} | {each.agent for each in found}
     return await visit.page(
         "sessions.html",
-        400 if error else 200,
         sessions=[_named(session, asked) for session in found],
         under_way=asked,
-        more=more,
-        error=error,
         filtered=any(criteria.values()),
         agents=sorted({visit.get("agent"), *agents} - {""}),
         events_page=EVENTS_PAGE,
@@ -47,7 +40,7 @@ async def listing(visit: Visit) -> Response:
 async def show(visit: Visit) -> Response:
     offset = visit.offset(EVENTS_PAGE)
     session, rest, known = await visit.browse.session(visit.subject, EVENTS_PAGE + 1, offset)
-    events, more = visit.cut(rest, EVENTS_PAGE)
+    events = visit.cut(rest, EVENTS_PAGE)
     kept_days = visit.memory.config.capture.keep_events_days
     return await visit.page(
         "session.html",
@@ -56,7 +49,6 @@ async def show(visit: Visit) -> Response:
         events=[(place, event) for place, event in enumerate(events, offset) if event.kind is not Kind.TURN_END],
         learned_at=await _by_last_evidence(visit, known, events),
         kept_days=kept_days if 0 < kept_days * DAY < time.time() - session.started_at else 0,
-        more=more,
     )
 
 

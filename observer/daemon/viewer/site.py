@@ -12,7 +12,7 @@ from starlette.responses import HTMLResponse, Response, StreamingResponse
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from observer.daemon.viewer import context, feed, health, observation, review, sessions, why
+from observer.daemon.viewer import context, feed, health, observation, review, sessions
 from observer.daemon.viewer.rendering import render
 from observer.daemon.viewer.visit import Host, Visit
 from observer.records.problems import NotFoundError, ObserverError
@@ -41,10 +41,10 @@ VIEWS: list[tuple[str, str, View]] = [
     ("GET", "/sessions/{number}", sessions.show),
     ("GET", "/sessions/{number}/handover", sessions.hand_over),
     ("GET", "/handbook", context.handbook),
-    ("GET", "/why", why.show),
+    ("GET", "/why", context.why),
     ("GET", "/review", review.inbox),
-    ("POST", "/review/{number}/accept", review.accept),
-    ("POST", "/review/{number}/reject", review.reject),
+    ("POST", "/review/{number}/accept", partial(review.decide, accepted=True)),
+    ("POST", "/review/{number}/reject", partial(review.decide, accepted=False)),
     ("GET", "/runs", review.runs),
     ("GET", "/runs/{number}", review.run),
     ("POST", "/runs/{number}/undo", review.undo),

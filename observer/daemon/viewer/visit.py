@@ -1,18 +1,19 @@
 """One request for a page: the project it is about, its parameters and form, and the links that keep them."""
 
 import asyncio
+import contextlib
 import re
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 from urllib.parse import parse_qsl, urlencode
 
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from observer.daemon.viewer.rendering import render
-from observer.memory.criteria import is_id, to_id
+from observer.memory.criteria import Criteria, is_id, to_id
 from observer.memory.facade import Memory
 from observer.records.bodies import read_body
 from observer.records.codec import Json
@@ -59,6 +60,8 @@ class Visit:
         self.root: str = request.scope.get("root_path", "")  # every page's address starts with it
         self.project = next((project for project in known if project.path == self.get("project")), None)
         self._names = _short_names([project.path for project in known])
+        self.more = False  # whether the list goes on after this page
+        self.error = ""  # why what was typed is refused
 
     @classmethod
     async def begin(cls, request: Request, host: Host) -> Self:
@@ -86,6 +89,9 @@ class Visit:
     def get(self, name: str) -> str:
         return self.request.query_params.get(name, "").strip()
 
+    def criteria(self, *names: str) -> Criteria:
+        return cast(Criteria, {name: self.get(name) for name in names})
+
     @property
     def subject(self) -> int:
         """The number in the path."""
@@ -103,11 +109,20 @@ class Visit:
     def offset(self, size: int) -> int:
         return (self.page_number - 1) * size
 
-    def cut(self, rest: Sequence[T], size: int) -> tuple[Sequence[T], bool]:
-        """From a list that starts at this page: the page, and whether more follows."""
+    def cut(self, rest: Sequence[T], size: int) -> Sequence[T]:
+        """The page, from a list that starts at it."""
         if not rest and self.page_number > 1:
             raise NotFoundError(f"This list ends before page {self.page_number:,}.")
-        return rest[:size], len(rest) > size
+        self.more = len(rest) > size
+        return rest[:size]
+
+    @contextlib.contextmanager
+    def refusing_in_place(self) -> Iterator[None]:
+        """A refusal is shown beside the fields, which can then be corrected."""
+        try:
+            yield
+        except UsageError as refusal:
+            self.error = str(refusal)
 
     async def form(self) -> dict[str, str]:
         too_large = UsageError("The form is larger than 1 MB. Go back, and shorten the text.")
@@ -136,7 +151,7 @@ class Visit:
     async def page(self, template: str, status: int = 200, /, **values: Any) -> Response:
         waiting = await self.browse.waiting(self.scope if self.project else EVERYWHERE)
         paused = await self.memory.is_paused()
-        return await self.bare_page(template, status, waiting=waiting, paused=paused, **values)
+        return await self.bare_page(template, 400 if self.error else status, waiting=waiting, paused=paused, **values)
 
     async def bare_page(self, template: str, status: int, /, **values: Any) -> Response:
         """Asks the store nothing, since the store may be what is wrong."""
