@@ -20,11 +20,9 @@ async def beside(
 ) -> list[Observation]:
     """Nearest to the anchor first."""
     condition, parameters = observations.matching(scope, filters)
-    side, order = (">", "o.valid_from, o.id") if later else ("<", "o.valid_from DESC, o.id DESC")
-    page = f"""SELECT o.id FROM observations o WHERE {condition} AND (o.valid_from, o.id) {side} (?, ?)
-               ORDER BY {order} LIMIT ?"""
-    return await observations.select(
-        sql, f"WHERE o.id IN ({page}) ORDER BY {order}", [*parameters, anchor.valid_from, anchor.id, limit]
+    clauses = f"WHERE {condition} AND (o.valid_from, o.id) {'>' if later else '<'} (?, ?)"
+    return await observations.page(
+        sql, clauses, [*parameters, anchor.valid_from, anchor.id, limit, 0], oldest_first=later
     )
 
 

@@ -46,7 +46,7 @@ async def once_true(sql: Sql, project_id: int | None, types: Iterable[str], limi
     )
 
 
-async def ended(sql: Sql, project_id: int, limit: int) -> list[Observation]:
+async def ended(sql: Sql, project_id: int | None, limit: int) -> list[Observation]:
     """The latest of exactly this project to be superseded or invalidated."""
     return await observations.select(
         sql,

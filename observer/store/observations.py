@@ -101,6 +101,13 @@ async def select(sql: Sql, clauses: str, parameters: Sequence[Any] = ()) -> list
     return [_observation(row) for row in await sql.all(f"{_SELECT} {clauses}", parameters)]
 
 
+async def page(sql: Sql, clauses: str, parameters: Sequence[Any], *, oldest_first: bool = False) -> list[Observation]:
+    """As `select`, in order of time, reading no record outside the page. The last parameters are limit and offset."""
+    order = "ORDER BY o.valid_from, o.id" if oldest_first else "ORDER BY o.valid_from DESC, o.id DESC"
+    ids = f"SELECT o.id FROM observations o {clauses} {order} LIMIT ? OFFSET ?"
+    return await select(sql, f"WHERE o.id IN ({ids}) {order}", parameters)
+
+
 async def get(sql: Sql, scope: Scope, ids: Iterable[int]) -> list[Observation]:
     """In the order asked for, closed ones included. An id outside the scope is simply absent."""
     wanted = list(dict.fromkeys(ids))
@@ -116,12 +123,10 @@ async def by_time(
     sql: Sql, scope: Scope, filters: Filters, limit: int, offset: int = 0, *, oldest_first: bool = False
 ) -> list[Observation]:
     condition, parameters = matching(scope, filters)
-    order = "o.valid_from, o.id" if oldest_first else "o.valid_from DESC, o.id DESC"
     # Left to itself, SQLite takes another index that begins with the project, and sorts all of that.
     is_narrowed = scope.all_projects or filters.file or filters.session or filters.types
     index = "" if is_narrowed else "INDEXED BY observations_by_project"
-    page = f"SELECT o.id FROM observations o {index} WHERE {condition} ORDER BY {order} LIMIT ? OFFSET ?"
-    return await select(sql, f"WHERE o.id IN ({page}) ORDER BY {order}", [*parameters, limit, offset])
+    return await page(sql, f"{index} WHERE {condition}", [*parameters, limit, offset], oldest_first=oldest_first)
 
 
 async def of_episodes(sql: Sql, episode_ids: Iterable[int]) -> list[Observation]:

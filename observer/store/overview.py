@@ -89,13 +89,8 @@ async def newest(
         direct[_EVERY_PROJECT] = []
     usual, parameters = observations.matching(scope, rest)
     condition, parameters = " AND ".join([usual, *direct]), [*parameters, *chain(*direct.values())]
-    order = "ORDER BY o.valid_from DESC, o.id DESC"
-    page = (
-        f"SELECT o.id FROM observations o {f'INDEXED BY {index}' if index else 'NOT INDEXED'} WHERE {condition} {order}"
-    )
-    return await observations.select(
-        sql, f"WHERE o.id IN ({page} LIMIT ? OFFSET ?) {order}", [*parameters, limit, offset]
-    )
+    through = f"INDEXED BY {index}" if index else "NOT INDEXED"
+    return await observations.page(sql, f"{through} WHERE {condition}", [*parameters, limit, offset])
 
 
 async def _direct_conditions(sql: Sql, filters: Filters) -> tuple[dict[str, list[Any]], Filters]:

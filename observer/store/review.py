@@ -39,6 +39,11 @@ class Question:
     filed_at: float
     project_id: int | None
 
+    @property
+    def pair(self) -> tuple[int, int]:
+        """The subject's id, and that of the later observation that may contradict it, or 0."""
+        return self.subject, self.other or 0
+
 
 async def file(
     tx: Sql, kind: ReviewKind, subject: int, other: int | None = None, *, revision: str = "", state: State = "open"

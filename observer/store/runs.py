@@ -2,7 +2,9 @@
 
 import json
 
-from observer.records.review import Run, RunOutcome
+from observer.records import codec
+from observer.records.problems import NotFoundError
+from observer.records.review import Run
 from observer.store.sql import Row, Sql
 
 
@@ -19,20 +21,19 @@ async def update(tx: Sql, run: Run) -> None:
     )
 
 
-async def get(sql: Sql, run_id: int) -> Run | None:
-    row = await sql.one("SELECT * FROM runs WHERE id = ?", (run_id,))
-    return _run(row) if row else None
+async def get(sql: Sql, run_id: int) -> Run:
+    if row := await sql.one("SELECT * FROM runs WHERE id = ?", (run_id,)):
+        return _run(row)
+    raise NotFoundError(f"There is no run {run_id}. `observer consolidate --runs` lists them.")
 
 
 async def newest(sql: Sql, limit: int, offset: int = 0) -> list[Run]:
     return [_run(row) for row in await sql.all("SELECT * FROM runs ORDER BY id DESC LIMIT ? OFFSET ?", (limit, offset))]
 
 
-async def last_undoable(sql: Sql) -> int | None:
-    run_id: int | None = await sql.value(
-        "SELECT max(run_id) FROM run_edits e JOIN runs r ON r.id = e.run_id WHERE r.undone_at IS NULL"
-    )
-    return run_id
+async def last_undoable(sql: Sql) -> int:
+    """0 if there is none."""
+    return await sql.number("SELECT max(run_id) FROM run_edits JOIN runs r ON r.id = run_id WHERE undone_at IS NULL")
 
 
 async def log_edit(tx: Sql, run_id: int, observation_id: int, before: str, after: str) -> None:
@@ -64,24 +65,18 @@ async def edited_projects(sql: Sql, run_id: int) -> list[int]:
     )
 
 
-async def built_upon(sql: Sql, run_id: int) -> int | None:
-    """The last later run, not undone, that edited one of the same observations."""
-    later: int | None = await sql.value(
-        """SELECT max(r.id) FROM run_edits a JOIN run_edits b USING (observation_id) JOIN runs r ON r.id = b.run_id
-           WHERE a.run_id = ?1 AND r.id > ?1 AND r.undone_at IS NULL""",
-        (run_id,),
-    )
-    return later
+async def built_upon(sql: Sql, run_id: int) -> int:
+    """The last later run, not undone, that edited one of the same observations, or 0."""
+    query = """SELECT max(r.id) FROM run_edits a JOIN run_edits b USING (observation_id) JOIN runs r ON r.id = b.run_id
+               WHERE a.run_id = ?1 AND r.id > ?1 AND r.undone_at IS NULL"""
+    return await sql.number(query, (run_id,))
 
 
 async def undone_observations(sql: Sql) -> set[int]:
     """Those whose edits the user took back, and which later runs therefore leave alone."""
-    return set(
-        await sql.column(
-            "SELECT observation_id FROM run_edits e JOIN runs r ON r.id = e.run_id WHERE undone_at NOTNULL"
-        )
-    )
+    query = "SELECT observation_id FROM run_edits e JOIN runs r ON r.id = e.run_id WHERE undone_at NOTNULL"
+    return set(await sql.column(query))
 
 
 def _run(row: Row) -> Run:
-    return Run(**{**dict(row), "outcome": RunOutcome(row["outcome"]), "counts": json.loads(row["counts"])})
+    return codec.from_plain(Run, dict(row, counts=json.loads(row["counts"])))

@@ -40,9 +40,8 @@ from observer.store import (
 from observer.store.config import Config
 from observer.store.database import Database
 from observer.store.writer import Editor
-from observer.upkeep import backups, duplicates
+from observer.upkeep import backups, duplicates, judge
 from observer.upkeep.forgetting import erasure, forget
-from observer.upkeep.judge import Judge, shown
 
 PAGE = 200  # observations read at once; hooks get their turn in between
 EVENT_PAGE = 2000
@@ -164,15 +163,14 @@ class Consolidation:
         return gone
 
     async def _judge(self) -> None:
-        judge = Judge(self._db, self._gate)
         states: list[review.State] = ["open", "unlikely"]
         if self._dry_run:
-            pairs = len(await judge.askable(states))
+            pairs = len(await judge.askable(self._db, self._gate, states))
             self._did("judged", pairs, f"Ask the model about pairs of lessons ({pairs})")
             return
         for _ in range(MAX_JUDGE_CALLS):
             await self._pause()
-            if not (counts := await judge.step(states, self._id)):
+            if not (counts := await judge.step(self._db, self._gate, states, self._id)):
                 return
             self._counts.update(counts)
             outcome = f"{counts['superseded']} superseded, {counts['merged']} merged"
@@ -211,7 +209,7 @@ class Consolidation:
                     await self._summarise(week, await observations.get(self._db.read, EVERYWHERE, ids))
 
     async def _summarise(self, week: digests.Week, found: Sequence[Observation]) -> None:
-        request = json.dumps([shown(observation) for observation in found], ensure_ascii=False)
+        request = json.dumps([judge.shown(observation) for observation in found], ensure_ascii=False)
         prompt = load_prompt("digest.md", self._db.home)
         route = await routes.of_observations(self._db.read, self._gate.model, [observation.id for observation in found])
         try:
@@ -280,9 +278,8 @@ def _clusters(observations: Sequence[Observation]) -> list[list[Observation]]:
     clusters: list[list[Observation]] = []
     for observation in observations:
         for cluster in clusters[-MAX_CLUSTERS:]:
-            if duplicates.are_same(cluster[0], observation) and not (
-                observation.pinned and any(o.pinned for o in cluster)
-            ):
+            has_two_pins = observation.pinned and any(o.pinned for o in cluster)
+            if not has_two_pins and duplicates.are_same(cluster[0], observation):
                 cluster.append(observation)
                 break
         else:

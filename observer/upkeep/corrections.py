@@ -171,19 +171,19 @@ class Corrections:
     async def reopen(self, scope: Scope, id: int) -> Observation:
         """Takes back a closure, whoever made it. Whatever superseded the observation stays open too."""
         async with self._db.write() as tx:
-            old = await _get(tx, scope, id)
+            old, editor = await _get(tx, scope, id), Editor(tx, Source.USER)
             for successor in await observations.get(tx, scope, [old.superseded_by or 0]) if is_merged(old) else ():
                 if successor.project_id is None and old.project_id is not None:
-                    return await preferences.demote(Editor(tx, Source.USER), successor, old)
+                    return await preferences.demote(editor, successor, old)
             if is_merged(old):
                 raise UsageError(
                     f"Observation {id} was merged, not closed. `observer consolidate --undo` parts merges."
                 )
             if old.closure is None:
                 return old
-            reopened = await Editor(tx, Source.USER).reopen(old)
+            reopened = await editor.reopen(old)
             if reopened.held:  # review asks only once, so this is the user's new answer
-                reopened = await Editor(tx, Source.USER).save(replace(reopened, held=False), APPROVED)
+                reopened = await editor.save(replace(reopened, held=False), APPROVED)
             if old.superseded_by:  # the user has answered that question, so no model is asked it
                 await review.dismiss_pair(tx, old.id, old.superseded_by)
             return reopened

@@ -96,15 +96,9 @@ async def fit_to_stay(sql: Sql, group: Sequence[Observation]) -> Sequence[Observ
 
 async def merge(editor: Editor, group: Sequence[Observation], kept: Observation | None = None) -> Observation:
     kept = kept or keeper(await fit_to_stay(editor.tx, group))
-    others = sorted(
-        (observation for observation in group if observation is not kept),
-        key=lambda observation: observation.valid_from,
-    )
-    for earlier in filter(
-        is_merged, await lineage.predecessors(editor.tx, (observation.uid for observation in others))
-    ):
-        await editor.close(earlier, Ending.MERGED, earlier.valid_from, "A duplicate.", successor=kept.uid)
-    for observation in others:
+    others = sorted((o for o in group if o is not kept), key=lambda o: o.valid_from)
+    merged_before = filter(is_merged, await lineage.predecessors(editor.tx, (o.uid for o in others)))
+    for observation in (*merged_before, *others):
         await editor.close(observation, Ending.MERGED, observation.valid_from, "A duplicate.", successor=kept.uid)
     return await absorb(editor, kept, others)
 

@@ -37,7 +37,7 @@ async def items(db: Database, scope: Scope) -> list[ReviewItem]:
     general = [o for o in await lineage.preferences(db.read, MAX_PREFERENCES) if o.project_id is None]
     listed = []
     for question in questions:
-        found = await _observations(db.read, scope, question)
+        found = await observations.get(db.read, scope, reversed(question.pair))
         subject = found[-1] = stale.get(question.subject, found[-1])
         if question.kind is ReviewKind.STALE and not (subject.stale and subject.revision == question.revision):
             continue
@@ -54,14 +54,12 @@ async def items(db: Database, scope: Scope) -> list[ReviewItem]:
 async def decide(db: Database, scope: Scope, item_id: int, *, accept: bool) -> str:
     """Does what the item said it would, and returns those words."""
     async with db.write() as tx:
-        found = await review.standing(tx, scope, item_id)
-        if not found:
+        question = next(iter(await review.standing(tx, scope, item_id)), None)
+        if question is None:
             raise NotFoundError(f"There is no item {item_id} to review in this project. `observer review` lists them.")
-        (question,) = found
-        observations = await _observations(tx, scope, question)
-        item = await _item(tx, question, observations)
+        item = await _item(tx, question, await observations.get(tx, scope, reversed(question.pair)))
         await _carry_out(Editor(tx, Source.USER), scope, question, item, accept)
-        for settled in (question, *await _asked_with(tx, question, observations[-1])):
+        for settled in (question, *await _asked_with(tx, question, item.observations[-1])):
             await review.settle(tx, settled.id, "accepted" if accept else "rejected")
     return item.accepting if accept else item.rejecting
 
@@ -75,12 +73,8 @@ async def _asked_with(sql: Sql, question: Question, subject: Observation) -> lis
     return [others[observation.id] for observation in found if contradictions.say_the_same(subject, observation)]
 
 
-async def _observations(sql: Sql, scope: Scope, question: Question) -> list[Observation]:
-    """The subject comes last."""
-    return await observations.get(sql, scope, filter(None, (question.other, question.subject)))
-
-
 async def _item(sql: Sql, question: Question, found: list[Observation]) -> ReviewItem:
+    """The subject comes last in `found`."""
     subject, name, draft, target = found[-1], f"#{question.subject}", "", ""
     match question.kind:
         case ReviewKind.CONTRADICTION:

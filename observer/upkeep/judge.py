@@ -47,68 +47,55 @@ def shown(observation: Observation) -> Json:
     }
 
 
-class Judge:
-    def __init__(self, db: Database, gate: Gate) -> None:
-        self._db = db
-        self._gate = gate
+async def askable(db: Database, gate: Gate, states: Sequence[review.State]) -> list[tuple[Question, Route]]:
+    if not gate.enabled:
+        return []
+    questions = await review.unjudged(db.read, states)
+    consented = await lineage.consented(db.read, (n for q in questions for n in q.pair))
+    questions = [q for q in questions if consented.issuperset(q.pair)]
+    permitted = {number for number in {q.project_id for q in questions} if await gate.permits(number)}
+    routed = [
+        (q, await routes.of_observations(db.read, gate.model, q.pair)) for q in questions if q.project_id in permitted
+    ]
+    return [(question, route) for question, route in routed if route]
 
-    async def askable(self, states: Sequence[review.State]) -> list[tuple[Question, Route]]:
-        if not self._gate.enabled:
-            return []
-        questions = await review.unjudged(self._db.read, states)
-        consented = await lineage.consented(self._db.read, (n for q in questions for n in (q.subject, q.other or 0)))
-        questions = [q for q in questions if q.subject in consented and q.other in consented]
-        permitted = {number for number in {q.project_id for q in questions} if await self._gate.permits(number)}
-        sql, model = self._db.read, self._gate.model
-        return [
-            (q, route)
-            for q in questions
-            if q.project_id in permitted
-            and (route := await routes.of_observations(sql, model, (q.subject, q.other or 0)))
-        ]
 
-    async def step(self, states: Sequence[review.State], run_id: int | None = None) -> Counter[str]:
-        """One call, about one project. Counts what came of it; empty if there was nothing to ask or nobody to ask."""
-        askable = [] if self._gate.opens_at else await self.askable(states)
-        if not (waiting := [(q, route) for q, route in askable if self._gate.is_open(route.agent)]):
-            return Counter()
-        first, route = waiting[0]
-        questions = [q for q, its in waiting if (q.project_id, its) == (first.project_id, route)][:PAIRS_PER_CALL]
-        ids = [number for question in questions for number in (question.subject, question.other or 0)]
-        found = {o.id: o for o in await observations.get(self._db.read, EVERYWHERE, ids)}
-        if len(found) < len(set(ids)):
-            return Counter()
-        pairs = [
-            {"pair": number, "earlier": shown(found[q.subject]), "later": shown(found[q.other or 0])}
-            for number, q in enumerate(questions, 1)
-        ]
-        try:
-            reply = await self._gate.ask(
-                load_prompt("reconcile.md", self._db.home),
-                json.dumps(pairs, ensure_ascii=False),
-                _SCHEMA,
-                project_id=first.project_id,
-                purpose="reconcile",
-                route=route,
-            )
-        except Unavailable:  # the gate has reported why
-            return Counter()
-        except BadReply:  # asking again could cost for ever, and the user can still decide
-            reply = {"verdicts": []}
-        verdicts = {verdict["pair"]: verdict for verdict in reply["verdicts"]}
-        counts = Counter(judged=len(questions))
-        async with self._db.write() as tx:
-            editor = Editor(tx, Source.MODEL, run_id)
-            for number, question in enumerate(questions, 1):
-                pair = await observations.get(tx, EVERYWHERE, [question.subject, question.other or 0])
-                if len(pair) < 2 or not await review.is_undecided(tx, question.id):
-                    continue
-                # Else it is asked again.
-                if all(observation.text == found[observation.id].text for observation in pair):
-                    state, outcome = await _carry_out(editor, verdicts.get(number), *pair)
-                    await review.settle(tx, question.id, state or question.state)
-                    counts.update([outcome] if outcome else [])
-        return counts
+async def step(db: Database, gate: Gate, states: Sequence[review.State], run_id: int | None = None) -> Counter[str]:
+    """One call, about one project. Counts what came of it; empty if there was nothing to ask or nobody to ask."""
+    unjudged = [] if gate.opens_at else await askable(db, gate, states)
+    if not (waiting := [(q, route) for q, route in unjudged if gate.is_open(route.agent)]):
+        return Counter()
+    first, route = waiting[0]
+    questions = [q for q, its in waiting if (q.project_id, its) == (first.project_id, route)][:PAIRS_PER_CALL]
+    ids = [number for question in questions for number in question.pair]
+    found = {o.id: o for o in await observations.get(db.read, EVERYWHERE, ids)}
+    if len(found) < len(set(ids)):
+        return Counter()
+    pairs = [
+        {"pair": number, "earlier": shown(found[q.subject]), "later": shown(found[q.other or 0])}
+        for number, q in enumerate(questions, 1)
+    ]
+    prompt, request = load_prompt("reconcile.md", db.home), json.dumps(pairs, ensure_ascii=False)
+    try:
+        reply = await gate.ask(prompt, request, _SCHEMA, project_id=first.project_id, purpose="reconcile", route=route)
+    except Unavailable:  # the gate has reported why
+        return Counter()
+    except BadReply:  # asking again could cost for ever, and the user can still decide
+        reply = {"verdicts": []}
+    verdicts = {verdict["pair"]: verdict for verdict in reply["verdicts"]}
+    counts = Counter(judged=len(questions))
+    async with db.write() as tx:
+        editor = Editor(tx, Source.MODEL, run_id)
+        for number, question in enumerate(questions, 1):
+            pair = await observations.get(tx, EVERYWHERE, question.pair)
+            if len(pair) < 2 or not await review.is_undecided(tx, question.id):
+                continue
+            # Else it is asked again.
+            if all(observation.text == found[observation.id].text for observation in pair):
+                state, outcome = await _carry_out(editor, verdicts.get(number), *pair)
+                await review.settle(tx, question.id, state or question.state)
+                counts.update([outcome] if outcome else [])
+    return counts
 
 
 async def _carry_out(

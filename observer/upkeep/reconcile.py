@@ -33,101 +33,83 @@ _POSITION = "reconciled_seq"
 Pairs = dict[tuple[int, int], review.State]  # by the earlier observation's id and the later one's
 
 
-class Reconciler:
-    def __init__(self, db: Database, finder: Finder, config: Config) -> None:
-        self._db = db
-        self._finder = finder
-        self._config = config
+async def step(db: Database, finder: Finder, config: Config, limit: int) -> int:
+    """Handles the next changes, and says how many. What it files commits together with its position."""
+    sql = db.read
+    batch = await changes.after(sql, await meta.get(sql, _POSITION) or 0, limit)
+    if not batch:
+        return 0
+    revisions = {change.key for change in batch}
+    found = await observations.get(sql, EVERYWHERE, (c.subject for c in batch if c.kind == "observation"))
+    # An older revision is skipped, since the newer one is further on in the log.
+    fresh = [o for o in found if o.revision in revisions and not o.held and o.source is not Source.IMPORT]
+    fresh = await _without_outdated(db, fresh)
+    pairs = await _pairs(sql, finder, config, [o for o in fresh if _was_true(o)])
+    async with db.write() as tx:
+        editor = Editor(tx, Source.RULES)
+        present = {o.id: o for o in await observations.get(tx, EVERYWHERE, (n for pair in pairs for n in pair))}
+        for (earlier, later), state in pairs.items():
+            if earlier in present and later in present:
+                is_new = await review.file(tx, ReviewKind.CONTRADICTION, earlier, later, state=state)
+                if is_new and state == "open":
+                    await editor.release_repeats(present[earlier], present[later].valid_from)
+        await _follow_successors(editor, fresh)
+        await _close_dead_ends(editor, [o for o in fresh if o.closure is None])
+        preferred = (o.id for o in fresh if o.type is ObservationType.PREFERENCE and o.project_id and not o.origin)
+        for observation in await observations.get(tx, EVERYWHERE, preferred):
+            await _offer_as_global(tx, observation)
+        await meta.put(tx, _POSITION, batch[-1].seq)
+    return len(batch)
 
-    async def step(self, limit: int) -> int:
-        """Handles the next changes, and says how many. What it files commits together with its position."""
-        sql = self._db.read
-        batch = await changes.after(sql, await meta.get(sql, _POSITION) or 0, limit)
-        if not batch:
-            return 0
-        revisions = {change.key for change in batch}
-        found = await observations.get(sql, EVERYWHERE, (c.subject for c in batch if c.kind == "observation"))
-        # An older revision is skipped, since the newer one is further on in the log.
-        fresh = [o for o in found if o.revision in revisions and not o.held and o.source is not Source.IMPORT]
-        fresh = await self._without_outdated(fresh)
-        pairs = await self._pairs([observation for observation in fresh if _was_true(observation)])
-        async with self._db.write() as tx:
-            editor = Editor(tx, Source.RULES)
-            present = {o.id: o for o in await observations.get(tx, EVERYWHERE, (n for pair in pairs for n in pair))}
-            for (earlier, later), state in pairs.items():
-                if earlier in present and later in present:
-                    is_new = await review.file(tx, ReviewKind.CONTRADICTION, earlier, later, state=state)
-                    if is_new and state == "open":
-                        await editor.release_repeats(present[earlier], present[later].valid_from)
-            await _follow_successors(editor, fresh)
-            await _close_dead_ends(editor, [o for o in fresh if o.closure is None])
-            for observation in fresh:
-                if observation.type is ObservationType.PREFERENCE and observation.project_id and not observation.origin:
-                    await self._offer_as_global(tx, observation.id)
-            await meta.put(tx, _POSITION, batch[-1].seq)
-        return len(batch)
 
-    async def _without_outdated(self, fresh: Sequence[Observation]) -> list[Observation]:
-        """Old work that arrives late may repeat an observation that has ended since. It joins that one, not the
-        present."""
-        sql = self._db.read
-        distilled = [o for o in fresh if not (o.closure or o.pinned or o.source.outranks(Source.MODEL))]
-        ended = {n: await lineage.ended(sql, n, MAX_COMPARED) for n in {o.project_id for o in distilled} if n}
-        outdated = set()
-        for observation in distilled:
-            twin = next(
-                (o for o in ended.get(observation.project_id or 0, ()) if duplicates.repeats_ended(observation, o)),
-                None,
-            )
-            if twin is None:
-                continue
-            async with self._db.write() as tx:
+async def _without_outdated(db: Database, fresh: Sequence[Observation]) -> list[Observation]:
+    """Old work that arrives late may repeat an observation that has ended since. It joins that one, not the present."""
+    distilled = [o for o in fresh if o.project_id and not (o.closure or o.pinned or o.source.outranks(Source.MODEL))]
+    ended = {n: await lineage.ended(db.read, n, MAX_COMPARED) for n in {o.project_id for o in distilled}}
+    outdated = set()
+    for observation in distilled:
+        if twin := next((o for o in ended[observation.project_id] if duplicates.repeats_ended(observation, o)), None):
+            async with db.write() as tx:
                 pair = await observations.get(tx, EVERYWHERE, [observation.id, twin.id])
                 if len(pair) == 2 and pair[0].revision == observation.revision and duplicates.repeats_ended(*pair):
                     await duplicates.merge(Editor(tx, Source.RULES), pair, kept=pair[1])
                     outdated.add(observation.id)
-        return [observation for observation in fresh if observation.id not in outdated]
+    return [observation for observation in fresh if observation.id not in outdated]
 
-    async def _pairs(self, fresh: Sequence[Observation]) -> Pairs:
-        sql = self._db.read
-        askable = await lineage.consented(sql, (o.id for o in fresh)) if self._config.model.provider != "none" else ()
-        known: dict[int | None, list[Observation]] = {}
-        pairs: Pairs = {}
-        for observation in fresh:
-            is_stated = contradictions.is_stated(observation)
-            if not (is_stated or observation.id in askable):
-                continue
-            near: dict[int, tuple[Observation, float]] = {}
-            if is_stated or observation.type in CHOICES:
-                if observation.project_id not in known:
-                    known[observation.project_id] = await lineage.once_true(
-                        sql, observation.project_id, CHOICES, MAX_COMPARED
-                    )
-                near = {other.id: (other, 0.0) for other in known[observation.project_id] if other.id != observation.id}
-            hits = await self._finder.neighbours(observation, limit=NEIGHBOURS)
-            near |= {hit.observation.id: (hit.observation, hit.similarity) for hit in hits}
-            pairs |= _paired(observation, list(near.values()), may_ask=observation.id in askable)
-        return pairs
 
-    async def _offer_as_global(self, tx: Sql, number: int) -> None:
-        """Asks whether a preference is global, if it sounds so or is repeated elsewhere. Only the user decides that."""
-        observation = next(iter(await observations.get(tx, EVERYWHERE, [number])), None)
-        if (
-            not observation
-            or observation.closure
-            or not observation.project_id
-            or preferences.names_its_project(observation)
-        ):
-            return
-        same = [o for o in await lineage.preferences(tx, MAX_COMPARED) if contradictions.say_the_same(observation, o)]
-        if any(other.project_id is None for other in same):
-            return
-        if preferences.is_general(observation.text):
-            await review.file(tx, ReviewKind.GLOBAL, observation.id)
-        elif len({other.project_id for other in same}) > 1:
-            for other in same:
-                if not preferences.names_its_project(other):
-                    await review.file(tx, ReviewKind.GLOBAL, other.id)
+async def _pairs(sql: Sql, finder: Finder, config: Config, fresh: Sequence[Observation]) -> Pairs:
+    askable = await lineage.consented(sql, (o.id for o in fresh)) if config.model.provider != "none" else ()
+    known: dict[int | None, list[Observation]] = {}
+    pairs: Pairs = {}
+    for observation in fresh:
+        is_stated = contradictions.is_stated(observation)
+        if not (is_stated or observation.id in askable):
+            continue
+        near: dict[int, tuple[Observation, float]] = {}
+        if is_stated or observation.type in CHOICES:
+            project_id = observation.project_id
+            if project_id not in known:
+                known[project_id] = await lineage.once_true(sql, project_id, CHOICES, MAX_COMPARED)
+            near = {other.id: (other, 0.0) for other in known[project_id] if other.id != observation.id}
+        hits = await finder.neighbours(observation, limit=NEIGHBOURS)
+        near |= {hit.observation.id: (hit.observation, hit.similarity) for hit in hits}
+        pairs |= _paired(observation, list(near.values()), may_ask=observation.id in askable)
+    return pairs
+
+
+async def _offer_as_global(tx: Sql, observation: Observation) -> None:
+    """Asks whether a preference is global, if it sounds so or is repeated elsewhere. Only the user decides that."""
+    if observation.closure or preferences.names_its_project(observation):
+        return
+    same = [o for o in await lineage.preferences(tx, MAX_COMPARED) if contradictions.say_the_same(observation, o)]
+    if any(other.project_id is None for other in same):
+        return
+    if preferences.is_general(observation.text):
+        await review.file(tx, ReviewKind.GLOBAL, observation.id)
+    elif len({other.project_id for other in same}) > 1:
+        for other in same:
+            if not preferences.names_its_project(other):
+                await review.file(tx, ReviewKind.GLOBAL, other.id)
 
 
 def _was_true(observation: Observation) -> bool:

@@ -11,11 +11,9 @@ from observer.records.review import Digest, ReviewItem, Run
 from observer.store import digests, episodes, observations, runs
 from observer.store.config import Config
 from observer.store.database import Database
-from observer.upkeep import backups, dropped, inbox, undo
+from observer.upkeep import backups, dropped, inbox, judge, reconcile, undo
 from observer.upkeep.consolidation import Consolidation
 from observer.upkeep.dropped import BranchReport
-from observer.upkeep.judge import Judge
-from observer.upkeep.reconcile import Reconciler
 
 
 class Upkeep:
@@ -23,7 +21,7 @@ class Upkeep:
         self._db = db
         self._gate = gate
         self._config = config
-        self._reconciler = Reconciler(db, finder, config)
+        self._finder = finder
         self._busy = asyncio.Lock()  # one run at a time, and no pair asked about twice
 
     async def why_branch(self, scope: Scope) -> BranchReport:
@@ -31,14 +29,14 @@ class Upkeep:
 
     async def reconcile_new(self, limit: int) -> int:
         """Compares up to `limit` changes with what is known, and says how many. It never waits for a model."""
-        return await self._reconciler.step(limit)
+        return await reconcile.step(self._db, self._finder, self._config, limit)
 
     async def judge_new(self) -> bool:
         """Asks the model about suspected contradictions, in one call. False if there was nothing to ask."""
         if self._busy.locked():
             return False
         async with self._busy:
-            return bool(await Judge(self._db, self._gate).step(["open"]))
+            return bool(await judge.step(self._db, self._gate, ["open"]))
 
     async def inbox(self, scope: Scope) -> list[ReviewItem]:
         return await inbox.items(self._db, scope)

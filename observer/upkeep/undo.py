@@ -21,9 +21,9 @@ class Replacement(NamedTuple):
 
 async def undo(tx: Sql, run_id: int | None) -> Run:
     """Without an id, the latest run that changed an observation. Later runs leave these observations alone."""
-    if run_id is None and (run_id := await runs.last_undoable(tx)) is None:
+    if run_id is None and not (run_id := await runs.last_undoable(tx)):
         raise NotFoundError("No run has changed a lesson, so there is nothing to undo.")
-    run = await _get(tx, run_id)
+    run = await runs.get(tx, run_id)
     if run.undone_at:
         raise UsageError(f"Run {run_id} is already undone. `observer consolidate --runs` lists the others.")
     if later := await runs.built_upon(tx, run_id):
@@ -47,13 +47,7 @@ async def replacements(sql: Sql, run_id: int) -> tuple[Run, list[Replacement]]:
     named = {
         o.id: o for o in await observations.get(sql, EVERYWHERE, (n for old, _, new in closures for n in (old, new)))
     }
-    return await _get(sql, run_id), [Replacement(named[old], ending, named[new]) for old, ending, new in closures]
-
-
-async def _get(sql: Sql, run_id: int) -> Run:
-    if run := await runs.get(sql, run_id):
-        return run
-    raise NotFoundError(f"There is no run {run_id}. `observer consolidate --runs` lists them.")
+    return await runs.get(sql, run_id), [Replacement(named[old], ending, named[new]) for old, ending, new in closures]
 
 
 def _reverted(current: Observation, before: Observation, after: Observation) -> Observation:
