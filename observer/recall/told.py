@@ -11,7 +11,7 @@ from observer.records.events import Event, Kind
 from observer.records.observations import MAX_TITLE, Ending, Observation
 from observer.records.sessions import Session, Summary
 from observer.records.terms import terms
-from observer.store import shared_files, untold
+from observer.store import review, shared_files
 from observer.store.sql import Sql
 
 UNTOLD = "(withheld)"
@@ -34,13 +34,13 @@ def observations(found: Iterable[Observation]) -> list[Observation]:
 
 async def sessions(sql: Sql, found: Sequence[Session]) -> list[Session]:
     """With summaries and passages that do not tell what their held, rejected or invalidated observations say."""
-    taught = await untold.of_sessions(sql, found)
+    taught = await review.untold(sql, found)
     return [_session(s, taught[s.row]) if s.row in taught else s for s in found]
 
 
 async def events(sql: Sql, session: Session, found: Sequence[Event]) -> list[Event]:
     """The same for its conversation. An event that may not be told keeps only its place."""
-    barred = (await untold.of_sessions(sql, [session])).get(session.row)
+    barred = (await review.untold(sql, [session])).get(session.row)
     if not barred:
         return list(found)
     kept, only_users = _sieve(barred), _is_in_doubt(barred)

@@ -13,30 +13,24 @@ class Week(NamedTuple):
     project_id: int
     monday: str
     observations: list[int]
-    summary: str | None = None
+    summary: str | None
 
 
-async def outdated(sql: Sql, project_id: int) -> list[Week]:
-    """The project's weeks whose digest is missing or lists other observations, as they should be."""
+async def refresh(tx: Sql, project_id: int) -> int:
+    """Lists each week anew whose digest is missing or has other observations. Returns how many there were."""
     weeks: dict[str, list[int]] = {}
-    for monday, number in await sql.all(
+    for monday, number in await tx.all(
         f"""SELECT date(valid_from, 'unixepoch', 'localtime', 'weekday 0', '-6 days'), id FROM observations o
            WHERE project_id = ? AND ending IS NULL AND NOT held AND {IS_LESSON} ORDER BY valid_from, id""",
         (project_id,),
     ):
         weeks.setdefault(monday, []).append(number)
-    stored = {week.monday: week.observations for week in await _select(sql, "project_id = ?", project_id)}
-    return [
-        Week(project_id, monday, weeks.get(monday, []))
-        for monday in sorted(filter(None, weeks.keys() | stored.keys()))
-        if weeks.get(monday) != stored.get(monday)
-    ]
-
-
-async def put(tx: Sql, week: Week) -> None:
-    await tx.run("DELETE FROM digests WHERE project_id = ? AND week = ?", week[:2])
-    if week.observations:
-        await tx.run("INSERT INTO digests VALUES (?, ?, ?, ?)", (*week[:2], week.observations, week.summary))
+    stored = {week.monday: week.observations for week in await _select(tx, "project_id = ?", project_id)}
+    outdated = [monday for monday in {*weeks, *stored} if monday and weeks.get(monday) != stored.get(monday)]
+    await tx.run(f"DELETE FROM digests WHERE project_id = ? AND week IN {EACH}", (project_id, outdated))
+    for monday in weeks.keys() & outdated:
+        await tx.run("INSERT INTO digests VALUES (?, ?, ?, NULL)", (project_id, monday, weeks[monday]))
+    return len(outdated)
 
 
 async def newest(sql: Sql, scope: Scope, limit: int) -> list[Week]:
@@ -46,6 +40,10 @@ async def newest(sql: Sql, scope: Scope, limit: int) -> list[Week]:
 
 async def unsummarised(sql: Sql, monday: str) -> list[Week]:
     return await _select(sql, "week = ? AND summary IS NULL", monday)
+
+
+async def say(tx: Sql, week: Week, summary: str) -> None:
+    await tx.run("UPDATE digests SET summary = ? WHERE project_id = ? AND week = ?", (summary, *week[:2]))
 
 
 async def unsay(tx: Sql, observation_ids: Iterable[int]) -> None:

@@ -5,8 +5,7 @@ believed to have passed.
 """
 
 import time
-from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from observer.records.times import DAY
 from observer.store import meta
@@ -25,33 +24,19 @@ class Mark(NamedTuple):
     at: float
 
 
-@dataclass(frozen=True, slots=True)
-class Clock:
-    age: float
-    at: float
-    uptime: float
-    marks: list[Mark]
-
-    @classmethod
-    async def read(cls, sql: Sql, now: float) -> Self:
-        uptime = time.monotonic()
-        age, at, last_uptime, stored = await meta.get(sql, _KEY) or (0, now, uptime, [])
-        gap = max(now - at, 0)
-        age += gap if gap <= LONGEST_BELIEVED_GAP else min(gap, max(uptime - last_uptime, 0))
-        marks = [Mark(*mark) for mark in stored]
-        newest = await sql.number("SELECT max(id) FROM episodes")
-        if not marks or newest > marks[-1].episode_id:
-            marks.append(Mark(age, newest, now))
-        return cls(age, now, uptime, marks)
-
-    def expired(self, days: float) -> Mark | None:
-        return next((mark for mark in reversed(self.marks) if self.age - mark.age >= days * DAY), None)
-
-    def since(self, first: Mark | None) -> Self:
-        return replace(self, marks=self.marks[self.marks.index(first) :]) if first else self
-
-    async def save(self, tx: Sql) -> None:
-        await meta.put(tx, _KEY, [self.age, self.at, self.uptime, self.marks])
+async def advance(tx: Sql, now: float, days: float) -> Mark | None:
+    """Ages the store. Returns the latest mark that is at least that many days old."""
+    uptime = time.monotonic()
+    age, last_at, last_uptime, stored = await meta.get(tx, _KEY) or (0, now, uptime, [])
+    gap = max(now - last_at, 0)
+    age += gap if gap <= LONGEST_BELIEVED_GAP else min(gap, max(uptime - last_uptime, 0))
+    marks = [Mark(*mark) for mark in stored]
+    newest = await tx.number("SELECT max(id) FROM episodes")
+    if not marks or newest > marks[-1].episode_id:
+        marks.append(Mark(age, newest, now))
+    expired = next((mark for mark in reversed(marks) if age - mark.age >= days * DAY), None)
+    await meta.put(tx, _KEY, [age, now, uptime, marks[marks.index(expired) :] if expired else marks])
+    return expired
 
 
 async def last_event_id(sql: Sql) -> int:

@@ -7,7 +7,7 @@ import asyncio
 import os
 import shutil
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Literal
@@ -143,22 +143,17 @@ def _remove(database: Path) -> None:
 async def _workshop(home: Home) -> AsyncIterator[Home]:
     """An empty scratch folder, and the backups to oneself: one taken during a forget would escape its scrubbing."""
     home.create()
-    with _explained(home.backups):
+    scratch = Home(home.backups / ".scratch")
+    with _explained(home.backups), ExitStack() as afterwards:
         home.backups.mkdir(mode=0o700, exist_ok=True)
         descriptor = os.open(home.backups, os.O_RDONLY)
-    scratch = Home(home.backups / ".scratch")
-    try:
+        afterwards.callback(os.close, descriptor)
         while not try_lock(descriptor):
             await asyncio.sleep(0.05)
         shutil.rmtree(scratch.path, ignore_errors=True)  # left by a process that was killed
-        try:
-            scratch.create()
-            with _explained(home.backups):
-                yield scratch
-        finally:
-            shutil.rmtree(scratch.path, ignore_errors=True)
-    finally:
-        os.close(descriptor)
+        afterwards.callback(shutil.rmtree, scratch.path, ignore_errors=True)
+        scratch.create()
+        yield scratch
 
 
 @asynccontextmanager

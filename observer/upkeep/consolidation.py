@@ -189,9 +189,7 @@ class Consolidation:
             for project_id in filter(None, project_ids):
                 await self._pause()
                 async with self._write() as tx:
-                    for week in await digests.outdated(tx, project_id):
-                        await digests.put(tx, week)
-                        listed += 1
+                    listed += await digests.refresh(tx, project_id)
         finally:
             self._did("digests", listed, f"Write weekly digests ({listed})")
 
@@ -222,7 +220,7 @@ class Consolidation:
             current = await observations.get(tx, EVERYWHERE, (observation.id for observation in found))
             # Unless one was forgotten meanwhile.
             if [observation.text for observation in current] == [observation.text for observation in found]:
-                await digests.put(tx, week._replace(summary=redact(reply["summary"]).strip()[:MAX_DIGEST]))
+                await digests.say(tx, week, redact(reply["summary"]).strip()[:MAX_DIGEST])
         self._did("summaries", 1, f"Have the model sum up the week of {week.monday}")
 
     async def _retry_parked(self) -> None:
@@ -236,11 +234,9 @@ class Consolidation:
         self._did("requeued", len(parked), f"Let the model try parked episodes again ({len(parked)})")
 
     async def _prune(self) -> None:
-        days = self._config.capture.keep_events_days
-        clock = await retention.Clock.read(self._db.read, self._now)
-        expired, pruned = clock.expired(days), 0
+        days, pruned = self._config.capture.keep_events_days, 0
         async with self._write() as tx:
-            await clock.since(expired).save(tx)
+            expired = await retention.advance(tx, self._now, days)
             if not expired:
                 return
             await injections.prune(tx, min(expired.at, self._now - max(days, 1) * DAY))
