@@ -6,7 +6,6 @@ Pins and closures survive every revision. With review on, new words for an accep
 
 import time
 from dataclasses import replace
-from typing import TypeVar
 
 from observer.records.codec import digest
 from observer.records.observations import Closure, Draft, Ending, Observation, Source
@@ -14,8 +13,6 @@ from observer.records.sessions import Session
 from observer.store import changes, identity, observations, projects, unconfirmed
 from observer.store.sql import Sql
 from observer.store.writer import Editor
-
-T = TypeVar("T")
 
 
 async def observation_uid(sql: Sql, session: Session, key: str) -> str:
@@ -118,5 +115,5 @@ def _with_grounds(current: Observation, draft: Draft, *, with_words: bool) -> Ob
     )
 
 
-def _union(first: tuple[T, ...], second: tuple[T, ...]) -> tuple[T, ...]:
+def _union(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(first + second))

@@ -101,7 +101,7 @@ class Attempt:
     state: State = State.OPEN
     against: Failure | None = None  # what was failing when it began
     result: Failure | None = None  # what failed after it
-    verdict: str = ""  # what the agent said against it
+    dismissal: str = ""  # what the agent said against it
     objection: Explanation | None = None  # why the user had it taken out
     exercised: bool = False  # something was run after it, if only a benchmark
     committed: bool = False

@@ -131,7 +131,7 @@ def readable(output: str) -> str:
 def looks_failed(command: str, output: str, *, exited_ok: bool = False) -> bool:
     """Whether the output shows a failure, for when the exit code is missing or is that of `| tail`.
 
-    A 0 that is the command's own is overruled only by a runner's verdict, or by output that ends in an exception.
+    A 0 that is the command's own is overruled only by a runner's report, or by output that ends in an exception.
     """
     if only_looks(command):
         first = output.lstrip()[:LINE_WIDTH].partition("\n")[0]

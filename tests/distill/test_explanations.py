@@ -64,6 +64,12 @@ def test_a_change_log_or_a_commit_that_was_not_made_is_none(command, code):
     assert not learn(edited().run(command, code=code).answer("Expiry now uses UTC.")).lessons
 
 
+@pytest.mark.parametrize("opening", ["The root cause was that ", "The issue is that ", "Root cause: ", ""])
+def test_a_change_elsewhere_is_a_cause_only_if_it_was_called_one(opening):
+    said = f"{opening}the login API now sends `expires` in UTC, so `is_expired` ended tokens hours early."
+    assert learn(edited().answer(said)).types == (["bugfix"] if opening else [])
+
+
 def test_a_cause_and_the_fix_in_the_next_turn_make_one_lesson():
     story = Story().user("Why are people logged out?").read("auth.py").answer(CAUSE)
     assert learn(story).types == ["discovery"]

@@ -10,7 +10,6 @@ from observer.store.config import ModelConfig
 
 MAX_OUTPUT_TOKENS = 6000
 SCRATCH = "call-"  # then the worker's pid: a folder that lasts for one call
-GRACE_SECONDS = 3  # between asking the worker and its children to end, and killing them
 
 _OUR_TAG = re.compile(r"<(?=\s*/?\s*observer-request)", re.IGNORECASE)
 _TOO_LONG = re.compile(r"too (?:long|large)|context.(?:length|window|size)|maximum context", re.IGNORECASE)

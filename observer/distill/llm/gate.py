@@ -45,6 +45,7 @@ OUTPUT_WEIGHT = 5  # a token of output usually costs about this many of input
 
 _PAUSED_UNTIL = "model_paused_until"
 _LAST_MODEL = "model_of"
+_GREETED = object_of(ok={"type": "boolean"})
 _UNANSWERED = (Fault.SILENCE, Fault.OUTAGE)
 _UNCHARGED = (Fault.LOGIN, Fault.SETUP, Fault.RATE, Fault.LIMIT, Fault.OUTAGE, Fault.UNSAFE)
 
@@ -59,20 +60,12 @@ class _Wait:
 
 
 class Gate:
-    def __init__(
-        self,
-        db: Database,
-        home: Home,
-        config: Config,
-        *,
-        clock: Callable[[], float] = time.time,
-        deadline: float | None = None,
-    ) -> None:
+    def __init__(self, db: Database, home: Home, config: Config, *, clock: Callable[[], float] = time.time) -> None:
         self.model = catalog.named(config.model)
         self._db = db
         self._config = config
         self._clock = clock
-        self._deadline = deadline or (LOCAL_DEADLINE_SECONDS if catalog.is_local(self.model) else DEADLINE_SECONDS)
+        self._deadline = LOCAL_DEADLINE_SECONDS if catalog.is_local(self.model) else DEADLINE_SECONDS
         self._worker = Worker(home.path / "worker")
         self._asking = asyncio.Lock()
         # By agent, and under "" for all. Not stored: whoever has corrected a key and restarted should not wait.
@@ -122,7 +115,8 @@ class Gate:
             if is_suspect := wait.unanswered >= SUSPECT_AFTER:
                 with suppress(BadReply):
                     await self._greet(route)
-            reply = await self._send(self._call(system, user, schema, route), purpose, is_suspect=is_suspect)
+            call = Call(self.model, system, fence(user), schema, self._deadline, route)
+            reply = await self._send(call, purpose, is_suspect=is_suspect)
             wait.unanswered = wait.unanswered + 1 if reply.fault in _UNANSWERED else 0
         if is_suspect and reply.fault in _UNANSWERED:
             raise BadReply(f"The model answers, but not this request: {self._tidy(reply.detail)}.")
@@ -166,11 +160,8 @@ class Gate:
         await self._worker.close()
 
     async def _greet(self, route: Route) -> None:
-        call = self._call(load_prompt("doctor.md"), "Are you there?", object_of(ok={"type": "boolean"}), route)
+        call = Call(self.model, load_prompt("doctor.md"), fence("Are you there?"), _GREETED, self._deadline, route)
         self._read(await self._send(call, "doctor"), route, call.schema)
-
-    def _call(self, system: str, user: str, schema: Json, route: Route) -> Call:
-        return Call(self.model, system, fence(user), schema, self._deadline, route)
 
     async def _send(self, call: Call, purpose: str, *, is_suspect: bool = False) -> Reply:
         agent, tokens = call.route.agent, count_tokens(call.system + call.user + json.dumps(call.schema))

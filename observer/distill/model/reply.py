@@ -12,22 +12,19 @@ MAX_OBSERVATIONS = 12
 
 _TEXT = {"type": "string"}
 # Evidence comes first, so that the model has chosen its events before it words the claim.
-SCHEMA = object_of(
-    lessons=list_of(
-        object_of(
-            evidence=list_of({"type": "integer"}),
-            type={"type": "string", "enum": [kind.value for kind in ObservationType]},
-            title=_TEXT,
-            why=_TEXT,
-            facts=list_of(_TEXT),
-            tried=list_of(object_of(what=_TEXT, outcome=_TEXT)),
-            quote=_TEXT,
-            questions=list_of(_TEXT),
-            replaces=list_of({"type": "integer"}),
-        )
-    ),
-    recap=object_of(goal=_TEXT, constraints=list_of(_TEXT), done=list_of(_TEXT), open=list_of(_TEXT), next=_TEXT),
+_LESSON = object_of(
+    evidence=list_of({"type": "integer"}),
+    type={"type": "string", "enum": [kind.value for kind in ObservationType]},
+    title=_TEXT,
+    why=_TEXT,
+    facts=list_of(_TEXT),
+    tried=list_of(object_of(what=_TEXT, outcome=_TEXT)),
+    quote=_TEXT,
+    questions=list_of(_TEXT),
+    replaces=list_of({"type": "integer"}),
 )
+_RECAP = object_of(goal=_TEXT, constraints=list_of(_TEXT), done=list_of(_TEXT), open=list_of(_TEXT), next=_TEXT)
+SCHEMA = object_of(lessons=list_of(_LESSON), recap=_RECAP)
 
 
 class Malformed(ValueError):
@@ -67,59 +64,39 @@ def read_claims(reply: Json, events: int) -> tuple[list[Claim], bool]:
 
 def read_recap(reply: Json) -> Recap | None:
     """None if there is no well-formed one, which takes nothing from the observations beside it."""
-    recap = reply.get("recap")
-    if not isinstance(recap, dict):
-        return None
     try:
-        found = Recap(
-            goal=_text(recap.get("goal")),
-            constraints=_texts(recap.get("constraints")),
-            done=_texts(recap.get("done")),
-            left_open=_texts(recap.get("open")),
-            next_step=_text(recap.get("next")),
-        )
+        fields = _read(reply.get("recap"), _RECAP)
     except Malformed:
         return None
-    return found if found.goal else None
+    recap = Recap(left_open=fields.pop("open"), next_step=fields.pop("next"), **fields)
+    return recap if recap.goal else None
 
 
-def _claim(observation: Any, events: int) -> Claim:
-    if not isinstance(observation, dict) or not _text(observation.get("title")):
+def _claim(lesson: Any, events: int) -> Claim:
+    fields = _read(lesson, _LESSON)
+    if not fields["title"]:
         raise Malformed("a lesson has no title")
-    if observation.get("type") not in list(ObservationType):
+    if fields["type"] not in list(ObservationType):
         raise Malformed("a lesson has a type that does not exist")
-    cited = _items(observation.get("evidence"), int)
-    if not cited or not all(1 <= number <= events for number in cited):
+    if not fields["evidence"] or not all(1 <= number <= events for number in fields["evidence"]):
         raise Malformed("a lesson cites no event, or one that does not exist")
-    attempts = (
-        Attempt(_text(item.get("what")), _text(item.get("outcome"))) for item in _items(observation.get("tried"), dict)
-    )
-    return Claim(
-        evidence=tuple(sorted({number - 1 for number in cited})),
-        type=ObservationType(observation["type"]),
-        title=_text(observation["title"]),
-        why=_text(observation.get("why")),
-        facts=_texts(observation.get("facts")),
-        tried=tuple(attempt for attempt in attempts if attempt.what),
-        quote=_text(observation.get("quote")),
-        questions=_texts(observation.get("questions")),
-        replaces=tuple(number - 1 for number in _items(observation.get("replaces"), int)),
-    )
+    fields["evidence"] = tuple(sorted({number - 1 for number in fields["evidence"]}))
+    fields["type"] = ObservationType(fields["type"])
+    fields["tried"] = tuple(Attempt(**attempt) for attempt in fields["tried"] if attempt["what"])
+    fields["replaces"] = tuple(number - 1 for number in fields["replaces"])
+    return Claim(**fields)
 
 
-def _items(value: Any, kind: type) -> list[Any]:
-    if value is None:
-        return []
-    if not isinstance(value, list) or any(type(item) is not kind for item in value):
-        raise Malformed("a lesson has a field of the wrong kind")
-    return value
-
-
-def _texts(value: Any) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, map(_text, _items(value, str)))))
-
-
-def _text(value: Any) -> str:
-    if value is not None and not isinstance(value, str):
-        raise Malformed("a lesson has a field of the wrong kind")
-    return " ".join("".join(c if c.isprintable() or c in "\u200c\u200d" else " " for c in value or "").split())
+def _read(value: Any, schema: Json) -> Any:
+    """A field that is missing is empty. Each text is put on one line, and a list keeps it once."""
+    match schema["type"], value:
+        case "object", dict():
+            return {name: _read(value.get(name), part) for name, part in schema["properties"].items()}
+        case "array", list() | None if None not in (value or ()):
+            items = tuple(_read(item, schema["items"]) for item in value or ())
+            return tuple(dict.fromkeys(filter(None, items))) if schema["items"] is _TEXT else items
+        case "string", str() | None:
+            return " ".join("".join(c if c.isprintable() or c in "\u200c\u200d" else " " for c in value or "").split())
+        case "integer", int() if not isinstance(value, bool):
+            return value
+    raise Malformed("a lesson has a field of the wrong kind")

@@ -144,7 +144,7 @@ def _entries(events: Sequence[Event], scale: float) -> Iterator[str]:
             continue
         for event in run:
             if event.kind is Kind.THOUGHT:
-                # The first thought after a failure often holds the only verdict on an attempt.
+                # The first thought after a failure often holds the only word on how an attempt went.
                 if puzzled and event.text:
                     yield f"  (agent thinks: {_clip(event.text, THOUGHT * scale)})"
                 puzzled = False

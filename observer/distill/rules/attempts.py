@@ -126,8 +126,8 @@ def refuted(work: Work, report: Failure) -> None:
 def judged(work: Work, sentence: str) -> None:
     """The agent says that what it has just run is no good. That counts where no check can show it."""
     for attempt in work.attempts[-1:]:
-        if attempt.exercised and not attempt.verdict and attempt.state is not State.PASSED:
-            attempt.verdict = sentence
+        if attempt.exercised and not attempt.dismissal and attempt.state is not State.PASSED:
+            attempt.dismissal = sentence
             _signal(attempt, Result.SAME, attempt.result)
 
 

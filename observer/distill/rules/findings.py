@@ -118,7 +118,7 @@ def _is_dead_end(attempt: Attempt) -> bool:
     check = attempt.result.check if attempt.result else ""
     if check and all(change.created and change.path.endswith(check) for change in _dropped(attempt)):
         return False  # a script that it wrote to see the failure
-    return bool(attempt.against.found if attempt.against else attempt.verdict and attempt.announced)
+    return bool(attempt.against.found if attempt.against else attempt.dismissal and attempt.announced)
 
 
 def _dead_end(attempt: Attempt, work: Work) -> Draft:
@@ -128,7 +128,7 @@ def _dead_end(attempt: Attempt, work: Work) -> Draft:
         type=ObservationType.DEAD_END,
         title=_title(dropped[0], attempt.announced, "did not fix" if against else "did not help", against),
         why=f"{_what(attempt)}: {_outcome(attempt)}",
-        facts=(f"The failure: {against.symptom}",) if against and attempt.verdict else (),
+        facts=(f"The failure: {against.symptom}",) if against and attempt.dismissal else (),
         files=_files(dropped),
         evidence=tuple(dict.fromkeys([*([against.event] if against else []), *attempt.evidence])),
         valid_from=attempt.result.at if attempt.result else attempt.at,
@@ -179,8 +179,8 @@ def _what(attempt: Attempt) -> str:
 
 def _outcome(attempt: Attempt) -> str:
     result, against = attempt.result, attempt.against
-    if attempt.verdict or not result:
-        return prose.shorten(attempt.verdict, 200)
+    if attempt.dismissal or not result:
+        return prose.shorten(attempt.dismissal, 200)
     if not result.check and not result.signatures:
         return f"the user said: {result.symptom}"
     again = "still failed" if against and result.symptom == against.symptom else "then failed"

@@ -60,13 +60,13 @@ def _key(failed: Rerun) -> str:
     return f"known:{digest(failed.names[0])}"
 
 
-def _observation(failed: Rerun, verdict: str, outcome: str, proof: Event) -> Draft:
+def _observation(failed: Rerun, state: str, outcome: str, proof: Event) -> Draft:
     check, error = prose.shorten(failed.check, MAX_CHECK), failed.names[0].removesuffix(": failed")
     what = error.partition(": ")[0] if failed.are_tests else prose.shorten(check, 30)
-    how = "" if failed.are_tests else f" with “{prose.shorten(error, MAX_TITLE - len(what + verdict) - 10)}”"
+    how = "" if failed.are_tests else f" with “{prose.shorten(error, MAX_TITLE - len(what + state) - 10)}”"
     return Draft(
         type=ObservationType.DISCOVERY,
-        title=f"{prose.shorten(what, MAX_TITLE - len(verdict) - 1)} {verdict}{how}",
+        title=f"{prose.shorten(what, MAX_TITLE - len(state) - 1)} {state}{how}",
         why=f"`{check}` failed with “{error}”{f' on {proof.branch}' * bool(proof.branch)}, {outcome}",
         evidence=(failed.event, proof.uid),
         valid_from=failed.at,

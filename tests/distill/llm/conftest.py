@@ -29,8 +29,8 @@ def server():
 async def open_gate(db, home, clock):
     gates = []
 
-    def open_gate(config, **options):
-        gates.append(Gate(db, home, config, clock=clock, **options))
+    def open_gate(config):
+        gates.append(Gate(db, home, config, clock=clock))
         return gates[-1]
 
     yield open_gate

@@ -122,7 +122,7 @@ async def test_the_real_command_answers_and_leaves_no_session(server, open_gate,
     clients = CHECKOUT / ".cache" / "clients" / "node_modules" / ".bin"
     assert (clients / "claude").exists(), "run scripts/setup --all"
     os.environ.update(PATH=f"{clients}:{os.environ['PATH']}", MY_MODEL=KEY, CLAUDE_CODE_TMPDIR=str(user_home))
-    gate = open_gate(server.config("claude-cli", api_key_env="MY_MODEL"), deadline=40)
+    gate = open_gate(server.config("claude-cli", api_key_env="MY_MODEL"))
     assert await ask(gate) == YES
     assert {tool["name"] for tool in server.requests[0].body["tools"]} <= {
         "StructuredOutput",
