@@ -14,7 +14,7 @@ from observer.records.filters import Scope
 from observer.records.observations import Attempt, Observation, ObservationType
 from observer.records.problems import UsageError
 from observer.records.wording import counted
-from observer.upkeep.forgetting.forget import WHAT_REMAINS, Forgotten
+from observer.upkeep.forgetting.erasure import WHAT_REMAINS, Forgotten
 from observer.upkeep.notes import split_place
 
 MAX_NAMED = 20

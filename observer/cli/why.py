@@ -20,7 +20,7 @@ def why(
         raise UsageError("Give either FILE[:LINE], a symbol or --branch.")
 
     if place is None:
-        report = in_scope(project, False, lambda memory, scope: memory.upkeep.why_branch(scope)).to_json()
+        report = in_scope(project, False, lambda memory, scope: memory.upkeep.why_branch(scope))
         nothing = f"Nothing is known to have been tried and dropped on {report['branch']}."
         print_text(as_json, report, report["markdown"].rstrip(), nothing)
         return

@@ -11,7 +11,7 @@ from observer.distill.trail import dump
 from observer.records.events import Rewind
 from observer.records.observations import Ending, Source
 from observer.records.sessions import Session
-from observer.store import lineage, observations, rewinds, sessions
+from observer.store import episodes, events, lineage, observations, sessions
 from observer.store.sql import Sql
 from observer.store.writer import Editor
 
@@ -38,8 +38,7 @@ class Rewinds:
 async def _take_back(tx: Sql, rewind: Rewind) -> None:
     """Doing it again changes nothing."""
     for session in await sessions.parts(tx, rewind.agent, rewind.session):
-        uids, threads = await rewinds.drop(tx, session.row, rewind)
-        threads = [thread for thread in threads if await rewinds.were_distilled(tx, thread, uids)]
+        uids, threads = await events.take_back(tx, session.row, rewind)
         for observation in await observations.of_session(tx, session.project_id, session.id) if threads else ():
             if not uids.isdisjoint(observation.evidence):
                 await withdraw_observation(tx, observation.uid, Source.RULES, "The user rewound the conversation.")
@@ -64,7 +63,7 @@ async def _distil_again(tx: Sql, session: Session, thread_id: int, rewind: Rewin
         known = await observations.by_uid(tx, await observation_uid(tx, session, key))
         if known and known.closure and known.closure.ending is Ending.WITHDRAWN:
             await keep_observation(tx, draft, Source.RULES, session, episode_id, key=key)
-    if await rewinds.restore_trail(tx, thread_id, dump(trail)):
+    if await episodes.restore_trail(tx, thread_id, dump(trail)):
         recap = session.summary.recap
         await sessions.summarise(
             tx, session, replace(summary, recap=recap if recap and recap.until < rewind.since else None)

@@ -38,7 +38,7 @@ from observer.records.observations import Attempt, Observation, ObservationType,
 from observer.records.problems import NotFoundError, ObserverError, Problem
 from observer.records.progress import Progress
 from observer.records.sessions import Project, Session
-from observer.store import choices, endings, events, loss, meta, observations
+from observer.store import choices, events, loss, meta, observations
 from observer.store.config import Config, load_config
 from observer.store.database import Database
 from observer.store.home import Home
@@ -123,7 +123,7 @@ class Memory:
             return
         with contextlib.suppress(StoreError):  # what is stored can still be read
             await restrictions.catch_up(self.db, self.config)
-            if await endings.any_due(self.db.read, time.time()):
+            if await observations.any_due_to_end(self.db.read, time.time()):
                 await self.corrections.close_ended()
 
     @property

@@ -105,6 +105,11 @@ async def settle_thread(tx: Sql, thread_id: int, trail: str, *, fresh: bool, tur
     )
 
 
+async def restore_trail(tx: Sql, thread_id: int, trail: str) -> bool:
+    """Returns whether this is the main thread."""
+    return not await tx.value("UPDATE threads SET note = ? WHERE id = ? RETURNING subagent", (trail, thread_id))
+
+
 async def add(tx: Sql, thread: Thread, events: Sequence[Event], state: ModelState, now: float) -> int:
     """Makes an episode of the thread's first unbatched events."""
     calls = sum(event.kind is Kind.CALL for event in events)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from observer.records import codec
-from observer.records.events import Event, Kind, Outcome
+from observer.records.events import Event, Kind, Outcome, Rewind
 from observer.store.sql import EACH, Sql, parsed
 
 _BESIDE_THE_BODY = ("uid", "at", "kind", "outcome", "agent", "session", "subagent")
@@ -48,6 +48,21 @@ async def reword(tx: Sql, project_id: int, messages: Iterable[Event]) -> None:
         "UPDATE events SET body = ? WHERE uid = ? AND project_id = ? AND episode_id IS NULL AND body NOTNULL",
         [(_body(message), message.uid, project_id) for message in messages],
     )
+
+
+async def take_back(tx: Sql, session_row: int, rewind: Rewind) -> tuple[set[str], list[int]]:
+    """Empties the events that a user rewound. Their rows stay, so that reading the file again adds nothing.
+
+    Returns the uids of those that were still there, and the ids of the threads in which some had been distilled.
+    """
+    rows = await tx.all(
+        """UPDATE events SET body = NULL WHERE thread_id IN (SELECT id FROM threads WHERE session_row = ?)
+           AND at >= ? AND at < ? AND body NOTNULL RETURNING uid, thread_id, episode_id""",
+        (session_row, rewind.since, rewind.until),
+    )
+    uids = {row["uid"] for row in rows}
+    await tx.run(f"DELETE FROM passages WHERE session_row = ? AND event_uid IN {EACH}", (session_row, uids))
+    return uids, sorted({row["thread_id"] for row in rows if row["episode_id"]})
 
 
 async def unbatched(sql: Sql, thread_id: int, limit: int) -> list[Event]:

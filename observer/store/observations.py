@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from observer.records.filters import Filters, Scope
+from observer.records.filters import EVERYWHERE, Filters, Scope
 from observer.records.observations import GIT, Draft, Observation, Revision, Signer, Source
 from observer.store.sql import EACH, Row, Sql, parsed
 
@@ -164,6 +164,16 @@ async def noted_by_agent(sql: Sql, project_id: int, session: str, like: Draft) -
 async def count(sql: Sql, scope: Scope, filters: Filters) -> int:
     condition, parameters = matching(scope, filters)
     return await sql.number(f"SELECT count(*) FROM observations o WHERE {condition}", parameters)
+
+
+async def any_due_to_end(sql: Sql, now: float) -> bool:
+    return bool(await sql.value("SELECT 1 FROM endings WHERE at <= ?", (now,)))
+
+
+async def take_due_to_end(tx: Sql, now: float) -> list[Observation]:
+    """Those that were given an end date which has come. A later revision may have moved or dropped it."""
+    ids = await tx.column("DELETE FROM endings WHERE at <= ? RETURNING observation_id", (now,))
+    return await get(tx, EVERYWHERE, ids)
 
 
 async def history(sql: Sql, observation_id: int) -> list[Revision]:

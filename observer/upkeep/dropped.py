@@ -1,7 +1,6 @@
 """What was tried and dropped on a branch, for its pull request."""
 
 import re
-from dataclasses import dataclass
 
 from observer.capture.scope import locate
 from observer.records.codec import Json
@@ -15,21 +14,8 @@ from observer.upkeep.forgetting.quotes import plain
 _MARKUP = re.compile(r"(`[^`]+`)|([\\`*_\[\]<>@#])")
 
 
-@dataclass(frozen=True, slots=True)
-class BranchReport:
-    branch: str
-    markdown: str  # empty if nothing was dropped
-    observations: list[Observation]
-
-    def to_json(self) -> Json:
-        return {
-            "branch": self.branch,
-            "markdown": self.markdown,
-            "observations": [o.to_json() for o in self.observations],
-        }
-
-
-async def on_branch(sql: Sql, scope: Scope) -> BranchReport:
+async def on_branch(sql: Sql, scope: Scope) -> Json:
+    """Its `markdown` is empty if nothing was dropped."""
     branch = locate(scope.worktree).branch if scope.worktree else ""
     if not branch:
         raise UsageError("No branch is checked out here. Switch to the branch of the pull request.")
@@ -51,7 +37,8 @@ async def on_branch(sql: Sql, scope: Scope) -> BranchReport:
         f"- **{_inline(attempt.what.rstrip('. '))}**{': ' if attempt.outcome else ''}{_inline(attempt.outcome)}\n"
         for attempt in attempts.values()
     ]
-    return BranchReport(branch, "".join(["## Tried and dropped\n\n", *items]) if items else "", observations)
+    markdown = "".join(["## Tried and dropped\n\n", *items]) if items else ""
+    return {"branch": branch, "markdown": markdown, "observations": [o.to_json() for o in observations]}
 
 
 def _ends_alike(attempt: Attempt, dead_end: Observation) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from observer.distill.llm.gate import Gate
 from observer.recall.search.finder import Finder
+from observer.records.codec import Json
 from observer.records.filters import Scope
 from observer.records.review import Digest, ReviewItem, Run
 from observer.store import digests, episodes, observations, runs
@@ -13,7 +14,6 @@ from observer.store.config import Config
 from observer.store.database import Database
 from observer.upkeep import backups, dropped, inbox, judge, reconcile, undo
 from observer.upkeep.consolidation import Consolidation
-from observer.upkeep.dropped import BranchReport
 
 
 class Upkeep:
@@ -24,7 +24,7 @@ class Upkeep:
         self._finder = finder
         self._busy = asyncio.Lock()  # one run at a time, and no pair asked about twice
 
-    async def why_branch(self, scope: Scope) -> BranchReport:
+    async def why_branch(self, scope: Scope) -> Json:
         return await dropped.on_branch(self._db.read, scope)
 
     async def reconcile_new(self, limit: int) -> int:

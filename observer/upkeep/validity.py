@@ -7,7 +7,7 @@ from dataclasses import replace
 from observer.recall.staleness import citations
 from observer.recall.staleness.worktree import Worktree
 from observer.records.observations import Ending, Observation, Source
-from observer.store import endings
+from observer.store import observations
 from observer.store.database import Database
 from observer.store.writer import Editor
 
@@ -25,9 +25,8 @@ async def confirm(editor: Editor, observation: Observation, worktree: str) -> Ob
 async def close_ended(db: Database) -> None:
     """It writes only if an end date has passed."""
     now = time.time()
-    if await endings.any_due(db.read, now):
+    if await observations.any_due_to_end(db.read, now):
         async with db.write() as tx:
-            for observation in await endings.take_due(tx, now):
+            for observation in await observations.take_due_to_end(tx, now):
                 if observation.closure is None and observation.until and observation.until <= now:
-                    editor = Editor(tx, Source.RULES)
-                    await editor.close(observation, Ending.INVALID, observation.until, ENDED)
+                    await Editor(tx, Source.RULES).close(observation, Ending.INVALID, observation.until, ENDED)

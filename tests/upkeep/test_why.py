@@ -132,7 +132,7 @@ async def test_a_branch_lists_each_dropped_attempt_once_and_as_plain_text(memory
     await ingest(memory, rounding_fixed(repo, 2, branch="cents"))
     await memory.remember("A note", project=repo, tried=[Attempt("<img> by @all in `a_b`", "no\n# good")])
 
-    heading, _, *items = (await memory.upkeep.why_branch(await memory.scope(repo))).markdown.splitlines()
+    heading, _, *items = (await memory.upkeep.why_branch(await memory.scope(repo)))["markdown"].splitlines()
     assert heading == "## Tried and dropped"
     assert len(items) == 3 and "tolerance" in items[0] and "ounding up" in items[1]
     assert items[2] == r"- **\<img\> by \@all in `a_b`**: no \# good"

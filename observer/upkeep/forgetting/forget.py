@@ -25,10 +25,8 @@ from observer.store.sql import Sql
 from observer.store.writer import is_merged
 from observer.upkeep import backups
 from observer.upkeep.forgetting import erasure, journal, tombstones
-from observer.upkeep.forgetting.erasure import UNFINISHED, WHAT_REMAINS, Forgotten
+from observer.upkeep.forgetting.erasure import UNFINISHED, Forgotten
 from observer.upkeep.forgetting.journal import Forgetting
-
-__all__ = ["WHAT_REMAINS", "Forgetting", "Forgotten", "choose", "erase", "finish"]
 
 MAX_IDS = 1000
 
