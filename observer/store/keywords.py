@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from observer.records.filters import Filters, Scope
+from observer.records.observations import GIT
 from observer.records.terms import is_unspaced
-from observer.store import observations, sessions
+from observer.store import observations, sessions, vectors
 from observer.store.index import CLOSED, PROJECT_STEP, Kind
 from observer.store.sql import EACH, Sql, listed
 
@@ -19,13 +20,22 @@ class Field:
 
     kind: Kind
     projects: tuple[int, ...] | None  # None for all
+    seq: int  # of the index's last change
     only: list[int] | None = None  # those that pass the filters, open or not; None for every open one
+    but: Sequence[int] = ()  # left out, where they are fewer to list than the rest
 
 
 async def field(sql: Sql, kind: Kind, scope: Scope, filters: Filters) -> Field:
     projects = None if scope.all_projects else tuple({observations.GLOBAL, scope.project_id or observations.GLOBAL})
-    if filters == Filters() or (filters == Filters(commits=False) and not await observations.has_commits(sql)):
-        return Field(kind, projects)
+    whole = Field(kind, projects, (await vectors.head(sql)).seq)
+    if filters == Filters():
+        return whole
+    if filters == Filters(commits=False) and kind == "observation":
+        here, parameters = observations.in_scope(scope)
+        # The first condition and the plus lead SQLite to the index of the few that have an origin.
+        statement = f"""SELECT json_group_array(o.id) FROM observations o
+                        WHERE o.origin != '' AND o.origin = '{GIT}' AND NOT o.pinned AND +{here}"""
+        return replace(whole, but=json.loads(await sql.value(statement, parameters)))
     if kind == "observation":
         condition, parameters = observations.matching(scope, filters, whole=True)
         statement = f"SELECT json_group_array(o.id) FROM observations o WHERE {condition}"
@@ -33,7 +43,7 @@ async def field(sql: Sql, kind: Kind, scope: Scope, filters: Filters) -> Field:
         condition, parameters = sessions.matching(scope, filters)
         statement = f"""SELECT json_group_array(p.id) FROM sessions s JOIN passages p ON p.session_row = s.row
                         WHERE {condition}"""
-    return Field(kind, projects, json.loads(await sql.value(statement, parameters)))
+    return replace(whole, only=json.loads(await sql.value(statement, parameters)))
 
 
 async def size(sql: Sql, kind: Kind, projects: tuple[int, ...] | None) -> int:
@@ -42,21 +52,27 @@ async def size(sql: Sql, kind: Kind, projects: tuple[int, ...] | None) -> int:
     return await sql.number(f"SELECT count(*) FROM vectors WHERE kind = ? {among}", [kind, *parameters])
 
 
-async def postings(sql: Sql, within: Field, groups: Iterable[Sequence[str]], limit: int) -> list[list[int]]:
-    """For each group of terms, the subjects that have all of them: of each range, the last `limit`."""
+async def postings(
+    sql: Sql, within: Field, groups: Iterable[Sequence[str]], limit: int, *, newest: bool = True
+) -> list[list[int]]:
+    """For each group of terms, the subjects that have all of them: of each range, the last `limit`, the last first.
+
+    Without `newest` they are its first `limit` instead, which FTS5 finds several times faster.
+    """
     matches = [" AND ".join(map(_phrase, group)) for group in groups]
-    subject = f"rowid % {PROJECT_STEP}"
-    admitted, parameters = ("", []) if within.only is None else (f"AND {subject} IN {EACH}", [listed(within.only)])
+    subject, in_range = f"rowid % {PROJECT_STEP}", _in_range(within.kind, within.projects)
+    test, named = ("NOT IN", within.but) if within.only is None else ("IN", within.only)
+    # Going backwards, FTS5 passes through all later ranges before it finds that this one has nothing.
+    order, worth_it = ("ORDER BY rowid DESC", f"WHERE EXISTS (SELECT 1 {in_range})") if newest else ("", "")
     rows = await sql.all(
         f"""SELECT asked.key, (SELECT json_group_array(subject) FROM (
-                SELECT {subject} AS subject {_in_range(within.kind, within.projects)} {admitted}
-                ORDER BY rowid DESC LIMIT ?))
-            {_EACH_MATCH_AND_RANGE}""",
-        [*parameters, limit, listed(matches), listed(_starts(within.projects, closed=within.only is not None))],
+                SELECT {subject} AS subject {in_range} AND {subject} {test} {EACH} {order} LIMIT ?))
+            {_EACH_MATCH_AND_RANGE} {worth_it}""",
+        [listed(named), limit, listed(matches), listed(_starts(within.projects, closed=within.only is not None))],
     )
     found: list[list[int]] = [[] for _ in matches]
     for place, subjects in rows:
-        found[place] += json.loads(subjects)
+        found[place] += sorted(json.loads(subjects), reverse=True)
     return found
 
 
@@ -69,14 +85,13 @@ async def frequencies(sql: Sql, kind: Kind, projects: tuple[int, ...] | None, te
     )
 
 
-async def indexed(sql: Sql, kind: Kind, subjects: Iterable[int]) -> dict[int, tuple[str, str]]:
-    """The terms of each subject's title and body, joined by spaces."""
-    rows = await sql.value(  # as one value: with other threads at work, each row would wait for the interpreter
-        f"""SELECT json_group_array(json_array(v.subject, t.title, t.body))
+async def indexed(sql: Sql, kind: Kind, subjects: Iterable[int]) -> list[tuple[int, str, str, bytes | None]]:
+    """Each subject with the terms of its title and of its body, joined by spaces, and its vectors."""
+    return await sql.tuples(
+        f"""SELECT v.subject, t.title, t.body, v.data
             FROM vectors v CROSS JOIN {kind}_terms t ON t.rowid = v.place WHERE v.kind = ? AND v.subject IN {EACH}""",
         (kind, listed(subjects)),
     )
-    return {subject: (title, body) for subject, title, body in json.loads(rows)}
 
 
 async def sessions_of(

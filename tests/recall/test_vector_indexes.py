@@ -103,6 +103,32 @@ async def test_a_store_that_went_back_in_time_is_read_again(db, copy, shop):
     assert await nearest(db, copy, shop, 1) == [1]
 
 
+async def test_commits_can_be_left_out(db, copy, shop):
+    commit = await place(db, lesson(shop, "0.0", origin="git"))
+    assert await nearest(db, copy, shop, 1) == [commit.id]
+    assert await nearest(db, copy, shop, 1, commits=False) == [1]
+
+
+@pytest.mark.parametrize("lean", [0, 3], ids=["around zero", "all to one side"])
+async def test_a_shortlist_keeps_the_nearest_also_of_those_added_later(db, monkeypatch, lean):
+    monkeypatch.setattr(exact, "SHORTLIST", 30)
+    monkeypatch.setattr(exact, "PAGE", 64)
+    width, noise = 200, np.random.default_rng(1)
+    topics = noise.normal(size=(60, width)) + lean * noise.normal(size=width)
+    points = np.repeat(topics, 5, axis=0) + noise.normal(0, 0.7, (300, width))
+    stored = np.rint(points * 127 / np.abs(points).max(axis=1, keepdims=True)).astype(np.int8)
+    project, copy = await add_project(db, "/work/shop"), exact.ExactIndex(db.read, width)
+    for start, end in ((0, 200), (200, 300)):
+        await save(db, *(lesson(project, str(row), agent=f"agent{row % 2}") for row in range(start, end)))
+        async with db.write() as tx:
+            await vectors.put(tx, [(seq, bytes(stored[int(t)])) for seq, t in (await vectors.pending(tx, 300)).items()])
+        for filters, rows in ((Filters(), np.arange(end)), (Filters(agent="agent0"), np.arange(0, end, 2))):
+            within = await keywords.field(db.read, "observation", Scope(project_id=project), filters)
+            for topic in topics[: end // 5].astype(np.float32):
+                cosines = stored[rows] @ topic / np.linalg.norm(stored[rows], axis=1)
+                assert await copy.nearest(topic, within, 2) == list(rows[np.argsort(-cosines)[:2]] + 1)
+
+
 @needs_chroma
 class TestChroma:
     @pytest.fixture

@@ -1,11 +1,16 @@
-"""Exact nearest neighbours over int8 vectors. A project's vectors are read on first use, then follow the store."""
+"""Nearest neighbours by exact cosine. A project's int8 vectors are read on first use, then follow the store.
+
+Among many vectors, only a shortlist gets a cosine: those that lie on the query's side of the centre in most dimensions,
+which takes one bit a dimension to tell.
+"""
 
 import asyncio
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from observer.store import vectors
 from observer.store.index import Kind
@@ -13,45 +18,35 @@ from observer.store.keywords import Field
 from observer.store.sql import Sql
 
 PAGE = 2048
-_BLOCK = 256  # rows widened to float32 at a time; they stay in the processor's cache
+# The shortlist is as long as the largest of these makes it.
+SHORTLIST = 2000
+SHORTLIST_SHARE = 0.02
+SHORTLIST_PER_WANTED = 10
 
 
-class _Page(NamedTuple):
-    """Up to PAGE vectors. They stay in pages so that growing never copies, or briefly doubles, the whole.
-
-    A page is never widened to floats as a whole: the allocator would keep those megabytes.
-    """
+@dataclass(slots=True)
+class _Page:
+    """Up to PAGE vectors. They stay in pages so that growing never copies, or briefly doubles, the whole."""
 
     subjects: NDArray[np.int64]
     is_open: NDArray[np.bool_]
     matrix: NDArray[np.int8]
-    scales: NDArray[np.float32]  # each makes its row's length one
+    sides: NDArray[np.uint64] | None = None  # of the centre, once a shortlist has needed them
 
     @classmethod
     def of(cls, rows: Sequence[Sequence[Any]]) -> "_Page":
         """Each row ends in a subject, whether it is open, and its vector."""
         *_, subjects, is_open, data = zip(*rows, strict=True)
         matrix = np.frombuffer(b"".join(data), np.int8).reshape(len(rows), -1)
-        scales = np.einsum("ij,ij->i", matrix, matrix, dtype=np.float32) ** -0.5
-        return cls(np.array(subjects, np.int64), np.array(is_open, np.bool_), matrix, scales)
+        return cls(np.array(subjects, np.int64), np.array(is_open, np.bool_), matrix)
 
     def without(self, subjects: NDArray[np.int64]) -> "_Page":
         kept = ~np.isin(self.subjects, subjects)
-        return self if kept.all() else _Page._make(column[kept] for column in self)
+        return self if kept.all() else _Page(self.subjects[kept], self.is_open[kept], self.matrix[kept])
 
     def joined(self, other: "_Page") -> "_Page":
-        return _Page._make(np.concatenate([ours, other[place]]) for place, ours in enumerate(self))
-
-    def cosines(self, query: NDArray[np.float32], rows: NDArray[np.intp]) -> NDArray[np.float32]:
-        """Of these rows only, so that a filter saves the work too."""
-        matrix = self.matrix if len(rows) == len(self.matrix) else self.matrix.take(rows, axis=0)
-        products, wide = np.empty(len(rows), np.float32), np.empty((_BLOCK, len(query)), np.float32)
-        for at in range(0, len(rows), _BLOCK):
-            block = wide[: len(rows) - at]
-            block[:] = matrix[at : at + _BLOCK]
-            np.dot(block, query, out=products[at : at + _BLOCK])
-        cosines: NDArray[np.float32] = products * self.scales[rows]
-        return cosines
+        subjects, is_open = np.append(self.subjects, other.subjects), np.append(self.is_open, other.is_open)
+        return _Page(subjects, is_open, np.vstack([self.matrix, other.matrix]))
 
 
 class ExactIndex:
@@ -63,6 +58,7 @@ class ExactIndex:
         self._seq = 0
         self._shelves: dict[tuple[Kind, int], list[_Page]] = {}
         self._projects: dict[Kind, set[int]] = {}
+        self._centre: NDArray[np.int8] | None = None
         self._updating = asyncio.Lock()
 
     async def follow(self) -> None:
@@ -70,7 +66,7 @@ class ExactIndex:
             latest = (await vectors.head(self._sql)).seq
             # After a restore, or so many changes that reading again is less work.
             if not self._shelves or not self._seq <= latest <= self._seq + 8 * PAGE:
-                self._seq, self._shelves, self._projects = latest, {}, {}
+                self._seq, self._shelves, self._projects, self._centre = latest, {}, {}, None
             while self._seq < latest and (entries := await vectors.after(self._sql, self._seq, self._width, PAGE)):
                 self._shelves = await asyncio.to_thread(self._with, entries)
                 self._seq = entries[-1].seq
@@ -78,13 +74,14 @@ class ExactIndex:
                     self._projects.get(entry.kind, set()).add(entry.project_id)
 
     async def nearest(self, query: NDArray[np.float32], within: Field, limit: int) -> list[int]:
-        await self.follow()
+        if within.seq != self._seq:
+            await self.follow()
         async with self._updating:
             if within.projects is None and within.kind not in self._projects:
                 self._projects[within.kind] = set(await vectors.projects(self._sql, within.kind))
             projects = self._projects[within.kind] if within.projects is None else within.projects
             pages = [page for project in projects for page in await self._shelf(within.kind, project)]
-        return await asyncio.to_thread(_nearest, pages, query, within.only, limit) if pages else []
+            return await asyncio.to_thread(self._nearest, pages, query, within, limit) if pages else []
 
     async def close(self) -> None:
         async with self._updating:
@@ -114,13 +111,38 @@ class ExactIndex:
             shelves[kind, project_id] = pages
         return shelves
 
+    def _nearest(self, pages: list[_Page], query: NDArray[np.float32], within: Field, limit: int) -> list[int]:
+        subjects = np.concatenate([page.subjects for page in pages])
+        chosen = np.concatenate([p.is_open for p in pages]) if within.only is None else np.isin(subjects, within.only)
+        if within.but:
+            chosen &= ~np.isin(subjects, within.but)
+        count = np.count_nonzero(chosen)
+        if count > (room := max(SHORTLIST, int(SHORTLIST_SHARE * count), SHORTLIST_PER_WANTED * limit)):
+            misses = self._misses(pages, query)
+            chosen &= misses <= np.partition(misses[chosen], room)[room]
+        parts = np.split(chosen, np.cumsum([len(page.subjects) for page in pages])[:-1])
+        rows = np.concatenate([page.matrix.compress(part, axis=0) for page, part in zip(pages, parts, strict=True)])
+        # einsum widens them to floats bit by bit. As a whole, the allocator would keep those megabytes.
+        cosines = np.einsum("ij,j->i", rows, query) / np.einsum("ij,ij->i", rows, rows, dtype=np.float32) ** 0.5
+        found: list[int] = subjects[chosen][np.argsort(-cosines)[:limit]].tolist()
+        return found
 
-def _nearest(pages: list[_Page], query: NDArray[np.float32], only: list[int] | None, limit: int) -> list[int]:
-    subjects = np.concatenate([page.subjects for page in pages])
-    admitted = np.concatenate([page.is_open for page in pages]) if only is None else np.isin(subjects, only)
-    shares = np.split(admitted, np.cumsum([len(page.subjects) for page in pages])[:-1])
-    cosines = [page.cosines(query, np.flatnonzero(share)) for page, share in zip(pages, shares, strict=True)]
-    subjects, distances = subjects[admitted], -np.concatenate(cosines)
-    best = np.argpartition(distances, limit)[:limit] if len(subjects) > limit else np.arange(len(subjects))
-    found: list[int] = subjects[best[np.argsort(distances[best])]].tolist()
-    return found
+    def _misses(self, pages: list[_Page], query: NDArray[np.float32]) -> NDArray[np.uint16]:
+        """For each vector, in how many of the query's strongest dimensions it lies on the other side of the centre."""
+        if self._centre is None:  # some models put all texts to one side of zero
+            total = sum(page.matrix.sum(axis=0) for page in pages)
+            self._centre = np.rint(total / sum(len(page.matrix) for page in pages)).astype(np.int8)
+        offset = query * (127 / np.abs(query).max()) - self._centre
+        sides, strongest = _bits([offset > 0]), _bits([np.abs(offset) >= np.median(np.abs(offset))])
+        misses = []
+        for page in pages:
+            if page.sides is None:
+                page.sides = _bits(page.matrix > self._centre)
+            misses.append(np.bitwise_count((page.sides ^ sides) & strongest).sum(axis=0, dtype=np.uint16))
+        return np.concatenate(misses)
+
+
+def _bits(rows: ArrayLike) -> NDArray[np.uint64]:
+    """Each row of flags as a column of words, since numpy is quick along a long axis and slow along a short one."""
+    packed = np.packbits(rows, axis=1)
+    return np.pad(packed, ((0, 0), (0, -packed.shape[1] % 8))).view(np.uint64).T.copy()

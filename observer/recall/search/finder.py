@@ -14,7 +14,7 @@ from observer.recall.search.dates import Period
 from observer.recall.search.hits import Check, Hit, Order, mark_stale
 from observer.recall.search.matching import CANDIDATES, Match, Matcher
 from observer.recall.search.query import MAX_QUERY, QUESTION, Query, read_query
-from observer.recall.search.semantics import Semantics
+from observer.recall.search.semantics import Encoding, Semantics
 from observer.records.filters import Filters, Scope
 from observer.records.observations import Observation, without_retold
 from observer.records.problems import Problem
@@ -68,10 +68,7 @@ class Finder:
         vector, end = self._semantics.encode(asked), offset + limit
         wanted = max(end, CANDIDATES if order == "relevance" else BY_DATE_CANDIDATES)
         within = await keywords.field(sql, "observation", scope, filters)
-        timely: set[int] = set()
-        if asked.period:
-            then = await keywords.field(sql, "observation", scope, _during(filters, asked.period))
-            timely = {match.subject for match in (await self._match(asked, vector, then)).each}
+        timely = await self._timely(asked, vector, "observation", scope, filters, asked.period)
         matches = ranking.related((await self._match(asked, vector, within, wanted, timely)).each, asked)
         if order == "relevance":
             hits = await self._ranked(scope, self._check, asked, matches, end, timely)
@@ -95,10 +92,7 @@ class Finder:
         evidence: dict[int, list[Match]] = defaultdict(list)
         said: dict[int, list[Match]] = defaultdict(list)
         for kind in index.KINDS:
-            timely = []
-            if told:
-                then = await keywords.field(sql, kind, scope, _during(filters, told))
-                timely = [match.subject for match in (await self._match(asked, vector, then)).each]
+            timely = await self._timely(asked, vector, kind, scope, filters, told)
             within = await keywords.field(sql, kind, scope, filters)
             matches = ranking.related((await self._match(asked, vector, within, wanted, timely)).each, asked)
             by_subject = {match.subject: match for match in matches}
@@ -145,12 +139,11 @@ class Finder:
         within = await keywords.field(self._sql, "observation", scope, Filters(commits=False))
         vector = self._semantics.encode(observation)
         asked = read_query(observation.title, time.time())
-        ids = [match.subject for match in (await self._match(asked, vector, within, limit + 1)).each]
-        cosines = await self._semantics.similarities(await vector, "observation", ids)
+        cosines = {m.subject: m.cosines for m in (await self._match(asked, vector, within, limit + 1)).each}
         hits = []
-        for other in await observations.get(self._sql, scope, ids):
+        for other in await observations.get(self._sql, scope, cosines):
             if other.uid != observation.uid:
-                similarity = cosines[other.id][0] if other.id in cosines else _overlap(text, index.meaning(other))
+                similarity = cosines[other.id][0] if cosines[other.id] else _overlap(text, index.meaning(other))
                 hits.append(Hit(other, score=similarity, weak=similarity < ranking.CLOSE, similarity=similarity))
         return sorted(hits, key=lambda hit: -hit.similarity)[:limit]
 
@@ -166,6 +159,15 @@ class Finder:
 
     async def close(self) -> None:
         await self._semantics.close()
+
+    async def _timely(
+        self, asked: Query, vector: Encoding, kind: index.Kind, scope: Scope, filters: Filters, period: Period | None
+    ) -> set[int]:
+        """The best matches of that period."""
+        if period is None:
+            return set()
+        then = await keywords.field(self._sql, kind, scope, _during(filters, period))
+        return {match.subject for match in (await self._match(asked, vector, then)).each}
 
     async def _ranked(
         self,

@@ -5,16 +5,14 @@ work on keywords is bounded however large that is.
 """
 
 import asyncio
-import heapq
 import math
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from observer.recall.search.query import Query
 from observer.recall.search.semantics import Encoding, Semantics
 from observer.records.terms import is_unspaced
-from observer.store import keywords, vectors
+from observer.store import keywords
 from observer.store.index import Kind
 from observer.store.keywords import Field
 from observer.store.sql import Sql
@@ -35,8 +33,12 @@ _UNSEEN_SUBJECTS = 20  # added to the field's size: a word in all of three obser
 class Match:
     subject: int
     keywords: float  # BM25, as a share of the most that the query could score
-    similarity: float | None  # the cosine of its closest window; None until it is embedded
+    cosines: list[float]  # of its whole text, then of its windows; none until it is embedded
     shared: dict[str, float]  # the query's terms that it has, with their `shares`
+
+    @property
+    def similarity(self) -> float | None:
+        return max(self.cosines) if self.cosines else None
 
     @property
     def coverage(self) -> float:
@@ -86,16 +88,16 @@ class Matcher:
 
         nearest, (counted, nominated) = await asyncio.gather(by_meaning(), self._nominate(query, within, limit))
         indexed = await keywords.indexed(self._sql, within.kind, {*nearest, *nominated, *also})
-        cosines = await self._semantics.similarities(await vector, within.kind, indexed)
-        return replace(counted, each=await asyncio.to_thread(_score, indexed, counted.shares, cosines))
+        cosines = self._semantics.cosines(await vector, [data or b"" for *_, data in indexed])
+        return replace(counted, each=_score(indexed, counted.shares, cosines))
 
     async def _nominate(self, query: Query, within: Field, limit: int) -> tuple[Matches, list[int]]:
         census = await self._census(within)
-        size = census.size if within.only is None else len(within.only)
+        size = census.size - len(within.but) if within.only is None else len(within.only)
         most = max(limit, min(POSTINGS_PER_TERM, POSTINGS_PER_QUERY // max(1, len(query.weights))))
-        known = census.common if within.only is None else {}
+        known = census.common if size == census.size else {}
         unknown = [term for term in query.weights if known.get(term, 0) < most]
-        lists = await keywords.postings(self._sql, within, [[term] for term in unknown], most)
+        lists = await keywords.postings(self._sql, within, [[term] for term in unknown], most, newest=False)
         postings = {term: subjects for term, subjects in zip(unknown, lists, strict=True) if len(subjects) < most}
         having: dict[str, float] = {term: len(subjects) for term, subjects in postings.items()}
         with_all: list[int] = []
@@ -113,10 +115,10 @@ class Matcher:
         return Matches([], shares, having, size), _elect(postings, shares, limit) + with_all
 
     async def _census(self, within: Field) -> _Census:
-        key, seq = (within.kind, within.projects), (await vectors.head(self._sql)).seq
+        key = within.kind, within.projects
         census = self._censuses.get(key)
-        if census is None or abs(seq - census.seq) > census.size / 20:
-            census = self._censuses[key] = _Census(seq, await keywords.size(self._sql, *key), {})
+        if census is None or abs(within.seq - census.seq) > census.size / 20:
+            census = self._censuses[key] = _Census(within.seq, await keywords.size(self._sql, *key), {})
         return census
 
 
@@ -126,7 +128,7 @@ def _elect(postings: dict[str, list[int]], shares: dict[str, float], limit: int)
         share = shares[term]
         for subject in subjects:
             votes[subject] = votes.get(subject, 0) + share
-    return heapq.nlargest(limit, votes, key=votes.__getitem__)
+    return sorted(votes, key=votes.__getitem__, reverse=True)[:limit]
 
 
 def _rarity(having: float, size: int) -> float:
@@ -134,17 +136,18 @@ def _rarity(having: float, size: int) -> float:
 
 
 def _score(
-    indexed: dict[int, tuple[str, str]], shares: dict[str, float], cosines: dict[int, list[float]]
+    indexed: list[tuple[int, str, str, bytes | None]], shares: dict[str, float], cosines: list[list[float]]
 ) -> list[Match]:
     characters = [term for term in shares if len(term) == 1 and is_unspaced(term)]  # these occur inside bigrams
     matches = []
-    for subject, (title, body) in indexed.items():
+    for (subject, title, body, _), own in zip(indexed, cosines, strict=True):
         text = f"{title} {title} {body}"
         present = text.split()
-        counts = dict(Counter(filter(shares.__contains__, present)))
-        counts.update((character, text.count(character)) for character in characters if character in text)
+        counts: dict[str, int] = {}
+        for term in filter(shares.__contains__, present):
+            counts[term] = counts.get(term, 0) + 1
+        counts |= {character: text.count(character) for character in characters if character in text}
         damping = _SATURATION * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * len(present) / _USUAL_LENGTH)
         score = sum(shares[term] * count / (count + damping) for term, count in counts.items())
-        similarity = max(cosines[subject]) if subject in cosines else None
-        matches.append(Match(subject, score, similarity, {term: shares[term] for term in counts}))
+        matches.append(Match(subject, score, own, {term: shares[term] for term in counts}))
     return matches

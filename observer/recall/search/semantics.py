@@ -6,7 +6,8 @@ No recall waits for a download. Vectors of two models are never compared.
 import asyncio
 import importlib.util
 import shutil
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING, Protocol
 
 from observer.recall.search.embedding import Embedding
@@ -20,7 +21,7 @@ from observer.store.child import Child, ChildError
 from observer.store.config import SearchConfig
 from observer.store.database import Database
 from observer.store.home import Home
-from observer.store.index import Kind, meaning
+from observer.store.index import meaning
 from observer.store.keywords import Field
 
 if TYPE_CHECKING:
@@ -77,13 +78,12 @@ class Semantics:
     async def nearest(self, query: "Vector", within: Field, limit: int) -> list[int]:
         return await self._opened(len(query)).nearest(query, within, limit)
 
-    async def similarities(self, query: "Vector | None", kind: Kind, subjects: Iterable[int]) -> dict[int, list[float]]:
-        """Each embedded subject's cosines: that of its whole text, then those of its windows."""
+    def cosines(self, query: "Vector | None", stored: Sequence[bytes]) -> list[list[float]]:
+        """For the vectors of each text: that of the whole, then those of its windows."""
         if query is None:
-            return {}
-        stored = await vectors.of(self._db.read, kind, subjects)
-        cosines = iter((self._model.unpack(b"".join(stored.values())) @ query).tolist())
-        return {key: [next(cosines) for _ in range(len(data) // len(query))] for key, data in stored.items()}
+            return [[] for _ in stored]
+        cosines = iter((self._model.unpack(b"".join(stored)) @ query).tolist())
+        return [list(islice(cosines, len(data) // len(query))) for data in stored]
 
     async def embed_pending(self, limit: int) -> int:
         if self._owner and not self._uses_chroma() and self._chroma_folder.exists():
