@@ -2,10 +2,10 @@
 
     python -m scripts.benchmarks.hooks [--observations N] [--runs N]
 
-The daemon is real and holds one project of N made-up observations and a recorded bug hunt. Each run is a new session,
-so nothing is left out for having been said before. The bug is back in the working tree. The ratio is of medians; the
-first run, for which the daemon has nothing at hand, is shown beside it. It works in a temporary home, and exits 1 if a
-ratio is over its limit.
+The daemon is real and holds one project of N made-up observations, a recorded bug hunt, and recent sessions that make
+a handbook and leave work to hand over. Each run is a new session, so nothing is left out for having been said before.
+The bug is back in the working tree. The ratio is of medians; the first run, for which the daemon has nothing at hand,
+is shown beside it. It works in a temporary home, and exits 1 if a ratio is over its limit.
 """
 
 import argparse
@@ -20,16 +20,19 @@ import tempfile
 import time
 import uuid
 from pathlib import Path
+from typing import NamedTuple
 
 from observer.cli.install import launchers
 from observer.memory import client
 from observer.memory.facade import Memory
+from observer.records.codec import Json
 from observer.records.observations import ObservationType
 from observer.store.home import Home
 from tests.support import CHECKOUT, shelf
 from tests.support.repos import make_repo
 from tests.support.stories import ROUNDING_FAILURE, Story, invoice_rounding
 
+RECENT_SESSIONS = 30
 PASSING = {"tool_name": "Bash", "tool_input": {"command": "pytest"}, "tool_response": {"stdout": "8 passed\n" * 400}}
 FAILING = {"tool_name": "Bash", "tool_input": {"command": "pytest"}, "error": f"Exit code 1\n{ROUNDING_FAILURE}"}
 READING = {"tool_name": "Read", "tool_input": {"file_path": "shop/invoice.py"}, "tool_response": {}}
@@ -38,15 +41,43 @@ FILES = {
     "shop/invoice.py": "def to_cents(total):\n    return round(total, 2)\n",
     "tests/test_invoice.py": "def test_total(total, ledger):\n    assert total == ledger.total\n",
 }
-# Name: event, payload, limit, and whether there must be an answer.
+
+
+class Case(NamedTuple):
+    event: str
+    fields: Json
+    limit: int  # in bare starts
+    says: tuple[str, ...] = ()  # parts of the answer; with none there must be no answer
+
+    def is_right(self, answer: bytes) -> bool:
+        return all(part.encode() in answer for part in self.says) if self.says else not answer
+
+
 CASES = {
-    "turn end": ("Stop", {}, 2, False),
-    "passing command": ("PostToolUse", PASSING, 2, False),
-    "failure seen before": ("PostToolUseFailure", FAILING, 2, True),
-    "file with a dead end": ("PostToolUse", READING, 2, True),
-    "prompt": ("UserPromptSubmit", {"prompt": "Why is the invoice total off by a cent again?"}, 4, True),
-    "briefing": ("SessionStart", {"source": "startup"}, 4, True),
+    "turn end": Case("Stop", {}, 2),
+    "passing command": Case("PostToolUse", PASSING, 2),
+    "failure seen before": Case("PostToolUseFailure", FAILING, 2, ("parse_price",)),
+    "file with a dead end": Case("PostToolUse", READING, 2, ("shop/invoice.py",)),
+    "prompt": Case(
+        "UserPromptSubmit", {"prompt": "Why is the invoice total off by a cent again?"}, 4, ("parse_price",)
+    ),
+    "briefing": Case("SessionStart", {"source": "startup"}, 4, ("Add a CSV export", "pytest -q", "mise exec", "tabs")),
+    "hand-over": Case("UserPromptSubmit", {"prompt": "continue"}, 4, ("Add a CSV export", "shop/export.py")),
 }
+
+
+async def add_recent_work(memory: Memory, repo: Path) -> None:
+    """A rule, commands and a trap for the handbook, and then a session that was cut off."""
+    stories = []
+    for number in range(RECENT_SESSIONS):
+        story = Story(repo, session=f"work-{number}", at=time.time() - 80_000 + 2000 * number)
+        story.user(f"Tidy part {number} of the shop").edit(f"shop/part_{number}.py", "a = 1", "a = 2")
+        story.run("ruff check .", "bash: ruff: command not found", code=127).run("mise exec -- ruff check .", "ok")
+        stories.append(story.run("pytest -q", "8 passed").answer(f"Part {number} is tidy."))
+    story = Story(repo, session="cut-off", at=time.time() - 3600).user("Add a CSV export of the invoices")
+    story.write("shop/export.py", "def export(rows): ...\n").run("pytest tests/test_export.py", "1 failed", code=1)
+    await memory.ingest([each.save(memory.home.path.parent / "story") for each in (*stories, story)])
+    await memory.remember("Never indent with tabs", project=repo, type="preference")
 
 
 async def fill(home: Home, repo: Path, count: int) -> None:
@@ -67,6 +98,7 @@ async def fill(home: Home, repo: Path, count: int) -> None:
             for _ in range(count)
         )
         await shelf.save(memory.db, *lessons)
+        await add_recent_work(memory, repo)
 
 
 def timed(command: list[str], payload: object) -> tuple[float, bytes]:
@@ -87,12 +119,13 @@ def measure(home: Home, repo: Path, runs: int) -> bool:
     hook = [str(launchers.folder(home) / "observer-hook"), "claude-code"]
     within_limits = True
     print(f"{'':22}{'first ms':>9}{'hook ms':>9}{'bare ms':>9}{'ratio':>7}{'limit':>7}")
-    for name, (event, fields, limit, speaks) in CASES.items():
+    for name, case in CASES.items():
+        event, fields, limit, _ = case
         ours, bare = [], []
         for _ in range(runs):
             payload = {"session_id": str(uuid.uuid4()), "cwd": str(repo), "tool_use_id": str(uuid.uuid4()), **fields}
             seconds, answer = timed([*hook, event], payload)
-            if bool(answer) != speaks:
+            if not case.is_right(answer):
                 sys.exit(f"{name}: unexpected answer {answer!r}")
             ours.append(seconds)
             time.sleep(0.02)  # what the daemon does after answering must not slow the yardstick

@@ -74,27 +74,31 @@ def real_vectors(texts: list[str], embedder: Embedder) -> np.ndarray:
 
 async def grow(memory: Memory, project: Path, size: int, texts: list[str], embedder: Embedder) -> None:
     """Leaves a daemon nothing to do: every observation is embedded, and counts as compared with the others."""
-    project_id = (await memory.scope(project, create=True)).project_id
     held = await memory.db.read.value("SELECT count(*) FROM observations")
     if held >= size:
         return
     real = real_vectors(texts, embedder)
+    for start in range(held, size, BATCH):
+        count = min(BATCH, size - start)
+        await add(memory, project, start, made_up(texts, start, count), mixtures(real, start, count))
+
+
+async def add(memory: Memory, project: Path, start: int, lessons: list[tuple[str, str]], embedded: np.ndarray) -> None:
+    """Stores titles and reasons, each with its vector, after the `start` that are there."""
+    project_id, firsts = (await memory.scope(project, create=True)).project_id, []
     async with memory.db.maintain() as sql:  # or each row's statement journal is written to a file
         await sql.script("PRAGMA temp_store = MEMORY; PRAGMA cache_size = -500000")
-    for start in range(held, size, BATCH):
-        count, firsts = min(BATCH, size - start), []
-        for at, (title, why) in enumerate(made_up(texts, start, count), start):
-            state = shelf.lesson(None, title, why=why, valid_from=1.7e9 + at)
-            firsts.append(Revision(uid=state.uid[:20], parent="", at=1.7e9, signer=shelf.SIGNER, note="", state=state))
-        mixed = mixtures(real, start, count)
-        packed = np.rint(mixed * 127 / np.abs(mixed).max(axis=1, keepdims=True)).astype(np.int8)
-        async with memory.db.write() as tx:
-            if not start:
-                await vectors.start_over(tx, MODEL)
-            await revisions.add_all(tx, [(first, [first]) for first in firsts], project_id)
-            queued = await tx.column("SELECT seq FROM vectors WHERE data IS NULL")
-            await vectors.put(tx, zip(queued, map(bytes, packed), strict=True))
-            await meta.put(tx, "reconciled_seq", await tx.value("SELECT max(seq) FROM changes"))
+    for at, (title, why) in enumerate(lessons, start):
+        state = shelf.lesson(None, title, why=why, valid_from=1.7e9 + at)
+        firsts.append(Revision(uid=state.uid[:20], parent="", at=1.7e9, signer=shelf.SIGNER, note="", state=state))
+    packed = np.rint(embedded * 127 / np.abs(embedded).max(axis=1, keepdims=True)).astype(np.int8)
+    async with memory.db.write() as tx:
+        if not start:
+            await vectors.start_over(tx, MODEL)
+        await revisions.add_all(tx, [(first, [first]) for first in firsts], project_id)
+        queued = await tx.column("SELECT seq FROM vectors WHERE data IS NULL")
+        await vectors.put(tx, zip(queued, map(bytes, packed), strict=True))
+        await meta.put(tx, "reconciled_seq", await tx.value("SELECT max(seq) FROM changes"))
 
 
 async def timed(name: str, call: Callable[[T], Awaitable[object]], inputs: Sequence[T]) -> None:

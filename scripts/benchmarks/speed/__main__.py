@@ -12,12 +12,12 @@ import platform
 import tempfile
 from pathlib import Path
 
-from scripts.benchmarks.speed import alone, side_by_side, tenfold
+from scripts.benchmarks.speed import alone, newcomer, shortlist, side_by_side, tenfold
 from scripts.benchmarks.speed.bench import HEADING, Bench
 
 _MEASURES = (
     *(side_by_side.hooks, side_by_side.search, side_by_side.tokens, side_by_side.memory, side_by_side.disk),
-    *(alone.rest, alone.ingest, alone.commands, alone.freshness),
+    *(alone.rest, alone.ingest, alone.commands, alone.why, alone.freshness, newcomer.install, shortlist.shortlist),
     *(tenfold.million, tenfold.gigabyte, tenfold.crowd, tenfold.busy),
 )
 ROWS = {measure.__name__: measure for measure in _MEASURES}

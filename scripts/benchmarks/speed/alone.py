@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -81,7 +82,7 @@ def cost_of_ingest(bench: Bench, paths: Sequence[Path]) -> Cost:
 def commands(bench: Bench) -> Iterator[Row]:
     def row(measure: str, aim: int, *arguments: str) -> Row:
         def run(*command: str | Path) -> None:
-            subprocess.run(command, cwd=bench.project, env=environ, check=True, stdout=subprocess.DEVNULL)
+            subprocess.run(command, cwd=bench.project, env=observer.environ, check=True, stdout=subprocess.DEVNULL)
 
         ours, bare = in_turns(
             bench.questions[: 1 + COMMAND_RUNS],
@@ -91,11 +92,32 @@ def commands(bench: Bench) -> Iterator[Row]:
         return Row(measure, ms(ours), f"a bare start: {ms(bare)}", f"{ours / bare:.0f}×", f"{aim}×", ours <= aim * bare)
 
     with bench.observer(10_000, started=False) as observer:
-        environ = {name: value for name, value in observer.environ.items() if name != "PYTHONPATH"}
         yield row("`observer --help`", 15, "--help")
         yield row("`observer search`, 10,000, daemon stopped", 50, "search", "{}")
         observer.begin()
         yield row("`observer search`, 10,000, daemon running", 50, "search", "{}")
+
+
+def why(bench: Bench) -> Iterator[Row]:
+    def run(*command: str | Path) -> bytes:
+        return subprocess.check_output(command, cwd=bench.project, env=observer.environ)
+
+    def ask(file: str) -> None:
+        if b"\n[" not in (answer := run(COMMAND, "why", f"{file}:20")):
+            raise RuntimeError(f"No commit was named: {answer!r}")
+
+    def row(state: str) -> Row:
+        files = [f"library/part_{number}.py" for number in range(1 + COMMAND_RUNS)]
+        ours, blame, bare = in_turns(files, ask, partial(run, "git", "blame"), lambda _: run(COMMAND, "--help"))
+        yardstick, ratio = f"`git blame`: {ms(blame)}; `--help`: {ms(bare)}", ours / (blame + bare)
+        return Row(
+            f"`observer why FILE:LINE`, daemon {state}", ms(ours), yardstick, f"{ratio:.1f}× both", "2×", ratio <= 2
+        )
+
+    with bench.observer(10_000, in_use=True) as observer:
+        yield row("running")
+        observer.stop()
+        yield row("stopped")
 
 
 def freshness(bench: Bench) -> Iterator[Row]:

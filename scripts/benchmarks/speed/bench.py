@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import random
 import shutil
 import statistics
+import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -23,13 +25,15 @@ from observer.records.codec import Json
 from observer.store.config import save_settings
 from observer.store.home import Home
 from scripts.benchmarks import search
+from scripts.benchmarks.hooks import add_recent_work
 from scripts.benchmarks.recall.swe import unpacked
 from scripts.benchmarks.speed.claude_mem import ClaudeMem
 from scripts.benchmarks.speed.products import Observer
-from tests.support.repos import make_repo
+from tests.support.repos import git, make_repo
 from tests.support.stories import Story, invoice_rounding
 
 T = TypeVar("T")
+COMMITS = 1000
 
 
 class Row(NamedTuple):
@@ -56,7 +60,9 @@ class Bench:
     @cached_property
     def project(self) -> Path:
         folder = self.cache / "project"
-        return folder if (folder / ".git").exists() else make_repo(folder)
+        if not (folder / "library").exists():
+            add_commits(folder if folder.exists() else make_repo(folder), self.texts)
+        return folder
 
     @cached_property
     def transcripts(self) -> list[Path]:
@@ -96,11 +102,19 @@ class Bench:
         return home
 
     @contextmanager
-    def observer(self, size: int = 0, *, writes: bool = False, started: bool = True) -> Iterator[Observer]:
-        """A row that `writes` gets a copy of the cached store."""
+    def observer(self, size: int = 0, *, in_use: bool = False, started: bool = True) -> Iterator[Observer]:
+        """One that is `in_use` has a copy of the cached store, with recent sessions and the project's commits."""
+
+        async def use(home: Path) -> None:
+            async with Memory(home) as memory:
+                await add_recent_work(memory, self.project)
+                await memory.run_job("commits", folder=str(self.project))
+
         with self.scratch() as folder:
             home = self.store(size) if size else None
-            with Observer(folder, shutil.copytree(home, folder / "observer") if home and writes else home) as ours:
+            if home and in_use:
+                asyncio.run(use(home := shutil.copytree(home, folder / "observer")))
+            with Observer(folder, home) as ours:
                 launchers.write(ours.home)
                 if started:
                     ours.begin()
@@ -124,6 +138,22 @@ class Bench:
         for start in starts:
             mixed = search.mixtures(real, start, search.BATCH)
             yield from (mixed / np.linalg.norm(mixed, axis=1, keepdims=True)).round(4).tolist()
+
+
+def add_commits(repo: Path, texts: list[str]) -> None:
+    """Explained ones, an hour apart, each adding a few lines to one of twenty files."""
+    choose, stream = random.Random(2), ""
+    files: dict[str, list[str]] = {f"library/part_{number}.py": [] for number in range(20)}
+    for number in range(COMMITS):
+        title, *body = choose.sample(texts, 4)
+        lines = files[path := choose.choice(list(files))]
+        lines.insert(choose.randint(0, len(lines)), f"def step_{number}():\n    return {title!r}\n")
+        stream += f"commit refs/heads/main\ncommitter Dev <dev@example.com> {1_600_000_000 + 3600 * number} +0000\n"
+        stream += f"data <<END\n{title[:70]}\n\n{' '.join(body)}\nEND\n"
+        stream += "" if number else "from refs/heads/main^0\n"
+        stream += f"M 644 inline {path}\ndata <<END\n{''.join(lines)}END\n"
+    subprocess.run(["git", "-C", repo, "fast-import", "--quiet"], input=stream.encode(), check=True)
+    git(repo, "reset", "--quiet", "--hard")
 
 
 def records(path: Path) -> Iterator[Json]:

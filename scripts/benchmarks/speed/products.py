@@ -13,6 +13,7 @@ import psutil
 from observer.cli.install import launchers
 from observer.records.codec import Json
 from scripts.faults.machine import Machine
+from tests.support import CHECKOUT
 
 Command = Sequence[str | Path]
 
@@ -87,6 +88,10 @@ class Product:
 
 
 class Observer(Machine, Product):
+    def __init__(self, folder: Path, home: Path | None) -> None:
+        super().__init__(folder, home)
+        self.environ["PYTHONPATH"] = str(CHECKOUT)  # without the tests' audit hook, which would be timed too
+
     @property
     def processes(self) -> list[psutil.Process]:
         assert self.process

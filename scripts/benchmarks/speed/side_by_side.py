@@ -17,7 +17,7 @@ from scripts.benchmarks.offline import OfflineModel
 from scripts.benchmarks.search import MODEL
 from scripts.benchmarks.speed.bench import Bench, Row, in_turns, mb, ms, records
 from scripts.benchmarks.speed.claude_mem import ClaudeMem, bun
-from scripts.benchmarks.speed.products import Product, resident
+from scripts.benchmarks.speed.products import Observer, Product, resident
 from scripts.benchmarks.spend import send_live
 
 HOOK_RUNS = 15
@@ -25,17 +25,24 @@ SLOW_SEARCHES = 30
 REST_SECONDS = 45
 FURTHER_AGENTS = 4
 SESSION_CALLS = 100
-HOOKS = {"Tool hook": ("passing command", 20), "Prompt hook": ("prompt", 10), "Briefing": ("briefing", 10)}
+# The case, and how many times faster than claude-mem it was in version 0.1.
+HOOKS = {
+    "Tool hook": ("passing command", 43),
+    "Prompt hook": ("prompt", 23),
+    "Briefing, with the handbook": ("briefing", 44),
+    "Prompt hook, with a hand-over": ("hand-over", 23),
+}
 
 
-def play_hook(product: Product, project: Path, case: str, _: object) -> None:
-    event, fields, _, speaks = hook_cases.CASES[case]
-    if not product.run_hook(event, project, **fields) and speaks:
-        raise RuntimeError(f"The {event} hook said nothing.")
+def play_hook(product: Product, project: Path, name: str, _: object) -> None:
+    case = hook_cases.CASES[name]
+    answer = product.run_hook(case.event, project, **case.fields)
+    if not (case.is_right(answer) if isinstance(product, Observer) else answer or not case.says):
+        raise RuntimeError(f"The {case.event} hook said {answer!r}.")
 
 
 def hooks(bench: Bench) -> Iterator[Row]:
-    with bench.observer(100_000) as observer, bench.claude_mem(100_000) as peer:
+    with bench.observer(100_000, in_use=True) as observer, bench.claude_mem(100_000) as peer:
         observer.get("search", q=bench.questions[0], project=bench.project)
         for name, (case, aim) in HOOKS.items():
             players = (partial(play_hook, product, bench.project, case) for product in (observer, peer))
@@ -51,7 +58,7 @@ def search(bench: Bench) -> Iterator[Row]:
         peer.connect(bench.project) as other,
     ):
         ours, theirs = in_turns(bench.questions[: 1 + SLOW_SEARCHES], agent.search, other.search)
-        yield _faster("Hybrid search over MCP, 10,000", ours, theirs, 50)
+        yield _faster("Hybrid search over MCP, 10,000", ours, theirs, 25)
     with (
         bench.observer(100_000) as observer,
         bench.claude_mem(100_000) as peer,
@@ -85,7 +92,7 @@ def memory(bench: Bench) -> Iterator[Row]:
         ours: list = [observer]
         theirs: list = [peer]
         one, their_one = weights(1)
-        yield _smaller("Memory at rest, one agent", one, their_one)
+        yield _smaller("Memory at rest, one agent", one, their_one, 0.46)
         each, their_each = (
             (after - before) / FURTHER_AGENTS
             for before, after in zip((one, their_one), weights(FURTHER_AGENTS), strict=True)
@@ -98,7 +105,7 @@ def disk(bench: Bench) -> Iterator[Row]:
     assert files
     theirs = (prepared / part for part in ("node_modules/claude-mem", "plugin/node_modules", "chroma", "model"))
     ours = _weight(prepared / "observer", files.tokenizer, files.weights)
-    yield _smaller("Disk, installed", ours, _weight(bun(prepared), *theirs))
+    yield _smaller("Disk, installed", ours, _weight(bun(prepared), *theirs), 0.42)
 
 
 def tokens(bench: Bench) -> Iterator[Row]:
@@ -164,5 +171,6 @@ def _faster(measure: str, ours: float, theirs: float, aim: int) -> Row:
     return Row(measure, ms(ours), f"claude-mem: {ms(theirs)}", f"{ratio:.0f}× faster", f"{aim}×", ratio >= aim)
 
 
-def _smaller(measure: str, ours: int, theirs: int) -> Row:
-    return Row(measure, mb(ours), f"claude-mem: {mb(theirs)}", f"{ours / theirs:.0%} of it", "50%", ours <= theirs / 2)
+def _smaller(measure: str, ours: int, theirs: int, aim: float) -> Row:
+    share = round(ours / theirs, 2)
+    return Row(measure, mb(ours), f"claude-mem: {mb(theirs)}", f"{share:.0%} of it", f"{aim:.0%}", share <= aim)

@@ -20,15 +20,15 @@ NOISE = 1.15  # two runs of the same work differ by this much
 AGENTS = 20
 SESSIONS_EACH = 5
 BUSY_SECONDS = 40
-SPEAKING = [case for case, (_, _, _, speaks) in CASES.items() if speaks]
+SPEAKING = [name for name, case in CASES.items() if case.says and name != "hand-over"]
 
 _ROUND = "@round@"
 
 
 def million(bench: Bench) -> Iterator[Row]:
     with (
-        bench.observer(1_000_000) as large,
-        bench.observer(100_000) as usual,
+        bench.observer(1_000_000, in_use=True) as large,
+        bench.observer(100_000, in_use=True) as usual,
         large.connect(bench.project) as agent,
         usual.connect(bench.project) as other,
     ):
@@ -80,7 +80,7 @@ def crowd(bench: Bench) -> Iterator[Row]:
             raise RuntimeError(f"The daemon ended: {observer.last_words}")
         return time.perf_counter() - began, calls
 
-    with bench.observer(100_000, writes=True) as observer:
+    with bench.observer(100_000, in_use=True) as observer:
         at_once(range(AGENTS + 2, AGENTS + 3))  # warms up
         (few, _), (many, calls) = at_once(range(AGENTS, AGENTS + 2)), at_once(range(AGENTS))
     measure = f"{AGENTS} agents at once: until all is searchable"
@@ -94,7 +94,7 @@ def busy(bench: Bench) -> Iterator[Row]:
         "consolidation": ("consolidate", {}),
     }
     for name, (job, arguments) in jobs.items():
-        with ThreadPoolExecutor(1) as pool, bench.observer(100_000, writes=True) as observer:
+        with ThreadPoolExecutor(1) as pool, bench.observer(100_000, in_use=True) as observer:
             observer.get("search", q=bench.questions[0], project=bench.project)
             running, until = pool.submit(observer.job, job, **arguments), time.monotonic() + BUSY_SECONDS
             calls: list[tuple[float, bool]] = []
