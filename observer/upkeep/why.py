@@ -46,29 +46,28 @@ class Answer(NamedTuple):
 class Why:
     def __init__(self, sql: Sql, config: Config, scope: Scope) -> None:
         self._sql, self._config, self._scope = sql, config, scope
+        self._root = scope.worktree
         self._place = locate(scope.worktree)
         self._tree = Worktree(scope.worktree, SECONDS)
+        self._cut_off = history.cut_off(self._place)
 
     async def answer(self, asked: str) -> Answer:
         """For FILE, FILE:LINE, FILE:FIRST-LAST, a folder or a symbol. Paths are absolute or repo-relative."""
         typed, first, last = notes.split_place(asked.strip())
-        path = notes.repo_path(typed, self._scope.worktree)
-        if (await Restrictions.load(self._sql, self._config)).excludes(os.path.join(self._scope.worktree, path)):
+        path = notes.repo_path(typed, self._root)
+        restrictions = await Restrictions.load(self._sql, self._config)
+        if restrictions.excludes(os.path.join(self._root, path)):
             return Answer(asked, [], "It is excluded from observer.")
         if first is not None:
             answer = await self._of_lines(path, first, last or first)
         else:
             answer = await self._of_file(path)
             if not (answer.reasons or "/" in typed or os.path.exists(self._tree.root / path)):
-                answer = await self._of_symbol(typed)
+                answer = await self._of_symbol(typed, restrictions)
         reasons = await asyncio.to_thread(citations.check, answer.reasons, self._root, SECONDS)
         shown = [reason for reason in reasons[:MAX_NAMES] if reason.evidence]
         turns = {o.uid: await events.place_of(self._sql, o.project_id, o.evidence[-1]) for o in shown}
         return answer._replace(reasons=reasons, turns=turns)
-
-    @property
-    def _root(self) -> str:
-        return self._scope.worktree
 
     async def _of_file(self, path: str) -> Answer:
         names = [path, *await asyncio.to_thread(self._earlier_names, path)][:MAX_NAMES]
@@ -79,8 +78,7 @@ class Why:
             path or ".", _ordered(without_retold([*await self._with_dead_ends(lessons), *explained])), code=path
         )
 
-    async def _of_symbol(self, symbol: str) -> Answer:
-        restrictions = await Restrictions.load(self._sql, self._config)
+    async def _of_symbol(self, symbol: str, restrictions: Restrictions) -> Answer:
         places = await asyncio.to_thread(blame.definitions, self._root, symbol) if self._place.git else []
         places = [place for place in places if not restrictions.excludes(os.path.join(self._root, place[0]))]
         ids = [number for each in await related.mentioning(self._sql, self._scope, [symbol]) for number in each]
@@ -106,9 +104,8 @@ class Why:
             raise UsageError(f"{path} has lines 1 to {count}. Give one of them, or FILE:FIRST-LAST.")
         last = min(last, count)
         blamed = await asyncio.to_thread(blame.blame, self._root, path, first, last) if self._place.git else []
-        cut_off = history.cut_off(self._place)
-        known = [origin for origin in blamed if origin.commit.strip("0") and origin.commit not in cut_off]
-        written = _once([commit for origin in _chief(known) for commit in await self._writers(origin, cut_off)])
+        known = [origin for origin in blamed if origin.commit.strip("0") and origin.commit not in self._cut_off]
+        written = _once([commit for origin in _chief(known) for commit in await self._writers(origin)])
 
         names = list(dict.fromkeys([path, *(origin.path for origin in known)]))
         of_file = await self._lessons(names)
@@ -120,7 +117,7 @@ class Why:
 
         if any(reason.origin != GIT or commits.is_explained(reason) for reason in reasons):
             note = ""
-        elif any(origin.commit in cut_off for origin in blamed):
+        elif any(origin.commit in self._cut_off for origin in blamed):
             note = "It is older than this shallow clone. `git fetch --unshallow` brings the history."
         elif not known:
             note = "No reason is known, and git has no commit for it here."
@@ -131,12 +128,12 @@ class Why:
         code = "\n".join(text.split("\n")[max(first - 1 - NEARBY, 0) : min(last, first + NEARBY) + NEARBY])
         return Answer(f"{path}:{first}" + (f"-{last}" if last > first else ""), _once(reasons), note, code)
 
-    async def _writers(self, origin: Origin, cut_off: set[str]) -> list[Observation]:
+    async def _writers(self, origin: Origin) -> list[Observation]:
         """Back to the first that explains itself."""
         trail = blame.writers(self._root, origin)
         found: list[Observation] = []
         while len(found) < MAX_WRITERS and (step := await asyncio.to_thread(next, trail, None)):
-            if step.commit in cut_off or not (read := await self._commits("-1", step.commit, "--")):
+            if not (read := await self._commits("-1", step.commit, "--")):
                 break
             found.append(await related.with_session(self._sql, self._scope, read[0], step.text.strip()))
             if commits.is_explained(read[0]):
@@ -145,7 +142,7 @@ class Why:
 
     async def _commits(self, *arguments: str) -> list[Observation]:
         logged = await asyncio.to_thread(history.log, self._place, *arguments) if self._place.git else []
-        logged = [commit for commit in logged if commit.hash not in history.cut_off(self._place)]
+        logged = [commit for commit in logged if commit.hash not in self._cut_off]
         return await commits.observed(self._sql, self._config, self._place, self._scope.project_id, logged)
 
     async def _lessons(self, names: Iterable[str]) -> list[Observation]:

@@ -51,12 +51,12 @@ def find_period(text: str, now: float) -> tuple[Period | None, str]:
     """The period that a question speaks of, if any, and the question without those words."""
     for wording, read in _WORDINGS if _MAY_NAME_A_TIME.search(text.lower()) else ():
         if found := re.search(f"{_LEAD}{wording}{_END}", text, re.IGNORECASE):
+            parts = {name: (part or "").lower() for name, part in found.groupdict().items()}
             try:
-                period = read({name: (part or "").lower() for name, part in found.groupdict().items()}, _at(now))
+                period = read(parts, datetime.fromtimestamp(now))
             except (ValueError, OverflowError, OSError):
                 continue
-            lead = (found["lead"] or "").lower()
-            if lead in ("since", "after"):
+            if (lead := parts["lead"]) in ("since", "after"):
                 period = Period(period.start, max(now, period.end))
             elif lead in ("before", "until"):
                 period = Period(0, period.start if lead == "before" else period.end)
@@ -83,10 +83,6 @@ def _whole(text: str, now: float) -> Period | None:
         if period and not rest:
             return period
     return None
-
-
-def _at(moment: float) -> datetime:
-    return datetime.fromtimestamp(moment)
 
 
 def _unit(unit: str, inside: datetime) -> Period:
@@ -120,7 +116,7 @@ def _weekday(parts: dict[str, str], now: datetime) -> Period:
 
 def _this_or_last(parts: dict[str, str], now: datetime) -> Period:
     current = _unit(parts["unit"], now)
-    return current if parts["which"] == "this" else _unit(parts["unit"], _at(current.start - 1))
+    return current if parts["which"] == "this" else _unit(parts["unit"], datetime.fromtimestamp(current.start - 1))
 
 
 def _seconds(parts: dict[str, str]) -> int:

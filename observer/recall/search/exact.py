@@ -19,8 +19,8 @@ from observer.store.sql import Sql
 
 PAGE = 2048
 # The shortlist is as long as the largest of these makes it.
-SHORTLIST = 2000
-SHORTLIST_SHARE = 0.02
+SHORTLIST = 1000
+SHORTLIST_SHARE = 0.01
 SHORTLIST_PER_WANTED = 10
 
 
@@ -57,7 +57,6 @@ class ExactIndex:
         self._width = width
         self._seq = 0
         self._shelves: dict[tuple[Kind, int], list[_Page]] = {}
-        self._projects: dict[Kind, set[int]] = {}
         self._centre: NDArray[np.int8] | None = None
         self._updating = asyncio.Lock()
 
@@ -66,20 +65,16 @@ class ExactIndex:
             latest = (await vectors.head(self._sql)).seq
             # After a restore, or so many changes that reading again is less work.
             if not self._shelves or not self._seq <= latest <= self._seq + 8 * PAGE:
-                self._seq, self._shelves, self._projects, self._centre = latest, {}, {}, None
+                self._seq, self._shelves, self._centre = latest, {}, None
             while self._seq < latest and (entries := await vectors.after(self._sql, self._seq, self._width, PAGE)):
                 self._shelves = await asyncio.to_thread(self._with, entries)
                 self._seq = entries[-1].seq
-                for entry in entries:
-                    self._projects.get(entry.kind, set()).add(entry.project_id)
 
     async def nearest(self, query: NDArray[np.float32], within: Field, limit: int) -> list[int]:
         if within.seq != self._seq:
             await self.follow()
+        projects = within.projects or await vectors.projects(self._sql)
         async with self._updating:
-            if within.projects is None and within.kind not in self._projects:
-                self._projects[within.kind] = set(await vectors.projects(self._sql, within.kind))
-            projects = self._projects[within.kind] if within.projects is None else within.projects
             pages = [page for project in projects for page in await self._shelf(within.kind, project)]
             return await asyncio.to_thread(self._nearest, pages, query, within, limit) if pages else []
 

@@ -8,7 +8,7 @@ import importlib.util
 import shutil
 from collections.abc import Awaitable, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from observer.recall.search.embedding import Embedding
 from observer.recall.search.models import NO_MODEL, find_model, is_folder
@@ -25,29 +25,15 @@ from observer.store.index import meaning
 from observer.store.keywords import Field
 
 if TYPE_CHECKING:
+    from observer.recall.search.chroma import ChromaIndex
     from observer.recall.search.embedder import Vector
+    from observer.recall.search.exact import ExactIndex
 
 Encoding = Awaitable["Vector | None"]  # None without vectors to compare; it may be awaited many times
 
 FETCH_DEADLINE = 30 * MINUTE
 FETCH_AGAIN_AFTER = 15 * MINUTE
 _KEYWORDS_ONLY = "Search runs on keywords only:"
-
-
-class VectorIndex(Protocol):
-    """A disposable copy of the store's vectors, which only nominates: scores come from the store."""
-
-    @property
-    def fault(self) -> str:
-        """Why it has given way to exact search, and the remedy; or nothing."""
-
-    async def follow(self) -> None:
-        """Takes in what has changed in the store."""
-
-    async def nearest(self, query: "Vector", within: Field, limit: int) -> list[int]:
-        """Subjects, the nearest first, as the store has them now."""
-
-    async def close(self) -> None: ...
 
 
 class Semantics:
@@ -57,7 +43,7 @@ class Semantics:
         self._name = config.embedding_model
         self._wants_chroma = config.index == "chroma"
         self._model = Embedding(self._name)
-        self._index: VectorIndex | None = None
+        self._index: ExactIndex | ChromaIndex | None = None
         self._fetching: asyncio.Task[None] | None = None
         self._fetch_failure = ""
 
@@ -76,6 +62,7 @@ class Semantics:
         return self._model.unpack(data)[0] if data else None
 
     async def nearest(self, query: "Vector", within: Field, limit: int) -> list[int]:
+        """Subjects, the nearest first."""
         return await self._opened(len(query)).nearest(query, within, limit)
 
     def cosines(self, query: "Vector | None", stored: Sequence[bytes]) -> list[list[float]]:
@@ -153,7 +140,8 @@ class Semantics:
         """False if there is no model, or the store's vectors are not yet this model's."""
         return self._usable() and (await vectors.head(self._db.read)).model == self._name and await self._model.load()
 
-    def _opened(self, width: int) -> VectorIndex:
+    def _opened(self, width: int) -> "ExactIndex | ChromaIndex":
+        """A disposable copy of the store's vectors, which only nominates: scores come from the store."""
         if self._index is None and self._uses_chroma():
             from observer.recall.search.chroma import ChromaIndex
 
