@@ -11,7 +11,7 @@ from observer.records.observations import Draft, Observation
 from observer.records.sessions import Passage
 from observer.records.terms import terms
 from observer.store.observations import GLOBAL
-from observer.store.sql import EACH, Sql, listed
+from observer.store.sql import EACH, Sql
 
 Kind = Literal["observation", "passage"]
 KINDS: tuple[Kind, ...] = ("observation", "passage")
@@ -48,7 +48,7 @@ async def put_passage(tx: Sql, passage: Passage) -> None:
 async def move_project(tx: Sql, from_id: int, to_id: int, only: Mapping[Kind, list[int]] | None = None) -> None:
     for kind in KINDS:
         moved = f"FROM vectors WHERE kind = ? AND project_id = ? AND (? OR subject IN {EACH})"
-        which = (kind, from_id, only is None, listed(only[kind] if only else ()))
+        which = (kind, from_id, only is None, only[kind] if only else ())
         await tx.run(
             f"UPDATE {kind}_terms SET rowid = rowid + ? WHERE rowid IN (SELECT place {moved})",
             ((to_id - from_id) * PROJECT_STEP, *which),
@@ -80,5 +80,5 @@ async def _add(tx: Sql, kind: Kind, project_id: int, subjects: Iterable[tuple[in
         f"""INSERT INTO {kind}_terms (rowid, title, body)
             SELECT place, json_extract(value, '$[1]'), json_extract(value, '$[2]') FROM json_each(?)
             CROSS JOIN vectors ON kind = ? AND subject = json_extract(value, '$[0]') ORDER BY place""",
-        (listed(indexed), kind),
+        (indexed, kind),
     )

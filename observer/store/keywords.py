@@ -9,7 +9,7 @@ from observer.records.observations import GIT
 from observer.records.terms import is_unspaced
 from observer.store import observations, sessions, vectors
 from observer.store.index import CLOSED, PROJECT_STEP, Kind
-from observer.store.sql import EACH, Sql, listed
+from observer.store.sql import EACH, Sql
 
 _EACH_MATCH_AND_RANGE = "FROM json_each(?) asked, json_each(?) span"
 
@@ -48,8 +48,8 @@ async def field(sql: Sql, kind: Kind, scope: Scope, filters: Filters) -> Field:
 
 async def size(sql: Sql, kind: Kind, projects: tuple[int, ...] | None) -> int:
     """Roughly: subjects that are closed or gone are counted too."""
-    among, parameters = ("", []) if projects is None else (f"AND project_id IN {EACH}", [listed(projects)])
-    return await sql.number(f"SELECT count(*) FROM vectors WHERE kind = ? {among}", [kind, *parameters])
+    statement = f"SELECT count(*) FROM vectors WHERE kind = ? AND project_id IN {EACH}"
+    return await sql.number(statement, (kind, projects or await vectors.projects(sql)))
 
 
 async def postings(
@@ -68,7 +68,7 @@ async def postings(
         f"""SELECT asked.key, (SELECT json_group_array(subject) FROM (
                 SELECT {subject} AS subject {in_range} AND {subject} {test} {EACH} {order} LIMIT ?))
             {_EACH_MATCH_AND_RANGE} {worth_it}""",
-        [listed(named), limit, listed(matches), listed(_starts(within.projects, closed=within.only is not None))],
+        [named, limit, matches, _starts(within.projects, closed=within.only is not None)],
     )
     found: list[list[int]] = [[] for _ in matches]
     for place, subjects in rows:
@@ -81,7 +81,7 @@ async def frequencies(sql: Sql, kind: Kind, projects: tuple[int, ...] | None, te
     return await sql.column(
         f"SELECT sum((SELECT count(*) {_in_range(kind, projects)})) {_EACH_MATCH_AND_RANGE} "
         "GROUP BY asked.key ORDER BY asked.key",
-        (listed(map(_phrase, terms)), listed(_starts(projects, closed=False))),
+        (map(_phrase, terms), _starts(projects, closed=False)),
     )
 
 
@@ -90,7 +90,7 @@ async def indexed(sql: Sql, kind: Kind, subjects: Iterable[int]) -> list[tuple[i
     return await sql.tuples(
         f"""SELECT v.subject, t.title, t.body, v.data
             FROM vectors v CROSS JOIN {kind}_terms t ON t.rowid = v.place WHERE v.kind = ? AND v.subject IN {EACH}""",
-        (kind, listed(subjects)),
+        (kind, subjects),
     )
 
 
@@ -105,7 +105,7 @@ async def sessions_of(
             CROSS JOIN observations m ON m.id = x.id OR (m.successor = x.uid AND m.ending = 'merged')
             CROSS JOIN sessions s ON s.id = m.session AND s.agent = m.agent AND s.project_id = m.project_id""",
     }[kind]
-    return await sql.tuples(f"{statement} WHERE x.id IN {EACH} AND {condition}", [listed(subjects), *parameters])
+    return await sql.tuples(f"{statement} WHERE x.id IN {EACH} AND {condition}", [subjects, *parameters])
 
 
 async def explaining(sql: Sql, scope: Scope, signatures: Sequence[str], limit: int) -> set[int]:
@@ -115,13 +115,13 @@ async def explaining(sql: Sql, scope: Scope, signatures: Sequence[str], limit: i
     condition, parameters = observations.matching(scope, Filters())
     statement = f"""SELECT o.id FROM signatures g CROSS JOIN observations o ON o.id = g.observation_id
                     WHERE g.signature IN {EACH} AND {condition} ORDER BY o.id DESC LIMIT ?"""
-    return set(await sql.column(statement, [listed(signatures), *parameters, limit]))
+    return set(await sql.column(statement, [signatures, *parameters, limit]))
 
 
 async def standing(sql: Sql, ids: Iterable[int]) -> dict[int, tuple[int, bool]]:
     """How often each observation was used, and whether it is pinned. Those with neither are left out."""
     statement = f"SELECT id, uses, pinned FROM observations WHERE id IN {EACH} AND (uses OR pinned)"
-    return {number: (uses, bool(pinned)) for number, uses, pinned in await sql.all(statement, (listed(ids),))}
+    return {number: (uses, bool(pinned)) for number, uses, pinned in await sql.all(statement, (ids,))}
 
 
 def _starts(projects: tuple[int, ...] | None, *, closed: bool) -> list[int]:

@@ -8,7 +8,7 @@ from observer.records.filters import EVERYWHERE
 from observer.records.observations import Observation
 from observer.store import meta, observations
 from observer.store.index import Kind, meaning
-from observer.store.sql import EACH, Row, Sql, listed
+from observer.store.sql import Row, Sql
 
 MODEL = "embedding_model"
 
@@ -68,11 +68,6 @@ async def put(tx: Sql, embedded: Iterable[tuple[int, bytes]]) -> None:
     )
 
 
-async def of(sql: Sql, kind: Kind, subjects: Iterable[int]) -> dict[int, bytes]:
-    statement = f"SELECT subject, data FROM vectors WHERE kind = ? AND subject IN {EACH} AND length(data)"
-    return await sql.pairs(statement, (kind, listed(subjects)))
-
-
 async def of_wording(sql: Sql, observation: Observation) -> bytes | None:
     """Its stored vectors, unless it is worded differently in the store."""
     data: bytes | None = await sql.value(
@@ -95,8 +90,9 @@ async def homes(sql: Sql) -> dict[tuple[str, int], int]:
     return {(kind, subject): project_id for kind, subject, project_id in rows}
 
 
-async def projects(sql: Sql, kind: Kind) -> list[int]:
-    return await sql.column("SELECT DISTINCT project_id FROM vectors WHERE kind = ?", (kind,))
+async def projects(sql: Sql) -> list[int]:
+    """All that may have vectors."""
+    return [observations.GLOBAL, *await sql.column("SELECT id FROM projects")]
 
 
 async def of_project(sql: Sql, kind: Kind, project_id: int, seq: int, width: int, limit: int) -> list[Row]:

@@ -57,7 +57,7 @@ class ChromaIndex:
 
     async def nearest(self, query: NDArray[np.float32], within: Field, limit: int) -> list[int]:
         # Chroma is slower with a filter than exact search is.
-        if within.only is None and await self.settle(CATCH_UP_SECONDS):
+        if within.only is None and not within.but and await self.settle(CATCH_UP_SECONDS):
             # A search that is given up must not end the child.
             found = await asyncio.shield(self._nearest(query, within, limit))
             if found is not None:
