@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from observer.store import vectors
 from observer.store.index import Kind
@@ -127,8 +127,8 @@ class ExactIndex:
         if self._centre is None:  # some models put all texts to one side of zero
             total = sum(page.matrix.sum(axis=0) for page in pages)
             self._centre = np.rint(total / sum(len(page.matrix) for page in pages)).astype(np.int8)
-        offset = query * (127 / np.abs(query).max()) - self._centre
-        sides, strongest = _bits([offset > 0]), _bits([np.abs(offset) >= np.median(np.abs(offset))])
+        offset = query[np.newaxis] * (127 / np.abs(query).max()) - self._centre
+        sides, strongest = _bits(offset > 0), _bits(np.abs(offset) >= np.median(np.abs(offset)))
         misses = []
         for page in pages:
             if page.sides is None:
@@ -137,7 +137,7 @@ class ExactIndex:
         return np.concatenate(misses)
 
 
-def _bits(rows: ArrayLike) -> NDArray[np.uint64]:
+def _bits(rows: NDArray[np.bool_]) -> NDArray[np.uint64]:
     """Each row of flags as a column of words, since numpy is quick along a long axis and slow along a short one."""
     packed = np.packbits(rows, axis=1)
     return np.pad(packed, ((0, 0), (0, -packed.shape[1] % 8))).view(np.uint64).T.copy()
