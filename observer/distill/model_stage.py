@@ -28,7 +28,7 @@ from observer.records.sessions import Episode, ModelState, Recap, Session
 from observer.records.times import MINUTE
 from observer.records.tokens import count_tokens
 from observer.records.wording import counted
-from observer.store import episodes, events, meta, observations, problems, queue, sessions
+from observer.store import episodes, events, meta, observations, problems, sessions
 from observer.store.config import Config
 from observer.store.database import Database
 from observer.store.home import Home
@@ -82,10 +82,10 @@ class ModelStage:
             await self._start()
         if not self._gate.enabled or self._gate.opens_at:
             return False
-        for thread in await queue.waiting(self._db.read):
+        for thread in await episodes.waiting(self._db.read):
             reader = routes.reader_of(self._gate.model, thread.agent)
             if (flush or _is_due(thread, now)) and self._gate.is_open(reader or ""):
-                batch = await self._gather(await queue.next_run(self._db.read, thread.thread_id, MAX_EPISODES))
+                batch = await self._gather(await episodes.next_run(self._db.read, thread.thread_id, MAX_EPISODES))
                 # While history is still being read, only a full batch is the same whenever it is taken.
                 if batch and (flush or thread.live or batch.full or _is_quiet(thread, now)):
                     return await self._handle(batch, now)
@@ -93,7 +93,7 @@ class ModelStage:
 
     async def estimate(self, episode_ids: Iterable[int]) -> Estimate:
         """What asking about these episodes would take. Nothing is sent."""
-        wanted = await queue.by_id(self._db.read, episode_ids)
+        wanted = await episodes.by_id(self._db.read, episode_ids)
         overhead = self._system() + json.dumps(SCHEMA, separators=(",", ":"))
         calls = tokens = 0
         for _, thread in groupby(wanted, lambda episode: (episode.session_row, episode.subagent)):
@@ -115,7 +115,7 @@ class ModelStage:
             async with self._db.write() as tx:
                 await meta.put(tx, _ASKED_WITH, asking_with)
                 await problems.clear(tx, "model")
-                await queue.replay(tx)
+                await episodes.replay(tx)
         self._started = True
 
     async def _gather(self, run: Sequence[Episode]) -> _Batch | None:
@@ -163,7 +163,7 @@ class ModelStage:
         except Unavailable as error:
             if error.attempted:
                 async with self._db.write() as tx:
-                    await queue.postpone(tx, batch.ids, now, str(error), attempts=batch.episodes[0].attempts)
+                    await episodes.postpone(tx, batch.ids, now, str(error), attempts=batch.episodes[0].attempts)
             return not self._gate.opens_at  # where only one agent has failed, the others go on
         except BadReply as error:
             await self._retry_or_park(batch, now, str(error))
@@ -172,7 +172,7 @@ class ModelStage:
         return True
 
     async def _store(self, tx: Sql, batch: _Batch, excerpt: Excerpt, reply: Json) -> None:
-        queued = [episode for episode in await queue.by_id(tx, batch.ids) if episode.state is ModelState.QUEUED]
+        queued = [episode for episode in await episodes.by_id(tx, batch.ids) if episode.state is ModelState.QUEUED]
         episode_of = {e.uid: episode.id for episode in queued for e in await events.of_episode(tx, episode.id)}
         if len(queued) < len(batch.episodes) or any(event.uid not in episode_of for event in batch.events):
             return  # part of it was forgotten meanwhile, and the reply may repeat that part; the rest is asked again
@@ -204,9 +204,9 @@ class ModelStage:
         attempts = batch.episodes[0].attempts
         async with self._db.write() as tx:
             if attempts < len(RETRY_SECONDS):
-                await queue.postpone(tx, batch.ids, now + RETRY_SECONDS[attempts], error, attempts=attempts + 1)
+                await episodes.postpone(tx, batch.ids, now + RETRY_SECONDS[attempts], error, attempts=attempts + 1)
             else:
-                await queue.park(tx, batch.ids, error)
+                await episodes.park(tx, batch.ids, error)
                 parked = counted(await episodes.count(tx, ModelState.PARKED), "episode")
                 remedy = "Run `observer replay` to ask again, or choose another model in config.toml."
                 await problems.report(tx, Problem(_PARKED, f"{parked} got only rule-made lessons. {error}", remedy))
@@ -214,7 +214,7 @@ class ModelStage:
     async def _excerpt(self, batch: _Batch) -> Excerpt:
         """Of the session's past it holds only what the model has been shown, or has written."""
         sql, first, session = self._db.read, batch.episodes[0], batch.session
-        if (previous := await queue.before(sql, first.id)) is None:
+        if (previous := await episodes.before(sql, first.id)) is None:
             return write_excerpt(batch.events)
         known = await observations.of_session(sql, session.project_id, session.id)
         made = [o for o in known if o.source is Source.MODEL and not o.closure and o.valid_from <= first.started_at]
@@ -242,8 +242,8 @@ async def _keep_recap(tx: Sql, session: Session, batch: _Batch, recap: Recap) ->
 
 async def _carry_recap_over(tx: Sql, batch: _Batch) -> None:
     """A recap that was current before a batch in which nothing happened is current after it."""
-    previous = await queue.before(tx, batch.episodes[0].id)
-    for episode in await queue.by_id(tx, [] if previous is None else [previous]):
+    previous = await episodes.before(tx, batch.episodes[0].id)
+    for episode in await episodes.by_id(tx, [] if previous is None else [previous]):
         (session,) = await sessions.get(tx, [episode.session_row])
         if (recap := session.summary.recap) and recap.until >= episode.ended_at:
             await _keep_recap(tx, session, batch, recap)
@@ -253,16 +253,16 @@ async def replay_parked(db: Database) -> int:
     """Queues the parked episodes again. Returns how many there were."""
     async with db.write() as tx:
         await problems.clear(tx, _PARKED)
-        return await queue.replay(tx)
+        return await episodes.replay(tx)
 
 
-def _is_due(thread: queue.Waiting, now: float) -> bool:
+def _is_due(thread: episodes.Waiting, now: float) -> bool:
     if thread.not_before:
         # Further ahead than any retry only if the clock was set back.
         return not now < thread.not_before <= now + max(RETRY_SECONDS)
     return thread.calls >= ENOUGH_CALLS or _is_quiet(thread, now)
 
 
-def _is_quiet(thread: queue.Waiting, now: float) -> bool:
+def _is_quiet(thread: episodes.Waiting, now: float) -> bool:
     wait = QUIET_SECONDS if thread.live else HISTORY_QUIET_SECONDS
     return bool(thread.not_before) or (not thread.turn_is_open and abs(now - thread.last_closed_at) >= wait)

@@ -1,4 +1,4 @@
-"""Threads, and the episodes that they are cut into."""
+"""Threads, and the episodes that they are cut into. Those that wait for the model queue here, not in memory."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -21,6 +21,18 @@ class Thread(NamedTuple):
 
     def is_live_at(self, at: float) -> bool:
         return self.live and at > self.history_until
+
+
+class Waiting(NamedTuple):
+    """One thread's queued episodes."""
+
+    thread_id: int
+    calls: int
+    live: bool
+    last_closed_at: float
+    not_before: float  # 0 unless they have been tried
+    turn_is_open: bool
+    agent: str
 
 
 async def touch_thread(
@@ -125,8 +137,8 @@ async def add(tx: Sql, thread: Thread, events: Sequence[Event], state: ModelStat
     return episode_id
 
 
-async def select(sql: Sql, clauses: str, parameters: Sequence[Any] = ()) -> list[Episode]:
-    """For the store's own modules: `clauses` follow `FROM episodes e, threads t, sessions s`, from WHERE on."""
+async def _select(sql: Sql, clauses: str, parameters: Sequence[Any] = ()) -> list[Episode]:
+    """`clauses` follow `FROM episodes e, threads t, sessions s`, from WHERE on."""
     joined = """SELECT e.*, t.session_row, t.subagent, s.project_id
                 FROM episodes e JOIN threads t ON t.id = e.thread_id JOIN sessions s ON s.row = t.session_row"""
     return await sql.records(Episode, f"{joined} {clauses}", parameters)
@@ -138,7 +150,7 @@ async def of_thread(sql: Sql, thread_id: int) -> list[int]:
 
 async def unasked(sql: Sql, session_rows: Iterable[int]) -> list[int]:
     clauses = f"WHERE e.state = 'unasked' AND s.row IN {EACH} ORDER BY e.id"
-    return [episode.id for episode in await select(sql, clauses, [session_rows])]
+    return [episode.id for episode in await _select(sql, clauses, [session_rows])]
 
 
 async def redoable(sql: Sql, scope: Scope) -> list[int]:
@@ -155,6 +167,60 @@ async def redoable(sql: Sql, scope: Scope) -> list[int]:
 
 async def parked(sql: Sql, after_id: int) -> list[int]:
     return await sql.column("SELECT id FROM episodes WHERE state = 'parked' AND id > ? ORDER BY id", (after_id,))
+
+
+async def waiting(sql: Sql) -> list[Waiting]:
+    """Live threads first, then the oldest. Those that were tried in vain go last, so that they block no others."""
+    return await sql.records(
+        Waiting,
+        """SELECT t.id, sum(e.calls), max(e.live), max(e.closed_at), max(e.not_before), t.closes_at NOTNULL, s.agent
+           FROM episodes e JOIN threads t ON t.id = e.thread_id JOIN sessions s ON s.row = t.session_row
+           WHERE e.state = 'queued' GROUP BY t.id ORDER BY max(e.not_before), max(e.live) DESC, min(e.id)""",
+    )
+
+
+async def next_run(sql: Sql, thread_id: int, limit: int) -> list[Episode]:
+    """The thread's first queued episode and those queued directly after it."""
+    clauses = """WHERE e.thread_id = ?1
+                 AND e.id >= (SELECT min(id) FROM episodes WHERE thread_id = ?1 AND +state = 'queued')
+                 ORDER BY e.id LIMIT ?2"""
+    found = await _select(sql, clauses, [thread_id, limit])
+    return found[: next((n for n, episode in enumerate(found) if episode.state != "queued"), len(found))]
+
+
+async def before(sql: Sql, episode_id: int) -> int | None:
+    """The previous episode of its thread, if the model has been shown that: the others lack the user's consent."""
+    row = await sql.one(
+        """SELECT id, state FROM episodes WHERE thread_id = (SELECT thread_id FROM episodes WHERE id = ?1) AND id < ?1
+           ORDER BY id DESC LIMIT 1""",
+        (episode_id,),
+    )
+    return row["id"] if row and row["state"] != "unasked" else None
+
+
+async def by_id(sql: Sql, episode_ids: Iterable[int]) -> list[Episode]:
+    """Thread by thread, in order."""
+    return await _select(sql, f"WHERE e.id IN {EACH} ORDER BY t.id, e.id", [episode_ids])
+
+
+async def postpone(tx: Sql, episode_ids: Iterable[int], until: float, error: str, *, attempts: int) -> None:
+    await tx.run(
+        f"UPDATE episodes SET not_before = ?, error = ?, attempts = ? WHERE state = 'queued' AND id IN {EACH}",
+        (until, error, attempts, episode_ids),
+    )
+
+
+async def park(tx: Sql, episode_ids: Iterable[int], error: str) -> None:
+    await tx.run(
+        f"UPDATE episodes SET state = 'parked', not_before = 0, error = ? WHERE state = 'queued' AND id IN {EACH}",
+        (error, episode_ids),
+    )
+
+
+async def replay(tx: Sql) -> int:
+    """Queues the parked episodes again. Returns how many there were."""
+    query = "UPDATE episodes SET state = 'queued', attempts = 0, error = '' WHERE state = 'parked' RETURNING id"
+    return len(await tx.column(query))
 
 
 async def set_state(tx: Sql, episode_ids: Iterable[int], state: ModelState) -> None:

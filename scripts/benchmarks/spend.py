@@ -15,7 +15,7 @@ from pathlib import Path
 
 from observer import Memory
 from observer.distill.model_stage import ModelStage
-from observer.store import queue
+from observer.store import episodes
 from observer.store.config import save_settings
 from observer.store.home import Home
 from scripts.benchmarks.offline import OfflineModel
@@ -28,7 +28,7 @@ FEWEST_TOOL_CALLS_PER_REQUEST = 10
 async def send_live(memory: Memory, episode_ids: list[int]) -> None:
     stage = ModelStage(memory.db, memory.gate, memory.home, memory.config)
     thread = None
-    for episode in await queue.by_id(memory.db.read, episode_ids):
+    for episode in await episodes.by_id(memory.db.read, episode_ids):
         while await stage.step(episode.started_at, flush=thread != (episode.session_row, episode.subagent)):
             pass
         thread = (episode.session_row, episode.subagent)
