@@ -14,6 +14,6 @@ def share_among_threads() -> None:
         _libc.mallopt(_M_ARENA_MAX, 1)
 
 
-def trim() -> None:
+async def trim() -> None:
     if _IS_GLIBC:
         _libc.malloc_trim(ctypes.c_size_t(0))

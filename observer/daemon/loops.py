@@ -5,7 +5,10 @@ import contextlib
 import logging
 import os
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from observer.agents import Agent
@@ -22,9 +25,11 @@ from observer.records.codec import Json
 from observer.records.events import Event
 from observer.records.hooks import HookEvent
 from observer.records.problems import ObserverError, Problem
+from observer.records.times import HOUR, MINUTE
 from observer.store import episodes, meta
 from observer.store.config import SettingsChangedError, load_config
 from observer.store.sql import StoreError
+from observer.upkeep import validity
 
 TICK_SECONDS = 1
 RESCAN_SECONDS = 60
@@ -36,6 +41,16 @@ LONGEST_RETRY_SECONDS = 60
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True, slots=True)
+class Stage:
+    name: str
+    step: Callable[[], Awaitable[object]]  # true if it did something
+    wakes: tuple[str, ...] = ()  # those that then have work
+    drains: bool = False  # it then takes its next step at once
+    rest: float | Callable[[], Awaitable[float]] | None = None  # seconds, if not IDLE_SECONDS
+    retry: float = 0  # the shortest wait after a failure
+
+
 class Loops:
     def __init__(self, memory: Memory) -> None:
         self.memory = memory
@@ -45,7 +60,7 @@ class Loops:
         self.ready = asyncio.Event()
         self._history = History()
         self._faults: dict[str, Problem] = {}
-        self._wakers: dict[str, asyncio.Event] = {}
+        self._wakers: dict[str, asyncio.Event] = defaultdict(asyncio.Event)
         self._spending: list[asyncio.Task[None]] = []
         self._no_live_work = asyncio.Event()
         self._rescan_at = 0.0
@@ -77,7 +92,7 @@ class Loops:
     def wake(self, *stages: str) -> None:
         """Those stages, or all of them."""
         for name in stages or self._wakers:
-            self._wakers.setdefault(name, asyncio.Event()).set()
+            self._wakers[name].set()
 
     def secure(self, hook: HookEvent, payload: Json) -> Coroutine[None, None, None]:
         """Like `capture`, for a sender that will not try again. Awaiting it makes sure that the events are on disk."""
@@ -121,11 +136,12 @@ class Loops:
         with contextlib.suppress(StoreError):  # its stage tries again and reports it, while recall goes on
             await self._watch()
         self.ready.set()
-        stages = [
-            self._spawn("capture", self._capture, self._until_a_turn_closes),
-            self._spawn("watch", self._watch, _tick),
-            self._spawn("heap", _trim, _idle),
-        ]
+        stages = self._spawn(
+            Stage("capture", self._capture, drains=True, rest=self._until_a_turn_closes),
+            Stage("watch", self._watch, rest=TICK_SECONDS),
+            Stage("heap", heap.trim),
+            Stage("end date", partial(validity.close_ended, self.memory.db), rest=MINUTE),
+        )
         self._start_spending()
         try:
             while is_in_place() and self.memory.db.is_in_place():
@@ -157,53 +173,23 @@ class Loops:
 
     def _start_spending(self) -> None:
         """Starts the stages that hold on to the settings."""
-        worker = self.memory.worker
+        memory, worker = self.memory, self.memory.worker
+        consolidate = partial(schedule.step, memory, lambda: self.last_activity)
+        self._spending = self._spawn(
+            Stage("index", worker.index_step, ("model",), drains=True),
+            Stage("model", worker.model_step, ("index", "sync"), drains=True),
+            Stage("repository", memory.sharing.pick_up_all, ("index",)),
+            Stage("commits", partial(commits.follow, memory.db, memory.config), ("index",)),
+            Stage("history", self._read_history, ("index", "model", "sync"), drains=True),
+            Stage("sync", memory.sync.step, ("index",), rest=memory.sync.rest),
+            Stage("consolidation", consolidate, rest=MINUTE, retry=HOUR),
+        )
 
-        async def ask_model() -> bool:
-            if asked := await worker.model_step():
-                self.wake("index", "sync")
-            return asked
-
-        async def index() -> bool:
-            if indexed := await worker.index_step():
-                self.wake("model")
-            return indexed
-
-        async def pick_up() -> bool:
-            if await self.memory.sharing.pick_up_all():
-                self.wake("index")
+    async def _read_history(self) -> bool:
+        try:
+            return await self._history.step(Jobs(self.memory.worker, lambda *_: None, self))
+        except SettingsChangedError:  # this stage is about to be started again with them
             return False
-
-        async def read_commits() -> bool:
-            if await commits.follow(self.memory.db, self.memory.config):
-                self.wake("index")
-            return False
-
-        async def read_history() -> bool:
-            with contextlib.suppress(SettingsChangedError):  # this stage is about to be started again with them
-                if await self._history.step(Jobs(worker, lambda *_: None, self)):
-                    self.wake("index", "model", "sync")
-                    return True
-            return False
-
-        async def sync() -> bool:
-            if await self.memory.sync.step():
-                self.wake("index")
-            return False
-
-        async def consolidate() -> bool:
-            await schedule.run(self.memory, lambda: self.last_activity)
-            return False
-
-        self._spending = [
-            self._spawn("index", index, _idle),
-            self._spawn("model", ask_model, _idle),
-            self._spawn("repository", pick_up, _idle),
-            self._spawn("commits", read_commits, _idle),
-            self._spawn("history", read_history, _idle),
-            self._spawn("sync", sync, self.memory.sync.rest),
-            self._spawn("consolidation", consolidate, _idle),
-        ]
 
     async def _capture(self) -> bool:
         await self.apply_settings()  # an exclusion holds from the moment it is saved
@@ -216,7 +202,7 @@ class Loops:
             self._no_live_work.set()
         return read or distilled
 
-    async def _watch(self) -> bool:
+    async def _watch(self) -> None:
         if self._watcher.renew():
             self._rescan_at = 0
         if time.monotonic() >= self._rescan_at:
@@ -230,33 +216,30 @@ class Loops:
             )
             self._rescan_at = time.monotonic() + min(wait, 10 * RESCAN_SECONDS)
             self.wake("capture")
-        return False
 
     async def _until_a_turn_closes(self) -> float:
         closing = await episodes.next_closing(self.memory.db.read)
         return IDLE_SECONDS if closing is None else min(closing - time.time(), IDLE_SECONDS)
 
-    def _spawn(
-        self, name: str, step: Callable[[], Awaitable[bool]], rest: Callable[[], Awaitable[float]]
-    ) -> asyncio.Task[None]:
-        return asyncio.create_task(self._repeat(name, step, rest), name=name)
+    def _spawn(self, *stages: Stage) -> list[asyncio.Task[None]]:
+        return [asyncio.create_task(self._repeat(stage), name=stage.name) for stage in stages]
 
-    async def _repeat(
-        self, name: str, step: Callable[[], Awaitable[bool]], rest: Callable[[], Awaitable[float]]
-    ) -> None:
-        woken = self._wakers.setdefault(name, asyncio.Event())
-        retry = 0.5
+    async def _repeat(self, stage: Stage) -> None:
+        woken, retry = self._wakers[stage.name], 0.5
         while True:
             woken.clear()
             try:
-                seconds = 0 if await step() else await rest()
+                if (worked := await stage.step()) and stage.wakes:
+                    self.wake(*stage.wakes)
+                rest = 0 if worked and stage.drains else stage.rest or IDLE_SECONDS
+                seconds = await rest() if callable(rest) else rest
             except Exception as error:
-                self._record_fault(name, error)
+                self._record_fault(stage.name, error)
                 retry = min(2 * retry, LONGEST_RETRY_SECONDS)
-                await asyncio.sleep(retry)
+                await asyncio.sleep(max(retry, stage.retry))
                 continue
             retry = 0.5
-            self._faults.pop(name, None)
+            self._faults.pop(stage.name, None)
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(max(seconds, 0)):
                     await woken.wait()
@@ -271,19 +254,6 @@ class Loops:
         if self._faults.get(name) != problem:  # once, however long it lasts
             log.error("%s", problem, exc_info=not isinstance(error, ObserverError))
         self._faults[name] = problem
-
-
-async def _trim() -> bool:
-    heap.trim()
-    return False
-
-
-async def _tick() -> float:
-    return TICK_SECONDS
-
-
-async def _idle() -> float:
-    return IDLE_SECONDS
 
 
 async def _cancel(tasks: list[asyncio.Task[None]]) -> None:

@@ -1,50 +1,43 @@
-"""Closes observations at their end date, and runs consolidation once its cron time has passed and agents are idle.
+"""Runs consolidation once its cron time has passed and agents are idle.
 
 The clock is read every minute and the last finished run is stored, so a time that passed during sleep, downtime or a
 kill is caught up once. APScheduler works out the times; its own timers would fire late after a suspend.
 """
 
-import asyncio
 import logging
 import re
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 from observer.memory.facade import Memory
-from observer.records.problems import ObserverError, Problem
+from observer.records.problems import ObserverError
 from observer.records.review import RunOutcome
-from observer.records.times import HOUR, MINUTE
-from observer.store import meta, problems
-from observer.upkeep import validity
-
-TICK_SECONDS = MINUTE
-RETRY_SECONDS = HOUR
+from observer.records.times import MINUTE
+from observer.store import meta
 
 _LAST_RUN = "schedule_last_run"
-_PROBLEM = "upkeep"
 _WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _NICKNAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
 
 log = logging.getLogger(__name__)
 
 
-async def run(
-    memory: Memory,
-    last_activity: Callable[[], float],
-    *,
-    clock: Callable[[], float] = time.time,
-    sleep: Callable[[float], Awaitable[None]] = asyncio.sleep,
-) -> None:
-    """Until it is cancelled. `last_activity` is when an agent last did something, by the same clock."""
-    while True:
-        wait = TICK_SECONDS
-        try:
-            await _tick(memory, last_activity, clock)
-        except Exception as error:  # upkeep must never take capture and recall down with it
-            wait = RETRY_SECONDS if not isinstance(error, _BadSchedule) else wait
-            await _report(memory, error)
-        await sleep(wait)
+async def step(memory: Memory, last_activity: Callable[[], float], clock: Callable[[], float] = time.time) -> None:
+    """`last_activity` is when an agent last did something, by the same clock."""
+    db, settings, now = memory.db, memory.config.upkeep, clock()
+    last = await meta.get(db.read, _LAST_RUN)
+    if last is not None and last <= now:  # else it is the first start, or the clock was set back
+        due = next_time(settings.schedule, last) if settings.schedule else None
+        activity = last_activity()
+        if due is None or now < due or abs(now - activity) < settings.idle_minutes * MINUTE:
+            return
+        run = await memory.upkeep.consolidate(should_yield=lambda: last_activity() != activity)
+        log.info("Consolidation %d %s: %s", run.id, run.outcome, run.counts)
+        if run.outcome is not RunOutcome.FINISHED:
+            return
+    async with db.write() as tx:
+        await meta.put(tx, _LAST_RUN, clock())
 
 
 def next_time(expression: str, after: float) -> float | None:
@@ -60,7 +53,7 @@ def next_time(expression: str, after: float) -> float | None:
             CronTrigger(minute=minute, hour=hour, day=d, month=month, day_of_week=w, timezone=UTC) for d, w in days
         ]
     except (ValueError, IndexError):
-        raise _BadSchedule(
+        raise ObserverError(
             f"upkeep.schedule is {expression!r}, which is not a cron expression. "
             'Write five fields, such as "0 3 * * *", in config.toml.'
         ) from None
@@ -68,48 +61,6 @@ def next_time(expression: str, after: float) -> float | None:
     start = datetime.fromtimestamp(int(after) + 1)
     times = (trigger.get_next_fire_time(None, start.replace(tzinfo=UTC)) for trigger in triggers)
     return min((at.replace(tzinfo=None, fold=start.fold).timestamp() for at in times if at), default=None)
-
-
-class _BadSchedule(ObserverError):
-    """Nothing ran, so it is worth looking again soon."""
-
-
-async def _tick(memory: Memory, last_activity: Callable[[], float], clock: Callable[[], float]) -> None:
-    db, settings, now = memory.db, memory.config.upkeep, clock()
-    await validity.close_ended(db)
-    last = await meta.get(db.read, _LAST_RUN)
-    if last is None or last > now:  # the first start, or the clock was set back
-        async with db.write() as tx:
-            await meta.put(tx, _LAST_RUN, now)
-        return
-    due = next_time(settings.schedule, last) if settings.schedule else None
-    if any(problem.key == f"{_PROBLEM}:schedule" for problem in await problems.standing(db.read)):
-        async with db.write() as tx:
-            await problems.clear(tx, f"{_PROBLEM}:schedule")
-    activity = last_activity()
-    if due is None or now < due or abs(now - activity) < settings.idle_minutes * MINUTE:
-        return
-    finished = await memory.upkeep.consolidate(should_yield=lambda: last_activity() != activity)
-    log.info("Consolidation %d %s: %s", finished.id, finished.outcome, finished.counts)
-    if finished.outcome is RunOutcome.FINISHED:
-        async with db.write() as tx:
-            await meta.put(tx, _LAST_RUN, clock())
-            await problems.clear(tx, _PROBLEM)
-
-
-async def _report(memory: Memory, error: Exception) -> None:
-    if isinstance(error, _BadSchedule):
-        problem = Problem(f"{_PROBLEM}:schedule", str(error), "")
-    elif isinstance(error, ObserverError):
-        problem = Problem(f"{_PROBLEM}:run", f"Consolidation failed. {error}", "")
-    else:
-        log.error("Consolidation failed", exc_info=error)
-        problem = Problem(f"{_PROBLEM}:run", "Consolidation failed.", "Please report what `observer logs` shows.")
-    try:
-        async with memory.db.write() as tx:
-            await problems.report(tx, problem)
-    except ObserverError:
-        log.warning("%s", problem)
 
 
 def _named_weekdays(field: str) -> str:

@@ -52,6 +52,14 @@ async def test_a_step_that_is_cut_short_leaves_nothing_and_is_run_again(home, tm
     assert await opened(home) == await opened(Home.at(tmp_path / "fresh"))
 
 
+async def test_a_stored_failure_of_consolidation_does_not_stand_for_ever(home, older):
+    await older(home, 9)
+    with closing(sqlite3.connect(home.database, isolation_level=None)) as db:
+        db.execute("INSERT INTO problems VALUES ('upkeep:run', '', '', 0), ('rules', '', '', 0)")
+        await opened(home)
+        assert db.execute("SELECT key FROM problems").fetchall() == [("rules",)]
+
+
 async def test_a_newer_database_is_refused_and_left_alone(home):
     async with Database(home) as db, db.write() as tx:
         await tx.run("INSERT INTO migrations VALUES ('9999_future')")

@@ -1,9 +1,7 @@
-import asyncio
 import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
 
 import pytest
 
@@ -11,8 +9,9 @@ from observer import Memory
 from observer.daemon import schedule
 from observer.records.problems import ObserverError
 from observer.records.times import from_iso, to_iso
-from observer.store import problems
 from observer.store.config import save_settings
+from scripts.faults.machine import Machine
+from tests.support.installed import eventually
 from tests.support.upkept import found, ingest, rounding_fixed
 
 KILLED_MID_RUN = """
@@ -37,21 +36,11 @@ def at(moment):
 
 async def live(memory, *moments, active=lambda now: 0):
     """Runs the scheduler as the clock shows these times. Returns each run's outcome, by the time that it began."""
-    now, ticks, seen = at(moments[0]), iter(moments), {}
-    known = len(await memory.upkeep.runs())
-
-    async def sleep(_):
-        nonlocal now, known
-        runs = await memory.upkeep.runs()
-        if len(runs) > known:
+    seen, known = {}, len(await memory.upkeep.runs())
+    for now in map(at, moments):
+        await schedule.step(memory, lambda now=now: active(now), lambda now=now: now)
+        if len(runs := await memory.upkeep.runs()) > known:
             seen[to_iso(now)[8:16]], known = runs[0].outcome, len(runs)
-        if (moment := next(ticks, None)) is None:
-            raise asyncio.CancelledError
-        now = at(moment)
-
-    next(ticks)
-    with suppress(asyncio.CancelledError):
-        await schedule.run(memory, lambda: active(now), clock=lambda: now, sleep=sleep)
     return seen
 
 
@@ -99,23 +88,29 @@ async def test_a_run_that_was_killed_is_finished_after_the_restart(keywords_only
         assert len(await found(memory, repo)) == 9
 
 
-async def test_a_failed_run_is_shown_and_tried_again(memory, repo, home):
+async def test_a_failed_run_is_tried_again(memory, repo, home):
     await memory.remember("Something to back up", project=repo)
     home.backups.write_text("in the way")
-    assert await live(memory, "01T12:00", "02T03:00") == {"02T03:00": "interrupted"}
-    assert "Consolidation failed" in str(*await problems.standing(memory.db.read))
+    with pytest.raises(ObserverError, match="backups"):
+        await live(memory, "01T12:00", "02T03:00")
     home.backups.unlink()
     assert await live(memory, "02T04:00") == {"02T04:00": "finished"}
-    assert await problems.standing(memory.db.read) == []
+    assert [run.outcome for run in await memory.upkeep.runs()] == ["finished", "interrupted"]
 
 
-async def test_a_wrong_schedule_is_shown_until_it_is_corrected_and_an_empty_one_never_runs(memory, home):
-    await memory.reconfigure(save_settings(home, "upkeep", {"schedule": "nightly"}))
-    assert await live(memory, "01T12:00", "02T03:00") == {}
-    assert "not a cron expression" in str(*await problems.standing(memory.db.read))
+async def test_an_empty_schedule_never_runs(memory, home):
     await memory.reconfigure(save_settings(home, "upkeep", {"schedule": ""}))
-    assert await live(memory, "09T03:00") == {}
-    assert await problems.standing(memory.db.read) == []
+    assert await live(memory, "01T12:00", "09T03:00") == {}
+
+
+def test_a_wrong_schedule_is_shown_until_it_is_corrected(keywords_only, user_home):
+    with Machine(user_home) as machine:
+        assert machine.start()
+        eventually(lambda: machine.count("meta WHERE key = 'schedule_last_run'"))
+        save_settings(machine.home, "upkeep", {"schedule": "nightly"})
+        eventually(lambda: "not a cron expression" in machine.problems())
+        save_settings(machine.home, "upkeep", {"schedule": "@daily"})
+        eventually(lambda: not machine.problems())
 
 
 @pytest.mark.parametrize(
