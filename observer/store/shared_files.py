@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from observer.records.observations import Observation
 from observer.store import observations
-from observer.store.sql import EACH, Sql, listed
+from observer.store.sql import EACH, Sql
 
 ORIGIN = "repository"
 
@@ -30,34 +30,26 @@ async def drop(tx: Sql, project_id: int, worktree: str, names: Iterable[str]) ->
     """Other checkouts that have the same observations are read again, since their wording now counts."""
     uids = await tx.column(
         f"DELETE FROM lesson_files WHERE project_id = ? AND worktree = ? AND name IN {EACH} RETURNING uid",
-        (project_id, worktree, listed(names)),
+        (project_id, worktree, names),
     )
     await tx.run(
         f"UPDATE lesson_files SET stamp = '' WHERE project_id = ? AND worktree != ? AND uid IN {EACH}",
-        (project_id, worktree, listed(uids)),
+        (project_id, worktree, uids),
     )
 
 
 async def read_again(tx: Sql, project_id: int) -> None:
-    """For when observations have arrived in another way: an author's own original takes the place of its file's
-    copy."""
+    """For when observations have arrived in another way: an author's original takes the place of its file's copy."""
     await tx.run("UPDATE lesson_files SET stamp = '' WHERE project_id = ?", (project_id,))
 
 
-async def without_a_file(sql: Sql, project_id: int) -> list[Observation]:
-    """The open observations from the repository that no checkout has any more."""
+async def taken(sql: Sql, project_id: int, *, without_a_file: bool) -> list[Observation]:
+    """The open observations from the repository: all, or those that no checkout has any more."""
     return await observations.select(
         sql,
         """WHERE o.origin != '' AND o.origin = ?1 AND o.project_id = ?2 AND o.ending IS NULL
-           AND o.uid NOT IN (SELECT uid FROM lesson_files WHERE project_id = ?2)""",
-        [ORIGIN, project_id],
-    )
-
-
-async def taken(sql: Sql, project_id: int) -> list[Observation]:
-    """The open observations from the repository."""
-    return await observations.select(
-        sql, "WHERE o.origin != '' AND o.origin = ? AND o.project_id = ? AND o.ending IS NULL", [ORIGIN, project_id]
+           AND NOT (?3 AND o.uid IN (SELECT uid FROM lesson_files WHERE project_id = ?2))""",
+        [ORIGIN, project_id, without_a_file],
     )
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from observer.records.observations import GIT, Observation, Revision
 from observer.records.sessions import Session
 from observer.store import observations, sessions, shared_files
-from observer.store.sql import EACH, Sql, listed
+from observer.store.sql import EACH, Sql
 
 FORGOTTEN_IF_OWN = "forgotten-if-own"  # with its whole project, or by a reader
 
@@ -41,12 +41,16 @@ class Known(NamedTuple):
 
 async def logs(sql: Sql) -> list[Log]:
     """The personal log comes last, so that sessions find their projects' observations in place."""
-    return [Log(*row) for row in await sql.all("SELECT * FROM hub_logs ORDER BY name = '', name")]
+    return await sql.records(Log, "SELECT * FROM hub_logs ORDER BY name = '', name")
 
 
 async def log(sql: Sql, log_id: int) -> Log | None:
-    row = await sql.one("SELECT * FROM hub_logs WHERE id = ?", (log_id,))
-    return Log(*row) if row else None
+    return await sql.record(Log, "SELECT * FROM hub_logs WHERE id = ?", (log_id,))
+
+
+async def joined(sql: Sql) -> dict[int, str]:
+    """The name on the hub of each project that has joined."""
+    return await sql.pairs("SELECT project_id, name FROM hub_logs WHERE name != '' ORDER BY name")
 
 
 async def join(tx: Sql, name: str, project_id: int) -> None:
@@ -86,7 +90,7 @@ async def start_over(tx: Sql, log: Log) -> None:
 async def known(sql: Sql, log_id: int, kind: str, keys: Iterable[str]) -> dict[str, Known]:
     rows = await sql.all(
         f"SELECT key, sent, weight, seal FROM hub_entries WHERE log_id = ? AND kind = ? AND key IN {EACH}",
-        (log_id, kind, listed(keys)),
+        (log_id, kind, keys),
     )
     return {key: Known(bool(sent), tuple(json.loads(weight)), seal) for key, sent, weight, seal in rows}
 
@@ -96,7 +100,7 @@ async def record(tx: Sql, log_id: int, kind: str, entries: Mapping[str, Known]) 
     await tx.many(
         """INSERT INTO hub_entries VALUES (?, ?, ?, ?, ?, ?)
            ON CONFLICT DO UPDATE SET sent = excluded.sent, weight = excluded.weight""",
-        ((log_id, kind, key, each.sent, listed(each.weight), each.seal) for key, each in entries.items()),
+        ((log_id, kind, key, each.sent, json.dumps(each.weight), each.seal) for key, each in entries.items()),
     )
 
 
@@ -140,7 +144,7 @@ async def has_unqueued_erasures(sql: Sql, log: Log) -> bool:
 
 async def stored(sql: Sql, uids: Iterable[str]) -> dict[str, Observation]:
     """Those of the observations that are here, in whatever project."""
-    return {o.uid: o for o in await observations.select(sql, f"WHERE o.uid IN {EACH}", [listed(uids)])}
+    return {o.uid: o for o in await observations.select(sql, f"WHERE o.uid IN {EACH}", [uids])}
 
 
 async def count_travelling(sql: Sql, project_id: int) -> int:
@@ -156,7 +160,7 @@ async def unsent_sessions(sql: Sql, project_ids: Iterable[int], limit: int) -> l
         f"""SELECT s.row FROM sessions s LEFT JOIN hub_sessions h ON h.session_row = s.row
             WHERE s.project_id IN {EACH} AND coalesce(h.sent < h.version, s.summary != '{{}}')
             AND EXISTS (SELECT 1 FROM threads WHERE session_row = s.row) LIMIT ?""",
-        (listed(project_ids), limit),
+        (project_ids, limit),
     )
 
 
@@ -178,16 +182,7 @@ async def set_sessions_sent(tx: Sql, versions: Iterable[tuple[str, int]]) -> Non
 
 async def session_records(sql: Sql, subjects: Iterable[str]) -> list[Session]:
     named = f"SELECT session_row FROM hub_sessions WHERE subject IN {EACH}"
-    return await sessions.select(sql, f"WHERE s.row IN ({named})", [listed(subjects)])
-
-
-async def passages_besides(sql: Sql, session_row: int, events: Iterable[str]) -> list[int]:
-    """The ids of the session's passages that are of none of these events, or of one that was forgotten."""
-    return await sql.column(
-        f"""SELECT id FROM passages WHERE session_row = ?
-            AND (event_uid NOT IN {EACH} OR event_uid IN (SELECT key FROM tombstones WHERE kind = 'event'))""",
-        (session_row, listed(events)),
-    )
+    return await sessions.select(sql, f"WHERE s.row IN ({named})", [subjects])
 
 
 async def has_gone_sessions(sql: Sql) -> bool:
@@ -198,7 +193,7 @@ async def settle_gone_sessions(tx: Sql, log_id: int) -> None:
     """Those that were forgotten wait to be told to the hub. The others were only merged, by linking projects."""
     await tx.run(
         """INSERT OR IGNORE INTO hub_entries (log_id, kind, key, sent)
-           SELECT l.id, 'forgotten', subject, 0 FROM hub_sessions h, hub_logs l WHERE l.id = ? AND session_row IS NULL
+           SELECT ?, 'forgotten', subject, 0 FROM hub_sessions h WHERE session_row IS NULL
            AND (EXISTS (SELECT 1 FROM tombstones WHERE kind = 'session' AND key = h.session)
                 OR EXISTS (SELECT 1 FROM tombstones WHERE kind = 'project' AND key = h.project_uid)
                 OR EXISTS (SELECT 1 FROM local_tombstones WHERE session = h.session)

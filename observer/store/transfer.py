@@ -9,7 +9,7 @@ from observer.records.observations import Observation
 from observer.records.sessions import Session
 from observer.store import changes, observations, sessions
 from observer.store.changes import TombstoneKind
-from observer.store.sql import EACH, Sql, listed
+from observer.store.sql import EACH, Sql
 
 PAGE = 200
 
@@ -44,9 +44,7 @@ async def each_session(sql: Sql, scope: Scope) -> AsyncIterator[Session]:
 
 
 async def passages(sql: Sql, session_row: int) -> list[SharedPassage]:
-    """Oldest first."""
-    query = "SELECT event_uid, at, text FROM passages WHERE session_row = ? ORDER BY at, id"
-    return [SharedPassage(*row) for row in await sql.all(query, (session_row,))]
+    return [SharedPassage(uid, at, text) for _, uid, at, text in await sessions.passages(sql, [session_row])]
 
 
 async def put_session(tx: Sql, session: Session, said: Sequence[SharedPassage]) -> int:
@@ -87,12 +85,12 @@ async def set_uses(tx: Sql, uid: str, uses: int) -> None:
 
 async def owners_of_revisions(sql: Sql, uids: Iterable[str]) -> dict[str, int]:
     """Those of the revisions that are known, and the id of each one's observation."""
-    return await sql.pairs(f"SELECT uid, observation_id FROM revisions WHERE uid IN {EACH}", (listed(uids),))
+    return await sql.pairs(f"SELECT uid, observation_id FROM revisions WHERE uid IN {EACH}", (uids,))
 
 
 async def imported(sql: Sql, keys: Iterable[str]) -> tuple[str, str] | None:
     """The observation's uid and the fingerprint, if any of the keys was imported before."""
-    row = await sql.one(f"SELECT uid, fingerprint FROM imported WHERE key IN {EACH}", (listed(keys),))
+    row = await sql.one(f"SELECT uid, fingerprint FROM imported WHERE key IN {EACH}", (keys,))
     return (row[0], row[1]) if row else None
 
 
@@ -117,7 +115,7 @@ async def unclaimed(sql: Sql, origin: str, project_id: int, keys: Iterable[str])
         sql,
         f"""WHERE o.origin != '' AND o.origin = ? AND o.project_id = ?
             AND o.uid NOT IN (SELECT uid FROM imported WHERE key IN {EACH})""",
-        [origin, project_id, listed(keys)],
+        [origin, project_id, keys],
     )
 
 

@@ -53,7 +53,7 @@ async def apply(tx: Sql, given: Trust, project: Project | None) -> None:
 async def withdraw(tx: Sql, project_id: int) -> int:
     """Closes the observations that have no file or no trust any more, except those that the user has reworded."""
     trusted = await is_trusted(tx, project_id)
-    found = await (shared_files.without_a_file if trusted else shared_files.taken)(tx, project_id)
+    found = await shared_files.taken(tx, project_id, without_a_file=trusted)
     gone = [observation for observation in found if observation.source is Source.IMPORT]
     for observation in gone:
         # Held too, since an agent can read closed observations.

@@ -126,18 +126,8 @@ def is_merged(observation: Observation) -> bool:
     return observation.closure is not None and observation.closure.ending is Ending.MERGED
 
 
-async def adopt(tx: Sql, current: Revision, history: Sequence[Revision], project_id: int | None) -> Observation | None:
-    """Adds an observation with its history. None if it was forgotten."""
-    if saved := await revisions.apply(tx, history[0], project_id):
-        await extend(tx, saved.id, history[1:])
-    if saved and current is not history[0]:
-        saved = await revisions.apply(tx, current, project_id)
-    await unconfirmed.sort_in(tx, [current.state.uid])
-    return saved
-
-
-async def adopt_all(tx: Sql, histories: Sequence[tuple[Revision, Sequence[Revision]]], project_id: int | None) -> None:
-    """Many at once, of which the caller knows that none is stored or was forgotten."""
+async def adopt(tx: Sql, histories: Sequence[tuple[Revision, Sequence[Revision]]], project_id: int | None) -> None:
+    """Adds observations, each by its current revision and its history. None may be stored or forgotten yet."""
     await revisions.add_all(tx, histories, project_id)
     await unconfirmed.sort_in(tx, (current.state.uid for current, _ in histories))
 

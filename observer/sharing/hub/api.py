@@ -29,7 +29,7 @@ from observer.sharing.hub import audit, logs, tokens
 from observer.sharing.hub.database import Pool
 from observer.sharing.hub.tokens import Caller
 from observer.sharing.sync import protocol
-from observer.sharing.sync.protocol import PERSONAL, Push, Receipt, Right
+from observer.sharing.sync.protocol import PERSONAL, Push, Receipt, Received, Refusal, Right
 
 BODY_SECONDS = 120
 MAX_AUDIT_LINES = 10_000
@@ -79,12 +79,11 @@ class Api:
 
     async def _push(self, request: Request) -> Response:
         caller, name = await self._permitted(request, Right.WRITER)
-        body, is_personal = await _body(request), name == PERSONAL
+        body = await _body(request)
         async with self._turns[caller.log_ids[name]]:
-            push = await asyncio.to_thread(_read_push, body)
-            offers, refused = await asyncio.to_thread(protocol.read_entries, push.entries, is_personal=is_personal)
+            mark, offers, refused = await asyncio.to_thread(_read_push, body, name)
             async with self.pool.connection() as postgres:
-                accepted, mark = await logs.append(postgres, caller, name, offers, _mark(push.mark))
+                accepted, mark = await logs.append(postgres, caller, name, offers, mark)
         return _answer(codec.to_plain(Receipt(mark=mark, accepted=accepted, refused=tuple(refused))))
 
     async def _audit(self, request: Request) -> Response:
@@ -103,12 +102,12 @@ class Api:
     async def _caller(self, request: Request) -> Caller:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         is_token = scheme.lower() == "bearer" and protocol.TOKEN.fullmatch(token)
-        try:
-            caller = await self._identify(token) if is_token else None
-        except tokens.SuspendedError as error:
-            raise HTTPException(403, str(error)) from None
+        caller = await self._identify(token) if is_token else None
         if caller is None:
             raise HTTPException(401, "The token is unknown, expired or revoked.", {"WWW-Authenticate": "Bearer"})
+        if caller.is_suspended:
+            remedy = f"Ask whoever runs the hub for `observer hub token confirm {caller.token_id}`."
+            raise HTTPException(403, f"Its database was restored, so this token is suspended. {remedy}")
         if caller.requests > self.requests_per_minute:
             cause = f"A token may make {self.requests_per_minute:,} requests a minute. Wait."
             raise HTTPException(429, cause, {"Retry-After": str(60 - int(time.time()) % 60)})
@@ -164,12 +163,12 @@ async def _body(request: Request) -> bytes:
         raise HTTPException(408, f"A request must arrive within {BODY_SECONDS} s. Try again.") from None
 
 
-def _read_push(body: bytes) -> Push:
+def _read_push(body: bytes, name: str) -> tuple[str, list[Received], list[Refusal]]:
     push = checked(Push, parse_object(body), "push")
     exchange.check_version(push.version)
     if len(push.entries) > protocol.MAX_ENTRIES:
         raise HTTPException(413, f"A push has at most {protocol.MAX_ENTRIES:,} entries. Split it.")
-    return push
+    return _mark(push.mark), *protocol.read_entries(push.entries, is_personal=name == PERSONAL)
 
 
 def _number(request: Request, name: str, default: int) -> int:

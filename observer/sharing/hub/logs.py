@@ -7,14 +7,13 @@ all below it.
 import asyncio
 import json
 import secrets
-import time
 from collections.abc import Sequence
 
 from observer.records import codec
 from observer.records.observations import Closure
 from observer.records.problems import ConflictError
 from observer.sharing.hub import admission, audit
-from observer.sharing.hub.admission import Admitted, Standing, Writer
+from observer.sharing.hub.admission import Admitted, Standing
 from observer.sharing.hub.database import Postgres
 from observer.sharing.hub.tokens import Caller
 from observer.sharing.sync import protocol
@@ -44,13 +43,13 @@ async def append(
     postgres: Postgres, caller: Caller, name: str, offers: Sequence[Received], mark: str
 ) -> tuple[int, str]:
     """Returns, once they are committed, how many entries were new and the log's mark."""
-    log_id, writer = caller.log_ids[name], Writer(caller.access.person, name, time.time(), caller.secret)
+    log_id = caller.log_ids[name]
     async with postgres.writing():
         ((last, newest),) = await postgres.rows("SELECT last, mark FROM logs WHERE id = %s FOR NO KEY UPDATE", log_id)
         if mark != newest:
             await _check_mark(postgres, log_id, mark)
         standing = await _standing(postgres, log_id, offers)
-        admitted = await asyncio.to_thread(list, admission.admit(offers, standing, writer))
+        admitted = await asyncio.to_thread(list, admission.admit(offers, standing, caller, name))
         if not admitted:
             return 0, newest
         stamp = secrets.token_hex(8)
@@ -64,7 +63,7 @@ async def append(
         last += len(admitted)
         await postgres.execute("UPDATE logs SET last = %s, mark = %s WHERE id = %s", (last, f"{last}:{stamp}", log_id))
         actions = [(each.kind.value, " ".join(dict.fromkeys((each.subject, each.uid)))) for each in admitted]
-        await audit.record(postgres, actions, log_id, writer.person, caller.token_id)
+        await audit.record(postgres, actions, log_id, caller.access.person, caller.token_id)
     return len(admitted), f"{last}:{stamp}"
 
 
@@ -99,7 +98,7 @@ async def _standing(postgres: Postgres, log_id: int, offers: Sequence[Received])
     closures = {uid: json.loads(entry)["body"]["state"].get("closure") for _, uid, entry in known if entry}
     return Standing(
         entries={(kind, uid) for kind, uid, _ in known},
-        authors={subject: author for subject, author in authors},
+        authors=dict(authors),
         closures={uid: codec.from_plain(Closure, closure) for uid, closure in closures.items() if closure},
     )
 

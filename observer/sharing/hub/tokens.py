@@ -6,12 +6,12 @@ A token that came back with a restore may have been revoked since, so it is susp
 import hashlib
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from observer.records.codec import Json
-from observer.records.problems import NotFoundError, ObserverError, UsageError
+from observer.records.problems import NotFoundError, UsageError
 from observer.records.times import to_iso
 from observer.sharing.hub import audit
 from observer.sharing.sync.protocol import NAME, NAME_FORM, PERSONAL, Access, Grant, Right
@@ -26,17 +26,14 @@ _CONFIRM = f"UPDATE tokens SET confirmed_as = concat_ws(':', {_TIMELINE}, tableo
 _IS_SUSPENDED = f"confirmed_as IS DISTINCT FROM concat_ws(':', {_TIMELINE}, t.tableoid, t.xmin)"
 
 
-class SuspendedError(ObserverError):
-    pass
-
-
 @dataclass(frozen=True, slots=True)
 class Caller:
     token_id: str
     access: Access
     log_ids: Mapping[str, int]  # by the names of its grants
     requests: int  # in this minute
-    secret: str  # the hub's
+    secret: str = field(repr=False)  # the hub's
+    is_suspended: bool
 
 
 async def create(
@@ -151,15 +148,10 @@ async def identify(postgres: "Postgres", token: str) -> Caller | None:
     if not (rows := await found.fetchall()):
         return None
     token_id, person, expires_at, requests, hub, secret, is_suspended = rows[0][:7]
-    if is_suspended:
-        raise SuspendedError(
-            "Its database was restored, so this token is suspended. "
-            f"Ask whoever runs the hub for `observer hub token confirm {token_id}`."
-        )
     logs = [row[7:] for row in rows if row[7] is not None]
     grants = tuple(Grant(name=name, right=Right(right), last=last, mark=mark) for _, name, right, last, mark in logs)
     access = Access(uid=hub, person=person, expires_at=expires_at, grants=grants)
-    return Caller(token_id, access, {name: log_id for log_id, name, *_ in logs}, requests, secret)
+    return Caller(token_id, access, {name: log_id for log_id, name, *_ in logs}, requests, secret, is_suspended)
 
 
 def _hash(token: str) -> bytes:

@@ -4,7 +4,7 @@ import itertools
 import os
 import shlex
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
@@ -17,6 +17,7 @@ from observer.records.observations import Observation
 from observer.records.problems import UsageError
 from observer.records.progress import Progress
 from observer.records.sessions import Project, Session
+from observer.sharing.checking import MalformedError
 from observer.store import changes, erase, linking, local_tombstones, projects, sessions, transfer
 from observer.store.config import Config
 from observer.store.database import Database
@@ -66,18 +67,27 @@ class Destination:
     mapping: dict[str, Place] = field(default_factory=dict)  # by a project's name or path in the source
     mapped: set[str] = field(default_factory=set)  # the entries of `mapping` that were used
     fallback: Place | None = None  # for what has no place
+    settled: dict[str, Project | None] = field(default_factory=dict)  # an export's projects, for one transaction
 
-    def batches(self, items: Iterable[T]) -> Iterator[list[T]]:
-        """Each is committed by itself, so an import that is cut short can be run again."""
+    async def take_each(
+        self, items: Iterable[T], take: Callable[[Sql, T], Awaitable[None]], where: Callable[[T], str]
+    ) -> None:
+        """A batch is committed at a time, so an import that is cut short can be run again."""
         remaining, done = iter(items), 0
         while batch := list(itertools.islice(remaining, BATCH)):
-            yield batch
+            async with self.write() as tx:
+                for item in batch:
+                    try:
+                        await take(tx, item)
+                    except MalformedError as error:
+                        self.report.skipped.append(f"{self.report.path}, {where(item)}: {error}.")
             done += len(batch)
             if self.progress:
                 self.progress("Importing", done, 0)
 
     @asynccontextmanager
     async def write(self) -> AsyncIterator[Sql]:
+        self.settled.clear()
         with suppress(_RollBack):
             async with self.db.write() as tx:
                 yield tx

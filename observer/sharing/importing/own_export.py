@@ -93,7 +93,6 @@ class ExportReader:
     def __init__(self, path: Path, to: Destination) -> None:
         self._path, self._to, self._report = path, to, to.report
         self._projects: dict[str, ProjectLine] = {}
-        self._here: dict[str, Project | None] = {}  # holds for one transaction
         self._lines = 0
         self._has_ended = False
 
@@ -101,15 +100,7 @@ class ExportReader:
         self._check_opening()
         if self._to.fallback:
             await self._send_to(self._to.fallback)
-        for batch in self._to.batches(_numbered_lines(self._path)):
-            self._here.clear()
-            async with self._to.write() as tx:
-                for number, text in batch:
-                    self._lines += 1
-                    try:
-                        await self._take(tx, _parsed(text))
-                    except MalformedError as error:
-                        self._report.skipped.append(f"{self._path}, line {number}: {error}.")
+        await self._to.take_each(_numbered_lines(self._path), self._take, lambda numbered: f"line {numbered[0]}")
         if not self._has_ended:
             self._report.skipped.append(f"{self._path}: it is cut off before its last line. Export or copy it again.")
 
@@ -137,7 +128,9 @@ class ExportReader:
         for path in paths:
             await self._to.send(path, place)
 
-    async def _take(self, tx: Sql, line: dict[str, Any]) -> None:
+    async def _take(self, tx: Sql, numbered: tuple[int, str]) -> None:
+        self._lines += 1
+        line = _parsed(numbered[1])
         match line["kind"]:
             case "project":
                 await self._take_project(tx, checked(ProjectLine, line, ""))
@@ -169,9 +162,9 @@ class ExportReader:
         """None if it is excluded."""
         if uid not in self._projects:
             raise MalformedError("its project is not on an earlier line")
-        if uid not in self._here:
-            self._here[uid] = await self._settle(tx, self._projects[uid])
-        return self._here[uid]
+        if uid not in self._to.settled:
+            self._to.settled[uid] = await self._settle(tx, self._projects[uid])
+        return self._to.settled[uid]
 
     async def _settle(self, tx: Sql, line: ProjectLine) -> Project | None:
         to = self._to
@@ -215,7 +208,7 @@ class ExportReader:
             if await was_forgotten(tx, project, state, ran_in):
                 report.forgotten += 1
                 return
-            await writer.adopt_all(tx, [(theirs, history)], project.id if project else None)
+            await writer.adopt(tx, [(theirs, history)], project.id if project else None)
             await transfer.set_uses(tx, state.uid, line.uses)
             report.added += 1
         elif await _merge(tx, history, theirs, ours, project, is_known=theirs.uid in known):

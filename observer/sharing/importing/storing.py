@@ -14,7 +14,7 @@ from observer.records import codec
 from observer.records.observations import Draft, Observation, Source
 from observer.records.sessions import Project
 from observer.sharing import exchange
-from observer.sharing.checking import MalformedError, checked
+from observer.sharing.checking import checked
 from observer.sharing.importing.destination import Destination, leave_stand_ins, was_forgotten
 from observer.sharing.importing.findings import Finding, FoundSession, Reading
 from observer.sharing.importing.sources import Reader
@@ -39,13 +39,7 @@ class Keeper:
         if self.reader.has_no_ids:
             items = list(items)
             self.all_keys = [codec.digest(self.origin, item.key) for item in items if isinstance(item, Finding)]
-        for batch in self.to.batches(items):
-            async with self.to.write() as tx:
-                for item in batch:
-                    try:
-                        await self._keep(tx, item)
-                    except MalformedError as error:
-                        report.skipped.append(f"{report.path}, an entry for {item.folder}: {error}.")
+        await self.to.take_each(items, self._keep, lambda item: f"an entry for {item.folder}")
 
     async def _keep(self, tx: Sql, item: Finding | FoundSession) -> None:
         if isinstance(item, Finding) and self.reader.lives_in_project and self.to.fallback:

@@ -13,9 +13,10 @@ from observer.sharing.sync import connection
 from observer.sharing.sync.connection import Connection
 from observer.sharing.sync.protocol import PERSONAL, Access, Grant
 from observer.sharing.sync.remote import Remote
-from observer.store import choices, linking, observations, problems, sync
+from observer.store import choices, linking, problems, sync
 from observer.store.config import load_config
 from observer.store.database import Database
+from observer.store.observations import GLOBAL
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +61,7 @@ class Membership:
         async with self.db.write() as tx:
             if before is None:  # a restored store may still name the projects of an earlier hub
                 await sync.leave_all(tx)
-            await sync.join(tx, PERSONAL, observations.GLOBAL)
+            await sync.join(tx, PERSONAL, GLOBAL)
         connection.save(self.db.home, replace(wanted, hub=access.uid, person=access.person))
         return access
 
@@ -83,8 +84,8 @@ class Membership:
             raise UsageError(
                 f"{place.project} is local only or excluded, so it cannot join. `observer projects` can lift that."
             )
-        access, logs = await self.access(to), await sync.logs(self.db.read)
-        joined = next((log.name for log in logs if project and log.project_id == project.id), "")
+        access, names = await self.access(to), await sync.joined(self.db.read)
+        joined = names.get(project.id) if project else None
         observations = await sync.count_travelling(self.db.read, project.id) if project else 0
         offered = [grant.name for grant in access.grants if grant.name != PERSONAL]
         name = name or joined or (place.remote if place.remote in offered else "")
@@ -96,7 +97,7 @@ class Membership:
             raise NotFoundError(f"{cause}. {choice}")
         if joined and joined != name:
             raise UsageError(f"{place.project} is joined as {joined}. Run `observer hub leave` first.")
-        if not joined and any(log.name == name for log in logs):
+        if not joined and name in names.values():
             raise UsageError(
                 f"Another folder here is joined as {name}. If this is a second clone, use `observer projects link`."
             )
@@ -114,9 +115,8 @@ class Membership:
 
     async def name_of(self, place: Place) -> str:
         project = await find_project(self.db.read, place)
-        for log in await sync.logs(self.db.read):
-            if project and log.project_id == project.id:
-                return log.name
+        if project and (name := (await sync.joined(self.db.read)).get(project.id)):
+            return name
         raise NotFoundError(f"{place.project} has not joined a hub. `observer hub status` lists those that have.")
 
     async def leave(self, place: Place) -> str:

@@ -94,7 +94,7 @@ async def _take_revisions(tx: Sql, channel: Channel, arrivals: Sequence[tuple[En
         else:
             added.append((convergence.winner(new, {each.uid: noted[each.uid].weight for each in new}), new))
     await sync.record(tx, log.id, Kind.REVISION, noted)
-    await writer.adopt_all(tx, added, log.project_id or None)
+    await writer.adopt(tx, added, log.project_id or None)
     if added and log.project_id:  # so that an observation that is also shared through git shows once
         await shared_files.read_again(tx, log.project_id)
     for ours, new in revised:
@@ -153,7 +153,9 @@ async def _take_session(tx: Sql, log: Log, record: SessionRecord, session: Sessi
     session = replace(session, project_id=project_id or (await projects.create(tx, stand_in, "folder")).id)
     row = await transfer.put_session(tx, session, record.passages)
     await sync.share_session(tx, record.uid, row, record.hub_project)
-    if dropped := await sync.passages_besides(tx, row, (passage.event for passage in record.passages)):
+    wanted = {passage.event for passage in record.passages}
+    wanted -= set(await changes.forgotten(tx, "event", wanted))
+    if dropped := [number for number, uid, _, _ in await sessions.passages(tx, [row]) if uid not in wanted]:
         await erase.drop_passages(tx, dropped)
         if len(record.passages) < MAX_PASSAGES:  # so they were forgotten, not crowded out
             await index.scrub(tx)
@@ -162,9 +164,9 @@ async def _take_session(tx: Sql, log: Log, record: SessionRecord, session: Sessi
 
 async def _project_id(sql: Sql, hub_project: str, stand_in: str) -> int | None:
     """The clone that is joined by that name, or else the stand-in, if there is one yet."""
-    for log in await sync.logs(sql):
-        if log.name and log.name == hub_project:
-            return log.project_id
+    for project_id, name in (await sync.joined(sql)).items():
+        if name == hub_project:
+            return project_id
     known = await projects.at_nearest(sql, [stand_in], ("folder",))
     return known[0].id if known else None
 

@@ -79,6 +79,7 @@ def _session_entry(
     subject: str, version: int, session: Session, said: list[SharedPassage], names: Mapping[int, str]
 ) -> Entry:
     """The summary, and enough prompts and answers to be found by."""
+    said = sorted(said, key=lambda passage: passage.at)
     if len(said) > MAX_PASSAGES:
         said = said[: MAX_PASSAGES // 2] + said[-MAX_PASSAGES // 2 :]
     redacted = map(exchange.redacted_passage, said)

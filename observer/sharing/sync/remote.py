@@ -3,8 +3,8 @@
 import asyncio
 import json
 import ssl
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 import httpx
@@ -12,6 +12,7 @@ import httpx
 from observer import __version__
 from observer.records.addresses import is_loopback
 from observer.records.bodies import read_body
+from observer.records.codec import Json
 from observer.records.problems import ObserverError, UsageError
 from observer.sharing import exchange
 from observer.sharing.checking import MalformedError, checked, parse_object
@@ -80,30 +81,16 @@ class Remote:
         return await self._ask(int, "DELETE", protocol.MEMBERS_PATH, {"name": name, "person": person}, part="tokens")
 
     async def _ask(
-        self, kind: type[T], method: str, path: str, query: Mapping[str, Any], body: bytes | None = None, part: str = ""
+        self, kind: type[T], method: str, path: str, query: Json, body: bytes | None = None, part: str = ""
     ) -> T:
-        status, content = await self._exchange(method, path, query, body)
-        if status != 200:
-            raise self._refusal(status, content)
-        try:
-            answer = parse_object(content)
-            exchange.check_version(answer.get("version"))
-            return checked(kind, answer.get(part) if part else answer, "answer")
-        except MalformedError as error:
-            raise self._no_hub(str(error)) from None
-
-    async def _exchange(
-        self, method: str, path: str, query: Mapping[str, Any], body: bytes | None
-    ) -> tuple[int, bytes]:
         if self._http.is_closed:
             raise UnreachableError("The settings changed during this round. Run `observer sync` again.")
         try:
             async with (
                 asyncio.timeout(ANSWER_SECONDS),
-                self._http.stream(method, path, params=dict(query), content=body) as answer,
+                self._http.stream(method, path, params=query, content=body) as response,
             ):
-                too_long = self._no_hub("it is far too long")
-                return answer.status_code, await read_body(answer.aiter_bytes(), MAX_ANSWER_BYTES, too_long)
+                content = await read_body(response.aiter_bytes(), MAX_ANSWER_BYTES, self._no_hub("it is far too long"))
         except (httpx.HTTPError, OSError) as error:
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 raise UnreachableError(
@@ -113,6 +100,14 @@ class Remote:
             raise UnreachableError(
                 f"The hub at {self.connection.url} does not answer. {_MEANWHILE}; check the network and the hub."
             ) from None
+        if response.status_code != 200:
+            raise self._refusal(response.status_code, content)
+        try:
+            answer = parse_object(content)
+            exchange.check_version(answer.get("version"))
+            return checked(kind, answer.get(part) if part else answer, "answer")
+        except MalformedError as error:
+            raise self._no_hub(str(error)) from None
 
     def _refusal(self, status: int, content: bytes) -> ObserverError:
         url = self.connection.url

@@ -90,7 +90,7 @@ async def _is_restricted(db: Database, project_id: int) -> bool:
 
 async def _projects_with_sessions(db: Database, choice: Sessions) -> dict[int, str]:
     config = load_config(db.home)
-    names = {log.project_id: log.name for log in await sync.logs(db.read) if log.name and choice is not Sessions.NONE}
+    names = {} if choice is Sessions.NONE else await sync.joined(db.read)
     if choice is Sessions.ALL:
         own_folder = str(db.home.path.resolve())  # where `doctor` makes up its sessions
         names = {p.id: "" for p in await projects.every(db.read) if not is_within(p.path, own_folder)} | names

@@ -74,16 +74,14 @@ class Sync:
 
     async def status(self) -> Json:
         """As this machine knows it, without asking the hub."""
-        current, joined = connection.load(self._db.home), []
-        for each in await sync.logs(self._db.read) if current else ():
-            if project := await projects.get(self._db.read, each.project_id):
-                joined.append({"name": each.name, "project": project.path})
+        current, names = connection.load(self._db.home), await sync.joined(self._db.read)
+        paths = {project.id: project.path for project in await projects.every(self._db.read) if current}
         return {
             "url": current and current.url,
             "person": current and current.person,
             "sessions": current and current.sessions.value,
             "sandbox": bool(current and current.sandbox),
-            "projects": joined,
+            "projects": [{"name": name, "project": paths[key]} for key, name in names.items() if key in paths],
             "problems": [str(problem) for problem in await self._standing()],
         }
 
