@@ -129,6 +129,15 @@ async def by_time(
     return await page(sql, f"{index} WHERE {condition}", [*parameters, limit, offset], oldest_first=oldest_first)
 
 
+async def beside(
+    sql: Sql, scope: Scope, filters: Filters, anchor: Observation, limit: int, *, later: bool
+) -> list[Observation]:
+    """Nearest to the anchor first."""
+    condition, parameters = matching(scope, filters)
+    clauses = f"WHERE {condition} AND (o.valid_from, o.id) {'>' if later else '<'} (?, ?)"
+    return await page(sql, clauses, [*parameters, anchor.valid_from, anchor.id, limit, 0], oldest_first=later)
+
+
 async def of_episodes(sql: Sql, episode_ids: Iterable[int]) -> list[Observation]:
     """What the distillers made of these episodes, closed or not."""
     return await select(sql, f"WHERE o.episode_id IN {EACH} ORDER BY o.id", [episode_ids])

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from observer.records import codec
 from observer.records.filters import Filters, Scope
@@ -13,6 +13,12 @@ from observer.store.sql import EACH, Sql
 
 _PLAIN = ("id", "agent", "project_id", "machine", "branch", "cwd", "started_at", "last_at", "resume")
 _COUNTS = ("prompts", "tool_calls", "failed_calls")
+
+
+class Span(NamedTuple):
+    sessions: int
+    first: float | None
+    last: float | None
 
 
 def matching(scope: Scope, filters: Filters) -> tuple[str, list[Any]]:
@@ -55,6 +61,13 @@ async def newest(sql: Sql, scope: Scope, filters: Filters, limit: int, offset: i
     return await select(
         sql, f"WHERE {condition} ORDER BY s.last_at DESC LIMIT ? OFFSET ?", [*parameters, limit, offset]
     )
+
+
+async def span(sql: Sql, scope: Scope, filters: Filters) -> Span:
+    condition, parameters = matching(scope, filters)
+    query = f"SELECT count(*), min(s.started_at), max(s.last_at) FROM sessions s WHERE {condition}"
+    (found,) = await sql.records(Span, query, parameters)
+    return found
 
 
 async def running(sql: Sql, rows: Iterable[int]) -> set[int]:

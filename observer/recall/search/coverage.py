@@ -5,14 +5,14 @@ import math
 from observer.records.filters import Filters, Scope
 from observer.records.times import to_day
 from observer.records.wording import counted
-from observer.store import chronology, meta, observations
+from observer.store import meta, observations, sessions
 from observer.store.sql import Sql
 
 
 async def coverage(sql: Sql, scope: Scope, filters: Filters) -> str:
     """One sentence: since when observer has watched, what it holds in this scope, and what in the period asked for."""
     watching = await meta.get(sql, meta.WATCHING_SINCE)
-    whole = await chronology.span(sql, scope, Filters())
+    whole = await sessions.span(sql, scope, Filters())
     found = _count(await observations.count(sql, scope, Filters()), "observation")
     where = "in all projects" if scope.all_projects else "in this project"
     parts = ["Not watching yet" if watching is None else f"Watching since {to_day(watching)}"]
@@ -22,7 +22,7 @@ async def coverage(sql: Sql, scope: Scope, filters: Filters) -> str:
 
     since, until = filters.since, filters.until
     if since is not None or until is not None or filters.agent or filters.session:
-        asked = await chronology.span(sql, scope, filters)
+        asked = await sessions.span(sql, scope, filters)
         parts.append(f"{_count(asked.sessions, 'session')} {_describe(filters)}")
         known_from = min((at for at in (watching, whole.first) if at is not None), default=math.inf)
         if until is not None and until <= known_from:
