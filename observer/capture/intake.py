@@ -13,7 +13,15 @@ from observer.capture.scope.projects import NOWHERE, ensure_project, place_in_se
 from observer.records.events import Event, Kind, Outcome
 from observer.records.hooks import HookEvent
 from observer.records.sessions import Project, Session
-from observer.store import barred_turns, changes, episodes, identity, local_tombstones, projects, sessions, transfer
+from observer.store import (
+    barred_turns,
+    episodes,
+    identity,
+    projects,
+    sessions,
+    tombstones,
+    transfer,
+)
 from observer.store import events as stored_events
 from observer.store.config import Config
 from observer.store.sql import Sql
@@ -64,7 +72,7 @@ async def take_in(
     restrictions.record_restricted(tx)
     intake = Intake(withheld=len(events) - sum(map(len, groups.values())))
     for (project, _, session), group in groups.items():
-        until = await local_tombstones.forgotten_until(tx, project.id, session, ran_in[project, session])
+        until = await tombstones.forgotten_until(tx, project.id, session, ran_in[project, session])
         if row := await _store(tx, project, group, intake, arrival, until):
             intake.session_rows.add(row)
             await barred_turns.hold_back(tx, row, local_entries[project, session])
@@ -105,7 +113,7 @@ async def _store(
 ) -> int | None:
     """Returns the session's row, if it has one."""
     first = events[0]
-    forgotten = await changes.forgotten(tx, "event", (event.uid for event in events))
+    forgotten = await tombstones.forgotten(tx, "event", (event.uid for event in events))
     wanted = [event for event in events if event.uid not in forgotten and event.at > forgotten_until]
     wanted = await without_secrets(tx, first.session, wanted)  # first, since it may rewrite the session's record
     known = next((s for s in await sessions.parts(tx, first.agent, first.session) if s.project_id == project.id), None)

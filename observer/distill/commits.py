@@ -24,7 +24,7 @@ from observer.records.filters import Scope
 from observer.records.observations import GIT, MAX_TITLE, Attempt, Ending, Observation, ObservationType, Source
 from observer.records.problems import NotFoundError
 from observer.records.sessions import Project
-from observer.store import changes, erase, local_tombstones, meta, observations, projects
+from observer.store import erase, meta, observations, projects, tombstones
 from observer.store.config import Config
 from observer.store.database import Database
 from observer.store.sql import Sql
@@ -57,12 +57,12 @@ async def observed(
 ) -> list[Observation]:
     """Those that may be kept, explained or not: as they are stored, or as they would be."""
     restrictions, pauses = await Restrictions.load(sql, config), await meta.pauses(sql)
-    forgotten = await local_tombstones.forgotten_until(sql, project_id, "", [place.project])
+    forgotten = await tombstones.forgotten_until(sql, project_id, "", [place.project])
     paths = {place.project, *await projects.aliases(sql, project_id or 0)}  # it may have moved since
     commits = [c for c in commits if c.at > forgotten and not any(start <= c.at < end for start, end in pauses)]
     uids = {commit.hash: [_uid(path, commit) for path in paths] for commit in commits}
     every = [uid for each in uids.values() for uid in each]
-    barred = await changes.forgotten(sql, "observation", every)
+    barred = await tombstones.forgotten(sql, "observation", every)
     stored = {known.uid: known for known in await erase.covered(sql, uids=every)}
 
     def read() -> list[Observation]:

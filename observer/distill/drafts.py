@@ -10,7 +10,7 @@ from dataclasses import replace
 from observer.records.codec import digest
 from observer.records.observations import Closure, Draft, Ending, Observation, Source
 from observer.records.sessions import Session
-from observer.store import changes, identity, observations, projects, unconfirmed
+from observer.store import identity, observations, projects, tombstones, unconfirmed
 from observer.store.sql import Sql
 from observer.store.writer import Editor
 
@@ -39,7 +39,7 @@ async def keep_observation(
 
     `hold` keeps new words back for review. Returns None if the observation, or any of its evidence, was forgotten.
     """
-    if await changes.forgotten(tx, "event", draft.evidence):
+    if await tombstones.forgotten(tx, "event", draft.evidence):
         return None
     uid = revises.uid if revises else await observation_uid(tx, session, key)
     current = await observations.by_uid(tx, uid)

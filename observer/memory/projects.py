@@ -101,7 +101,7 @@ class Projects:
             share = await linking.share_of(tx, whole.id, path) or linking.Share()  # an earlier release kept none
             place = locate(path)
             own = {path, *share.aliases, *(repository.worktrees(place) if place.git else ())}
-            aliases = await projects.alias_kinds(tx, whole.id)
+            aliases = await projects.aliases(tx, whole.id)
             kinds = {
                 alias: "repository" if kind == "former" else kind for alias, kind in aliases.items() if alias in own
             }

@@ -14,7 +14,7 @@ from observer.records.sessions import Project, Session
 from observer.records.times import to_day, to_iso
 from observer.sharing import exchange, markdown, shared_file
 from observer.sharing.exchange import EXPORT_FORMAT
-from observer.store import local_tombstones, observations, projects, transfer
+from observer.store import observations, projects, tombstones, transfer
 from observer.store.sql import Sql
 
 
@@ -58,7 +58,7 @@ async def _lines(sql: Sql, scope: Scope) -> AsyncIterator[Json]:
     uids: dict[int | None, str | None] = {None: None}
     for project in await _projects(sql, scope):
         uids[project.id] = project.uid
-        aliases = [{"path": path, "kind": kind} for path, kind in (await projects.alias_kinds(sql, project.id)).items()]
+        aliases = [{"path": path, "kind": kind} for path, kind in (await projects.aliases(sql, project.id)).items()]
         yield {
             "kind": "project",
             "uid": project.uid,
@@ -85,9 +85,9 @@ async def _lines(sql: Sql, scope: Scope) -> AsyncIterator[Json]:
                 "passages": list(map(exchange.redacted_passage, await transfer.passages(sql, session.row))),
             }
     if scope.all_projects:
-        for kind, key, at in await transfer.tombstones(sql):
+        for kind, key, at in await tombstones.every(sql):
             yield {"kind": "forgotten", "what": kind, "id": key, "at": at}
-        for name, path, at in await local_tombstones.every(sql):
+        for name, path, at in await tombstones.every_local(sql):
             what = "session" if name else "project"
             yield {"kind": "forgotten", "what": what, "id": name or digest(path), "at": at, "path": path}
 

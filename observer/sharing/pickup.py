@@ -19,7 +19,7 @@ from observer.records.sessions import Project
 from observer.sharing import shared_file
 from observer.sharing.checking import MalformedError
 from observer.sharing.shared_file import FOLDER, Shared
-from observer.store import changes, observations, problems, projects, shared_files, sync, trust
+from observer.store import observations, problems, projects, shared_files, sync, tombstones, trust
 from observer.store.config import Config
 from observer.store.database import Database
 from observer.store.shared_files import ORIGIN, Seen
@@ -138,7 +138,7 @@ async def _uid_for(sql: Sql, project: Project, shared: Shared, key: str) -> str:
     """The author's own observation stands for the file, unless someone has reworded the file since."""
     if not shared.id:
         return await _uid_by_name(sql, project, key)
-    if await changes.forgotten(sql, "observation", [shared.id]):
+    if await tombstones.forgotten(sql, "observation", [shared.id]):
         return shared.id
     own = await observations.by_uid(sql, shared.id)
     is_own = own is not None and own.project_id == project.id and own.origin != ORIGIN
@@ -154,7 +154,7 @@ async def _uid_by_name(sql: Sql, project: Project, key: str) -> str:
     """For a file with no id. It goes by path, since linking or a new database changes the project's uid."""
     by_path, by_uid = digest(ORIGIN, project.path, key), digest(ORIGIN, project.uid, key)
     earlier = [by_uid, by_path, *(digest(ORIGIN, path, key) for path in await projects.aliases(sql, project.id))]
-    stored, gone = await sync.stored(sql, earlier), await changes.forgotten(sql, "observation", earlier)
+    stored, gone = await sync.stored(sql, earlier), await tombstones.forgotten(sql, "observation", earlier)
     ours = (uid for uid in earlier if uid in stored and stored[uid].project_id == project.id)
     forgotten = (uid for uid in earlier if uid in gone)
     return next(ours, "") or next(forgotten, "") or (by_uid if by_path in stored else by_path)

@@ -1,13 +1,11 @@
-"""The ordered log of what changed, and the tombstones of what must not come back."""
+"""The ordered log of what changed."""
 
 import time
-from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from observer.store.sql import EACH, Sql
+from observer.store.sql import Sql
 
 ChangeKind = Literal["observation", "session", "forgotten"]
-TombstoneKind = Literal["observation", "event", "session", "project"]
 
 
 class Change(NamedTuple):
@@ -35,15 +33,3 @@ async def changed_projects(sql: Sql, seq: int) -> list[int]:
     return await sql.column(
         "SELECT DISTINCT project_id FROM changes WHERE seq > ? AND key NOT IN (SELECT after FROM run_edits)", (seq,)
     )
-
-
-async def add_tombstones(tx: Sql, kind: TombstoneKind, keys: Iterable[str], at: float) -> None:
-    await tx.many(
-        "INSERT INTO tombstones VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET at = max(at, excluded.at)",
-        [(kind, key, at) for key in keys],
-    )
-
-
-async def forgotten(sql: Sql, kind: TombstoneKind, keys: Iterable[str]) -> dict[str, float]:
-    """Those of the keys that were forgotten, and when."""
-    return await sql.pairs(f"SELECT key, at FROM tombstones WHERE kind = ? AND key IN {EACH}", (kind, keys))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from observer.records import codec
 from observer.records.sessions import Project
-from observer.store import index, injections, local_tombstones, projects
+from observer.store import index, injections, projects, tombstones
 from observer.store.sql import EACH, Sql, parsed
 
 
@@ -30,7 +30,7 @@ async def link(tx: Sql, given: Project, to_id: int) -> None:
     share = Share(
         uid=given.uid,
         remote=given.remote,
-        aliases=await projects.alias_kinds(tx, given.id),
+        aliases=await projects.aliases(tx, given.id),
         sessions=await ids("row", "sessions"),
         observations=await ids("id", "observations"),
         hub_logs=await ids("id", "hub_logs"),
@@ -115,7 +115,7 @@ async def closed_across(sql: Sql, one: int, other: int) -> list[str]:
 async def merge(tx: Sql, from_id: int, to_id: int) -> None:
     await index.move_project(tx, from_id, to_id)
     await _merge_shared_sessions(tx, from_id, to_id)
-    await local_tombstones.carry_over(tx, from_id, to_id)
+    await tombstones.carry_over(tx, from_id, to_id)
     await tx.run(
         """UPDATE hub_sessions SET project_uid = (SELECT uid FROM projects WHERE id = ?)
            WHERE session_row IN (SELECT row FROM sessions WHERE project_id = ?)""",

@@ -62,10 +62,6 @@ async def add_alias(tx: Sql, project_id: int, path: str, kind: AliasKind) -> Non
     await tx.run("INSERT OR REPLACE INTO aliases VALUES (?, ?, ?)", (path, project_id, kind))
 
 
-async def aliases(sql: Sql, project_id: int) -> list[str]:
-    return await sql.column("SELECT path FROM aliases WHERE project_id = ? ORDER BY path", (project_id,))
-
-
 async def update(tx: Sql, project: Project) -> None:
     await tx.run("UPDATE projects SET path = ?, remote = ? WHERE id = ?", (project.path, project.remote, project.id))
 
@@ -157,7 +153,7 @@ async def repositories(sql: Sql) -> list[Project]:
     return await sql.records(Project, query)
 
 
-async def alias_kinds(sql: Sql, project_id: int) -> dict[str, str]:
+async def aliases(sql: Sql, project_id: int) -> dict[str, str]:
     """Each path, and its kind."""
     return await sql.pairs("SELECT path, kind FROM aliases WHERE project_id = ? ORDER BY path", (project_id,))
 

@@ -13,7 +13,7 @@ from observer.records import codec
 from observer.records.filters import EVERYWHERE
 from observer.records.observations import Observation, Revision, Signer
 from observer.records.problems import ConflictError
-from observer.store import changes, index, observations
+from observer.store import changes, index, observations, tombstones
 from observer.store.sql import EACH, Sql
 
 ROWS_AT_ONCE = 250
@@ -47,7 +47,7 @@ async def save(
 async def apply(tx: Sql, revision: Revision, project_id: int | None) -> Observation | None:
     """Makes a revision, perhaps one from another store, the current one. None if its observation was forgotten."""
     state = revision.state
-    if await changes.forgotten(tx, "observation", [state.uid]):
+    if await tombstones.forgotten(tx, "observation", [state.uid]):
         return None
     columns = _columns(revision, project_id)
     names, marks, values = ", ".join(columns), ", ".join("?" * len(columns)), list(columns.values())

@@ -37,13 +37,10 @@ class StoreError(ObserverError):
     """The database cannot be used as it is."""
 
 
-def listed(values: Iterable[Any]) -> str:
-    return json.dumps(list(values))
-
-
 def bound(parameters: Parameters) -> list[Any]:
     """A collection or an iterator is passed as a JSON array."""
-    return [each if isinstance(each, str | bytes | int | float | None) else listed(each) for each in parameters]
+    single = str | bytes | int | float | None
+    return [each if isinstance(each, single) else json.dumps(list(each)) for each in parameters]
 
 
 def parsed(kind: type[T], stored: str, /, **fields: Any) -> T:

@@ -7,8 +7,7 @@ from typing import Literal
 from observer.records.filters import Filters, Scope
 from observer.records.observations import Observation
 from observer.records.sessions import Session
-from observer.store import changes, observations, sessions
-from observer.store.changes import TombstoneKind
+from observer.store import changes, observations, sessions, tombstones
 from observer.store.sql import EACH, Sql
 
 PAGE = 200
@@ -51,15 +50,11 @@ async def put_session(tx: Sql, session: Session, said: Sequence[SharedPassage]) 
     """Stores a record from elsewhere, with those of its passages that were not forgotten here. Returns its row."""
     session = replace(session, row=await sessions.save(tx, session))
     await changes.log(tx, "session", session.row, session.project_id, session.id)
-    gone = await changes.forgotten(tx, "event", (passage.event for passage in said))
+    gone = await tombstones.forgotten(tx, "event", (passage.event for passage in said))
     for passage in said:
         if passage.event not in gone:
             await sessions.add_passage(tx, session, passage.event, passage.at, passage.text)
     return session.row
-
-
-async def tombstones(sql: Sql) -> list[tuple[TombstoneKind, str, float]]:
-    return await sql.tuples("SELECT kind, key, at FROM tombstones")
 
 
 async def has(sql: Sql, kind: Literal["observation", "event"], uid: str) -> bool:

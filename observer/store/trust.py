@@ -26,11 +26,6 @@ async def is_trusted(sql: Sql, project_id: int | None) -> bool:
     return bool(await answer(sql, project_id))
 
 
-async def is_given(sql: Sql) -> bool:
-    """Whether any repository is trusted."""
-    return bool(await sql.value("SELECT 1 FROM trust WHERE trusted"))
-
-
 async def choose(tx: Sql, project: Project, repository: Sighting, *, trusted: bool) -> None:
     chosen, given = choices.read(tx.folder), Trust(uuid.uuid4().hex[:20], project.uid, repository, trusted)
     others = (each for each in chosen.trust if each.project != project.uid)

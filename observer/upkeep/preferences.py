@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 
 from observer.records.codec import digest
 from observer.records.observations import Ending, Observation
-from observer.store import changes, identity, observations
+from observer.store import identity, observations, tombstones
 from observer.store.writer import Editor
 
 _GENERAL = re.compile(
@@ -39,7 +39,7 @@ async def promote(editor: Editor, observation: Observation) -> Observation | Non
     None if that global observation was made before and then forgotten.
     """
     uid = digest("global", observation.uid)
-    if await changes.forgotten(editor.tx, "observation", [uid]):
+    if await tombstones.forgotten(editor.tx, "observation", [uid]):
         return None
     general = await observations.by_uid(editor.tx, uid) or Observation(
         uid=uid,

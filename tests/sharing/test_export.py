@@ -96,7 +96,7 @@ async def contents(memory):
     return (
         [(replace(o, project_id=None), await memory.history(o)) for o in lessons],
         [(replace(s, project_id=0, row=0), await transfer.passages(sql, s.row)) for s in records],
-        [(replace(p, id=0), await projects.alias_kinds(sql, p.id)) for p in await projects.every(sql)],
+        [(replace(p, id=0), await projects.aliases(sql, p.id)) for p in await projects.every(sql)],
     )
 
 

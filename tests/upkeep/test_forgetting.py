@@ -9,7 +9,7 @@ from observer.capture.batches import Position, read_batch
 from observer.records import codec
 from observer.records.observations import Attempt, ObservationType, Source
 from observer.records.problems import NotFoundError, ObserverError, UsageError
-from observer.store import changes, transcripts
+from observer.store import changes, tombstones, transcripts
 from observer.upkeep import backups
 from observer.upkeep.backups import restore
 from observer.upkeep.forgetting import forget as forgetting
@@ -229,7 +229,7 @@ async def test_what_was_forgotten_elsewhere_can_be_erased_by_uid(memory, repo, h
     note = await memory.remember("The Quokka deal closes in May", project=repo)
     await forgetting.erase(memory.db, forgetting.Forgetting(observations=(note.uid, "never-seen")))
     assert files_holding(home, WORD) == []
-    assert len(await changes.forgotten(memory.db.read, "observation", [note.uid, "never-seen"])) == 2
+    assert len(await tombstones.forgotten(memory.db.read, "observation", [note.uid, "never-seen"])) == 2
 
 
 async def test_a_forget_that_a_reader_held_up_says_so_and_is_finished_by_consolidation(memory, repo, home):

@@ -18,7 +18,7 @@ from observer.records.problems import UsageError
 from observer.records.progress import Progress
 from observer.records.sessions import Project, Session
 from observer.sharing.checking import MalformedError
-from observer.store import changes, erase, linking, local_tombstones, projects, sessions, transfer
+from observer.store import erase, linking, projects, sessions, tombstones, transfer
 from observer.store.config import Config
 from observer.store.database import Database
 from observer.store.sql import Sql
@@ -146,7 +146,7 @@ class Destination:
         self.report.projects[project.path] += 0
         if known and (known.last_at >= session.last_at or await transfer.was_captured(tx, known.row)):
             return
-        if known and await changes.forgotten(tx, "event", (passage.event for passage in passages)):
+        if known and await tombstones.forgotten(tx, "event", (passage.event for passage in passages)):
             session = replace(session, summary=known.summary)  # it was cleared of something that the source still says
         await transfer.put_session(tx, replace(session, project_id=project.id), passages)
         self.report.sessions += 1
@@ -156,7 +156,7 @@ class Destination:
         async with self.write() as tx:
             for project in await projects.every(tx):
                 is_spent = project.path.startswith(NOWHERE) and await transfer.is_empty(tx, project.id)
-                if is_spent and not await changes.forgotten(tx, "project", [project.uid]):
+                if is_spent and not await tombstones.forgotten(tx, "project", [project.uid]):
                     await linking.remove(tx, project.id)
 
 
@@ -169,7 +169,7 @@ async def leave_stand_ins(tx: Sql, project: Project, session: Session) -> None:
 
 
 async def was_forgotten(sql: Sql, project: Project | None, observation: Observation, ran_in: Sequence[str]) -> bool:
-    if await changes.forgotten(sql, "observation", [observation.uid]):
+    if await tombstones.forgotten(sql, "observation", [observation.uid]):
         return True
     return await _is_barred(sql, project, observation.session, observation.valid_from, ran_in)
 
@@ -177,5 +177,5 @@ async def was_forgotten(sql: Sql, project: Project | None, observation: Observat
 async def _is_barred(sql: Sql, project: Project | None, session: str, at: float, ran_in: Sequence[str]) -> bool:
     """Whether the whole project, or the session in it, was forgotten up to a time that takes in `at`."""
     if project is None or project.path.startswith(NOWHERE):  # it may stem from any part of the session
-        ran_in = [*ran_in, *await local_tombstones.paths_of(sql, session)]
-    return at <= await local_tombstones.forgotten_until(sql, project.id if project else None, session, ran_in)
+        ran_in = [*ran_in, *await tombstones.paths_of(sql, session)]
+    return at <= await tombstones.forgotten_until(sql, project.id if project else None, session, ran_in)

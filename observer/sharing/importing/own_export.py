@@ -21,7 +21,7 @@ from observer.sharing import exchange
 from observer.sharing.checking import MAX_NAME, MalformedError, checked, parse_object
 from observer.sharing.exchange import EXPORT_FORMAT
 from observer.sharing.importing.destination import Destination, leave_stand_ins, was_forgotten
-from observer.store import changes, local_tombstones, observations, projects, shared_files, transfer, writer
+from observer.store import observations, projects, shared_files, tombstones, transfer, writer
 from observer.store.files import encoding_of
 from observer.store.sql import Sql
 from observer.store.transfer import SharedPassage
@@ -61,7 +61,7 @@ class SessionLine:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ForgottenLine:
-    what: changes.TombstoneKind
+    what: tombstones.Kind
     id: str
     at: float
     path: str = ""  # of the one project in which a session is forgotten, or of a project that is forgotten by its path
@@ -235,12 +235,12 @@ class ExportReader:
         # A session or project is forgotten only up to a time, and may well have gone on.
         if kind in ("observation", "event"):
             if not await transfer.has(tx, kind, line.id):
-                await changes.add_tombstones(tx, kind, [line.id], at)
+                await tombstones.add(tx, kind, [line.id], at)
         elif line.path:
-            session = line.id if kind == "session" else local_tombstones.WHOLE_PROJECT
-            await local_tombstones.add(tx, [session], [line.path, *await self._paths_here(tx, line.path, kind)], at)
+            session = line.id if kind == "session" else tombstones.WHOLE_PROJECT
+            await tombstones.add_local(tx, [session], [line.path, *await self._paths_here(tx, line.path, kind)], at)
         else:
-            await changes.add_tombstones(tx, kind, [line.id], at)
+            await tombstones.add(tx, kind, [line.id], at)
 
     async def _paths_here(self, tx: Sql, path: str, kind: str) -> list[str]:
         """Where the projects went that have a tombstone of this kind at that path."""

@@ -14,16 +14,15 @@ from observer.records.sessions import Session
 from observer.sharing.sync.channel import Channel
 from observer.sharing.sync.protocol import MAX_PASSAGES, PERSONAL, Entry, Kind, SessionRecord, read_entries, travels
 from observer.store import (
-    changes,
     convergence,
     erase,
     index,
-    local_tombstones,
     observations,
     projects,
     sessions,
     shared_files,
     sync,
+    tombstones,
     transfer,
     writer,
 )
@@ -69,7 +68,7 @@ async def _take_revisions(tx: Sql, channel: Channel, arrivals: Sequence[tuple[En
     stored = await sync.stored(tx, [*by_observation, *successors])
     owners = await transfer.owners_of_revisions(tx, entries)
     gone = {
-        *await changes.forgotten(tx, "observation", by_observation),
+        *await tombstones.forgotten(tx, "observation", by_observation),
         *await sync.known(tx, log.id, Kind.FORGOTTEN, by_observation),
     }
 
@@ -148,13 +147,13 @@ async def _take_session(tx: Sql, log: Log, record: SessionRecord, session: Sessi
     stand_in = f"{session.machine}:{record.path}"
     project_id = earlier.project_id if earlier else await _project_id(tx, record.hub_project, stand_in)
     ran_in = [stand_in, record.path, session.cwd]
-    if session.started_at <= await local_tombstones.forgotten_until(tx, project_id, session.id, ran_in):
+    if session.started_at <= await tombstones.forgotten_until(tx, project_id, session.id, ran_in):
         return False
     session = replace(session, project_id=project_id or (await projects.create(tx, stand_in, "folder")).id)
     row = await transfer.put_session(tx, session, record.passages)
     await sync.share_session(tx, record.uid, row, record.hub_project)
     wanted = {passage.event for passage in record.passages}
-    wanted -= set(await changes.forgotten(tx, "event", wanted))
+    wanted -= set(await tombstones.forgotten(tx, "event", wanted))
     if dropped := [number for number, uid, _, _ in await sessions.passages(tx, [row]) if uid not in wanted]:
         await erase.drop_passages(tx, dropped)
         if len(record.passages) < MAX_PASSAGES:  # so they were forgotten, not crowded out

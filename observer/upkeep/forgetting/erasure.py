@@ -25,6 +25,7 @@ from observer.store import (
     observations,
     projects,
     sessions,
+    tombstones,
     transcripts,
 )
 from observer.store.database import Database
@@ -33,7 +34,7 @@ from observer.store.home import Home
 from observer.store.sql import Sql
 from observer.store.writer import Editor, is_merged, is_protected
 from observer.upkeep import duplicates
-from observer.upkeep.forgetting import journal, tombstones
+from observer.upkeep.forgetting import journal
 from observer.upkeep.forgetting.journal import Forgetting
 from observer.upkeep.forgetting.quotes import MARK, Quotes, plain
 
@@ -69,7 +70,7 @@ async def catch_up(db: Database, home: Home) -> bool:
 
 async def apply(tx: Sql, forgetting: Forgetting) -> tuple[Forgetting, Forgotten]:
     """Also returns the forgetting with every observation and event that turned out to be covered."""
-    within = await tombstones.projects_meant(tx, forgetting)
+    within = await _projects_meant(tx, forgetting)
     whole = await projects.ids(tx, forgetting.projects)
     records = await erase.covered_sessions(tx, (*forgetting.sessions, *forgetting.their_sessions), within, of=whole)
     rows = [session.row for session in records]
@@ -100,11 +101,60 @@ async def apply(tx: Sql, forgetting: Forgetting) -> tuple[Forgetting, Forgotten]
     forgetting = replace(forgetting, observations=uids, events=tuple(event_uids | traced))
     if whole:
         forgetting = replace(forgetting, their_sessions=tuple({*forgetting.their_sessions, *session_ids}))
-    await tombstones.add(tx, forgetting)
+    await _leave_tombstones(tx, forgetting)
     await meta.put(tx, f"forgot:{forgetting.uid}", True)
     await meta.put(tx, UNFINISHED, forgetting.uid)
     event_count = len(dropped.union(forgetting.events))
     return forgetting, Forgotten(sorted(o.id for o in doomed), len(rows), event_count, reworded, echoes)
+
+
+async def _projects_meant(sql: Sql, forgetting: Forgetting) -> Within:
+    """There are several in a backup from before they were linked."""
+    if not forgetting.within:
+        return None
+    # A worktree's path may have been another repository's.
+    paths = (path for path, kind in forgetting.aliases.items() if kind != "worktree")
+    return list(set(await projects.ids(sql, [forgetting.within], paths)))
+
+
+async def _leave_tombstones(tx: Sql, forgetting: Forgetting) -> None:
+    """The database need not know the project as it was known when it was forgotten."""
+    await tombstones.add(tx, "observation", forgetting.observations, forgetting.at)
+    await tombstones.add(tx, "event", forgetting.events, forgetting.at)
+    # After its observations, which a trigger looks for.
+    await tombstones.add(tx, "project", forgetting.projects, forgetting.at)
+    if not forgetting.path:
+        strays = () if await projects.ids(tx, forgetting.projects) else forgetting.their_sessions
+        await tombstones.add(tx, "session", forgetting.sessions + strays, forgetting.at)
+    elif forgetting.sessions or forgetting.projects:
+        await _make_known(tx, forgetting)
+        meant = await _projects_meant(tx, forgetting) or ()
+        paths = [project.path for project in await projects.every(tx) if project.id in meant]
+        whole = [tombstones.WHOLE_PROJECT] if forgetting.projects else []
+        paths += [*_clones(forgetting), *forgetting.folders]
+        await tombstones.add_local(tx, [*forgetting.sessions, *whole], paths, forgetting.at)
+        for session, until in forgetting.ahead.items():
+            await tombstones.add_local(tx, [session], paths, until)
+
+
+async def _make_known(tx: Sql, forgetting: Forgetting) -> None:
+    """Only its stored paths lead to a project from a worktree or repository that has been deleted."""
+    project_id = next(iter(await projects.ids(tx, [forgetting.within], [forgetting.path])), None)
+    if project_id is None:
+        kind: projects.AliasKind = "repository" if forgetting.aliases.get(forgetting.path) == "repository" else "folder"
+        project_id = (await projects.create(tx, forgetting.path, kind)).id
+        await projects.adopt_uid(tx, project_id, forgetting.within)
+    for path in forgetting.aliases.keys() - _clones(forgetting):
+        await projects.add_unclaimed_alias(tx, project_id, path, forgetting.aliases[path])
+
+
+def _clones(forgetting: Forgetting) -> set[str]:
+    """The folders that were linked to the project. A database from before that keeps them apart."""
+    return {
+        path
+        for path, kind in forgetting.aliases.items()
+        if kind in ("repository", "folder") and path != forgetting.path
+    }
 
 
 async def _global_copies(sql: Sql, doomed: Sequence[Observation]) -> list[Observation]:

@@ -11,20 +11,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from observer.capture.scope.projects import NOWHERE
 from observer.recall import related
 from observer.records.codec import digest
 from observer.records.filters import Filters, Scope
 from observer.records.observations import Observation
 from observer.records.problems import NotFoundError, ObserverError, UsageError
 from observer.store import erase as stored
-from observer.store import lineage, meta, observations, projects, sessions
+from observer.store import lineage, meta, observations, projects, sessions, transfer
 from observer.store.database import Database
 from observer.store.home import Home
 from observer.store.lock import Lock
 from observer.store.sql import Sql
 from observer.store.writer import is_merged
 from observer.upkeep import backups
-from observer.upkeep.forgetting import erasure, journal, tombstones
+from observer.upkeep.forgetting import erasure, journal
 from observer.upkeep.forgetting.erasure import UNFINISHED, Forgotten
 from observer.upkeep.forgetting.journal import Forgetting
 
@@ -64,7 +65,7 @@ async def choose(sql: Sql, scope: Scope, ids: Sequence[int], session: str, whole
 async def erase(db: Database, covered: Forgetting, *, dry_run: bool = False) -> Forgotten:
     """Sync calls this too, with the uids of what was forgotten elsewhere."""
     async with db.write(dry_run=dry_run) as tx:
-        covered, forgotten = await erasure.apply(tx, await tombstones.located(tx, covered))
+        covered, forgotten = await erasure.apply(tx, await _located(tx, covered))
         if not dry_run:
             journal.record(db.home, covered)
     if not dry_run:
@@ -88,6 +89,24 @@ async def finish(db: Database) -> None:
     async with db.write() as tx:
         if await meta.get(tx, UNFINISHED) == unfinished:
             await meta.put(tx, UNFINISHED, None)
+
+
+async def _located(sql: Sql, forgetting: Forgetting) -> Forgetting:
+    """With the paths by which any database can tell the project. For a new forgetting, before anything is erased."""
+    project = await projects.by_uid(sql, forgetting.within)
+    # A session that was never placed may turn out to belong anywhere.
+    if project is None or (forgetting.sessions and project.path.startswith(NOWHERE)):
+        return forgetting
+    records = await stored.covered_sessions(sql, forgetting.sessions, [project.id])
+    folders = {record.cwd for record in records if record.cwd and not await transfer.was_captured(sql, record.row)}
+    all_of_it = await stored.covered_sessions(sql, (), None, of=[project.id] if forgetting.projects else [])
+    return replace(
+        forgetting,
+        path=project.path,
+        aliases=await projects.aliases(sql, project.id),
+        folders=tuple(folders),
+        ahead={record.id: record.last_at for record in all_of_it if record.last_at > forgetting.at},
+    )
 
 
 def _discard_chroma(home: Home) -> None:

@@ -1,27 +1,44 @@
-"""What was forgotten in one project only, and whether any tombstone keeps a session out of a project.
+"""What was forgotten and must not come back. Observations and events are barred by uid, from every project.
 
-A session's tombstone holds in the project that is known by its path. That of a whole project holds for the work that
-was done at its path, so that linking a forgotten clone costs the other clone nothing.
+A session's local tombstone holds in the project that is known by its path: what it did in another repository is that
+repository's. That of a whole project holds for the work that was done at its path, so that linking a forgotten clone
+costs the other clone nothing.
 """
 
 import itertools
 import math
 from collections.abc import Iterable
+from typing import Literal
 
 from observer.store import projects
-from observer.store.sql import Sql
+from observer.store.sql import EACH, Sql
+
+Kind = Literal["observation", "event", "session", "project"]
 
 WHOLE_PROJECT = ""  # in place of a session's id
 
 _KEEP_LATER = "ON CONFLICT DO UPDATE SET at = max(at, excluded.at)"
 
 
-async def add(tx: Sql, sessions: Iterable[str], paths: Iterable[str], at: float) -> None:
+async def add(tx: Sql, kind: Kind, keys: Iterable[str], at: float) -> None:
+    await tx.many(f"INSERT INTO tombstones VALUES (?, ?, ?) {_KEEP_LATER}", [(kind, key, at) for key in keys])
+
+
+async def forgotten(sql: Sql, kind: Kind, keys: Iterable[str]) -> dict[str, float]:
+    """Those of the keys that were forgotten, and when."""
+    return await sql.pairs(f"SELECT key, at FROM tombstones WHERE kind = ? AND key IN {EACH}", (kind, keys))
+
+
+async def every(sql: Sql) -> list[tuple[Kind, str, float]]:
+    return await sql.tuples("SELECT kind, key, at FROM tombstones")
+
+
+async def add_local(tx: Sql, sessions: Iterable[str], paths: Iterable[str], at: float) -> None:
     rows = [(session, path, at) for session, path in itertools.product(sessions, paths)]
     await tx.many(f"INSERT INTO local_tombstones VALUES (?, ?, ?) {_KEEP_LATER}", rows)
 
 
-async def every(sql: Sql) -> list[tuple[str, str, float]]:
+async def every_local(sql: Sql) -> list[tuple[str, str, float]]:
     """The session, the path and the time."""
     return await sql.tuples("SELECT * FROM local_tombstones")
 
@@ -54,4 +71,4 @@ async def carry_over(tx: Sql, from_id: int, to_id: int) -> None:
         (from_id, to_id),
     )
     if (until := await forgotten_until(tx, from_id, WHOLE_PROJECT, ())) > -math.inf:
-        await add(tx, [WHOLE_PROJECT], await projects.aliases(tx, from_id), until)
+        await add_local(tx, [WHOLE_PROJECT], await projects.aliases(tx, from_id), until)
