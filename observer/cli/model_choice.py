@@ -12,7 +12,6 @@ from observer.cli.install.trial import try_model
 from observer.cli.install.wire import Report
 from observer.distill.llm import detect
 from observer.distill.llm.agents import COMMANDS
-from observer.memory.facade import Memory
 from observer.records.problems import UsageError
 from observer.store.config import PROVIDERS, load_config
 from observer.store.home import Home
@@ -62,7 +61,7 @@ def follow_up(home: Home, report: Report, offers: list[detect.Offer], *, was_cho
         best = f"{offers[0].provider}` ({offers[0].label}: {offers[0].cost})" if offers else "anthropic` with a key set"
         report.notes.append(f"To have a model write the observations, run `observer install --provider {best}.")
     if was_chosen or (offers and report.provider == "none"):
-        with_memory(lambda memory: _leave_notice(memory, None if was_chosen else offers[0]))
+        with_memory(lambda memory: memory.leave_notice("" if was_chosen else _notice(offers[0])))
     if was_chosen and report.provider in ("agent", "claude-cli"):
         say("Making a test call…")
         checks = with_memory(try_model)
@@ -73,7 +72,6 @@ def follow_up(home: Home, report: Report, offers: list[detect.Offer], *, was_cho
             report.notes.append(f"The daemon gets {', '.join(kept)} from {home.environment}, which only you can read.")
 
 
-async def _leave_notice(memory: Memory, offer: detect.Offer | None) -> None:
+def _notice(offer: detect.Offer) -> str:
     missing = "observer: rules write your lessons, and miss much that a model would catch."
-    command = offer and f"`observer install --provider {offer.provider}` turns on {offer.label}."
-    await memory.leave_notice(f"{missing} {command} This is said only once." if offer else "")
+    return f"{missing} `observer install --provider {offer.provider}` turns on {offer.label}. This is said only once."

@@ -415,7 +415,7 @@ class Memory:
     async def run_job(
         self, job: str, progress: Progress | None = None, *, patience: float = math.inf, **arguments: Any
     ) -> Json:
-        """Runs one of the worker's jobs in the daemon or, if there is none, here under the lock."""
+        """Runs a job in the daemon or else here under the lock, which is waited for with that `patience`."""
         report = progress or (lambda *_: None)
         if self._lock is not None:
             return await self.worker.run(job, arguments, report)

@@ -27,3 +27,9 @@ def test_an_attempt_without_an_outcome_points_at_nothing(repo):
 
 def test_an_export_to_a_folder_asks_for_a_file(repo):
     assert "is a folder. Name a file" in observer("export", ".", code=2, cwd=repo).stderr
+
+
+def test_a_timeline_says_when_its_centre_is_only_the_nearest(repo):
+    observer("remember", "Prices are in cents", cwd=repo)
+    assert "Only the nearest" in observer("timeline", "prices of zebra giraffe and walrus fodder", cwd=repo).stderr
+    assert "Only the nearest" not in observer("timeline", "prices in cents", cwd=repo).stderr

@@ -28,7 +28,7 @@ def test_real_answers_fit_it(viewer, fix, repo, home):
         ("GET", "/api/search", {"history": True}, 200),
         ("GET", "/api/search", {"type": "nonsense"}, 400),
         ("GET", "/api/timeline", {"id": fix["id"]}, 200),
-        ("GET", "/api/observations", {"ids": fix["id"], "evidence": True}, 200),
+        ("GET", "/api/observations", {"ids": fix["id"], "evidence": True, "related": True}, 200),
         ("GET", "/api/why", {"at": "tests/"}, 200),
         ("GET", "/api/context", {"last": True}, 200),
         *(("GET", f"/api/{name}", {}, 200) for name in ("context", "sessions", "coverage")),
