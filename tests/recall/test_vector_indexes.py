@@ -1,10 +1,11 @@
 """One suite for both vector indexes, then what only Chroma can get wrong."""
 
-import asyncio
-import sys
+import os
+import signal
 from dataclasses import replace
 
 import numpy as np
+import psutil
 import pytest
 
 from observer.recall.search import chroma, exact
@@ -39,6 +40,11 @@ async def nearest(db, copy, project, limit=10, **filters):
     return await copy.nearest(
         direction(0), await keywords.field(db.read, "observation", scope, Filters(**filters)), limit
     )
+
+
+def chroma_process():
+    (child,) = (process for process in psutil.Process().children() if "chroma" in process.cmdline()[-1])
+    return child
 
 
 def open_chroma(db, model="model"):
@@ -152,11 +158,10 @@ class TestChroma:
         assert await self.reopened(db, shop) == [11, *range(1, 11)] and stopped.exists()
 
     async def test_a_kill_means_a_rebuild(self, db, shop, stopped):
-        script = f"""import os, pathlib
-from observer.recall.search.chroma import _Collections
-_Collections(pathlib.Path({str(stopped.parent)!r}), "model").open()
-os.kill(os.getpid(), 9)"""
-        assert await (await asyncio.create_subprocess_exec(sys.executable, "-c", script)).wait() == -9
+        copy = open_chroma(db)
+        assert await copy.settle()
+        chroma_process().kill()
+        await copy.close()
         assert stopped.exists()
         assert await self.reopened(db, shop) == list(range(1, 11)) and not stopped.exists()
 
@@ -184,29 +189,33 @@ os.kill(os.getpid(), 9)"""
             await tx.run("DELETE FROM observations WHERE id = 1")
         assert await self.reopened(db, shop) == list(range(2, 11)) and not stopped.exists()
 
-    async def test_a_failed_batch_leaves_no_gap_and_no_double(self, db, shop, monkeypatch):
-        from chromadb import Collection
+    async def test_a_failed_batch_leaves_no_gap_and_no_double(self, db, shop):
+        copy = open_chroma(db)
+        assert await copy.settle()
+        chroma_process().send_signal(signal.SIGABRT)
+        await place(db, lesson(shop, "0.0"))
+        assert await nearest(db, copy, shop, 20) == [11, *range(1, 11)]
+        await copy.close()
 
-        upsert, failures = Collection.upsert, iter([False, True])
+    async def test_exact_search_answers_what_crashes_it_and_in_the_end_everything(self, db, shop):
+        copy, within = open_chroma(db), await keywords.field(db.read, "observation", EVERYWHERE, Filters())
+        for _ in range(chroma.MOST_FAILURES):
+            assert await copy.settle()
+            chroma_process().send_signal(signal.SIGSEGV)
+            assert await copy.nearest(direction(0), within, 2) == [1, 2]
+        assert not await copy.settle() and "Segmentation fault" in copy.fault
+        await copy.close()
 
-        def fail_once(collection, **rows):
-            upsert(collection, **rows)
-            if next(failures, False):
-                raise OSError("the disk was full for a moment")
-
-        monkeypatch.setattr(chroma, "BATCH", 4)
-        monkeypatch.setattr(Collection, "upsert", fail_once)
-        assert await self.reopened(db, shop) == list(range(1, 11))
-
-    async def test_repeated_crashes_end_in_exact_search_and_a_problem(self, db):
+    async def test_a_library_that_always_crashes_ends_in_exact_search_and_a_problem(self, db, tmp_path, monkeypatch):
+        (tmp_path / "chromadb.py").write_text("import os; os.abort()")
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
         project = await add_project(db, "/work/shop")
         await save(db, lesson(project, "The cookie expired"))
-        (db.home.path / "chroma.attempts").write_text("." * chroma.MAX_ATTEMPTS)
         async with finding(db, index="chroma", owner=True) as finder:
             await embed_all(finder)
-            assert await titles(finder, project, "browser session timed out") == ["The cookie expired"]
-            assert "chroma.attempts" in (await finder.problems())[0].remedy
-        assert not (db.home.path / "chroma").exists()
+            while not (problems := await finder.problems()):
+                assert await titles(finder, project, "browser session timed out") == ["The cookie expired"]
+            assert "Aborted" in problems[0].remedy
 
     async def test_only_the_owner_opens_it_and_it_goes_when_it_is_turned_off(self, db):
         project, folder = await add_project(db, "/work/shop"), db.home.path / "chroma"
