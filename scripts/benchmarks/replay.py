@@ -23,6 +23,7 @@ from observer.recall.injection.context import Context
 from observer.records.codec import Json
 from observer.records.events import Event, Kind, Outcome
 from observer.records.hooks import HookEvent, Moment
+from observer.records.sessions import ModelState
 from observer.records.times import DAY
 from observer.store import episodes
 from observer.store.config import ModelConfig, save_settings
@@ -134,7 +135,8 @@ async def _learn(memory: Memory, path: Path, project: Path) -> None:
     async with memory.db.write() as tx:  # no hook uses these, and embedding them would be most of the run
         await tx.run("UPDATE vectors SET data = x'' WHERE kind = 'passage' AND data IS NULL")
     if memory.config.model.provider != "none":
-        await memory.worker.queue(await episodes.unasked(memory.db.read, read.session_rows))
+        async with memory.db.write() as tx:
+            await episodes.set_state(tx, await episodes.unasked(tx, read.session_rows), ModelState.QUEUED)
         while await memory.worker.model_step(flush=True, judge=False):
             pass
     await memory.run_job("index")
