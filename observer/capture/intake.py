@@ -81,7 +81,10 @@ async def take_in(
 
 def tidied(hook: HookEvent, place: Place) -> HookEvent:
     """With its prompt and call as they would be stored, so that they compare equal to what is."""
-    call = hook.call and relativise(clean(hook.call), place.worktree)
+    call = hook.call
+    if call and call.outcome is Outcome.OK:  # nothing is recalled by such output, and redacting it takes longest
+        call = replace(call, text="")
+    call = call and relativise(clean(call), place.worktree)
     return replace(hook, prompt=tidied_prompt(hook.prompt), call=call)
 
 

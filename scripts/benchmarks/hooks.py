@@ -35,7 +35,8 @@ from tests.support.stories import ROUNDING_FAILURE, Story, invoice_rounding
 RECENT_SESSIONS = 30
 PASSING = {"tool_name": "Bash", "tool_input": {"command": "pytest"}, "tool_response": {"stdout": "8 passed\n" * 400}}
 FAILING = {"tool_name": "Bash", "tool_input": {"command": "pytest"}, "error": f"Exit code 1\n{ROUNDING_FAILURE}"}
-READING = {"tool_name": "Read", "tool_input": {"file_path": "shop/invoice.py"}, "tool_response": {}}
+ROUNDING_UP = {"old_string": "    return round(total, 2)", "new_string": "    return math.ceil(total * 100) / 100"}
+EDITING = {"tool_name": "Edit", "tool_input": {"file_path": "shop/invoice.py", **ROUNDING_UP}, "tool_response": {}}
 FILES = {
     "shop/prices.py": "def parse_price(text):\n    return float(text)\n",
     "shop/invoice.py": "def to_cents(total):\n    return round(total, 2)\n",
@@ -57,7 +58,7 @@ CASES = {
     "turn end": Case("Stop", {}, 2),
     "passing command": Case("PostToolUse", PASSING, 2),
     "failure seen before": Case("PostToolUseFailure", FAILING, 2, ("parse_price",)),
-    "file with a dead end": Case("PostToolUse", READING, 2, ("shop/invoice.py",)),
+    "edit that was undone": Case("PostToolUse", EDITING, 2, ("undone before",)),
     "prompt": Case(
         "UserPromptSubmit", {"prompt": "Why is the invoice total off by a cent again?"}, 4, ("parse_price",)
     ),

@@ -121,14 +121,16 @@ class Finder:
         asked = relevance.focus(await _read(relevance.topic(prompt[:MAX_QUERY])))
         if asked is None:
             return []
+        vector = self._semantics.encode(asked)
         within = await keywords.field(self._sql, "observation", scope, Filters(commits=False))
         same_error = await keywords.explaining(self._sql, scope, asked.signatures, CANDIDATES)
-        vector = self._semantics.encode(asked)
         matches = await self._match(asked, vector, within, 2 * CANDIDATES, same_error, only_shared=True)
         untold = await unconfirmed.among(self._sql, (match.subject for match in matches.each))
         matches = replace(matches, each=[match for match in matches.each if match.subject not in untold])
         likely = await observations.get(self._sql, scope, relevance.shortlist(matches, same_error))
         worth = relevance.worth_saying(asked, matches, {o.id: o for o in likely}, same_error)
+        if not worth:
+            return []
         check = self._quick_check
         hits = await self._ranked(scope, check, asked, worth, limit)
         return (await self._with_rivals(scope, check, [replace(hit, weak=False) for hit in hits], None))[:limit]
