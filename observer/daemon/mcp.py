@@ -20,15 +20,14 @@ if TYPE_CHECKING:
 
 
 class Mcp:
-    def __init__(self, memory: Memory, after_hooks: Callable[[], Awaitable[None]] | None = None) -> None:
+    def __init__(self, memory: Memory, after_hooks: Callable[[], Awaitable[None]]) -> None:
         self._memory, self._after_hooks = memory, after_hooks
         self._serving: asyncio.Task[None] | None = None
         self._manager: asyncio.Future[StreamableHTTPSessionManager] = asyncio.get_running_loop().create_future()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._serving = self._serving or asyncio.create_task(self._serve())
-        if self._after_hooks:
-            await self._after_hooks()
+        await self._after_hooks()
         await (await asyncio.shield(self._manager)).handle_request(scope, receive, send)
 
     async def close(self) -> None:

@@ -157,10 +157,6 @@ async def of_commit(sql: Sql, scope: Scope, start: str) -> list[Observation]:
     return await select(sql, clauses, [*parameters, start[:7], start, start])
 
 
-async def has_commits(sql: Sql) -> bool:
-    return bool(await sql.value("SELECT 1 FROM observations WHERE origin != '' AND origin = ? LIMIT 1", (GIT,)))
-
-
 async def noted_by_agent(sql: Sql, project_id: int, session: str, like: Draft) -> Observation | None:
     """The first that the session's agent wrote of the same type and about one of the same errors."""
     # The pluses keep SQLite to the few with such a signature: a long session has thousands of observations.

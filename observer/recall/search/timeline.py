@@ -11,6 +11,6 @@ async def timeline(sql: Sql, scope: Scope, anchor: Observation, before: int, aft
     if not scope.admits(anchor.project_id):
         return []
     around = scope if anchor.project_id is None else Scope(project_id=anchor.project_id)
-    earlier = await observations.beside(sql, around, Filters(history=True), anchor, max(0, before), later=False)
-    later = await observations.beside(sql, around, Filters(history=True), anchor, max(0, after), later=True)
+    earlier = await observations.beside(sql, around, Filters(history=True), anchor, before, later=False)
+    later = await observations.beside(sql, around, Filters(history=True), anchor, after, later=True)
     return [*reversed(earlier), anchor, *later]
