@@ -8,6 +8,7 @@ from observer.records.problems import NotFoundError, UsageError
 from observer.records.sessions import ModelState
 from observer.records.times import DAY
 from observer.store import episodes
+from observer.store.config import save_settings
 from observer.upkeep import backups
 from observer.upkeep.duplicates import are_same
 from tests.support import shelf
@@ -258,3 +259,16 @@ async def test_the_model_gets_one_more_try_at_a_parked_episode(memory, repo, mod
         async with memory.db.write() as tx:
             await episodes.set_state(tx, unasked, ModelState.PARKED)
         assert (await memory.upkeep.consolidate()).counts.get("requeued") == expected
+
+
+async def test_a_dry_run_that_would_prune_and_write_digests_leaves_every_row_as_it_is(memory, home, five):
+    await memory.reconfigure(save_settings(home, "capture", {"keep_events_days": 0}))
+
+    async def rows():
+        tables = ("events", "meta", "digests", "revisions", "review")
+        return [await memory.db.read.tuples(f"SELECT * FROM {table}") for table in tables]
+
+    before = await rows()
+    planned = await memory.upkeep.consolidate(dry_run=True)
+    assert planned.counts["pruned"] and planned.counts["digests"]
+    assert await rows() == before
