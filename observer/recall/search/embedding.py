@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from observer.recall.search.embedder import Vector
 
 DEADLINE_SECONDS = 60
-IDLE_SECONDS = 1800  # it is half of the memory in use, but loading takes a question a third of a second
 TRIES = 2
 MOST_FAILED_IN_A_ROW = 3  # texts; then it is not they that are at fault
 
@@ -36,7 +35,8 @@ class Embedding:
         self.width = 0  # of a vector, once the model has loaded
         self.failure = ""  # why it was given up
         self._is_multilingual = False
-        self._child = Child("observer.recall.search.embedder", idle_seconds=IDLE_SECONDS)
+        # It stays while idle, since loading again could take a prompt past its hook's deadline.
+        self._child = Child("observer.recall.search.embedder")
         self._child.environ = _ENVIRONMENT
         self._turn = asyncio.Lock()
         self._tasks: set[asyncio.Task[Any]] = set()
