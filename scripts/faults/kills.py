@@ -57,7 +57,7 @@ _TABLES = {
                     LEFT JOIN observations n ON n.id = r.other WHERE r.state != 'unlikely'""",
     "lesson files": "SELECT name, uid FROM lesson_files",
     "commit positions": "SELECT value FROM meta WHERE key LIKE 'commits:%'",
-    "problems": "SELECT key FROM problems",
+    "count of problems": "SELECT count(*) FROM problems",
     "integrity": "PRAGMA integrity_check",
 }
 
@@ -192,6 +192,8 @@ def run(folder: Path, kills: int, seed: int, sessions: int = SESSIONS, tell: Cal
         statements = Counter((folder / "undisturbed" / PROGRESS).read_text(encoding="utf-8").split())
         if idle := STAGES.keys() - statements.keys():
             raise RuntimeError(f"Nothing was seen of {', '.join(idle)}. Compare tripwire.STAGES with the store's SQL.")
+        if empty := [name for name, rows in report.expected.items() if not rows]:
+            raise RuntimeError(f"The undisturbed run made no {', '.join(empty)}, so there is nothing to compare.")
         reach.update({stage: -(-count // KILLS_PER_ROUND) for stage, count in statements.items()})
         while left := wanted - report.kills:
             report.rounds += 1
