@@ -27,6 +27,7 @@ class Connection:
         self._ask("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
         self._send({"method": "notifications/initialized"})
         self._ask("tools/list")
+        self._ask("ping")  # the greetings may come from a file, while the server is still loading
 
     @property
     def processes(self) -> list[psutil.Process]:
