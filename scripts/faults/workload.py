@@ -82,6 +82,7 @@ def reply(request: Request) -> Json:
         if name := re.search(r"The (\w+) is off by a cent", turn):
             title, why = f"Floats lost half cents of the {name[1]}", f"`parse_{name[1]}` returned floats."
             lessons.append({"type": "bugfix", "title": title, "why": why, "evidence": numbers[-3:]})
-        elif rule := re.search(r"In all my projects, [^.]*", turn):
-            lessons.append({"type": "preference", "title": rule[0], "quote": rule[0], "evidence": numbers[:1]})
+        elif rule := re.search(r"never round the ([^.]*) before summing", turn):
+            title = f"In every project, add up the {rule[1]} first and round it last"
+            lessons.append({"type": "preference", "title": title, "quote": rule[0], "evidence": numbers[:1]})
     return {"lessons": lessons, "recap": {"goal": "Get every sum right to the cent.", "next": "Commit the fix."}}
