@@ -27,7 +27,6 @@ from observer.memory.criteria import Criteria, When, bounded, is_id, to_end, to_
 from observer.recall.search.coverage import coverage
 from observer.recall.search.finder import Finder
 from observer.recall.search.hits import Hit, Order, mark_stale
-from observer.recall.search.timeline import timeline
 from observer.recall.staleness import citations
 from observer.recall.staleness.cache import CachedCheck
 from observer.records.codec import Json
@@ -227,7 +226,7 @@ class Memory:
             hits = await self.search(anchor, project=scope, limit=1)
         if not hits:
             return Timeline(None, [])
-        around = await timeline(self.db.read, scope, hits[0].observation, before, after)
+        around = await observations.timeline(self.db.read, scope, hits[0].observation, before, after)
         return Timeline(hits[0], await mark_stale(patient_check, scope, around))
 
     async def observations(self, ids: Iterable[int], *, project: Where = None) -> list[Observation]:

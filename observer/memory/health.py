@@ -99,7 +99,7 @@ async def report(
         "history": (await meta.get(db.read, meta.HISTORY_UNREAD) or 0) if reads_history else 0,
         "repositories": int(reads_history),
         "turns": await episodes.open_turns(db.read),
-        "vectors": await finder.pending(),
+        "vectors": await finder.semantics.pending(),
         "model": await episodes.count(db.read, ModelState.QUEUED) if config.model.provider != "none" else 0,
     }
     agents = []
@@ -108,7 +108,7 @@ async def report(
         folders = [str(root) for root in agent.transcript_roots(os.environ) if root.is_dir()]
         captured = {"skipped_records": seen.skipped, "last_capture": seen.captured_at}
         agents.append(public.of(Watched, seen, agent=agent.name, folders=folders, **captured))
-    found = [*faults, *unclear_folders(config.capture), *await problems.standing(db.read), *await finder.problems()]
+    found = [*faults, *unclear_folders(config.capture), *await problems.standing(db.read), *finder.semantics.problems()]
     return stopped(
         found + gate.delays(),
         home=str(db.home.path),

@@ -60,7 +60,9 @@ class Worker:
     async def index_step(self) -> bool:
         """Embeds what is new, then compares it with its neighbours. False if there was nothing to do."""
         async with self._indexing:
-            return bool(await self.finder.embed_pending(INDEX_BATCH) or await self.upkeep.reconcile_new(INDEX_BATCH))
+            return bool(
+                await self.finder.semantics.embed_pending(INDEX_BATCH) or await self.upkeep.reconcile_new(INDEX_BATCH)
+            )
 
     async def model_step(self, *, flush: bool = False, judge: bool = True) -> bool:
         async with self._asking:
@@ -100,9 +102,9 @@ class Jobs:
 
     async def index(self) -> Json:
         """Makes everything that is stored searchable."""
-        total = await self.worker.finder.pending()
+        total = await self.worker.finder.semantics.pending()
         while await self.worker.index_step():
-            self.progress("Indexing", max(total - await self.worker.finder.pending(), 0), total)
+            self.progress("Indexing", max(total - await self.worker.finder.semantics.pending(), 0), total)
             await self._after_live_work()
         return {}
 

@@ -129,13 +129,16 @@ async def by_time(
     return await page(sql, f"{index} WHERE {condition}", [*parameters, limit, offset], oldest_first=oldest_first)
 
 
-async def beside(
-    sql: Sql, scope: Scope, filters: Filters, anchor: Observation, limit: int, *, later: bool
-) -> list[Observation]:
-    """Nearest to the anchor first."""
-    condition, parameters = matching(scope, filters)
-    clauses = f"WHERE {condition} AND (o.valid_from, o.id) {'>' if later else '<'} (?, ?)"
-    return await page(sql, clauses, [*parameters, anchor.valid_from, anchor.id, limit, 0], oldest_first=later)
+async def timeline(sql: Sql, scope: Scope, anchor: Observation, before: int, after: int) -> list[Observation]:
+    """The anchor amid its neighbours in its own project, oldest first. Closed ones are part of the story."""
+    if not scope.admits(anchor.project_id):
+        return []
+    around = scope if anchor.project_id is None else Scope(project_id=anchor.project_id)
+    condition, parameters = matching(around, Filters(history=True))
+    beside, parameters = f"WHERE {condition} AND (o.valid_from, o.id)", [*parameters, anchor.valid_from, anchor.id]
+    earlier = await page(sql, f"{beside} < (?, ?)", [*parameters, before, 0], oldest_first=False)
+    later = await page(sql, f"{beside} > (?, ?)", [*parameters, after, 0], oldest_first=True)
+    return [*reversed(earlier), anchor, *later]
 
 
 async def of_episodes(sql: Sql, episode_ids: Iterable[int]) -> list[Observation]:

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from observer.recall import render
 from observer.recall.search.coverage import coverage
 from observer.recall.search.hits import Hit
-from observer.recall.search.timeline import timeline
 from observer.records.filters import EVERYWHERE, Filters, Scope
 from observer.records.observations import Attempt, ObservationType
 from observer.records.times import DAY, from_iso
@@ -66,10 +65,10 @@ async def test_a_timeline_keeps_to_the_anchors_project_and_shows_successors(db):
     ]
     await save(db, lesson(other, "foreign", valid_from=2), closed(stored[1], successor=stored[4]))
     (anchor,) = await observations.get(db.read, EVERYWHERE, [stored[2].id])
-    around = await timeline(db.read, EVERYWHERE, anchor, 1, 5)
+    around = await observations.timeline(db.read, EVERYWHERE, anchor, 1, 5)
     assert [observation.title for observation in around] == ["b", "c", "d", "e"]
     assert f"[superseded by #{stored[4].id}]" in render.row(around[0])
-    assert await timeline(db.read, Scope(project_id=other), anchor, 5, 5) == []
+    assert await observations.timeline(db.read, Scope(project_id=other), anchor, 5, 5) == []
 
 
 async def test_an_empty_answer_tells_nothing_happened_from_nothing_known(db):

@@ -48,9 +48,9 @@ async def session_ids(finder, project, query, **filters):
 
 async def test_a_paraphrase_is_found_once_embedded_and_nonsense_never(finder, shop):
     question = "why do people keep getting logged off?"
-    assert (await titles(finder, shop, question), await finder.pending()) == ([], 3)
+    assert (await titles(finder, shop, question), await finder.semantics.pending()) == ([], 3)
     await embed_all(finder)
-    assert (await titles(finder, shop, question), await finder.pending()) == ([LOGIN], 0)
+    assert (await titles(finder, shop, question), await finder.semantics.pending()) == ([LOGIN], 0)
     assert await titles(finder, shop, "zzqqxv") == []
     assert await titles(finder, shop, "\ud83d libvips \0") == [OTHERS[0]]
 
@@ -129,7 +129,7 @@ async def test_only_a_new_wording_is_embedded_again(db, finder, shop):
     stored = await save(db, lesson(shop, "First wording"))
     await embed_all(finder)
     stored = await save(db, replace(stored, pinned=True))
-    assert await finder.pending() == 0
+    assert await finder.semantics.pending() == 0
     stored = await save(db, replace(stored, title="Second wording"))
     (seq,) = await vectors.pending(db.read, 10)
     await save(db, replace(stored, title="Third wording"))
@@ -141,9 +141,9 @@ async def test_only_a_new_wording_is_embedded_again(db, finder, shop):
 async def test_another_model_reindexes_while_keywords_go_on(db, finder, shop, tmp_path):
     await embed_all(finder)
     async with finding(db, embedding_model=str(model_folder(tmp_path))) as changed:
-        assert await changed.pending() == 3
-        assert await changed.embed_pending(1) == 1
-        assert await changed.pending() == 2
+        assert await changed.semantics.pending() == 3
+        assert await changed.semantics.embed_pending(1) == 1
+        assert await changed.semantics.pending() == 2
         assert await titles(changed, shop, "cookie") == [LOGIN]
         await embed_all(changed)
         assert await titles(changed, shop, "why do people keep getting logged off?") == [LOGIN]
@@ -153,28 +153,28 @@ async def test_another_model_reindexes_while_keywords_go_on(db, finder, shop, tm
 async def test_a_missing_model_is_fetched_in_the_background_and_said_to_be_missing(db, shop):
     async with finding(db, embedding_model="nobody/nothing", owner=True) as finder:
         assert await titles(finder, shop, "cookie") == [LOGIN]
-        assert (await finder.embed_pending(10), await finder.pending()) == (0, 0)
-        assert "keywords only" in (await finder.problems())[0].message
+        assert (await finder.semantics.embed_pending(10), await finder.semantics.pending()) == (0, 0)
+        assert "keywords only" in finder.semantics.problems()[0].message
         async with asyncio.timeout(60):
-            while "Cannot fetch" not in (await finder.problems())[0].remedy:
+            while "Cannot fetch" not in finder.semantics.problems()[0].remedy:
                 await asyncio.sleep(0.05)
 
 
 async def test_a_model_that_arrives_later_is_picked_up(db, shop, tmp_path):
     cache, os.environ["HF_HOME"] = os.environ["HF_HOME"], str(tmp_path / "hf")
     async with finding(db) as finder:
-        assert await finder.embed_pending(10) == 0 and await finder.problems()
+        assert await finder.semantics.embed_pending(10) == 0 and finder.semantics.problems()
         (tmp_path / "hf").symlink_to(cache)
-        assert await finder.embed_pending(10) == 3 and not await finder.problems()
+        assert await finder.semantics.embed_pending(10) == 3 and not finder.semantics.problems()
 
 
 async def test_a_damaged_model_leaves_keywords(db, shop, tmp_path):
     folder = model_folder(tmp_path)
     (folder / "tokenizer.json").write_text("{")
     async with finding(db, embedding_model=str(folder)) as finder:
-        assert await finder.embed_pending(10) == 0
+        assert await finder.semantics.embed_pending(10) == 0
         assert await titles(finder, shop, "cookie") == [LOGIN]
-        assert "does not load" in (await finder.problems())[0].message
+        assert "does not load" in finder.semantics.problems()[0].message
 
 
 def test_a_folder_without_a_model_is_refused_in_one_line(tmp_path):

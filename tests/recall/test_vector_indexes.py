@@ -213,7 +213,7 @@ class TestChroma:
         await save(db, lesson(project, "The cookie expired"))
         async with finding(db, index="chroma", owner=True) as finder:
             await embed_all(finder)
-            while not (problems := await finder.problems()):
+            while not (problems := finder.semantics.problems()):
                 assert await titles(finder, project, "browser session timed out") == ["The cookie expired"]
             assert "Aborted" in problems[0].remedy
 

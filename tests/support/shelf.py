@@ -44,7 +44,7 @@ async def add_session(db, project_id, name, *passages, at=A_DAY_IN_2025, agent="
 
 
 async def embed_all(finder):
-    while await finder.embed_pending(100):
+    while await finder.semantics.embed_pending(100):
         pass
 
 

@@ -17,7 +17,6 @@ from observer.recall.search.query import MAX_QUERY, QUESTION, Query, read_query
 from observer.recall.search.semantics import Encoding, Semantics
 from observer.records.filters import Filters, Scope
 from observer.records.observations import Observation, without_retold
-from observer.records.problems import Problem
 from observer.records.sessions import Session
 from observer.records.terms import terms
 from observer.records.times import DAY
@@ -48,8 +47,8 @@ class Finder:
     ) -> None:
         """The `owner` holds the lock: it alone downloads the model and opens Chroma. `quick_check` is for hooks."""
         self._sql, self._check, self._quick_check = db.read, check, quick_check or check
-        self._semantics = Semantics(db, config.search, home, owner=owner)
-        self._match = Matcher(db.read, self._semantics).match
+        self.semantics = Semantics(db, config.search, home, owner=owner)
+        self._match = Matcher(db.read, self.semantics).match
 
     async def search(
         self, scope: Scope, query: str, filters: Filters, *, limit: int, offset: int = 0, order: Order = "relevance"
@@ -65,7 +64,7 @@ class Finder:
             found = [observation for observation in found if admitted is None or observation.id in admitted]
             return [Hit(o) for o in await mark_stale(self._check, scope, without_retold(found)[offset:][:limit])]
 
-        vector, end = self._semantics.encode(asked), offset + limit
+        vector, end = self.semantics.encode(asked), offset + limit
         wanted = max(end, CANDIDATES if order == "relevance" else BY_DATE_CANDIDATES)
         within = await keywords.field(sql, "observation", scope, filters)
         timely = await self._timely(asked, vector, "observation", scope, filters, asked.period)
@@ -87,7 +86,7 @@ class Finder:
         sql, asked = self._sql, await _read(query)
         if not asked.has_topic:
             return await sessions.newest(sql, scope, _during(filters, asked.period), limit)
-        vector, wanted = self._semantics.encode(asked), max(CANDIDATES, 3 * limit)
+        vector, wanted = self.semantics.encode(asked), max(CANDIDATES, 3 * limit)
         told = asked.period and Period(asked.period.start, asked.period.end + TOLD_WITHIN)
         evidence: dict[int, list[Match]] = defaultdict(list)
         said: dict[int, list[Match]] = defaultdict(list)
@@ -121,7 +120,7 @@ class Finder:
         asked = relevance.focus(await _read(relevance.topic(prompt[:MAX_QUERY])))
         if asked is None:
             return []
-        vector = self._semantics.encode(asked)
+        vector = self.semantics.encode(asked)
         within = await keywords.field(self._sql, "observation", scope, Filters(commits=False))
         same_error = await keywords.explaining(self._sql, scope, asked.signatures, CANDIDATES)
         matches = await self._match(asked, vector, within, 2 * CANDIDATES, same_error, only_shared=True)
@@ -139,7 +138,7 @@ class Finder:
         """The open observations most like this one, which need not be stored, in its project or global."""
         scope, text = Scope(project_id=observation.project_id), index.meaning(observation)
         within = await keywords.field(self._sql, "observation", scope, Filters(commits=False))
-        vector = self._semantics.encode(observation)
+        vector = self.semantics.encode(observation)
         asked = read_query(observation.title, time.time())
         cosines = {m.subject: m.cosines for m in (await self._match(asked, vector, within, limit + 1)).each}
         hits = []
@@ -149,18 +148,8 @@ class Finder:
                 hits.append(Hit(other, score=similarity, weak=similarity < ranking.CLOSE, similarity=similarity))
         return sorted(hits, key=lambda hit: -hit.similarity)[:limit]
 
-    async def embed_pending(self, limit: int) -> int:
-        """Embeds up to `limit` observations and passages, and says how many. For the holder of the lock."""
-        return await self._semantics.embed_pending(limit)
-
-    async def pending(self) -> int:
-        return await self._semantics.pending()
-
-    async def problems(self) -> list[Problem]:
-        return self._semantics.problems()
-
     async def close(self) -> None:
-        await self._semantics.close()
+        await self.semantics.close()
 
     async def _timely(
         self, asked: Query, vector: Encoding, kind: index.Kind, scope: Scope, filters: Filters, period: Period | None

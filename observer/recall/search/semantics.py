@@ -73,6 +73,7 @@ class Semantics:
         return [list(islice(cosines, len(data) // len(query))) for data in stored]
 
     async def embed_pending(self, limit: int) -> int:
+        """Embeds up to `limit` observations and passages, and says how many. For the holder of the lock."""
         if self._owner and not self._uses_chroma() and self._chroma_folder.exists():
             # Nothing follows it any more, so it would keep what is forgotten.
             await asyncio.to_thread(shutil.rmtree, self._chroma_folder, ignore_errors=True)

@@ -47,7 +47,7 @@ class Bench:
         async with Memory(folder) as memory:
             for project, paths in by_project.items():
                 result = await memory.ingest(paths, project=project)
-                faults = [*result["failed"], *map(str, await memory.finder.problems())]
+                faults = [*result["failed"], *map(str, memory.finder.semantics.problems())]
                 if self.model:
                     asked = await memory.ask_model(result["unasked"])
                     if asked["queued"]:
