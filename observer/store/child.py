@@ -1,7 +1,7 @@
 """A process for libraries that are large, or may crash or hang. Its module calls `serving.serve`.
 
 It is started on demand in a process group of its own, with no inherited lock or socket. After a missed deadline, a
-cancelled request or an idle spell, the whole group is asked to end, then killed, and waited for.
+cancelled request or an idle spell, or with its event loop, the whole group is asked to end, killed, and waited for.
 """
 
 import asyncio
@@ -31,6 +31,7 @@ class Child:
         self.environ: dict[str, str] = {}  # added to ours at the next start
         self._module, self._folder, self._idle_seconds = module, folder, idle_seconds
         self._process: Process | None = None
+        self._watching: asyncio.Task[None]  # over that process
         self._idling: asyncio.Task[None] | None = None
 
     @property
@@ -72,13 +73,17 @@ class Child:
         process, self._process = self._process, None
         if not process:
             return 0
-        _signal_group(process, signal.SIGTERM)
-        try:
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(process.wait(), GRACE_SECONDS)
-        finally:
-            _signal_group(process, signal.SIGKILL)
+        if not self._watching.done():  # or its number may be another program's by now
+            await _end_group(process)
         return await process.wait()
+
+    async def _watch(self, process: Process) -> None:
+        """Tidies up as soon as it dies, or the event loop ends: no later loop could use its pipes."""
+        try:
+            await process.wait()
+        finally:
+            if process is self._process:
+                await _end_group(process)
 
     async def _exchange(self, request: str) -> Any:
         if not self.is_running:
@@ -93,11 +98,22 @@ class Child:
                 start_new_session=True,
                 limit=MAX_ANSWER_BYTES,
             )
+            self._watching = asyncio.create_task(self._watch(self._process))
         process = self._process
         assert process and process.stdin and process.stdout
         process.stdin.write(f"{request}\n".encode())
         await process.stdin.drain()
         return json.loads(await process.stdout.readline())
+
+
+async def _end_group(leader: Process) -> None:
+    _signal_group(leader, signal.SIGTERM)
+    try:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(leader.wait(), GRACE_SECONDS)
+    finally:
+        _signal_group(leader, signal.SIGKILL)
+    await leader.wait()
 
 
 def _signal_group(leader: Process, number: int) -> None:
