@@ -1,6 +1,7 @@
 """The embedding model's process meets real signals, and the daemon goes on."""
 
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -115,7 +116,7 @@ def test_a_question_that_always_crashes_is_answered_by_keywords(machine, shop):
     assert [hit["title"] for hit in json.loads(command(machine, shop, "search", "hemlock cookie", "--json"))] == [LOGIN]
 
 
-@pytest.mark.parametrize(("pattern", "tries", "cause"), [("", 2, "does not load"), (r"\w", 6, "keeps failing")])
+@pytest.mark.parametrize(("pattern", "tries", "cause"), [("", 2, "does not load"), (r"\w", 4, "keeps failing")])
 def test_a_model_that_always_crashes_is_given_up_while_capture_goes_on(machine, shop, pattern, tries, cause):
     break_on(machine, pattern, SEGFAULT)
     assert machine.start()
@@ -128,6 +129,17 @@ def test_a_model_that_always_crashes_is_given_up_while_capture_goes_on(machine, 
     assert "observer-memory" in machine.hook("SessionStart", story, source="startup")
     assert found(machine, shop, workload.topic(2))
     assert faults(machine) == tries
+
+
+def test_a_text_that_a_broken_model_failed_on_is_embedded_once_it_is_mended(machine, shop):
+    break_on(machine, r"\w", SEGFAULT)
+    command(machine, shop, "remember", LOGIN)
+    assert machine.start() and machine.settle(0)
+    assert "keeps failing" in machine.problems()
+    machine.stop()
+    shutil.rmtree(machine.folder / "broken")
+    assert machine.start() and machine.settle(0)
+    assert found(machine, shop, PARAPHRASE) == [LOGIN]
 
 
 def test_a_model_that_hangs_ends_with_a_stopped_or_killed_daemon(machine, shop):

@@ -5,6 +5,7 @@ left alone for as long as this process lives.
 """
 
 import asyncio
+import contextlib
 import importlib
 import logging
 from collections.abc import Callable, Coroutine
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
 
 DEADLINE_SECONDS = 60
 TRIES = 2
-MOST_FAILED_IN_A_ROW = 3  # texts; then it is not they that are at fault
 
+_HARMLESS = "A plain sentence. " * 50  # if this fails too, the model is at fault and not the text before it
 _LAST_LATIN = "\u024f"
 _SAMPLE = 1024  # characters that show a text's script
 _ENVIRONMENT = {"MALLOC_MMAP_THRESHOLD_": "65536"}  # or glibc keeps the megabytes that loading has freed
@@ -41,7 +42,6 @@ class Embedding:
         self._turn = asyncio.Lock()
         self._tasks: set[asyncio.Task[Any]] = set()
         self._failed: set[str] = set()  # digests of requests
-        self._failed_in_a_row = 0
 
     async def load(self) -> bool:
         """Whether the model can be used."""
@@ -101,22 +101,25 @@ class Embedding:
         return not self.failure
 
     async def _embed(self, function: str, *texts: str) -> bytes | None:
-        if (digest := codec.digest(function, *texts)) in self._failed:
-            return b""
-        for _ in range(TRIES):
-            if not await self._start():
-                return None
+        if (digest := codec.digest(function, *texts)) not in self._failed:
+            with contextlib.suppress(ChildError):
+                return await self._ask(function, *texts)
+            self._failed.add(digest)
             try:
-                data = bytes.fromhex(await self._child.ask(function, *texts, seconds=DEADLINE_SECONDS))
+                await self._ask("document", _HARMLESS)
             except ChildError as error:
-                log.warning("Embedding a text of %d characters failed (%s)", sum(map(len, texts)), cause := error)
+                self.failure = f"keeps failing ({error})"
+        return None if self.failure else b""
+
+    async def _ask(self, function: str, *texts: str) -> bytes | None:
+        for tries_left in reversed(range(TRIES)):
+            if not await self._start():
+                break
+            try:
+                return bytes.fromhex(await self._child.ask(function, *texts, seconds=DEADLINE_SECONDS))
+            except ChildError as error:
+                log.warning("Embedding a text of %d characters failed (%s)", sum(map(len, texts)), error)
                 await self._child.stop()
-            else:
-                self._failed_in_a_row = 0
-                return data
-        self._failed.add(digest)
-        self._failed_in_a_row += 1
-        if self._failed_in_a_row < MOST_FAILED_IN_A_ROW:
-            return b""
-        self.failure = f"keeps failing ({cause})"
+                if not tries_left:
+                    raise
         return None
