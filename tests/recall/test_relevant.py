@@ -65,3 +65,19 @@ async def test_a_prompt_about_a_lesson_brings_that_lesson_alone(recall):
 
 async def test_routine_and_unrelated_prompts_bring_nothing(recall):
     assert {prompt: found for prompt in SILENT if (found := await recall(prompt))} == {}
+
+
+async def test_new_commits_do_not_change_what_a_running_daemon_recalls(db):
+    shop = await add_project(db, "/work/shop")
+    commits = [lesson(shop, f"Bump version {number}", origin="git") for number in range(420)]
+    others = (lesson(shop, f"The client of shop {number} is slow") for number in range(10))
+    await save(db, lesson(shop, RETRY), *others, *commits[:400])
+
+    async def recalled(finder):
+        hits = await finder.relevant(Scope(project_id=shop), "Does the HTTP client retry already?", limit=3)
+        return [(hit.observation.title, hit.score) for hit in hits]
+
+    async with finding(db, embedding_model="none") as finder:
+        ((title, score),) = await recalled(finder)
+        await save(db, *commits[400:])
+        assert title == RETRY and await recalled(finder) == [(RETRY, pytest.approx(score))]

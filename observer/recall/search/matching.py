@@ -117,7 +117,7 @@ class Matcher:
     async def _census(self, within: Field) -> _Census:
         key = within.kind, within.projects
         census = self._censuses.get(key)
-        if census is None or abs(within.seq - census.seq) > census.size / 20:
+        if census is None or abs(within.seq - census.seq) > (census.size - len(within.but)) / 20:
             census = self._censuses[key] = _Census(within.seq, await keywords.size(self._sql, *key), {})
         return census
 
