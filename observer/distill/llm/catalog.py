@@ -5,6 +5,7 @@ Prices come from the table that litellm ships, which is read as a file because i
 
 import functools
 import importlib.util
+import mmap
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -91,7 +92,9 @@ def entry(model: ModelConfig) -> Json:
     if model.provider not in _THROUGH_AN_SDK or spec is None or spec.origin is None:
         return {}
     try:
-        table = msgspec.json.decode(Path(spec.origin).with_name(_TABLE).read_bytes(), type=dict[str, msgspec.Raw])
+        with Path(spec.origin).with_name(_TABLE).open("rb") as file:
+            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)  # a copy's megabytes would stay in the heap
+        table = msgspec.json.decode(mapped, type=dict[str, msgspec.Raw])
     except (OSError, ValueError):
         return {}  # with no price, calls are capped by number instead
     name = named(model).name
