@@ -11,6 +11,7 @@ from observer.records.observations import GIT, Attempt, Observation, Source
 from observer.records.sessions import Session
 from observer.records.terms import terms
 from observer.records.times import to_day
+from observer.records.tokens import WIDE
 from observer.records.wording import listed
 
 MAX_ROW = 120  # characters
@@ -40,9 +41,10 @@ def one_line(text: str, most: int | None = None) -> str:
 
 
 def clip(text: str, room: int) -> str:
-    """As one line, cut after `room` bytes, which say about as much in every script."""
+    """As one line of at most `room` letters. A character of Chinese, Japanese or Korean says as much as three."""
     line = one_line(text[: 4 * room + 200])
-    return one_line(line, len(line.encode()[:room].decode(errors="ignore")))
+    padded = re.sub(f"(?={WIDE})", "\0\0", line)
+    return one_line(line, len(padded[:room].replace("\0", "")))
 
 
 def quote(text: str) -> str:

@@ -10,7 +10,7 @@ from observer.capture.compact import clean
 from observer.recall.injection.ledger import MAX_CONTEXTS
 from observer.recall.render import CLOSING
 from observer.records.hooks import Moment
-from observer.records.observations import ObservationType, Source
+from observer.records.observations import Attempt, ObservationType, Source
 from observer.records.tokens import count_tokens
 from observer.store import injections, observations
 from tests.support import RECORDED_REPO
@@ -240,3 +240,27 @@ async def test_a_lesson_forgotten_before_its_injection_is_written_leaves_no_reco
         await tx.run("DELETE FROM observations WHERE id = ?", (saved.id,))
 
     assert (await visitor.recall.last(scope)).text == ""
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        "Никогда не запускай миграции на общей базе данных вручную, кроме как по прямой просьбе дежурного",
+        "साझा डेटाबेस पर माइग्रेशन कभी हाथ से न चलाएँ, सिवाय तब जब ड्यूटी पर मौजूद व्यक्ति कहे",
+    ],
+)
+async def test_a_preference_in_another_alphabet_keeps_the_exception_at_its_end(db, scope, visitor, title):
+    await save(db, lesson(scope.project_id, title, type=ObservationType.PREFERENCE, source=Source.USER))
+
+    assert title in (await visitor.start()).text
+
+
+@pytest.mark.parametrize("words", ["причина ошибки ", "ข้อผิดพลาดเกิดจาก", "發票的總額必須先加總"])
+async def test_a_long_lesson_is_told_within_the_budget_in_any_script(db, scope, visitor, words):
+    long = words * 50
+    title, tried = f"{TITLE} {long}"[:100], tuple(Attempt(f"{n} {long}", long) for n in range(4))
+    await save(db, lesson(scope.project_id, title, why=long, tried=tried, files=(f"{long[:60]}.py",)))
+
+    told = await visitor.ask(QUESTION)
+
+    assert told.observations and count_tokens(told.text) <= 300

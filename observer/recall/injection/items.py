@@ -17,7 +17,7 @@ MarkStale = Callable[[Sequence[Observation]], Awaitable[list[Observation]]]
 
 
 class Detail(NamedTuple):
-    """How much of an observation is told: lengths in bytes, and counts."""
+    """How much of an observation is told: lengths in letters, and counts."""
 
     why: int
     attempt: int
@@ -26,7 +26,8 @@ class Detail(NamedTuple):
 
 
 DETAILS = (Detail(700, 320, 5, 3), Detail(420, 200, 4, 1), Detail(260, 130, 3, 0))
-BRIEFEST = Detail(140, 70, 2, 0)  # only where not even one observation fits otherwise
+# Only where not even one observation fits otherwise. The last is for scripts whose letters take many tokens.
+BRIEFEST = (Detail(140, 70, 2, 0), Detail(60, 40, 1, 0))
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +58,7 @@ def size(lines: Sequence[str]) -> int:
 def fit(occasion: Occasion, heading: str, items: Sequence[Item], budget: int) -> Page:
     """As many of the items as fit, best first, in as much detail as they then allow."""
     for count in range(len(items), 0, -1):
-        for detail in DETAILS if count > 1 else (*DETAILS, BRIEFEST):
+        for detail in DETAILS if count > 1 else (*DETAILS, *BRIEFEST):
             lines = [heading]
             for item in items[:count]:
                 lines.append(tell(item, detail, above=" ".join(lines)))
@@ -124,7 +125,7 @@ def headline(o: Observation) -> str:
 
 
 def tell_session(session: Session, room: int, *, running: bool = False) -> str:
-    """`room` is in bytes, and is shared by what was done and what was left open.
+    """`room` is in letters, and is shared by what was done and what was left open.
 
     What a session that is `running` left open is its own to finish, and is not handed over.
     """
