@@ -19,6 +19,9 @@ from observer.store.serving import GRACE_SECONDS
 
 MAX_ANSWER_BYTES = 4_000_000
 
+# A program may have found observer and its libraries through a `sys.path` of its own making.
+_RUN = "import runpy, sys; *paths, module = sys.argv[1:]; sys.path += paths; runpy.run_module(module, None, '__main__')"
+
 
 class ChildError(Exception):
     """A request failed, ended the process or was not answered in time. The message says which."""
@@ -89,7 +92,7 @@ class Child:
         if not self.is_running:
             await self.stop()
             self._process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", self._module),
+                *(sys.executable, "-P", "-c", _RUN, *filter(os.path.isabs, sys.path), self._module),
                 stdin=PIPE,
                 stdout=PIPE,
                 stderr=DEVNULL,  # libraries log what they were given there

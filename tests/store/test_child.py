@@ -17,7 +17,7 @@ serve(os.getpid)
 @pytest.fixture
 def child(tmp_path, monkeypatch):
     (tmp_path / "tells_its_pid.py").write_text(MODULE)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.syspath_prepend(tmp_path)  # and no variable says where it is
     return Child("tells_its_pid")
 
 
