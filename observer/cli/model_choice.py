@@ -1,4 +1,4 @@
-"""The part of `observer install` that settles who writes the observations."""
+"""The part of `observer install` that settles who writes the lessons."""
 
 import re
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ from observer.records.problems import UsageError
 from observer.store.config import PROVIDERS, load_config
 from observer.store.home import Home
 
-RULES_ONLY = "No model: rules write the observations, at no cost"
+RULES_ONLY = "No model: rules write the lessons, at no cost"
 _IS_SECRET = re.compile("KEY|TOKEN|SECRET")
 
 
@@ -45,7 +45,7 @@ def ask(offers: list[detect.Offer], environ: Mapping[str, str], history: str, *,
             say(f"It begins with {history}.")
         agrees = typer.confirm("Let your agents write the lessons?", default=not was_declined, err=True)
         return {"provider": "agent" if agrees else "none"}
-    say("Which model should write the observations? It is sent redacted excerpts of your sessions.")
+    say("Which model should write the lessons? It is sent redacted excerpts of your sessions.")
     choices = [f"{offer.label}: {offer.cost}" for offer in offers] + [RULES_ONLY]
     for number, choice in enumerate(choices, 1):
         say(f"  {number}. {choice}")
@@ -59,7 +59,7 @@ def follow_up(home: Home, report: Report, offers: list[detect.Offer], *, was_cho
     """Tries an agent that was just chosen, or says what the user is missing."""
     if report.provider == "none":
         best = f"{offers[0].provider}` ({offers[0].label}: {offers[0].cost})" if offers else "anthropic` with a key set"
-        report.notes.append(f"To have a model write the observations, run `observer install --provider {best}.")
+        report.notes.append(f"To have a model write the lessons, run `observer install --provider {best}.")
     if was_chosen or (offers and report.provider == "none"):
         with_memory(lambda memory: memory.leave_notice("" if was_chosen else _notice(offers[0])))
     if was_chosen and report.provider in ("agent", "claude-cli"):

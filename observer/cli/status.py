@@ -47,7 +47,7 @@ def _report(home: Home) -> Json:
 def _print_details(report: Json) -> None:
     watched = [
         f"{agent['agent']} in {', '.join(agent['folders'])}: {counted(agent['transcripts'], 'transcript')}, "
-        + (f"last capture {local_time(agent['last_capture'])}" if agent["last_capture"] else "nothing captured yet")
+        + (f"last capture {local_time(agent['last_capture'])}" if agent["last_capture"] else "no new activity yet")
         + (f", {counted(agent['skipped_records'], 'unreadable record')}" if agent["skipped_records"] else "")
         for agent in report["agents"]
         if agent["folders"]

@@ -13,7 +13,7 @@ from observer.distill.llm.calls import Route
 from observer.memory.facade import Memory
 from observer.records.problems import ObserverError
 
-NO_MODEL = "None is chosen, so rules write the observations. `observer install --provider agent` adds one."
+NO_MODEL = "None is chosen, so rules write the lessons. `observer install --provider agent` adds one."
 
 
 @dataclass(frozen=True, slots=True)
