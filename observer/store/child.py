@@ -20,7 +20,9 @@ from observer.store.serving import GRACE_SECONDS
 MAX_ANSWER_BYTES = 4_000_000
 
 # A program may have found observer and its libraries through a `sys.path` of its own making.
-_RUN = "import runpy, sys; *paths, module = sys.argv[1:]; sys.path += paths; runpy.run_module(module, None, '__main__')"
+_RUN = (
+    "import runpy, sys; *paths, module = sys.argv[1:]; sys.path[:0] = paths; runpy.run_module(module, None, '__main__')"
+)
 
 
 class ChildError(Exception):

@@ -27,6 +27,15 @@ def test_it_ends_with_its_event_loop_and_starts_again_in_the_next(child):
     asyncio.run(child.stop())
 
 
+async def test_it_prefers_the_same_copy_of_a_module_as_its_parent(child, tmp_path):
+    (installed := tmp_path / "installed").mkdir()
+    (installed / "tells_its_pid.py").write_text("raise SystemExit")
+    child.environ = {"PYTHONPATH": str(installed)}
+
+    assert psutil.pid_exists(await child.ask("getpid", seconds=60))
+    await child.stop()
+
+
 async def test_the_number_of_one_that_died_while_idle_is_left_to_its_next_owner(child, monkeypatch):
     dead = await child.ask("getpid", seconds=60)
     os.kill(dead, signal.SIGKILL)
