@@ -204,9 +204,7 @@ class Tools:
         return "\n\n".join(records)
 
     async def _why(self, scope: Scope, arguments: Arguments) -> str:
-        line = arguments.text("line")
-        place = arguments.text("at", "file", "path", "symbol", "query") + (line and f":{line}")
-        return render.reasons(*await self.memory.why(place, project=scope))
+        return render.reasons(*await self.memory.why(arguments.text("at"), project=scope))
 
     async def _find_sessions(self, scope: Scope, arguments: Arguments) -> str:
         if arguments.text("id"):

@@ -53,6 +53,10 @@ class Why:
 
     async def answer(self, asked: str) -> Answer:
         """For FILE, FILE:LINE, FILE:FIRST-LAST, a folder or a symbol. Paths are absolute or repo-relative."""
+        if not self._root:
+            raise UsageError("`why` reads one project's code. Name its folder with `project`.")
+        if not asked.strip():
+            raise UsageError("Say what to explain: `at` is FILE:LINE, a file, a folder or a symbol.")
         typed, first, last = notes.split_place(asked.strip())
         path = notes.repo_path(typed, self._root)
         restrictions = await Restrictions.load(self._sql, self._config)

@@ -91,6 +91,8 @@ def test_a_bad_request_names_its_cause(daemon):
         ("search?all_projects=true&since=someday", 400, "someday"),
         ("search?all_projects=true&type=bug", 400, "bugfix"),
         ("observations?all_projects=true&ids=99999999999999999999", 400, "not an observation's id"),
+        ("why?all_projects=true&at=README.md", 400, "one project's code"),
+        ("why?project=/shop&file=README.md", 400, "`at`"),
         ("timeline?all_projects=true&id=7", 404, "#7"),
     ]
     with httpx.Client(transport=httpx.HTTPTransport(uds=daemon.start().get("status")["socket"])) as http:
