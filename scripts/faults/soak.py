@@ -49,11 +49,12 @@ def run(folder: Path, sessions: int) -> Iterator[Sample]:
         if not machine.start():
             raise RuntimeError(machine.last_words)
         for done in range(1, sessions + 1):
-            story = workload.session(repos[done % len(repos)], done, time.time())
+            story = Story(repos[done % len(repos)], session=f"session-{done}", at=time.time())
             if done % 10 == 0:
+                # First, since a short last turn may wait minutes for more work before the model is asked.
                 workload.trap(story, workload.topic(done))
                 workload.add_commit(Path(story.cwd), workload.explained(done), time.time(), time.time())
-            _play(machine, story, workload.topic(done))
+            _play(machine, workload.debug(story, workload.topic(done)), workload.topic(done))
             if done % 10 == 0:
                 _carry_on(machine, story)
                 _run_launchers(machine, story)
