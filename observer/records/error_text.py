@@ -1,6 +1,8 @@
 """Takes out of an error message what differs from run to run, and tells whether enough is left to know it by."""
 
 import re
+from collections.abc import Iterable
+from pathlib import PurePosixPath
 
 _PATH = re.compile(r"(?<![\w.@~:/\\-])(?:[A-Za-z]:|~|file://)?(?>(?:[\w.@+-]*+[/\\]++(?=[\w.@+-]))+)")
 _VARYING = (
@@ -12,7 +14,7 @@ _VARYING = (
     (re.compile(r"^(?:[a-z_]\w*\.)+(?=[A-Z]\w*(?::|$))|(?<=^python)[\d.]+"), ""),
     (re.compile(r"\s+"), " "),
 )
-_STATUS = re.compile(r"(?i)\b(http|status|code|errno)([ :=]{1,2}|error:? | error:? | code:? )(\d{2,3})\b")
+_STATUS = re.compile(r"(?i)\b(http|status|code|errno|returned)([ :=]{1,2}|error:? | error:? | code:? )(\d{2,3})\b")
 _WORD = re.compile(r"[^\W\d]{2,}")
 # An error made only of these words could come from anywhere.
 _GENERIC = re.compile(
@@ -22,6 +24,13 @@ _GENERIC = re.compile(
     r"|left|right|tobe|toequal|tostrictequal|object|equality|lists|tuples|differ|tests?|build|the|an|in|of|for|see"
     r"|above|did|raised?|unexpectedly|script|task|there|are|compilation|syntaxerror|invalid|syntax"
     r"|should|unexpected|subprocess"
+)
+# A runtime's words for a crash, which name nothing of the program: unrelated bugs share them.
+_CRASH = re.compile(
+    r"(?:panic|fatal error): (?:runtime error: |all goroutines are asleep|concurrent map |assignment to entry in nil)"
+    r"|Segmentation fault|called `Option::unwrap\(\)`|index out of bounds|attempt to \w+ (?:with overflow|by zero)"
+    r"|(?:Index|ZeroDivision|Recursion)Error: |TypeError: 'NoneType' object is not|RangeError: Maximum call stack"
+    r"|(?:Array|String)?IndexOutOfBoundsException: |ArithmeticException: / by zero"
 )
 
 
@@ -37,3 +46,8 @@ def is_specific(error: str) -> bool:
     words = [word for word in _WORD.findall(error.lower()) if not _GENERIC.fullmatch(word)]
     is_bare_type = len(words) == 1 and words[0] == error.lower().rstrip(": n")
     return bool(words) and not is_bare_type
+
+
+def is_same_error(signature: str, files: Iterable[str], text: str) -> bool:
+    """Whether a text with this signature shows the error of a lesson that has it too, and is about these files."""
+    return not _CRASH.match(signature) or any(PurePosixPath(path).name in text for path in files)

@@ -122,6 +122,24 @@ async def test_another_test_with_an_everyday_error_is_not_the_same_failure(db, v
     assert titles(await visitor.run("pytest", failure.format("cart"), code=1)) == ["Sorting the cart"]
 
 
+@pytest.mark.parametrize(
+    ("suffix", "crash"),
+    [
+        ("go", "panic: runtime error: invalid memory address or nil pointer dereference\n\t/src/shop/{}:12 +0x20"),
+        ("rs", "thread 'main' panicked at shop/{}:4:9:\ncalled `Option::unwrap()` on a `None` value"),
+        ("py", '  File "/src/shop/{}", line 3, in total\nIndexError: list index out of range'),
+        ("js", "RangeError: Maximum call stack size exceeded\n    at total (/src/shop/{}:3:9)"),
+        ("java", "java.lang.ArithmeticException: / by zero\n\tat shop.Main.total({}:3)"),
+    ],
+)
+async def test_a_crash_that_names_nothing_is_the_same_only_in_the_same_file(db, visitor, suffix, crash):
+    in_cart, in_login = crash.format(f"cart.{suffix}"), crash.format(f"login.{suffix}")
+    await save(db, dead_end(visitor, "An empty cart", signatures=signatures(in_cart), files=(f"shop/cart.{suffix}",)))
+
+    assert not (await visitor.run("make run", in_login, code=1)).text
+    assert titles(await visitor.run("make run", in_cart, code=1)) == ["An empty cart"]
+
+
 async def test_an_error_that_a_successful_call_merely_prints_is_no_failure(db, visitor):
     await save(db, dead_end(visitor, "A second connection", signatures=signatures(LOCKED)))
 

@@ -59,6 +59,16 @@ async def recall(db, request):
         yield ask
 
 
+async def test_a_pasted_crash_that_names_nothing_brings_a_lesson_only_about_its_file(db):
+    crash = 'I get this:\n  File "/work/shop/{}", line 3, in total\nIndexError: list index out of range'.format
+    shop = await add_project(db, "/work/shop")
+    await save(db, lesson(shop, "Coupons were read too soon", signatures=signatures(crash("")), files=("cart.py",)))
+
+    async with finding(db, embedding_model="none") as finder:
+        found = [await finder.relevant(Scope(project_id=shop), crash(name), limit=3) for name in ("cart.py", "log.py")]
+    assert list(map(len, found)) == [1, 0]
+
+
 async def test_a_prompt_about_a_lesson_brings_that_lesson_alone(recall):
     assert {prompt: await recall(prompt) for prompt in RECALLED} == {key: [title] for key, title in RECALLED.items()}
 

@@ -85,7 +85,15 @@ def test_a_generic_error_has_no_signature(output):
     assert signatures(output) == ()
 
 
-@pytest.mark.parametrize("form", ["ImportError: No module named 'v{}'", "HTTPError: HTTP Error {}: refused"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "ImportError: No module named 'v{}'",
+        "HTTPError: HTTP Error {}: refused",
+        "curl: (22) The requested URL returned error: {}",
+        "fatal: unable to access 'https://example.com/shop/': The requested URL returned error: {}",
+    ],
+)
 def test_different_errors_differ(form):
     assert signatures(form.format(401)) != signatures(form.format(503))
 

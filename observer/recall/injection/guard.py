@@ -15,6 +15,7 @@ from observer.recall.injection.items import Item, MarkStale, Page, announce, fit
 from observer.recall.injection.ledger import Listener
 from observer.recall.injection.likeness import is_like
 from observer.records import obstacles
+from observer.records.error_text import is_same_error
 from observer.records.events import Action, Edit, Event, Outcome
 from observer.records.filters import Scope
 from observer.records.observations import Observation, ObservationType, Source
@@ -69,7 +70,8 @@ class Guard:
             return None
         # Signatures come most specific first. An observation that shares only a vaguer one is about something else.
         signature = next(name for name in seen if any(name in o.signatures for o in found))
-        found = [o for o in found if signature in o.signatures]
+        shown = f"{call.input}\n{call.text}"
+        found = [o for o in found if signature in o.signatures and is_same_error(signature, o.files, shown)]
         if all(map(self._listener.was_told, found)):
             return None
         found, beside = await self._vet(found)

@@ -11,6 +11,7 @@ from dataclasses import replace
 from observer.recall.search.matching import Match, Matches
 from observer.recall.search.query import Query
 from observer.records.checks import check_key
+from observer.records.error_text import is_same_error
 from observer.records.observations import Observation, ObservationType, Source
 from observer.records.terms import is_unspaced, terms
 
@@ -89,7 +90,9 @@ def worth_saying(query: Query, matches: Matches, found: Mapping[int, Observation
             + PER_RARE_NAME * min(len(rare_names & match.shared.keys()), MOST_RARE_NAMES)
             - AGAINST_NEWS * (o.type in _NEWS and not asked <= title)
         ) / (ENOUGH_FOR_QUOTED if o.source is Source.RULES else ENOUGH)
-        if o.id in same_error:
+        if o.id in same_error and any(
+            name in o.signatures and is_same_error(name, o.files, query.text) for name in query.signatures
+        ):
             return total + 1
         is_that_very_thing = bool(rare_names & title) or (in_title >= 2 and asked <= title)
         # The title of a failure's fix names the cause, of which a complaint knows little.
