@@ -35,7 +35,7 @@ def install(bench: Bench) -> Iterator[Row]:
         goals = {
             "a first useful answer": lambda: b"parse_price" in observer.run_hook(failure.event, repo, **failure.fields),
             "all sessions read": lambda: observer.count("sessions") > len(bench.transcripts),
-            "all commits read": lambda: observer.count("observations WHERE origin = 'git'") >= COMMITS,
+            "all commits read": lambda: not observer.get("status")["queue"]["repositories"],
             "all searchable by meaning": lambda: not observer.get("status")["pending"],
         }
         for place, (goal, is_reached) in enumerate(goals.items()):
