@@ -99,11 +99,12 @@ async def sessions_of(
 ) -> list[tuple[int, int]]:
     """Each subject with the row of its session. An observation also has the sessions of those merged into it."""
     condition, parameters = sessions.matching(scope, filters)
+    # Without the plus, SQLite reads the whole project for each subject.
     statement = {
         "passage": "SELECT x.id, s.row FROM passages x CROSS JOIN sessions s ON s.row = x.session_row",
         "observation": """SELECT DISTINCT x.id, s.row FROM observations x
             CROSS JOIN observations m ON m.id = x.id OR (m.successor = x.uid AND m.ending = 'merged')
-            CROSS JOIN sessions s ON s.id = m.session AND s.agent = m.agent AND s.project_id = m.project_id""",
+            CROSS JOIN sessions s ON s.id = m.session AND s.agent = m.agent AND s.project_id = +m.project_id""",
     }[kind]
     return await sql.tuples(f"{statement} WHERE x.id IN {EACH} AND {condition}", [subjects, *parameters])
 

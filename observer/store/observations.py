@@ -20,6 +20,10 @@ _SELECT = f"""
               AND +session NOT IN ('', o.session)) AS other_sessions
     FROM observations o JOIN revisions r ON r.uid = o.revision LEFT JOIN projects p ON p.id = o.project_id"""
 
+_WITH_HASH = """
+    SELECT observation_id FROM revisions INDEXED BY revisions_by_commit
+    WHERE CASE WHEN json_valid(state) THEN substr(json_extract(state, '$.commit'), 1, 7) END = ?"""
+
 _KEEPERS = """
     SELECT k.id FROM observations m INDEXED BY observations_by_successor JOIN observations k ON k.uid = m.successor
     WHERE m.successor NOTNULL AND m.ending = 'merged' AND k.project_id = m.project_id"""
@@ -124,8 +128,12 @@ async def by_time(
 ) -> list[Observation]:
     condition, parameters = matching(scope, filters)
     # Left to itself, SQLite takes another index that begins with the project, and sorts all of that.
-    is_narrowed = scope.all_projects or filters.file or filters.session or filters.types
-    index = "" if is_narrowed else "INDEXED BY observations_by_project"
+    if filters.file:
+        index = "NOT INDEXED"  # it then starts from the file's own
+    elif scope.all_projects or filters.session or filters.types:
+        index = ""
+    else:
+        index = "INDEXED BY observations_by_project"
     return await page(sql, f"{index} WHERE {condition}", [*parameters, limit, offset], oldest_first=oldest_first)
 
 
@@ -155,9 +163,11 @@ async def of_commit(sql: Sql, scope: Scope, start: str) -> list[Observation]:
     """The commit whose hash starts so, and then the lessons that were distilled from it. Closed ones included."""
     condition, parameters = matching(scope, Filters(history=True))
     commit = "json_extract(r.state, '$.commit')"
-    clauses = f"""WHERE {condition} AND (o.origin = '{GIT}' OR o.source IN ('rules', 'model')) AND instr(r.state, ?)
+    # The plus keeps SQLite from starting with the whole project.
+    clauses = f"""WHERE o.id IN ({_WITH_HASH}) AND +{condition}
+                  AND (o.origin = '{GIT}' OR o.source IN ('rules', 'model'))
                   AND ({commit} LIKE ? || '%' OR ? LIKE {commit} || '%') ORDER BY o.origin != '{GIT}', o.id"""
-    return await select(sql, clauses, [*parameters, start[:7], start, start])
+    return await select(sql, clauses, [start[:7], *parameters, start, start])
 
 
 async def noted_by_agent(sql: Sql, project_id: int, session: str, like: Draft) -> Observation | None:

@@ -100,7 +100,7 @@ class Why:
         return Answer(f"{symbol} ({found.place})", reasons, note, symbol)
 
     async def _of_lines(self, path: str, first: int, last: int) -> Answer:
-        text = self._tree.text(path) if self._root else None
+        text = self._tree.text(path)
         if text is None:
             raise UsageError(f"{path or '.'} is no text file of this project. Give FILE:LINE, a file or a symbol.")
         count = text.removesuffix("\n").count("\n") + 1
@@ -169,7 +169,7 @@ class Why:
 
     def _earlier_names(self, path: str) -> list[str]:
         with suppress(OutOfTime):
-            return self._tree.earlier_names(path) if self._root else []
+            return self._tree.earlier_names(path)
         return []
 
 
