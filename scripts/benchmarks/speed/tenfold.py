@@ -32,6 +32,9 @@ def million(bench: Bench) -> Iterator[Row]:
         large.connect(bench.project) as agent,
         usual.connect(bench.project) as other,
     ):
+        for observer in (large, usual):  # taking in the recent work has read the vectors
+            observer.stop()
+            observer.begin()
         yield _growth("First search after a start", *(seconds(a.search, bench.questions[0]) for a in (agent, other)))
         yield _growth("Search over MCP", *in_turns(bench.questions, agent.search, other.search))
         for name, (case, _) in HOOKS.items():
@@ -131,6 +134,7 @@ def _as_one_session(bench: Bench) -> str:
     for path in bench.transcripts:
         for record in records(path):
             record.update(sessionId="long", cwd=str(bench.project), uuid=f"{_ROUND}-{len(lines)}")
+            record["parentUuid"] = f"{_ROUND}-{len(lines) - 1}"  # or each first prompt would rewind all before it
             record["timestamp"] = (to_iso(len(lines) + 1) or "").replace("1970", _ROUND, 1)
             lines.append(json.dumps(record, separators=(",", ":")).replace('"toolu_', f'"toolu_{_ROUND}') + "\n")
     return "".join(lines)
