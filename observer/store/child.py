@@ -53,9 +53,7 @@ class Child:
             await self.stop()
             raise ChildError(f"no answer in {seconds:.0f} s") from None
         except (OSError, ValueError):
-            code = await self.stop()
-            cause = f": {signal.strsignal(-code)}" if code < 0 else ""
-            raise ChildError(f"the process ended without an answer{cause}") from None
+            raise await self.why_ended() from None
         except BaseException:
             await self.stop()
             raise
@@ -69,6 +67,11 @@ class Child:
         if self._idling:
             self._idling.cancel()
         return await self._end()
+
+    async def why_ended(self) -> ChildError:
+        code = await self.stop()
+        cause = f": {signal.strsignal(-code)}" if code < 0 else ""
+        return ChildError(f"the process ended without an answer{cause}")
 
     async def _end_when_idle(self) -> None:
         await asyncio.sleep(self._idle_seconds)

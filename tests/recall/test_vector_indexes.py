@@ -1,6 +1,6 @@
 """One suite for both vector indexes, then what only Chroma can get wrong."""
 
-import os
+import asyncio
 import signal
 from dataclasses import replace
 
@@ -197,18 +197,21 @@ class TestChroma:
         assert await nearest(db, copy, shop, 20) == [11, *range(1, 11)]
         await copy.close()
 
-    async def test_exact_search_answers_what_crashes_it_and_in_the_end_everything(self, db, shop):
+    @pytest.mark.parametrize("dies_idle", [False, True])
+    async def test_exact_search_answers_what_crashes_it_and_in_the_end_everything(self, db, shop, dies_idle):
         copy, within = open_chroma(db), await keywords.field(db.read, "observation", EVERYWHERE, Filters())
         for _ in range(chroma.MOST_FAILURES):
             assert await copy.settle()
-            chroma_process().send_signal(signal.SIGSEGV)
+            (process := chroma_process()).send_signal(signal.SIGSEGV)
+            while dies_idle and process.is_running():
+                await asyncio.sleep(0.01)
             assert await copy.nearest(direction(0), within, 2) == [1, 2]
         assert not await copy.settle() and "Segmentation fault" in copy.fault
         await copy.close()
 
     async def test_a_library_that_always_crashes_ends_in_exact_search_and_a_problem(self, db, tmp_path, monkeypatch):
         (tmp_path / "chromadb.py").write_text("import os; os.abort()")
-        monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+        monkeypatch.syspath_prepend(tmp_path)
         project = await add_project(db, "/work/shop")
         await save(db, lesson(project, "The cookie expired"))
         async with finding(db, index="chroma", owner=True) as finder:

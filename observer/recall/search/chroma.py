@@ -132,6 +132,8 @@ class ChromaIndex:
         return False
 
     async def _ask(self, function: str, *arguments: object) -> Any:
+        if self._is_open and not self._child.is_running:  # a new process would have nothing open
+            raise await self._child.why_ended()
         return await self._child.ask(function, *arguments, seconds=DEADLINE_SECONDS)
 
     async def _fail(self, error: ChildError) -> None:
