@@ -78,6 +78,7 @@ def worth_saying(query: Query, matches: Matches, found: Mapping[int, Observation
     if len(headline - _ROUTINE) < 2:  # "Look at this:" says nothing, so the whole text has to
         headline = set(query.weights)
     whole = sum(share for term, share in matches.shares.items() if term in headline)
+    quoted = set(query.signatures if same_error else ())
 
     def evidence(match: Match, o: Observation) -> float:
         """As a multiple of what is enough."""
@@ -90,9 +91,7 @@ def worth_saying(query: Query, matches: Matches, found: Mapping[int, Observation
             + PER_RARE_NAME * min(len(rare_names & match.shared.keys()), MOST_RARE_NAMES)
             - AGAINST_NEWS * (o.type in _NEWS and not asked <= title)
         ) / (ENOUGH_FOR_QUOTED if o.source is Source.RULES else ENOUGH)
-        if o.id in same_error and any(
-            name in o.signatures and is_same_error(name, o.files, query.text) for name in query.signatures
-        ):
+        if o.id in same_error and any(is_same_error(name, o.files, query.text) for name in quoted & {*o.signatures}):
             return total + 1
         is_that_very_thing = bool(rare_names & title) or (in_title >= 2 and asked <= title)
         # The title of a failure's fix names the cause, of which a complaint knows little.
