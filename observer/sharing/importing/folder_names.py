@@ -40,7 +40,7 @@ class FolderNames:
     def __init__(self, traces: Mapping[Stay, Traces], known: Set[str]) -> None:
         self._known = known
         choices = {stay: _choices(stay[1], found) for stay, found in traces.items()}
-        # `/work/shop/shop/cart.py` leaves two choices, which the disk or another record may settle.
+        # `/srv/shop/shop/cart.py` leaves two choices, which the disk or another record may settle.
         self._certain: defaultdict[str, set[str]] = defaultdict(set)
         for (_, name), chains in choices.items():
             self._certain[name].update(root for chain in chains if (root := self._proven(chain)))
